@@ -1,0 +1,127 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Builds the programs into build/bin. README.md describes the targets.
+
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+# libxenctrl has no stable ABI, so there is one coordinator to a Xen series.
+XEN_SYSROOT ?=
+XEN_SERIES ?= $(shell pkg-config --modversion xencontrol 2>/dev/null | cut -d. -f1,2)
+XEN_SERIES := $(XEN_SERIES)
+
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-Wwrite-strings -Wformat-security -Wvla
+SYSTEM_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I glib-2.0 2>/dev/null))
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. $(SYSTEM_INCLUDES)
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
+
+# Debian's shared libbfd has no stable ABI either.
+LIB_LIBS := -l:libbfd.a -l:libsframe.a -liberty -ldw -lelf -lzstd -llz4 -llzma -lbz2 -lz \
+	-lunistring -lpopt -lm
+PP_LIBS := -ljson-c -lglib-2.0
+XEN_LIBS := -lxenvchan -lxenstore -lxengnttab -lxenevtchn -lxentoollog -lxentoolcore
+COORDINATOR_LIBS := -lxenctrl -lxencall -lxenforeignmemory $(XEN_LIBS) -lpfm -ljson-c -lglib-2.0
+
+objects = $(patsubst %.c,build/$(1)/%.o,$(wildcard $(2)))
+COORDINATOR := build/bin/xenprof-coordinator-$(XEN_SERIES)
+PROGRAMS := $(if $(wildcard pp/main.c),build/bin/xenprof) \
+	$(if $(wildcard domu-agent/main.c),build/bin/xenprof-agent) \
+	$(if $(wildcard coordinator/main.c),$(COORDINATOR))
+
+.PHONY: all install lab-programs unit-tests check test demo bench lint format packages clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(PROGRAMS)
+
+build/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
+
+build/xen-$(XEN_SERIES)/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(XEN_SYSROOT:%=-isystem %/usr/include) -c $< -o $@
+
+build/sanitized/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(SANITIZE) -c $< -o $@
+
+build/libxenprof.a: $(call objects,obj,lib/*.c lib/*/*.c)
+build/sanitized/all.a: $(filter-out %/main.o,$(call objects,sanitized,lib/*.c lib/*/*.c pp/*.c \
+	pp/*/*.c coordinator/*.c domu-agent/*.c tests/unit/support/*.c))
+build/libxenprof.a build/sanitized/all.a:
+	@rm -f $@
+	@$(AR) qcsT $@ $^
+
+build/bin/xenprof: $(call objects,obj,pp/*.c pp/*/*.c) build/libxenprof.a
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) $^ $(PP_LIBS) $(LIB_LIBS) -o $@
+
+$(COORDINATOR): $(call objects,xen-$(XEN_SERIES),coordinator/*.c) build/libxenprof.a
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) $(XEN_SYSROOT:%=-L%/usr/lib/x86_64-linux-gnu -Wl,--allow-shlib-undefined) \
+		$^ $(COORDINATOR_LIBS) $(LIB_LIBS) -o $@
+
+build/bin/xenprof-agent: $(call objects,obj,domu-agent/*.c) build/libxenprof.a
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) -static $^ $(XEN_LIBS) $(LIB_LIBS) -o $@
+
+# Workloads and probes for the lab. A "// build: FLAGS" line adds to a program's command line.
+LAB_PROGRAMS := $(patsubst tests/programs/%.c,build/lab/%,$(wildcard tests/programs/*.c))
+lab-programs: $(LAB_PROGRAMS)
+
+build/lab/%: tests/programs/%.c | build/libxenprof.a
+	@mkdir -p $(@D) build/obj/tests
+	$(COMPILE) -MF build/obj/tests/$*.d $< $(shell sed -n 's|^// build: ||p' $<) -o $@
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,build/unit/%,$(wildcard tests/unit/*_test.c))
+unit-tests: $(UNIT_TESTS)
+
+build/unit/%: build/sanitized/tests/unit/%.o build/sanitized/all.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $^ -lcmocka $(COORDINATOR_LIBS) $(PP_LIBS) $(LIB_LIBS) -o $@
+
+packages:
+	@tests/install-packages
+
+check: packages
+	@tests/run --no-lab
+
+test: packages
+	@tests/run
+
+demo: packages
+	@tests/demo
+
+bench: packages
+	@tests/bench/run
+
+SOURCES = $(shell find abi lib pp coordinator domu-agent linux-driver hypervisor-patch tests \
+	-name '*.[ch]' 2>/dev/null)
+# The sampler and the driver compile only inside Xen and Linux, whose builds check them.
+TIDY_SOURCES = $(filter-out hypervisor-patch/% linux-driver/%,$(filter %.c,$(SOURCES)))
+SCRIPTS = $(shell grep -rlE '^(.!/bin/(ba)?sh|. shellcheck shell=)' .ci tests hypervisor-patch \
+	linux-driver debian 2>/dev/null)
+
+lint: $(TIDY_SOURCES:%.c=build/tidy/%.ok)
+	@clang-format --dry-run --Werror $(SOURCES)
+	@shellcheck -x $(SCRIPTS)
+
+build/tidy/%.ok: %.c .clang-tidy
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(LANGUAGE) 2>$@.log || { cat $@.log; false; }
+	@touch $@
+
+format:
+	clang-format -i $(SOURCES)
+
+install: all
+	install -D -t $(DESTDIR)$(PREFIX)/bin build/bin/xenprof build/bin/xenprof-agent
+	install -D -t $(DESTDIR)$(PREFIX)/libexec/xenprof build/bin/xenprof-coordinator-*
+
+clean:
+	rm -rf build
+
+# A directory's own rules: generated files, more programs, more to install.
+include $(wildcard */rules.mk)
+-include $(shell find build -name '*.d' -not -path 'build/lab/*' 2>/dev/null)

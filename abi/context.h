@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The context buffer: what a guest's driver keeps for each vCPU, indexed by Xen's vCPU id.
+ * Xen copies a vCPU's entry while that vCPU is stopped, and uses user_sp_address alone.
+ */
+#ifndef XENPROF_ABI_CONTEXT_H
+#define XENPROF_ABI_CONTEXT_H
+
+struct xenprof_context {
+	uint64_t user_sp_address; /* of the kernel word that holds the user stack pointer, or 0 */
+	uint32_t pid, tid;        /* in the initial namespace */
+	uint64_t opaque[6];
+};
+
+#define XENPROF_CONTEXTS_PER_PAGE 64
+#define XENPROF_MAX_CONTEXT_PAGES 16
+
+_Static_assert(sizeof(struct xenprof_context) == 64, "xenprof_context is ABI");
+
+#endif

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Interning by open addressing. A slot is an id alone, so a key costs under 16 bytes more.
+#include "lib/intern.h"
+
+#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+static size_t size_of_key(const struct xp_intern *set, uint32_t id)
+{
+	if (set->key_size)
+		return set->key_size;
+	return set->ends.items[id - 1] - (id > 1 ? set->ends.items[id - 2] : 0) - 1;
+}
+
+static inline __attribute__((always_inline)) uint32_t *slot_for(const struct xp_intern *set,
+                                                                const void *key, size_t size)
+{
+	for (uint32_t i = XXH3_64bits_withSeed(key, size, set->seed);; i++) {
+		uint32_t *slot = &set->slots[i & set->mask];
+
+		if (!*slot || (size_of_key(set, *slot) == size &&
+		               !memcmp(xp_intern_key(set, *slot), key, size)))
+			return slot;
+	}
+}
+
+static void rehash(struct xp_intern *set)
+{
+	if (!set->slots)
+		set->seed = arc4random();
+	free(set->slots);
+	set->mask = set->mask ? 2 * set->mask + 1 : 63;
+	set->slots = xp_alloc((size_t)set->mask + 1, sizeof(*set->slots));
+	for (uint32_t id = 1; id <= set->count; id++) {
+		uint32_t i = XXH3_64bits_withSeed(xp_intern_key(set, id), size_of_key(set, id),
+		                                  set->seed);
+
+		while (set->slots[i & set->mask])
+			i++;
+		set->slots[i & set->mask] = id;
+	}
+}
+
+static uint32_t add(struct xp_intern *set, const void *key, size_t size)
+{
+	if (set->count >= set->mask / 2)
+		rehash(set);
+	uint32_t *slot = slot_for(set, key, size);
+
+	if (*slot)
+		return *slot;
+	if (size)
+		memcpy(XP_EXTEND(&set->bytes, size), key, size);
+	if (!set->key_size) {
+		XP_PUSH(&set->bytes, '\0');
+		XP_PUSH(&set->ends, set->bytes.count);
+	}
+	return *slot = ++set->count;
+}
+
+uint32_t xp_intern(struct xp_intern *set, const void *key)
+{
+	return add(set, key, set->key_size);
+}
+
+uint32_t xp_intern_string(struct xp_intern *set, const char *string, size_t length)
+{
+	return add(set, string, length);
+}
+
+uint32_t xp_intern_find(const struct xp_intern *set, const void *key)
+{
+	return set->count ? *slot_for(set, key, set->key_size) : 0;
+}
+
+void xp_intern_clear(struct xp_intern *set)
+{
+	free(set->slots);
+	free(set->bytes.items);
+	free(set->ends.items);
+	*set = (struct xp_intern){ .key_size = set->key_size };
+}
