@@ -7,6 +7,7 @@
 #define XP_MAX_BUILD_IDS 8
 #define XP_BUILD_ID_BYTES 20
 #define XP_FINGERPRINT_CODE_BYTES 64
+#define XP_FINGERPRINT_FUNCTIONS 16
 
 /** Stored in recordings as it is. An address of 0 was not found. All of it is a guest's word. */
 struct xp_fingerprint {
@@ -21,6 +22,8 @@ struct xp_fingerprint {
 	uint64_t banner;           // the last "Linux version N" string
 	// For kernels with no build-id: XXH3 of the aligned code bytes that a vCPU was in.
 	uint64_t code_address, code_hash;
+	// For symbol maps: the low halves of addresses that the kernel calls from several places.
+	uint32_t functions[XP_FINGERPRINT_FUNCTIONS];
 };
 
-_Static_assert(sizeof(struct xp_fingerprint) == 296, "xp_fingerprint is part of the format");
+_Static_assert(sizeof(struct xp_fingerprint) == 360, "xp_fingerprint is part of the format");

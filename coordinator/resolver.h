@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The unprivileged child that names and unwinds the samples of passive domains from one image.
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/error.h"
+
+/**
+ * Open @path and start a child that speaks abi/agent.h on *@socket, which is non-blocking. It
+ * sends HELLO at once, and a BOUND for each BIND, whose text is "cause\nremedy". It exits on STOP
+ * or when the socket closes; the caller reaps it.
+ */
+XP_RESULT xp_resolver_spawn(const char *path, int *socket, pid_t *pid);
