@@ -83,6 +83,11 @@ struct xp_site {
 	uint16_t reserved;
 };
 
+struct xp_sample {
+	uint64_t time_us;
+	uint32_t cpu, site;
+};
+
 /** A vCPU's time by Xen's accounting, since the session began. */
 struct xp_vcpu_time {
 	uint32_t domain, vcpu;

@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Coding a recording's records: rows are split into columns, which are compressed one by one.
+#include "lib/format.h"
+
+#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#define MAX_VARINT_BYTES 10
+#define MAX_COLUMNS 8
+#define MAX_ROWS_BYTES (XP_MAX_RECORD_ROWS * sizeof(struct xp_site))
+// Below this, building zstd's tables would be most of what a sample costs.
+#define MIN_COMPRESSED_BYTES 4096
+#define COMPRESSION_LEVEL 1
+
+#define INLINE static inline __attribute__((always_inline))
+
+enum coding {
+	PLAIN,
+	DELTA, // from the row before
+	ID,    // small when it is just above all before it, and otherwise the same each time
+};
+
+struct column {
+	uint8_t offset, width; // a width is 4 or 8
+	uint8_t coding;
+};
+
+#define COLUMN(type, field, coding)                                                                \
+	{                                                                                          \
+		offsetof(struct type, field), sizeof(((struct type *)0)->field), coding            \
+	}
+
+/** The rows of a table with no columns are stored as they are. */
+static const struct table {
+	size_t row_size;
+	struct column columns[MAX_COLUMNS + 1];
+} tables[XP_NR_RECORD_TYPES] = {
+	[XP_RECORD_TEXT] = { .row_size = 1 },
+	[XP_RECORD_SESSION] = { .row_size = sizeof(struct xp_stored_session) },
+	[XP_RECORD_DOMAINS] = { .row_size = sizeof(struct xp_stored_domain) },
+	[XP_RECORD_FRAMES] = { sizeof(struct xp_frame),
+	                       { COLUMN(xp_frame, address, DELTA), COLUMN(xp_frame, image, PLAIN),
+	                         COLUMN(xp_frame, build_id, PLAIN), COLUMN(xp_frame, symbol, ID),
+	                         COLUMN(xp_frame, offset, PLAIN),
+	                         COLUMN(xp_frame, layer, PLAIN) } },
+	[XP_RECORD_STACKS] = { sizeof(struct xp_stack),
+	                       { COLUMN(xp_stack, callers, ID), COLUMN(xp_stack, frame, ID) } },
+	[XP_RECORD_THREADS] = { sizeof(struct xp_thread),
+	                        { COLUMN(xp_thread, pid, DELTA), COLUMN(xp_thread, tid, DELTA),
+	                          COLUMN(xp_thread, process_name, PLAIN),
+	                          COLUMN(xp_thread, thread_name, PLAIN) } },
+	[XP_RECORD_SITES] = { sizeof(struct xp_site),
+	                      { COLUMN(xp_site, address_space, DELTA),
+	                        COLUMN(xp_site, domain, PLAIN),
+	                        COLUMN(xp_site, serves, PLAIN),
+	                        COLUMN(xp_site, thread, DELTA),
+	                        COLUMN(xp_site, stack, ID),
+	                        // The small fields, several to a column.
+	                        { offsetof(struct xp_site, cause), 4, DELTA },
+	                        { offsetof(struct xp_site, cause.detail), 4, DELTA },
+	                        { offsetof(struct xp_site, weight), 8, DELTA } } },
+	[XP_RECORD_BASELINE] = { .row_size = sizeof(struct xp_totals) },
+	[XP_RECORD_TOTALS] = { .row_size = sizeof(struct xp_totals) },
+	[XP_RECORD_VCPUS] = { sizeof(struct xp_vcpu_time),
+	                      { COLUMN(xp_vcpu_time, domain, DELTA),
+	                        COLUMN(xp_vcpu_time, vcpu, PLAIN),
+	                        COLUMN(xp_vcpu_time, running_ns, PLAIN),
+	                        COLUMN(xp_vcpu_time, runnable_ns, PLAIN),
+	                        COLUMN(xp_vcpu_time, blocked_ns, PLAIN) } },
+	[XP_RECORD_SAMPLES] = { sizeof(struct xp_sample),
+	                        { COLUMN(xp_sample, time_us, DELTA), COLUMN(xp_sample, cpu, PLAIN),
+	                          COLUMN(xp_sample, site, ID) } },
+};
+
+uint32_t xp_checksum(const void *bytes, size_t size)
+{
+	return XXH3_64bits(bytes, size);
+}
+
+static size_t max_rows(const struct table *table)
+{
+	return table->columns[0].width ? XP_MAX_RECORD_ROWS : XP_MAX_COLUMN_BYTES / table->row_size;
+}
+
+INLINE uint8_t *put_varint(uint8_t *out, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*out++ = value | 0x80;
+	*out++ = value;
+	return out;
+}
+
+INLINE bool take_varint(struct xp_cursor *in, uint64_t *value)
+{
+	*value = 0;
+	for (unsigned int shift = 0; shift < 64 && in->next < in->end; shift += 7) {
+		const uint8_t byte = *in->next++;
+
+		*value |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			return true;
+	}
+	return false;
+}
+
+// Callers pass constants, so that each kind of column gets a loop of its own.
+INLINE uint8_t *pack_as(uint8_t *out, const uint8_t *field, size_t count, size_t stride,
+                        size_t width, enum coding coding)
+{
+	uint64_t reference = 0;
+
+	for (const uint8_t *end = field + count * stride; field != end; field += stride) {
+		uint64_t value = 0, code;
+
+		memcpy(&value, field, width);
+		if (coding == PLAIN) {
+			code = value;
+		} else if (coding == DELTA) {
+			code = (value - reference) << 1 ^ -((value - reference) >> 63);
+			reference = value;
+		} else if (value > reference) {
+			code = (value - reference) * 2 - 1;
+			reference = value;
+		} else {
+			code = value * 2;
+		}
+		out = put_varint(out, code);
+	}
+	return out;
+}
+
+INLINE bool unpack_as(struct xp_cursor in, uint8_t *field, size_t count, size_t stride,
+                      size_t width, enum coding coding)
+{
+	uint64_t reference = 0, value;
+
+	for (; count; count--, field += stride) {
+		if (!take_varint(&in, &value))
+			return false;
+		if (coding == DELTA) {
+			reference += value >> 1 ^ -(value & 1);
+			value = reference;
+		} else if (coding == ID) {
+			const uint64_t is_new = -(value & 1);
+
+			reference += (value / 2 + 1) & is_new;
+			value = (reference & is_new) | (value / 2 & ~is_new);
+		}
+		memcpy(field, &value, width);
+	}
+	return in.next == in.end;
+}
+
+#define FOR_COLUMN(column, function, ...)                                                          \
+	((column)->coding == ID      ? function(__VA_ARGS__, 4, ID)                                \
+	 : (column)->coding == DELTA ? ((column)->width == 4 ? function(__VA_ARGS__, 4, DELTA)     \
+	                                                     : function(__VA_ARGS__, 8, DELTA))    \
+	                             : ((column)->width == 4 ? function(__VA_ARGS__, 4, PLAIN)     \
+	                                                     : function(__VA_ARGS__, 8, PLAIN)))
+
+static void put_number(struct xp_bytes *out, uint64_t value)
+{
+	const uint8_t *end = put_varint(XP_EXTEND(&out->array, MAX_VARINT_BYTES), value);
+
+	out->array.count = end - out->array.items;
+}
+
+static void put_column(struct xp_codec *codec, struct xp_bytes *out, const void *bytes, size_t size)
+{
+	uint8_t *packed = codec->column + XP_MAX_COLUMN_BYTES;
+	size_t packed_size = 0;
+
+	if (size >= MIN_COMPRESSED_BYTES) {
+		codec->compressor = codec->compressor ?: ZSTD_createCCtx();
+		if (codec->compressor)
+			packed_size = ZSTD_compressCCtx(codec->compressor, packed, size - 1, bytes,
+			                                size, COMPRESSION_LEVEL);
+	}
+	const bool is_packed = packed_size && !ZSTD_isError(packed_size);
+
+	if (is_packed) {
+		bytes = packed;
+		size = packed_size;
+	}
+	put_number(out, size * 2 + is_packed);
+	memcpy(XP_EXTEND(&out->array, size), bytes, size);
+}
+
+static void encode_record(struct xp_codec *codec, struct xp_bytes *out, enum xp_record_type type,
+                          const uint8_t *rows, size_t count)
+{
+	const struct table *table = &tables[type];
+
+	put_number(out, type);
+	put_number(out, count);
+	out->row_bytes += count * table->row_size;
+	if (!table->columns[0].width)
+		put_column(codec, out, rows, count * table->row_size);
+	for (const struct column *column = table->columns; column->width; column++) {
+		const uint8_t *end = FOR_COLUMN(column, pack_as, codec->column,
+		                                rows + column->offset, count, table->row_size);
+
+		put_column(codec, out, codec->column, end - codec->column);
+	}
+}
+
+void xp_encode_records(struct xp_codec *codec, struct xp_bytes *out, enum xp_record_type type,
+                       const void *rows, size_t count)
+{
+	const struct table *table = &tables[type];
+
+	if (!table->row_size) {
+		put_number(out, type);
+		return;
+	}
+	codec->column = codec->column ?: xp_alloc(2, XP_MAX_COLUMN_BYTES);
+	for (size_t done = 0; done < count; done += max_rows(table))
+		encode_record(codec, out, type, (const uint8_t *)rows + done * table->row_size,
+		              XP_MIN(count - done, max_rows(table)));
+}
+
+static bool take_column(struct xp_codec *codec, struct xp_cursor *in, struct xp_cursor *out)
+{
+	uint64_t code;
+
+	if (!take_varint(in, &code) || code / 2 > (size_t)(in->end - in->next))
+		return false;
+	*out = (struct xp_cursor){ in->next, in->next + code / 2 };
+	in->next = out->end;
+	if (!(code & 1))
+		return true;
+	codec->decompressor = codec->decompressor ?: ZSTD_createDCtx();
+	if (!codec->decompressor)
+		return false;
+	const size_t size = ZSTD_decompressDCtx(codec->decompressor, codec->column,
+	                                        XP_MAX_COLUMN_BYTES, out->next, code / 2);
+
+	if (ZSTD_isError(size))
+		return false;
+	*out = (struct xp_cursor){ codec->column, codec->column + size };
+	return true;
+}
+
+bool xp_decode_record(struct xp_codec *codec, struct xp_cursor *in, struct xp_record *out)
+{
+	const uint8_t type = *in->next++;
+	struct xp_cursor bytes;
+	uint64_t count;
+
+	if (type >= XP_NR_RECORD_TYPES)
+		return false;
+	const struct table *table = &tables[type];
+
+	codec->column = codec->column ?: xp_alloc(1, XP_MAX_COLUMN_BYTES);
+	codec->rows = codec->rows ?: xp_alloc(1, MAX_ROWS_BYTES);
+	*out = (struct xp_record){ .type = type, .rows = codec->rows, .row_size = table->row_size };
+	if (!table->row_size)
+		return true;
+	if (!take_varint(in, &count) || !count || count > max_rows(table))
+		return false;
+	out->count = count;
+	if (!table->columns[0].width) {
+		if (!take_column(codec, in, &bytes) ||
+		    (size_t)(bytes.end - bytes.next) != count * table->row_size)
+			return false;
+		memcpy(out->rows, bytes.next, count * table->row_size);
+	}
+	for (const struct column *column = table->columns; column->width; column++)
+		if (!take_column(codec, in, &bytes) ||
+		    !FOR_COLUMN(column, unpack_as, bytes, (uint8_t *)out->rows + column->offset,
+		                count, table->row_size))
+			return false;
+	return true;
+}
+
+void xp_codec_clear(struct xp_codec *codec)
+{
+	ZSTD_freeCCtx(codec->compressor);
+	ZSTD_freeDCtx(codec->decompressor);
+	free(codec->column);
+	free(codec->rows);
+	*codec = (struct xp_codec){ 0 };
+}
