@@ -1,0 +1,130 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# One boot: wait for a turn, start QEMU, serve dom0 and judge how it ended.
+# shellcheck shell=bash
+
+# Two labs at once stall each other. Each waiter first waits for the one who
+# came before it, which keeps them in order.
+wait_for_turn() {
+	local queue=$CACHE/locks/queue before mine
+
+	exec {mine}>"$queue.$$" {before}>>"$queue"
+	flock "$mine"
+	mv "$queue.$$" "$queue"
+	if ! flock -n "$before"; then
+		say "waiting for another boot to end"
+		flock "$before"
+	fi
+	lock boot
+}
+
+# provide NAME: prepare a piece and show it to dom0 as /lab/NAME.
+provide() {
+	local dir
+
+	case $1 in
+	qemu) dir=$(qemu_piece) ;;
+	xen) dir=$(xen_piece "${OPT[series]}" "${OPT[xen]}") ;;
+	dom0) dir=$(dom0_piece "${OPT[series]}") ;;
+	dom0-kernel) dir=$(kernel_piece "dom0-${OPT[series]}") ;;
+	driver) dir=$(driver_piece "dom0-${OPT[series]}") ;;
+	driver-*) dir=$(driver_piece "${1#*-}") ;;
+	guest-*) dir=$(guest_piece "${1#*-}") ;;
+	vmlinux-*) dir=$(vmlinux_piece "${1#*-}") ;;
+	perf) dir=$(perf_piece) ;;
+	*) die "dom0 asked for '$1', which the lab does not have" ;;
+	esac
+	ln -sfn "$dir" "$RUN/$1"
+}
+
+cpu_model() {
+	case ${OPT[cpu]} in
+	amd) echo qemu64,+svm,+npt,family=16 ;;
+	# Xen or Linux trips over QEMU's SMAP, MONITOR and RDTSCP.
+	zen) echo EPYC,+svm,+npt,-smap,-monitor,-rdtscp,xlevel=0x80000022 ;;
+	intel) echo Skylake-Server,-smap ;;
+	esac
+}
+
+start_qemu() {
+	local machine=(-accel 'tcg,thread=multi') virtio=disable-legacy=on
+	local xen="console=com1 com1=115200 dom0_mem=1536M,max:1536M bootscrub=0"
+	local tag
+
+	[ -z "${OPT[icount]}" ] || machine=(-accel tcg -icount 'shift=0,sleep=off')
+	if [ "${OPT[dom0]}" = pvh ]; then
+		machine+=(-device amd-iommu)
+		xen+=" dom0=pvh iommu=no-intremap"
+		virtio+=,iommu_platform=on
+	fi
+	for tag in lab cache share; do
+		machine+=(-fsdev "local,id=$tag,path=$tag/,security_model=none,multidevs=remap"
+			-device "virtio-9p-pci,fsdev=$tag,mount_tag=$tag,$virtio")
+	done
+	cd "$RUN" || exit
+	exec setpriv --pdeathsig KILL qemu/qemu-system-x86_64 -L qemu -nodefaults -display none \
+		-no-reboot -nic none -machine q35,sata=off,smbus=off -m 4096 -smp "${OPT[smp]}" \
+		-cpu "$(cpu_model),pmu=${OPT[pmu]},check=off" "${machine[@]}" \
+		-chardev file,id=console,path=logs/console.log -serial chardev:console \
+		-chardev file,id=output,path=/dev/stdout \
+		-device "virtio-serial-pci,max_ports=2,$virtio" -device virtserialport,chardev=output \
+		-kernel xen/xen -append "$xen ${OPT[xen-args]}" \
+		-initrd "dom0-kernel/kernel $KERNEL_ARGS,initramfs" 2>logs/qemu.log
+}
+
+fail_boot() {
+	say "the end of Xen's console:"
+	tail -q -n 40 "$LOGS/console.log" "$LOGS/qemu.log" >&"$MESSAGES"
+	die "$1; the logs are in $LOGS"
+}
+
+# Pass on the script's output, and act on dom0's "@@lab VERB WORD" among it.
+serve_dom0() {
+	local deadline=$((SECONDS + ${OPT[timeout]})) line started
+
+	while ((SECONDS < deadline)) && IFS= read -r -t $((deadline - SECONDS)) line; do
+		case $line in
+		*'@@lab provide '*)
+			printf %s "${line%@@lab *}"
+			started=$SECONDS
+			provide "${line##* }" </dev/null
+			deadline=$((deadline + SECONDS - started))
+			;;
+		*'@@lab exit '*)
+			printf %s "${line%@@lab *}"
+			STATUS=${line##* }
+			return
+			;;
+		*) printf '%s\n' "$line" ;;
+		esac
+	done
+	((SECONDS < deadline - 1)) || fail_boot "no end after ${OPT[timeout]} seconds (see --timeout)"
+	fail_boot "the machine stopped before the script ended"
+}
+
+clean_up() {
+	if [ -n "${QEMU-}" ] && kill -KILL "$QEMU" 2>/dev/null; then
+		wait "$QEMU" 2>/dev/null || :
+	fi
+	rm -rf "$RUN"
+}
+
+boot() {
+	LOGS=$ROOT/build/lab-logs
+	wait_for_turn
+	rm -rf "$LOGS"
+	mkdir -p "$LOGS"
+	ln -s "$LOGS" "$RUN/logs"
+	mkdir "$RUN/guest-logs"
+	exec {output}< <(start_qemu)
+	QEMU=$!
+	serve_dom0 <&"$output"
+
+	cp -r "$RUN/guest-logs/." "$LOGS"
+	if grep -aE 'Kernel panic|Triple fault|domain_crash|Xen BUG' "$LOGS"/*.log >&"$MESSAGES"; then
+		fail_boot "a kernel crashed"
+	fi
+	if [ "$STATUS" != 0 ]; then
+		tail -n 10 "$LOGS/console.log" | sed 's/^/console: /' >&"$MESSAGES"
+		say "the script ended with status $STATUS; the logs are in $LOGS"
+	fi
+}

@@ -1,0 +1,120 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# Debian's kernels, their debug images, and our driver built for each.
+# A kernel is named 5.10, 6.1 or 6.12 for guests, and dom0-SERIES for dom0.
+# shellcheck shell=bash
+
+XEN_MODULES=(xen-evtchn xen-gntdev xen-gntalloc xen-privcmd xenfs loop)
+GUEST_MODULES=("${XEN_MODULES[@]}" xen-netfront xen-blkfront dummy sha3_generic)
+DOM0_MODULES=("${XEN_MODULES[@]}" xen-netback xen-blkback bridge tun
+	virtio_pci virtio_console 9pnet_virtio 9p)
+
+suite_of_kernel() {
+	if [ "$1" = 5.10 ]; then echo bullseye; else echo bookworm; fi
+}
+
+# The kernel's "uname -r". Cloud kernels boot faster, but cannot be dom0.
+kernel_release() {
+	local meta
+
+	case $1 in
+	5.10 | 6.1) meta=cloud-amd64 ;;
+	6.12) meta=6.12-cloud-amd64 ;;
+	dom0-4.17) meta=amd64 ;;
+	dom0-4.20) meta=6.12-amd64 ;;
+	esac
+	package_field "$(suite_of_kernel "$1")" "linux-image-$meta" Depends |
+		sed 's/^linux-image-\([^ ]*\).*/\1/'
+}
+
+# boot_header VMLINUZ OFFSET BYTES: a field of Linux's x86 boot protocol.
+boot_header() {
+	od -An -j "$2" -N "$3" -t "u$3" "$1"
+}
+
+# Print the ELF file inside a vmlinuz: emulated CPUs take seconds to unpack it.
+decompress_kernel() {
+	local start length tool
+
+	start=$((($(boot_header "$1" 0x1f1 1) + 1) * 512 + $(boot_header "$1" 0x248 4)))
+	length=$(($(boot_header "$1" 0x24c 4) - 4))
+	case $(($(boot_header "$1" "$start" 1))) in
+	2) tool=lz4 ;;
+	40) tool=zstd ;;
+	*) tool=xz ;;
+	esac
+	dd if="$1" iflag=skip_bytes,count_bytes skip="$start" count="$length" bs=1M | "$tool" -dc
+}
+
+# Leaves vmlinuz, the ELF file inside it as kernel, and the modules under root/.
+fetch_kernel() {
+	local kernel=$1 release=$2 modules=root/usr/lib/modules/$2
+	local PATH=$PATH:/usr/sbin:/sbin
+
+	shift 2
+	mkdir -p all/usr/lib "$modules/extra"
+	ln -s usr/lib all/lib
+	unpack "$(suite_of_kernel "$kernel")" all "linux-image-$release"
+	cp "all/boot/vmlinuz-$release" vmlinuz
+	decompress_kernel vmlinuz >kernel
+
+	depmod -b all "$release"
+	modprobe -C /dev/null -d all -S "$release" -a --show-depends "$@" |
+		sed -n 's/^insmod \(.*[^ ]\) *$/\1/p' | sort -u | xargs -d '\n' cp -t "$modules"
+	find "$modules" -name '*.xz' -exec unxz {} +
+	cp "all/lib/modules/$release"/modules.{builtin,builtin.modinfo,order} "$modules"
+	depmod -b root/usr "$release"
+	echo extra/xenprof.ko: >>"$modules/modules.dep"
+	echo "$release" >release
+	rm -r all
+}
+
+kernel_piece() {
+	local release modules=("${GUEST_MODULES[@]}")
+
+	[[ $1 != dom0-* ]] || modules=("${DOM0_MODULES[@]}")
+	release=$(kernel_release "$1")
+	piece "linux-$1" "$release ${modules[*]}" fetch_kernel "$1" "$release" "${modules[@]}"
+}
+
+fetch_vmlinux() {
+	unpack_file "$(suite_of_kernel "$1")" "linux-image-$2-dbg" \
+		"/usr/lib/debug/boot/vmlinux-$2" >vmlinux
+}
+
+vmlinux_piece() {
+	local release
+
+	release=$(kernel_release "$1")
+	piece "vmlinux-$1" "$release" fetch_vmlinux "$1" "$release"
+}
+
+fetch_headers() {
+	local suite release=$2 packages
+
+	suite=$(suite_of_kernel "$1")
+	mapfile -t packages < <(package_field "$suite" "linux-headers-$release" Depends |
+		grep -oE 'linux-(headers|kbuild)-[^ ,]*')
+	mkdir -p usr/lib
+	ln -s usr/lib lib
+	unpack "$suite" . "linux-headers-$release" "${packages[@]}"
+	# Debian's makefile finds the common headers by their installed path.
+	sed -i 's|/usr/src/|../|' "usr/src/linux-headers-$release/Makefile"
+}
+
+build_driver() {
+	local headers
+
+	headers=$(piece "headers-$1" "$2" fetch_headers "$1" "$2")
+	cp -r "$ROOT/linux-driver" "$ROOT/abi" .
+	make -C "$headers/usr/src/linux-headers-$2" M="$PWD/linux-driver" CC=gcc \
+		CONFIG_DEBUG_INFO_BTF_MODULES= modules
+	mv linux-driver/xenprof.ko .
+	rm -r linux-driver abi
+}
+
+driver_piece() {
+	local release
+
+	release=$(kernel_release "$1")
+	piece "driver-$1" "$release $(digest_files linux-driver abi)" build_driver "$1" "$release"
+}

@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# The checkout's own programs, as initramfs layers made afresh for each boot.
+# shellcheck shell=bash
+
+make_programs() {
+	local series=$1 sysroot make=(make -s -C "$ROOT" -j "$(nproc)")
+
+	[ -e "$ROOT/Makefile" ] || return 0
+	"${make[@]}" >&2
+	"${make[@]}" lab-programs >&2
+	if [ "$series" != 4.17 ]; then
+		sysroot=$(sysroot_piece "$series")
+		"${make[@]}" XEN_SERIES="$series" XEN_SYSROOT="$sysroot" >&2
+	fi
+}
+
+# add_programs ROOT PATH...: put those that exist on the layer's PATH.
+add_programs() {
+	local root=$1 path
+
+	shift
+	for path; do
+		[ ! -f "$path" ] || cp -P "$path" "$root/usr/local/bin/"
+	done
+}
+
+# add_libraries ROOT DIR...: what the programs in the layer and in DIR need.
+add_libraries() {
+	local root=$1
+
+	shift
+	# ldd fails on scripts and static programs, which need nothing.
+	{ find "$root/usr/local/bin" "$@" -maxdepth 3 -type f -executable -exec ldd {} + 2>/dev/null || :; } |
+		found_libraries | xargs -r -d '\n' cp -L -t "$root/$LIBDIR"
+}
+
+# pack_programs RUN SHARE: write RUN/initramfs for dom0, and RUN/programs for guests.
+pack_programs() {
+	local run=$1 share=$2
+
+	make_root "$run/layer"
+	add_programs "$run/layer" "$ROOT"/build/lab/* "$ROOT/build/bin/xenprof-agent"
+	add_libraries "$run/layer" "$share"
+	ls "$run/layer/$LIBDIR" >"$run/libraries"
+	rm -f "$run/layer/$LIBDIR"/lib{c,m}.so.6
+	archive "$run/layer" >"$run/programs"
+
+	add_programs "$run/layer" "$ROOT"/build/bin/*
+	add_libraries "$run/layer"
+	[ ! -d "$LAB/checks" ] || cp -r "$LAB/checks" "$run/layer/checks"
+	# Debian's files come last, so that dom0 has one C library and its own Xen's.
+	archive "$run/layer" | cat - "$run/dom0/initramfs" >"$run/initramfs"
+	rm -r "$run/layer"
+}

@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# The hypervisor: Debian's binary, or Debian's source with the sampler.
+# Each piece holds xen, xen-syms, xen-syms.map and config.
+# shellcheck shell=bash
+
+suite_of_series() {
+	case $1 in
+	4.17) echo bookworm ;;
+	4.20) echo trixie ;;
+	esac
+}
+
+xen_version() {
+	package_field "$(suite_of_series "$1")" "xen-hypervisor-$1-amd64" Version
+}
+
+fetch_stock_xen() {
+	local series=$1
+
+	unpack "$(suite_of_series "$series")" root "xen-hypervisor-$series-amd64"{,-dbg}
+	cp "root/boot/xen-$series-amd64.gz" xen.gz
+	gunzip -k xen.gz
+	cp "root/boot/xen-$series-amd64.config" config
+	cp "root/usr/lib/debug/boot/xen-syms-$series-amd64" xen-syms
+	cp "root/usr/lib/debug/boot/xen-syms-$series-amd64.map" xen-syms.map
+	rm -r root
+}
+
+build_xen() {
+	local series=$1 flavour=$2 version=$3 tree=$CACHE/xen-tree-$1-$2 stock
+	local hooks=$ROOT/hypervisor-patch/hooks/xen-$series.patch
+	local make=(nice make -C "$tree/src/xen" -j "$(nproc)" XEN_BUILD_PE=n)
+
+	stock=$(xen_piece "$series" stock)
+	source_tree "$tree" "$(suite_of_series "$series")" "xen-hypervisor-$series-amd64" "$version"
+	if [ -e "$ROOT/hypervisor-patch/install" ]; then
+		# Applied here, so that another checkout's hooks come out first.
+		update_patch "$tree" "$hooks"
+		"$ROOT/hypervisor-patch/install" "$tree/src"
+	else
+		update_patch "$tree"
+	fi
+	{
+		cat "$stock/config"
+		printf 'CONFIG_%s=y\n' EXPERT XENPROF FRAME_POINTER DEBUG_INFO
+		[ "$flavour" != debug ] || echo CONFIG_DEBUG=y
+	} >"$tree/src/xen/.config"
+	"${make[@]}" olddefconfig
+	"${make[@]}" build
+	cp "$tree"/src/xen/{xen,xen-syms,xen-syms.map} .
+	cp "$tree/src/xen/.config" config
+}
+
+# xen_piece SERIES stock|patched|debug
+xen_piece() {
+	local series=$1 flavour=$2 version sampler=
+
+	version=$(xen_version "$series")
+	if [ "$flavour" = stock ]; then
+		piece "xen-$series-stock" "$version" fetch_stock_xen "$series"
+		return
+	fi
+	[ ! -e "$ROOT/hypervisor-patch/install" ] || sampler=$(digest_files hypervisor-patch abi)
+	piece "xen-$series-$flavour" "$version $sampler" build_xen "$series" "$flavour" "$version"
+}
