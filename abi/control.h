@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * How the control domain drives the sampler, and the rings that it reads.
+ *
+ * An operation is a hypfs_op hypercall that writes a struct xenprof_op to XENPROF_NODE; results
+ * come back in the same struct. hypfs serves a built-in sampler and a live patch alike, and needs
+ * no hypercall number. A session is OPEN, ADD_CPU for each CPU, START, STOP and CLOSE.
+ */
+#ifndef XENPROF_ABI_CONTROL_H
+#define XENPROF_ABI_CONTROL_H
+
+#include "sample.h"
+
+#define XENPROF_NODE "xenprof"
+#define XENPROF_CONTROL_VERSION 1 /* any other gets EACCES, as with domctl */
+
+/* Needs no session. */
+#define XENPROF_OP_INFO 0
+struct xenprof_info {
+	uint64_t time_ns;
+	uint32_t nr_cpus; /* the highest CPU number, plus one */
+	uint32_t cpu_khz;
+	uint32_t owner_pid; /* of the open session, or 0 */
+	uint32_t pmu;       /* XENPROF_PMU_*; not probed while a session is open */
+	uint32_t nr_counters;
+	uint32_t flags;
+};
+#define XENPROF_PMU_USABLE 0
+#define XENPROF_PMU_ABSENT 1
+#define XENPROF_PMU_VPMU 2   /* given to guests by vpmu= */
+#define XENPROF_PMU_IN_USE 3 /* by firmware or xenoprof */
+#define XENPROF_PMU_STUCK 4  /* its cycle counter does not advance */
+#define XENPROF_INFO_HYBRID 1
+#define XENPROF_INFO_INTEL 2
+
+/*
+ * EBUSY while another session is open, EAGAIN while the last one is being cleared away. The caller
+ * binds to the port. Xen signals it when a ring needs draining, and ends the session when it
+ * closes.
+ */
+#define XENPROF_OP_OPEN 1
+struct xenprof_open {
+	uint32_t pid;  /* in; shown to whoever is refused */
+	uint32_t port; /* out */
+};
+
+/*
+ * Allocate a CPU's rings and list their frames, to be mapped from DOMID_XEN: a header page, the
+ * sample pages, then the capture pages. ENODEV for a CPU that is not present.
+ */
+#define XENPROF_OP_ADD_CPU 2
+struct xenprof_add_cpu {
+	uint32_t cpu;
+	uint32_t sample_pages;  /* a power of two */
+	uint32_t capture_pages; /* likewise */
+	uint32_t reserved;
+	uint64_t frames; /* address of an array of uint64_t */
+};
+#define XENPROF_MAX_RING_PAGES 2048
+
+#define XENPROF_OP_START 3
+struct xenprof_start_op {
+	uint32_t source;
+	uint32_t nr_events; /* 1 for the timer */
+	uint32_t xen_stacks;
+	uint32_t user_stack_bytes;
+	struct xenprof_counter {
+		uint64_t config;   /* event, unit mask and modifiers, as in the event select MSR */
+		uint32_t period;   /* in events, or in nanoseconds for the timer */
+		uint32_t max_rate; /* samples a second on a CPU, above which the period grows */
+	} events[4];
+};
+#define XENPROF_SOURCE_COUNTERS 1
+#define XENPROF_SOURCE_TIMER 2
+#define XENPROF_MAX_RATE 50000
+#define XENPROF_MAX_TIMER_RATE 10000 /* Xen's timers are 50 microseconds coarse */
+#define XENPROF_MIN_PERIOD 1000
+#define XENPROF_MAX_PERIOD 0x7fffffff /* Intel sign-extends a counter's low 32 bits */
+
+#define XENPROF_OP_STOP 4 /* on return the rings are final */
+#define XENPROF_OP_CLOSE 5
+
+/* What to copy from a domain after each of its samples. */
+#define XENPROF_OP_SET_DOMAIN 6
+struct xenprof_set_domain {
+	uint32_t domid; /* or XENPROF_EVERY_DOMAIN, present and future */
+	uint32_t copy;  /* XENPROF_COPY_* */
+	uint64_t context_gfns[XENPROF_MAX_CONTEXT_PAGES];
+	uint32_t nr_context_pages;
+	uint32_t reserved;
+};
+#define XENPROF_EVERY_DOMAIN 0xffffffff
+#define XENPROF_COPY_CONTEXT 1
+#define XENPROF_COPY_KERNEL_STACK 2
+#define XENPROF_COPY_USER_STACK 4
+
+/* List vCPUs' run times in order, the idle domain's last. Needs no session. */
+#define XENPROF_OP_RUNSTATES 7
+struct xenprof_runstates {
+	uint32_t first;   /* in: start at this domid << 16 | vcpu */
+	uint32_t count;   /* in: room, at most XENPROF_MAX_RUNSTATES; out: filled */
+	uint64_t entries; /* address of an array of struct xenprof_runstate */
+	uint64_t time_ns; /* out */
+};
+#define XENPROF_MAX_RUNSTATES 1024
+
+struct xenprof_runstate {
+	uint32_t domid, vcpu;
+	uint64_t running_ns, runnable_ns, blocked_ns;
+};
+
+struct xenprof_op {
+	uint32_t version;
+	uint32_t cmd;
+	uint64_t session; /* out from OPEN; in for the rest, which get ESRCH with another */
+	union {
+		struct xenprof_info info;
+		struct xenprof_open open;
+		struct xenprof_add_cpu add_cpu;
+		struct xenprof_start_op start;
+		struct xenprof_set_domain set_domain;
+		struct xenprof_runstates runstates;
+	} u;
+};
+
+/*
+ * Indices count bytes and run freely. Both sides map a ring twice in a row, so that no record
+ * wraps. Xen reads the two consumer indices from here and nothing else.
+ */
+struct xenprof_ring_header {
+	uint32_t sample_prod, capture_prod;
+	uint32_t captures_done; /* captures up to this id are in the ring, or will never be */
+	uint32_t advanced;      /* a bit for each event whose counter has moved */
+	uint64_t taken, lost;
+	uint64_t lost_weight; /* of the first event */
+	uint64_t reserved[3];
+
+	uint32_t sample_cons, capture_cons;
+};
+
+_Static_assert(sizeof(struct xenprof_op) == 160, "xenprof_op is ABI");
+_Static_assert(sizeof(struct xenprof_ring_header) == 72, "xenprof_ring_header is ABI");
+
+#endif

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Attaches the sampler to a Xen that it is built into. */
+#include <xen/cpu.h>
+#include <xen/init.h>
+#include <xen/softirq.h>
+
+#include "private.h"
+
+static int __init cf_check xenprof_boot(void)
+{
+    if ( xenprof_init(XENPROF_SOFTIRQ) )
+        panic("xenprof: out of memory\n");
+
+    open_softirq(XENPROF_SOFTIRQ, xenprof_capture);
+    register_cpu_notifier(&xenprof_cpu_notifier);
+
+    return hypfs_add_leaf(&hypfs_root, &xenprof_node, true);
+}
+/* Before the other CPUs come up and take timer interrupts. */
+presmp_initcall(xenprof_boot);

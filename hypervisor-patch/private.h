@@ -1,0 +1,187 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The sampler's internals. These files build into Xen (builtin.c) or as a live
+ * patch, so they use no per-CPU variables and no __init code.
+ */
+#ifndef XENPROF_PRIVATE_H
+#define XENPROF_PRIVATE_H
+
+#include <xen/hypfs.h>
+#include <xen/notifier.h>
+#include <xen/sched.h>
+#include <xen/timer.h>
+
+#include "abi/control.h"
+#include "compat.h"
+
+#define MAX_EVENTS ARRAY_SIZE(((struct xenprof_start_op *)NULL)->events)
+#define TICKS_PER_SECOND 10
+
+/* One producer, which is why samples and captures have a ring each. */
+struct ring {
+    void *data;
+    unsigned int size, prod;
+    unsigned int signalled_cons;
+};
+
+struct counter {
+    unsigned int select_msr, count_msr;
+    uint64_t mask;       /* of the bits that may be written */
+    unsigned int weight; /* of the period now being counted */
+    unsigned int shift;  /* the period is doubled this many times */
+    unsigned int budget; /* samples left before the next doubling */
+    bool stalled;
+};
+
+struct sampler_cpu {
+    struct xenprof_ring_header *header; /* writable by dom0; NULL if no rings */
+    struct ring samples, captures;
+    mfn_t *frames;
+    unsigned int nr_frames;
+
+    bool running;
+    struct timer tick;
+
+    /* Xen's clock is not safe to read in an NMI; each tick corrects ours. */
+    uint64_t clock_scale, clock_offset;
+
+    /* The vCPU whose state is owed to samples, before it runs again. */
+    struct vcpu *capture_vcpu;
+    unsigned int capture_id;
+    bool capturing;
+
+    struct counter counters[MAX_EVENTS];
+    unsigned int nr_counters; /* 0 unless they are programmed */
+    uint64_t sign_bit;
+    uint64_t global_bits, saved_global_control;
+    unsigned int saved_lvtpc;
+    bool stray_nmi_expected;
+
+    struct timer sample_timer;
+    s_time_t sample_due, period_start;
+    unsigned int random;
+    bool timer_armed, timer_retried;
+} __cacheline_aligned;
+
+struct context_pages {
+    unsigned int count;
+    uint64_t gfns[XENPROF_MAX_CONTEXT_PAGES];
+};
+
+/* By domid. */
+struct domain_policies {
+    uint8_t copy[DOMID_FIRST_RESERVED];
+    struct context_pages *contexts[DOMID_FIRST_RESERVED];
+};
+
+struct sampler {
+    struct sampler_cpu *cpus; /* outlives every session */
+    struct xenprof_start_op config;
+    struct domain_policies *policies;
+    struct domain *owner;
+    evtchn_port_t port;
+    unsigned int softirq; /* runs xenprof_capture() before the scheduler */
+};
+
+extern struct sampler xenprof;
+
+static inline struct sampler_cpu *this_sampler_cpu(void)
+{
+    return &xenprof.cpus[smp_processor_id()];
+}
+
+/* control.c: to be linked into hypfs. */
+extern struct hypfs_entry_leaf xenprof_node;
+
+/* session.c */
+extern struct notifier_block xenprof_cpu_notifier;
+int xenprof_init(unsigned int softirq);
+/* Fails with -EBUSY until the last session has been cleared away. */
+int xenprof_exit(void);
+int xenprof_session_op(struct xenprof_op *op);
+
+/* cpu.c: the caller holds the session's lock. */
+void xenprof_cpu_start(unsigned int cpu);
+void xenprof_cpu_stop(unsigned int cpu);
+
+/* ring.c */
+int xenprof_rings_alloc(struct sampler_cpu *c,
+                        const struct xenprof_add_cpu *add);
+void xenprof_rings_free(struct sampler_cpu *c);
+void xenprof_rings_signal(struct sampler_cpu *c);
+
+/* Where the next record goes, or NULL if @size bytes do not fit. */
+static inline void *ring_reserve(const struct ring *ring, const uint32_t *cons,
+                                 unsigned int size)
+{
+    /* Whatever dom0 puts in *cons, the result is inside the mapping. */
+    if ( unlikely((uint64_t)(ring->prod - ACCESS_ONCE(*cons)) + size >
+                  ring->size) )
+        return NULL;
+
+    return ring->data + (ring->prod & (ring->size - 1));
+}
+
+static inline void ring_commit(struct ring *ring, uint32_t *prod,
+                               unsigned int size)
+{
+    ring->prod += size;
+    smp_wmb(); /* Pairs with the coordinator's acquiring load of *prod. */
+    ACCESS_ONCE(*prod) = ring->prod;
+}
+
+/* sample.c: safe in an NMI. @irq_depth is the sampler's own nesting. */
+void xenprof_sample(struct sampler_cpu *c, const struct cpu_user_regs *regs,
+                    unsigned int event, unsigned int weight,
+                    unsigned int irq_depth);
+void xenprof_count_lost(struct sampler_cpu *c, unsigned int event,
+                        unsigned long weight);
+
+/* cause.c: safe in an NMI, but for the first. */
+void xenprof_cause_init(void);
+/* The C function that Xen's entry code called, in a context with this @sp. */
+const void *xenprof_outermost_call(unsigned long sp);
+unsigned long xenprof_resolve_thunk(const struct cpu_user_regs *regs);
+struct xenprof_cause xenprof_cause(const struct cpu_user_regs *regs,
+                                   unsigned long ip, unsigned int irq_depth);
+
+/* Whether @sp is on this CPU's main stack, below the saved guest registers. */
+static inline bool is_live_stack(unsigned long sp)
+{
+    unsigned long top = (unsigned long)guest_cpu_user_regs();
+
+    return sp < top && sp >= ROUNDUP(top, STACK_SIZE) - PRIMARY_STACK_SIZE &&
+           IS_ALIGNED(sp, sizeof(long));
+}
+
+/* capture.c */
+void cf_check xenprof_capture(void);
+int xenprof_set_domain(const struct xenprof_set_domain *set);
+void xenprof_policies_free(void);
+
+/* guest-memory.c */
+struct guest_walk {
+    struct domain *domain;
+    unsigned long root_gfn;
+    unsigned long l1_base, l1_gfn; /* the last leaf table; 0 if none */
+};
+bool xenprof_read_frame(struct domain *d, unsigned long gfn,
+                        unsigned int offset, void *out, unsigned int size);
+/* Returns how many bytes came before the first page that is not mapped RAM. */
+unsigned int xenprof_read_guest(struct guest_walk *walk, unsigned long address,
+                                void *out, unsigned int size);
+
+/* counters.c */
+void xenprof_counters_probe(struct xenprof_info *info);
+int xenprof_counters_claim(void);
+bool xenprof_counters_release(void);
+void xenprof_counters_start(struct sampler_cpu *c);
+void xenprof_counters_stop(struct sampler_cpu *c);
+void xenprof_counters_tick(struct sampler_cpu *c);
+
+/* timer.c */
+void xenprof_timer_interrupt(void);
+void cf_check xenprof_timer_expired(void *data);
+void xenprof_timer_start(struct sampler_cpu *c);
+
+#endif /* XENPROF_PRIVATE_H */

@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Taking one sample. This runs in NMIs, so it takes no lock, allocates nothing
+ * and touches no guest memory.
+ */
+#include <xen/softirq.h>
+
+#include <asm/apic.h>
+#include <asm/hvm/nestedhvm.h>
+
+#include "private.h"
+
+extern const char svm_stgi_label[];
+
+void xenprof_count_lost(struct sampler_cpu *c, unsigned int event,
+                        unsigned long weight)
+{
+    c->header->lost++;
+    if ( !event )
+        c->header->lost_weight += weight;
+}
+
+static always_inline unsigned long address_space(const struct vcpu *v)
+{
+    if ( is_hvm_vcpu(v) )
+        return v->arch.hvm.guest_cr[3] & PADDR_MASK & PAGE_MASK;
+
+    return pagetable_get_paddr(v->arch.guest_table);
+}
+
+static always_inline void want_capture(struct sampler_cpu *c, struct vcpu *v,
+                                       struct xenprof_sample *sample)
+{
+    unsigned int copy = xenprof.policies->copy[sample->domid];
+
+    if ( likely(!copy) || (sample->layer == XENPROF_LAYER_USER &&
+                           copy == XENPROF_COPY_KERNEL_STACK) )
+        return;
+
+    /* All samples of one stay in Xen share a capture. */
+    if ( c->capture_vcpu != v )
+    {
+        c->capture_id = (c->capture_id + 1) ?: 1;
+        c->capture_vcpu = v;
+    }
+
+    sample->capture = c->capture_id;
+    raise_softirq(xenprof.softirq);
+}
+
+#ifdef CONFIG_HVM
+/* Returns false if it was Xen that was running. */
+static bool describe_hvm_guest(const struct cpu_user_regs *regs, struct vcpu *v,
+                               struct xenprof_sample *sample)
+{
+    unsigned int cpl;
+
+    if ( regs == guest_cpu_user_regs() )
+    {
+        /* VMX's exit handler called us, so the VMCS is loaded. */
+        sample->ip = regs->rip;
+        cpl = vmx_get_cpl();
+    }
+    else if ( regs->rip == (unsigned long)svm_stgi_label )
+    {
+        /* SVM holds the event back until here; the guest is in the VMCB. */
+        const struct vmcb_struct *vmcb = v->arch.hvm.svm.vmcb;
+
+        if ( vmcb->exitcode != VMEXIT_NMI && vmcb->exitcode != VMEXIT_INTR )
+            return false;
+
+        sample->ip = vmcb->rip;
+        cpl = vmcb_get_cpl(vmcb);
+        if ( paging_mode_hap(v->domain) )
+            sample->address_space = vmcb_get_cr3(vmcb) & PADDR_MASK & PAGE_MASK;
+    }
+    else
+        return false;
+
+    sample->layer = cpl == 3 ? XENPROF_LAYER_USER : XENPROF_LAYER_KERNEL;
+
+    /* A nested guest's address would get a name from the wrong kernel. */
+    if ( nestedhvm_enabled(v->domain) && nestedhvm_vcpu_in_guestmode(v) )
+        sample->ip = 0;
+
+    return true;
+}
+#else
+#define describe_hvm_guest(regs, v, sample) false
+#endif
+
+static void copy_xen_stack(struct sampler_cpu *c,
+                           const struct cpu_user_regs *regs,
+                           struct xenprof_sample *sample,
+                           struct xenprof_xen_stack *stack)
+{
+    /* Around SYSCALL and SYSRET, the stack pointer is the guest's. */
+    unsigned int size = is_live_stack(regs->rsp)
+                            ? (unsigned long)guest_cpu_user_regs() - regs->rsp
+                            : 0;
+
+    /* In a nearly full ring the sample is worth more than its stack. */
+    if ( !ring_reserve(&c->samples, &c->header->sample_cons,
+                       sizeof(*sample) + sizeof(*stack) + size) )
+        return;
+
+    stack->sp = regs->rsp;
+    stack->bp = regs->rbp;
+    memcpy(stack->words, _p(regs->rsp), size);
+    sample->xen_stack_bytes = sizeof(*stack) + size;
+}
+
+/* Everything but a PV guest's own code. Returns the size of the record. */
+static noinline unsigned int describe_other(struct sampler_cpu *c,
+                                            const struct cpu_user_regs *regs,
+                                            struct xenprof_sample *sample,
+                                            void *tail, unsigned int irq_depth)
+{
+    struct vcpu *v = current;
+
+    if ( is_hvm_vcpu(v) && describe_hvm_guest(regs, v, sample) )
+    {
+        want_capture(c, v, sample);
+        return sizeof(*sample);
+    }
+
+    sample->layer = XENPROF_LAYER_XEN;
+    sample->ip = xenprof_resolve_thunk(regs);
+    sample->cause = xenprof_cause(regs, sample->ip, irq_depth);
+
+    if ( XENPROF_CAUSE_IS_DOMAINS(sample->cause.kind) )
+    {
+        want_capture(c, v, sample);
+
+        /* With interrupts off, Xen may be past its last look at softirqs. */
+        if ( c->capture_vcpu && !(regs->eflags & X86_EFLAGS_IF) )
+            send_IPI_self(EVENT_CHECK_VECTOR);
+    }
+
+    if ( xenprof.config.xen_stacks )
+        copy_xen_stack(c, regs, sample, tail);
+
+    return sizeof(*sample) + sample->xen_stack_bytes;
+}
+
+void xenprof_sample(struct sampler_cpu *c, const struct cpu_user_regs *regs,
+                    unsigned int event, unsigned int weight,
+                    unsigned int irq_depth)
+{
+    struct xenprof_ring_header *header = c->header;
+    struct vcpu *v = current;
+    struct xenprof_sample *slot, sample;
+    unsigned int size = sizeof(sample);
+
+    header->taken++;
+    slot = ring_reserve(&c->samples, &header->sample_cons, size);
+    if ( unlikely(!slot) )
+    {
+        xenprof_count_lost(c, event, weight);
+        return;
+    }
+
+    sample = (struct xenprof_sample){
+        .time_ns = (uint64_t)(((__uint128_t)rdtsc() * c->clock_scale) >> 32) +
+                   ACCESS_ONCE(c->clock_offset),
+        .address_space = address_space(v),
+        .domid = v->domain->domain_id,
+        .vcpu = v->vcpu_id,
+        .event = event,
+        .weight = weight,
+    };
+
+    if ( regs == guest_cpu_user_regs() && !is_hvm_vcpu(v) )
+    {
+        sample.ip = regs->rip;
+        sample.layer = guest_kernel_mode(v, regs) ? XENPROF_LAYER_KERNEL
+                                                  : XENPROF_LAYER_USER;
+        want_capture(c, v, &sample);
+    }
+    else
+        size = describe_other(c, regs, &sample, slot + 1, irq_depth);
+
+    /* Built aside, so that nothing is read back from where dom0 can write. */
+    *slot = sample;
+    ring_commit(&c->samples, &header->sample_prod, size);
+}

@@ -1,0 +1,333 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The life of the one session, which ends by itself if its owner dies. */
+#include <xen/cpu.h>
+#include <xen/event.h>
+#include <xen/tasklet.h>
+#include <xen/vmap.h>
+
+#include "private.h"
+
+#define OWNER_CHECK_PERIOD MILLISECS(250)
+#define BIND_GRACE SECONDS(5)
+/* An overflow's NMI can arrive well after its counter is disabled. */
+#define NMI_LINGER MILLISECS(100)
+
+struct sampler __read_mostly xenprof;
+
+/* Guards all of the below. Never taken in an interrupt or a CPU's timers. */
+static DEFINE_SPINLOCK(lock);
+static enum {
+    NO_SESSION,
+    OPEN,
+    RUNNING,
+    STOPPED,
+    CLOSING
+} state;
+static uint64_t session_id;
+static unsigned int owner_pid;
+static s_time_t bind_deadline;
+/* Unlike cpu_online_map, this leaves out a CPU that is on its way down. */
+static cpumask_t usable_cpus;
+
+static struct timer supervisor_timer;
+static struct tasklet supervisor;
+
+/* The kernel closes a process's event channels however the process ends. */
+static bool owner_is_gone(void)
+{
+    struct domain *d = xenprof.owner;
+
+    if ( d->is_dying )
+        return true;
+
+    if ( evtchn_from_port(d, xenprof.port)->state != ECS_INTERDOMAIN )
+        return NOW() > bind_deadline;
+
+    bind_deadline = 0;
+
+    return false;
+}
+
+static void session_stop(void)
+{
+    unsigned int cpu;
+
+    for_each_cpu (cpu, &usable_cpus)
+        xenprof_cpu_stop(cpu);
+
+    state = STOPPED;
+}
+
+static void session_close(void)
+{
+    session_stop();
+    state = CLOSING;
+    set_timer(&supervisor_timer, NOW() + NMI_LINGER);
+}
+
+/* Frees one CPU's rings a call, so that a large host is never held up. */
+static void clear_away(void)
+{
+    unsigned int cpu;
+
+    if ( !xenprof_counters_release() )
+    {
+        set_timer(&supervisor_timer, NOW() + NMI_LINGER);
+        return;
+    }
+
+    for ( cpu = 0; cpu < nr_cpu_ids; cpu++ )
+    {
+        if ( !xenprof.cpus[cpu].header )
+            continue;
+
+        xenprof_rings_free(&xenprof.cpus[cpu]);
+        tasklet_schedule(&supervisor);
+        return;
+    }
+
+    xenprof_policies_free();
+    free_xen_event_channel(xenprof.owner, xenprof.port);
+    put_domain(xenprof.owner);
+    xenprof.owner = NULL;
+    state = NO_SESSION;
+}
+
+static void cf_check supervise(void *unused)
+{
+    spin_lock(&lock);
+
+    /* While the timer runs, a closed session is still owed its NMI_LINGER. */
+    if ( state == CLOSING && !timer_is_active(&supervisor_timer) )
+        clear_away();
+    else if ( state != CLOSING && state != NO_SESSION )
+    {
+        if ( owner_is_gone() )
+            session_close();
+        else
+            set_timer(&supervisor_timer, NOW() + OWNER_CHECK_PERIOD);
+    }
+
+    spin_unlock(&lock);
+}
+
+static void cf_check wake_supervisor(void *unused)
+{
+    tasklet_schedule(&supervisor);
+}
+
+static int session_open(struct xenprof_op *op)
+{
+    struct domain *d = current->domain;
+    int port;
+
+    if ( state != NO_SESSION )
+        return state == CLOSING ? -EAGAIN : -EBUSY;
+
+    xenprof.policies = vzalloc(sizeof(*xenprof.policies));
+    if ( !xenprof.policies )
+        return -ENOMEM;
+
+    port = alloc_unbound_xen_event_channel(d, 0, d->domain_id, NULL);
+    if ( port < 0 )
+    {
+        xenprof_policies_free();
+        return port;
+    }
+
+    get_knownalive_domain(d);
+    xenprof.owner = d;
+    xenprof.port = op->u.open.port = port;
+    op->session = ++session_id;
+    owner_pid = op->u.open.pid;
+    bind_deadline = NOW() + BIND_GRACE;
+    state = OPEN;
+    set_timer(&supervisor_timer, NOW() + OWNER_CHECK_PERIOD);
+
+    return 0;
+}
+
+static bool config_is_valid(const struct xenprof_start_op *config)
+{
+    unsigned int i;
+
+    if ( config->user_stack_bytes > XENPROF_MAX_USER_STACK_BYTES )
+        return false;
+
+    if ( config->source == XENPROF_SOURCE_TIMER )
+        return config->nr_events == 1 &&
+               config->events[0].period >= SECONDS(1) / XENPROF_MAX_TIMER_RATE;
+
+    if ( config->source != XENPROF_SOURCE_COUNTERS || !config->nr_events ||
+         config->nr_events > MAX_EVENTS )
+        return false;
+
+    for ( i = 0; i < config->nr_events; i++ )
+    {
+        const struct xenprof_counter *event = &config->events[i];
+
+        if ( event->period < XENPROF_MIN_PERIOD ||
+             event->period > XENPROF_MAX_PERIOD || !event->max_rate ||
+             event->max_rate > XENPROF_MAX_RATE )
+            return false;
+    }
+
+    return true;
+}
+
+static int session_start(const struct xenprof_start_op *config)
+{
+    unsigned int cpu;
+
+    if ( !config_is_valid(config) )
+        return -EINVAL;
+
+    xenprof.config = *config;
+
+    if ( config->source == XENPROF_SOURCE_COUNTERS )
+    {
+        int rc = xenprof_counters_claim();
+
+        if ( rc )
+            return rc;
+    }
+
+    for_each_cpu (cpu, &usable_cpus)
+        xenprof_cpu_start(cpu);
+
+    state = RUNNING;
+
+    return 0;
+}
+
+static void get_info(struct xenprof_info *info)
+{
+    *info = (struct xenprof_info){ .nr_cpus = nr_cpu_ids, .cpu_khz = cpu_khz };
+
+    if ( state == NO_SESSION || state == CLOSING )
+        xenprof_counters_probe(info);
+    else
+        info->owner_pid = owner_pid;
+
+    info->time_ns = NOW();
+}
+
+static int dispatch(struct xenprof_op *op)
+{
+    if ( state != NO_SESSION && state != CLOSING && owner_is_gone() )
+        session_close();
+
+    if ( op->cmd == XENPROF_OP_INFO )
+    {
+        get_info(&op->u.info);
+        return 0;
+    }
+
+    if ( op->cmd == XENPROF_OP_OPEN )
+        return session_open(op);
+
+    if ( state == NO_SESSION || state == CLOSING || op->session != session_id )
+        return -ESRCH;
+
+    switch ( op->cmd )
+    {
+    case XENPROF_OP_ADD_CPU:
+        if ( state != OPEN )
+            return -EINVAL;
+        if ( op->u.add_cpu.cpu >= nr_cpu_ids ||
+             !cpu_present(op->u.add_cpu.cpu) )
+            return -ENODEV;
+        return xenprof_rings_alloc(&xenprof.cpus[op->u.add_cpu.cpu],
+                                   &op->u.add_cpu);
+
+    case XENPROF_OP_START:
+        return state == OPEN ? session_start(&op->u.start) : -EINVAL;
+
+    case XENPROF_OP_STOP:
+        if ( state != RUNNING )
+            return -EINVAL;
+        session_stop();
+        return 0;
+
+    case XENPROF_OP_CLOSE:
+        session_close();
+        return 0;
+
+    case XENPROF_OP_SET_DOMAIN:
+        return xenprof_set_domain(&op->u.set_domain);
+
+    default:
+        return -EOPNOTSUPP;
+    }
+}
+
+int xenprof_session_op(struct xenprof_op *op)
+{
+    int rc;
+
+    spin_lock(&lock);
+    rc = dispatch(op);
+    spin_unlock(&lock);
+
+    return rc;
+}
+
+static int cf_check cpu_callback(struct notifier_block *block,
+                                 unsigned long action, void *hcpu)
+{
+    unsigned int cpu = (unsigned long)hcpu;
+
+    /* The other actions come with interrupts off, when the lock is not safe. */
+    switch ( action )
+    {
+    case CPU_ONLINE:
+    case CPU_DOWN_FAILED:
+        spin_lock(&lock);
+        __cpumask_set_cpu(cpu, &usable_cpus);
+        if ( state == RUNNING )
+            xenprof_cpu_start(cpu);
+        spin_unlock(&lock);
+        break;
+
+    case CPU_DOWN_PREPARE:
+        spin_lock(&lock);
+        xenprof_cpu_stop(cpu);
+        __cpumask_clear_cpu(cpu, &usable_cpus);
+        spin_unlock(&lock);
+        break;
+    }
+
+    return NOTIFY_DONE;
+}
+
+struct notifier_block xenprof_cpu_notifier = { .notifier_call = cpu_callback };
+
+/* No CPU may come or go between this and adding xenprof_cpu_notifier. */
+int xenprof_init(unsigned int softirq)
+{
+    xenprof.cpus = xzalloc_array(struct sampler_cpu, nr_cpu_ids);
+    if ( !xenprof.cpus )
+        return -ENOMEM;
+
+    xenprof.softirq = softirq;
+    cpumask_copy(&usable_cpus, &cpu_online_map);
+    /* CPU 0 never goes offline. */
+    init_timer(&supervisor_timer, wake_supervisor, NULL, 0);
+    tasklet_init(&supervisor, supervise, NULL);
+    xenprof_cause_init();
+
+    return 0;
+}
+
+/* Nothing may be running in the sampler, nor able to enter it. */
+int xenprof_exit(void)
+{
+    if ( state != NO_SESSION )
+        return -EBUSY;
+
+    kill_timer(&supervisor_timer);
+    tasklet_kill(&supervisor);
+    XFREE(xenprof.cpus);
+
+    return 0;
+}
