@@ -79,8 +79,9 @@ fail_boot() {
 
 # Pass on the script's output, and act on dom0's "@@lab VERB WORD" among it.
 serve_dom0() {
-	local deadline=$((SECONDS + ${OPT[timeout]})) line started
+	local limit=${OPT[timeout]} deadline line started
 
+	deadline=$((SECONDS + limit))
 	while ((SECONDS < deadline)) && IFS= read -r -t $((deadline - SECONDS)) line; do
 		case $line in
 		*'@@lab provide '*)
@@ -97,7 +98,7 @@ serve_dom0() {
 		*) printf '%s\n' "$line" ;;
 		esac
 	done
-	((SECONDS < deadline - 1)) || fail_boot "no end after ${OPT[timeout]} seconds (see --timeout)"
+	((SECONDS < deadline - 1)) || fail_boot "no end after $limit seconds (see --timeout)"
 	fail_boot "the machine stopped before the script ended"
 }
 

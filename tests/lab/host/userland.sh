@@ -50,7 +50,7 @@ fetch_sysroot() {
 	local series=$1
 
 	unpack_sysroot "$(suite_of_series "$series")" . "xen-utils-$series" xen-utils-common \
-		xenstore-utils libxen-dev busybox-static jq ncurses-base
+		xenstore-utils libxen-dev busybox-static jq ncurses-base util-linux
 }
 
 # Xen's tools and libraries for a series, unpacked.
@@ -83,7 +83,7 @@ build_dom0() {
 
 	release=$(cat "$kernel/release")
 	fill_base "$sysroot" root
-	copy_programs "$sysroot" root "$sysroot"/usr/{bin/jq,sbin/xenhypfs} \
+	copy_programs "$sysroot" root "$sysroot"/usr/{bin/jq,bin/flock,sbin/xenhypfs} \
 		"$sysroot/$tools"/bin/{xl,xentop,xenstored,xenconsoled,xenconsole,xenctx,xenpm} \
 		"$sysroot/$tools"/bin/{xen-{init-dom0,livepatch,hptool,cpuid,diag},libxl-save-helper}
 	mkdir -p root/{"$tools",boot,usr/share/terminfo/l}

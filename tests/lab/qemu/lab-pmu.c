@@ -79,12 +79,12 @@ struct pmu {
 #define for_each_counter(n, set)                                                                   \
 	for (uint64_t left_ = (set), n; n = ctz64(left_), left_; left_ &= left_ - 1)
 
-static int64_t start_ticks, start_ns;
+static int64_t start_ticks, start_us;
 
 static void __attribute__((constructor)) note_start(void)
 {
 	start_ticks = cpu_get_host_ticks();
-	start_ns = get_clock();
+	start_us = g_get_monotonic_time();
 }
 
 /* The emulated TSC is the host's, or under icount the virtual clock. */
@@ -95,7 +95,8 @@ static double cycles_per_ns(void)
 	if (icount_enabled())
 		return 1;
 	if (!rate)
-		rate = (double)(cpu_get_host_ticks() - start_ticks) / (get_clock() - start_ns);
+		rate = (cpu_get_host_ticks() - start_ticks) /
+		       (1000.0 * (g_get_monotonic_time() - start_us));
 	return rate;
 }
 
