@@ -50,7 +50,7 @@ bool xp_image_source_line(struct xp_image *image, uint64_t address, const char *
 bool xp_image_address_of_offset(const struct xp_image *image, uint64_t offset, uint64_t *address);
 /** A section by name, from the image or else its debug file, decompressed. */
 bool xp_image_section(struct xp_image *image, const char *name, struct xp_section *out);
-/** Copy what the image loads at @address, all within one section. */
+/** Copy the bytes of the file from where it loads @address. */
 bool xp_image_read(struct xp_image *image, uint64_t address, void *bytes, size_t size);
 
 /**

@@ -26,6 +26,8 @@ struct xp_kernel_unwinder;
 /** @source is copied. Make a new unwinder when modules come or go. */
 struct xp_kernel_unwinder *xp_kernel_unwinder_new(const struct xp_kernel_source *source);
 void xp_kernel_unwinder_drop(struct xp_kernel_unwinder **unwinder);
+/** Go on with the same kernel at another slide, keeping the caches. */
+void xp_kernel_unwinder_set_slide(struct xp_kernel_unwinder *unwinder, uint64_t slide);
 
 /**
  * Unwind a kernel-mode @capture, which its segments' bytes follow. A trace that reaches the entry

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Finding an image's separate debug file where GDB would.
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "lib/image/internal.h"
+
+static bool has_crc(int fd, uint32_t expected)
+{
+	uint8_t block[65536];
+	uint32_t crc = 0;
+	ssize_t size;
+
+	for (off_t at = 0; (size = pread(fd, block, sizeof(block), at)) > 0; at += size) {
+		if (at > XP_MAX_IMAGE_BYTES)
+			return false;
+		crc = crc32(crc, block, size);
+	}
+	return crc == expected;
+}
+
+/** Takes @path. @crc decides only for an image with no build-id. */
+static bool try_file(struct xp_image *image, char *path, uint32_t crc)
+{
+	XP_AUTO_CLOSE int fd = -1;
+	XP_AUTO(xp_error) error = xp_image_open_file(path, &fd);
+	struct xp_elf debug = { 0 };
+
+	if (!error)
+		error = xp_elf_open(fd, path, &debug);
+	free(path);
+	XP_AUTO_FREE char *build_id = xp_elf_build_id(&debug);
+
+	if (xp_elf_has_symbols(&debug) && !strcmp(build_id, image->build_id) &&
+	    (*build_id || has_crc(fd, crc))) {
+		image->debug = debug;
+		return true;
+	}
+	xp_elf_close(&debug);
+	return false;
+}
+
+bool xp_image_find_debug_file(struct xp_image *image, const char *root)
+{
+	static const char *const places[][2] = { { "", "" },
+		                                 { "", "/.debug" },
+		                                 { "/usr/lib/debug", "" } };
+	const char *id = image->build_id, *slash = strrchr(image->path, '/');
+	unsigned long crc = 0;
+
+	if (!image->elf.bfd || image->debug.bfd)
+		return image->debug.bfd;
+	if (*id &&
+	    try_file(image, xp_format("%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, id, id + 2),
+	             0))
+		return true;
+	XP_AUTO_FREE char *link = bfd_get_debug_link_info(image->elf.bfd, &crc);
+	XP_AUTO_FREE char *directory =
+		slash ? xp_format("%.*s", (int)(slash - image->path), image->path) : xp_format(".");
+
+	for (size_t i = 0; link && !strchr(link, '/') && i < XP_COUNT(places); i++)
+		if (try_file(image,
+		             xp_format("%s%s%s%s/%s", root, places[i][0], directory, places[i][1],
+		                       link),
+		             crc))
+			return true;
+	return false;
+}

@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// An ELF file's sections, symbols and source lines, through libbfd.
+#include <elf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/image/internal.h"
+
+// libbfd would print a stranger's bytes to the terminal.
+static void stay_quiet(const char *format, va_list arguments)
+{
+	(void)format;
+	(void)arguments;
+}
+
+// A module's sections all start at 0. Linux loads its code in order, and the init code apart.
+static void lay_out_module(bfd *file)
+{
+	uint64_t next = 0;
+
+	for (int init = 0; init <= 1; init++)
+		for (asection *section = file->sections; section; section = section->next) {
+			if (!(section->flags & SEC_CODE) ||
+			    (strncmp(section->name, ".init", 5) == 0) != init)
+				continue;
+			const uint64_t mask = (1ULL << XP_MIN(section->alignment_power, 12)) - 1;
+
+			bfd_set_section_vma(section, (next + mask) & ~mask);
+			next = section->vma + section->size;
+		}
+}
+
+// libbfd reads through these, because a descriptor's own offset may be shared with the caller.
+static void *open_stream(bfd *file, void *fd)
+{
+	(void)file;
+	return memcpy(xp_alloc(1, sizeof(int)), fd, sizeof(int));
+}
+
+static file_ptr read_stream(bfd *file, void *fd, void *bytes, file_ptr size, file_ptr offset)
+{
+	(void)file;
+	return pread(*(int *)fd, bytes, size, offset);
+}
+
+static int close_stream(bfd *file, void *fd)
+{
+	(void)file;
+	xp_close(fd);
+	free(fd);
+	return 0;
+}
+
+static int stat_stream(bfd *file, void *fd, struct stat *status)
+{
+	(void)file;
+	return fstat(*(int *)fd, status);
+}
+
+struct xp_error *xp_elf_open(int fd, const char *path, struct xp_elf *out)
+{
+	static bool ready;
+	unsigned char class = 0;
+
+	if (!ready) {
+		bfd_init();
+		bfd_set_error_handler(stay_quiet);
+		ready = true;
+	}
+	if (pread(fd, &class, 1, EI_CLASS) < 0 || (fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
+		return xp_error_os("cannot read it");
+	// Left to guess the format, libbfd would load linker plugins.
+	bfd *file = bfd_openr_iovec(path, class == ELFCLASS32 ? "elf32-i386" : "elf64-x86-64",
+	                            open_stream, &fd, read_stream, close_stream, stat_stream);
+
+	if (file)
+		file->flags |= BFD_DECOMPRESS;
+	if (!file || !bfd_check_format(file, bfd_object) ||
+	    bfd_get_flavour(file) != bfd_target_elf_flavour) {
+		if (file)
+			bfd_close(file);
+		return xp_error_new(XP_ERR_MALFORMED,
+		                    "it is an ELF file, but cut short, damaged or not for x86");
+	}
+	if (!(file->flags & (EXEC_P | DYNAMIC)))
+		lay_out_module(file);
+	*out = (struct xp_elf){ .bfd = file, .fd = fd };
+	return NULL;
+}
+
+void xp_elf_close(struct xp_elf *elf)
+{
+	if (elf->bfd)
+		bfd_close(elf->bfd);
+	free(elf->line_symbols);
+	*elf = (struct xp_elf){ 0 };
+}
+
+char *xp_elf_build_id(const struct xp_elf *elf)
+{
+	const struct bfd_build_id *id = elf->bfd ? elf->bfd->build_id : NULL;
+
+	return id ? xp_hex(id->data, id->size) : xp_alloc(1, 1);
+}
+
+bool xp_elf_has_symbols(const struct xp_elf *elf)
+{
+	return elf->bfd && bfd_get_symtab_upper_bound(elf->bfd) > (long)sizeof(asymbol *);
+}
+
+/** A list that ends in NULL. */
+static asymbol **read_symbols(bfd *file, bool dynamic, long *count)
+{
+	const long size = dynamic ? bfd_get_dynamic_symtab_upper_bound(file)
+	                          : bfd_get_symtab_upper_bound(file);
+	const bool usable = size > 0 && size / sizeof(asymbol *) <= XP_MAX_SYMBOLS;
+	asymbol **symbols = xp_alloc((usable ? size : 0) + sizeof(*symbols), 1);
+
+	*count = 0;
+	if (usable)
+		*count = dynamic ? bfd_canonicalize_dynamic_symtab(file, symbols)
+		                 : bfd_canonicalize_symtab(file, symbols);
+	if (*count <= 0) {
+		*count = 0;
+		symbols[0] = NULL;
+	}
+	return symbols;
+}
+
+// libbfd has no call for a symbol's size, but keeps ELF's own fields right after the asymbol.
+static uint64_t size_of(const asymbol *symbol)
+{
+	const struct {
+		asymbol symbol;
+		bfd_vma st_value, st_size;
+	} *elf_symbol = (const void *)symbol;
+
+	return elf_symbol->st_size;
+}
+
+static void add_symbols(struct xp_symtab *table, asymbol **symbols)
+{
+	for (const asymbol *symbol; (symbol = *symbols); symbols++) {
+		const asection *section = symbol->section;
+		const bool is_code = section->flags & SEC_CODE;
+		const bool is_module = !(symbol->the_bfd->flags & (EXEC_P | DYNAMIC));
+
+		if (!(section->flags & SEC_ALLOC) || (is_module && !is_code) ||
+		    symbol->flags & (BSF_SECTION_SYM | BSF_FILE | BSF_THREAD_LOCAL))
+			continue;
+		const char *version = strchr(symbol->name, '@');
+		XP_AUTO_FREE char *bare =
+			version ? xp_format("%.*s", (int)(version - symbol->name), symbol->name)
+				: NULL;
+		char type = symbol->flags & BSF_WEAK ? 'W' : symbol->flags & BSF_LOCAL ? 't' : 'T';
+
+		// A label at the very end of a section names none of what follows.
+		if (!is_code || symbol->value >= section->size)
+			type = 'd';
+		xp_symtab_add(table, bfd_asymbol_value(symbol), size_of(symbol), type,
+		              bare ? bare : symbol->name, NULL);
+	}
+}
+
+static void add_plt(struct xp_symtab *table, bfd *file, asymbol **dynamic, long nr_dynamic)
+{
+	XP_AUTO_FREE asymbol *stubs = NULL;
+	const long count = bfd_get_synthetic_symtab(file, 0, NULL, nr_dynamic, dynamic, &stubs);
+
+	for (long i = 0; i < count; i++)
+		xp_symtab_add(table, bfd_asymbol_value(&stubs[i]), 0, 't', stubs[i].name, NULL);
+}
+
+void xp_image_read_elf_symbols(struct xp_image *image)
+{
+	bfd *file = image->elf.bfd;
+	const struct xp_elf *full = xp_elf_has_symbols(&image->debug) ? &image->debug : &image->elf;
+	long count, nr_dynamic;
+	XP_AUTO_FREE asymbol **symbols = read_symbols(full->bfd, false, &count);
+	XP_AUTO_FREE asymbol **dynamic = read_symbols(file, true, &nr_dynamic);
+
+	add_symbols(image->symbols, symbols);
+	add_symbols(image->symbols, dynamic);
+	if (nr_dynamic)
+		add_plt(image->symbols, file, dynamic, nr_dynamic);
+	// These end the symbols that have no size.
+	for (const asection *section = file->sections; section; section = section->next)
+		if (section->flags & SEC_CODE)
+			xp_symtab_add(image->symbols, section->vma + section->size, 0, 'd', "",
+			              NULL);
+}
+
+static asection *section_at(bfd *file, uint64_t address, flagword flags)
+{
+	asection *found = NULL;
+
+	// Code comes first, as a module's other sections overlap it.
+	for (asection *section = file ? file->sections : NULL; section; section = section->next)
+		if ((section->flags & flags) == flags && address - section->vma < section->size &&
+		    (!found || section->flags & SEC_CODE))
+			found = section;
+	return found;
+}
+
+bool xp_image_source_line(struct xp_image *image, uint64_t address, const char **file,
+                          unsigned int *line)
+{
+	struct xp_elf *elf = image->debug.bfd ? &image->debug : &image->elf;
+	asection *section = section_at(elf->bfd, address, SEC_CODE);
+	const char *function;
+	long count;
+
+	if (!section || !bfd_get_section_by_name(elf->bfd, ".debug_info"))
+		return false;
+	if (!elf->line_symbols)
+		elf->line_symbols = read_symbols(elf->bfd, false, &count);
+	return bfd_find_nearest_line(elf->bfd, section, elf->line_symbols, address - section->vma,
+	                             file, &function, line) &&
+	       *file && *line;
+}
+
+bool xp_image_address_of_offset(const struct xp_image *image, uint64_t offset, uint64_t *address)
+{
+	const asection *section = image->elf.bfd ? image->elf.bfd->sections : NULL;
+
+	for (; section; section = section->next)
+		if (section->flags & SEC_CODE && section->flags & SEC_HAS_CONTENTS &&
+		    offset - section->filepos < section->size) {
+			*address = section->vma + (offset - section->filepos);
+			return true;
+		}
+	return false;
+}
+
+static asection *section_named(bfd *file, const char *name)
+{
+	asection *section = file ? bfd_get_section_by_name(file, name) : NULL;
+
+	return section && section->flags & SEC_HAS_CONTENTS && section->size ? section : NULL;
+}
+
+bool xp_image_section(struct xp_image *image, const char *name, struct xp_section *out)
+{
+	asection *section = section_named(image->elf.bfd, name);
+	uint8_t *bytes = NULL;
+
+	if (!section)
+		section = section_named(image->debug.bfd, name);
+	if (!section || section->size > XP_MAX_IMAGE_BYTES)
+		return false;
+	for (size_t i = 0; i < image->sections.count; i++)
+		if (image->sections.items[i].section == section)
+			bytes = image->sections.items[i].bytes;
+	if (!bytes) {
+		if (!bfd_malloc_and_get_section(section->owner, section, &bytes))
+			return false;
+		XP_PUSH(&image->sections, (struct xp_loaded_section){ section, bytes });
+	}
+	*out = (struct xp_section){ section->vma, section->size, bytes };
+	return true;
+}
+
+bool xp_image_read(struct xp_image *image, uint64_t address, void *bytes, size_t size)
+{
+	const asection *section = section_at(image->elf.bfd, address, SEC_ALLOC | SEC_HAS_CONTENTS);
+
+	return section && pread(image->elf.fd, bytes, size,
+	                        section->filepos + (address - section->vma)) == (ssize_t)size;
+}

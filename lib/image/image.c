@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Opening an image of any kind, and naming its addresses.
+#include <elf.h>
+#include <fcntl.h>
+#include <libiberty/demangle.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/image/internal.h"
+
+struct xp_error *xp_image_open_file(const char *path, int *fd)
+{
+	struct stat status;
+
+	// Opening a device can be enough to start it.
+	if (!stat(path, &status) && !S_ISREG(status.st_mode))
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_MALFORMED, "the image %s is not a regular file", path),
+			"give the path of the kernel, program or symbol map itself");
+	*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (*fd < 0)
+		return xp_error_remedy(xp_error_os("cannot open the image %s", path),
+		                       "check the path, and that you may read the file");
+	return NULL;
+}
+
+// Reads to the end and trusts no size, as /proc/kallsyms has none.
+static struct xp_error *read_map(struct xp_image *image, int fd)
+{
+	const size_t step = 256 * 1024;
+	XP_ARRAY(char) text = { 0 };
+	struct xp_error *error = NULL;
+
+	for (bool more = true; more && !error;) {
+		const size_t offset = text.count;
+		char *room = XP_EXTEND(&text, step);
+		const ssize_t size = pread(fd, room, step, offset);
+
+		text.count = offset + XP_MAX(size, 0);
+		more = size > 0 && !memchr(room, '\0', size);
+		if (size < 0)
+			error = xp_error_os("cannot read it");
+		else if (text.count > XP_MAX_IMAGE_BYTES / 4)
+			error = xp_error_new(XP_ERR_LIMIT, "it is text of over %d MiB",
+			                     XP_MAX_IMAGE_BYTES / 4 >> 20);
+	}
+	image->symbols = xp_symtab_new();
+	if (!error)
+		error = xp_symtab_parse(image->symbols, text.items, text.count);
+	free(text.items);
+	if (!error)
+		xp_symtab_finish(image->symbols);
+	return error;
+}
+
+static bool is_elf(int fd)
+{
+	char magic[SELFMAG];
+
+	return pread(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
+}
+
+static struct xp_error *load(struct xp_image *image, int original)
+{
+	XP_AUTO_CLOSE int fd = fcntl(original, F_DUPFD_CLOEXEC, 0);
+
+	if (fd < 0)
+		return xp_error_os("cannot keep it open");
+	if (!is_elf(fd))
+		XP_TRY(xp_image_unpack(&fd));
+	XP_TRY(is_elf(fd) ? xp_elf_open(fd, image->path, &image->elf) : read_map(image, fd));
+	image->build_id = xp_elf_build_id(&image->elf);
+	return NULL;
+}
+
+struct xp_error *xp_image_open_fd(int fd, const char *path, struct xp_image **out)
+{
+	XP_AUTO(xp_image) image = xp_alloc(1, sizeof(*image));
+
+	image->path = xp_format("%s", path);
+	struct xp_error *error = load(image, fd);
+
+	if (error && !error->remedy)
+		error = xp_error_remedy(error, "check that it is the right file, and whole");
+	if (error)
+		return xp_error_wrap(error, "cannot use the image %s", path);
+	*out = XP_TAKE(image);
+	return NULL;
+}
+
+struct xp_error *xp_image_open(const char *path, struct xp_image **out)
+{
+	XP_AUTO_CLOSE int fd = -1;
+
+	XP_TRY(xp_image_open_file(path, &fd));
+	return xp_image_open_fd(fd, path, out);
+}
+
+struct xp_error *xp_image_open_memory(const void *bytes, size_t size, const char *path,
+                                      struct xp_image **out)
+{
+	XP_AUTO_CLOSE int fd = memfd_create("image", MFD_CLOEXEC);
+
+	if (fd < 0 || write(fd, bytes, size) != (ssize_t)size)
+		return xp_error_os("cannot copy %s", path);
+	return xp_image_open_fd(fd, path, out);
+}
+
+void xp_image_drop(struct xp_image **pointer)
+{
+	struct xp_image *image = XP_TAKE(*pointer);
+
+	if (!image)
+		return;
+	for (size_t i = 0; i < image->sections.count; i++)
+		free(image->sections.items[i].bytes);
+	free(image->sections.items);
+	xp_elf_close(&image->elf);
+	xp_elf_close(&image->debug);
+	xp_symtab_drop(&image->symbols);
+	free(image->anchors);
+	free(image->demangled);
+	free(image->build_id);
+	free(image->path);
+	free(image);
+}
+
+const char *xp_image_path(const struct xp_image *image)
+{
+	return image->path;
+}
+
+const char *xp_image_build_id(const struct xp_image *image)
+{
+	return image->build_id;
+}
+
+bool xp_image_has_full_symbols(const struct xp_image *image)
+{
+	return !image->elf.bfd || xp_elf_has_symbols(&image->elf) ||
+	       xp_elf_has_symbols(&image->debug);
+}
+
+const struct xp_symtab *xp_image_symbols(struct xp_image *image)
+{
+	struct xp_section rodata;
+
+	if (image->symbols)
+		return image->symbols;
+	image->symbols = xp_symtab_new();
+	// A stripped Linux, such as the one in a vmlinuz, still has its own table of names.
+	if (!xp_image_has_full_symbols(image) &&
+	    bfd_get_section_by_name(image->elf.bfd, ".init.text") &&
+	    xp_image_section(image, ".rodata", &rodata))
+		xp_kallsyms_read(rodata.bytes, rodata.size, image->symbols);
+	else
+		xp_image_read_elf_symbols(image);
+	xp_symtab_finish(image->symbols);
+	return image->symbols;
+}
+
+struct xp_error *xp_image_require_symbols(struct xp_image *image)
+{
+	if (xp_symtab_count(xp_image_symbols(image)))
+		return NULL;
+	return xp_error_remedy(
+		xp_error_new(XP_ERR_NOT_FOUND, "the image %s has no symbols", image->path),
+		"give the file from before it was stripped: xen-syms or xen-syms.map for xen.gz, "
+		"vmlinux or System.map for a kernel built without kallsyms");
+}
+
+bool xp_image_lookup(struct xp_image *image, uint64_t address, struct xp_symbol *out)
+{
+	if (!xp_symtab_lookup(xp_image_symbols(image), address, out))
+		return false;
+	if (out->name[0] == '_' && (out->name[1] == 'Z' || out->name[1] == 'R')) {
+		free(image->demangled);
+		image->demangled = bfd_demangle(NULL, out->name, DMGL_ANSI);
+		if (image->demangled)
+			out->name = image->demangled;
+	}
+	return true;
+}

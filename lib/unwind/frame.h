@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// What the unwinders of kernels and Xen share: copied stacks, call sites and frame pointers.
+#pragma once
+
+#include <string.h>
+
+#include "lib/symtab.h"
+#include "lib/unwind/trace.h"
+
+#define XP_CALL_CACHE_BITS 10
+
+/** The copied parts of a stack: the one in use, and the one that was interrupted. */
+struct xp_stack_copy {
+	struct xenprof_segment segments[2];
+	const uint8_t *bytes[2];
+};
+
+/** A kernel's code. Functions take addresses as sampled. All zeros is an empty cache. */
+struct xp_code {
+	const struct xp_symtab *symbols;
+	uint64_t slide;
+	void *context;
+	bool (*read)(void *context, uint64_t address, void *bytes, size_t size); // or NULL
+	struct xp_call_site {
+		uint64_t return_address, callee; // less the slide
+	} calls[1 << XP_CALL_CACHE_BITS];
+};
+
+/** Where a frame stands. */
+struct xp_position {
+	uint64_t ip, sp, bp;
+	bool interrupted; // @ip is the next instruction to run, and no return address
+};
+
+/** The kernel stacks of @capture, whose sizes the caller has checked. */
+struct xp_stack_copy xp_stack_of_capture(const struct xenprof_capture *capture);
+
+static inline bool xp_stack_read(const struct xp_stack_copy *stack, uint64_t address,
+                                 uint64_t *word)
+{
+	for (int i = 0; i < 2; i++) {
+		const uint64_t offset = address - stack->segments[i].address;
+
+		if (offset < stack->segments[i].size && stack->segments[i].size - offset >= 8) {
+			memcpy(word, stack->bytes[i] + offset, 8);
+			return true;
+		}
+	}
+	return false;
+}
+
+/** The XENPROF_END_* for a trace that needed the word at @address. */
+uint32_t xp_stack_why_missing(const struct xp_stack_copy *stack, uint64_t address);
+
+static inline bool xp_code_lookup(const struct xp_code *code, uint64_t address,
+                                  struct xp_symbol *out)
+{
+	if (!xp_symtab_lookup(code->symbols, address - code->slide, out))
+		return false;
+	out->address += code->slide;
+	return true;
+}
+
+/** The start of the function that the direct call before @return_address calls, or 0. */
+uint64_t xp_code_callee(struct xp_code *code, uint64_t return_address);
+
+/**
+ * Move @at to its caller by the frame pointer, or without it where an interrupted function has no
+ * frame yet. Returns 0, or else a XENPROF_END_*. The caller checks the new ip.
+ */
+uint32_t xp_step_frame_pointer(struct xp_code *code, const struct xp_stack_copy *stack,
+                               struct xp_position *at);
+
+/** An xp_code's read function for an image, which is its context, that runs where it was linked. */
+bool xp_code_read_image(void *image, uint64_t address, void *bytes, size_t size);

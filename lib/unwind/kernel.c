@@ -1,0 +1,386 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Unwinding Linux: by ORC or frame pointers, and by the iret frame where neither can tell.
+#include "lib/unwind/kernel.h"
+
+#include "lib/hash.h"
+#include "lib/unwind/frame.h"
+#include "lib/unwind/linux_code.h"
+
+#define RULE_CACHE_BITS 13
+#define KERNEL_HALF 0xffff800000000000
+#define KERNEL_CODE 0xffffffff80000000
+
+enum {
+	REG_DX = 1,
+	REG_CX = 2,
+	REG_BX = 3,
+	REG_DI = 5,
+	REG_R10 = 10,
+	REG_R13 = 13
+};
+#define ALL_REGS ((1U << XENPROF_NR_REGS) - 1)
+#define CALLEE_SAVED (1U << REG_BX | 1U << XENPROF_REG_BP | 0xf000)
+
+// Linux's ORC_REG_*.
+enum {
+	BASE_NONE,
+	BASE_PREVIOUS_SP,
+	BASE_DX,
+	BASE_DI,
+	BASE_BP,
+	BASE_SP,
+	BASE_R10,
+	BASE_R13
+};
+enum {
+	BASE_BP_INDIRECT = 8,
+	BASE_SP_INDIRECT
+};
+
+// struct pt_regs is these registers, an error code and the iret frame.
+static const uint8_t saved_order[] = { 15, 14, 13, 12, 6, 3, 11, 10, 9, 8, 0, 2, 1, 4, 5 };
+#define SAVED_BYTES (8 * (XP_COUNT(saved_order) + 1))
+// Entry code keeps at most a struct pt_regs and a few words of its own below the iret frame.
+#define MAX_ENTRY_BYTES (SAVED_BYTES + 8 * 8)
+
+/** How to leave the code at one address. */
+struct rule {
+	uint64_t address; // less the slide
+	struct xp_orc_entry orc;
+	uint8_t kind; // enum xp_linux_code
+	bool named, uses_frame_pointer;
+};
+
+struct xp_kernel_unwinder {
+	struct xp_kernel_source source;
+	struct xp_code code;
+	uint64_t fork_return;
+	struct rule rules[1 << RULE_CACHE_BITS];
+};
+
+struct walk {
+	struct xp_kernel_unwinder *unwinder;
+	struct xp_stack_copy stack;
+	struct xp_position at;
+	struct xp_user_regs *regs; // the frame's other registers; in the end, the user's
+};
+
+struct xp_kernel_unwinder *xp_kernel_unwinder_new(const struct xp_kernel_source *source)
+{
+	struct xp_kernel_unwinder *unwinder = xp_alloc(1, sizeof(*unwinder));
+
+	unwinder->source = *source;
+	unwinder->code.symbols = source->symbols;
+	unwinder->code.slide = source->slide;
+	unwinder->code.context = source->context;
+	unwinder->code.read = source->read_code;
+	unwinder->fork_return = xp_symtab_find(source->symbols, "ret_from_fork_asm");
+	if (!unwinder->fork_return)
+		unwinder->fork_return = xp_symtab_find(source->symbols, "ret_from_fork");
+	return unwinder;
+}
+
+void xp_kernel_unwinder_drop(struct xp_kernel_unwinder **unwinder)
+{
+	free(XP_TAKE(*unwinder));
+}
+
+void xp_kernel_unwinder_set_slide(struct xp_kernel_unwinder *unwinder, uint64_t slide)
+{
+	unwinder->code.slide = slide;
+}
+
+static void make_rule(const struct xp_kernel_unwinder *unwinder, uint64_t address,
+                      struct rule *rule)
+{
+	const struct xp_kernel_source *source = &unwinder->source;
+	struct xp_symbol symbol = { 0 };
+
+	*rule = (struct rule){ .address = address - unwinder->code.slide };
+	rule->named = xp_code_lookup(&unwinder->code, address, &symbol);
+	if (rule->named)
+		rule->kind = xp_linux_classify(&symbol, address);
+	// BPF programs have frame pointers and no ORC.
+	if (!source->find_orc || (symbol.module && !strcmp(symbol.module, "bpf")))
+		rule->uses_frame_pointer = true;
+	else if (!source->find_orc(source->context, address, &rule->orc))
+		rule->orc = (struct xp_orc_entry){ 0 };
+	// Since 6.5 this is a C function, under ret_from_fork_asm.
+	if (rule->kind == XP_LINUX_THREAD_START && rule->orc.type == XP_ORC_CALL)
+		rule->kind = XP_LINUX_ORDINARY;
+}
+
+/** The result is valid until the next call. */
+static inline const struct rule *rule_at(struct xp_kernel_unwinder *unwinder, uint64_t address)
+{
+	const uint64_t key = address - unwinder->code.slide;
+	struct rule *rule = &unwinder->rules[xp_hash_address(key, RULE_CACHE_BITS)];
+
+	if (rule->address != key)
+		make_rule(unwinder, address, rule);
+	return rule;
+}
+
+struct iret_frame {
+	uint64_t ip, cs, flags, sp, ss;
+};
+
+/** Read what the CPU or Xen pushed at @address, if that is what it looks like. */
+static bool read_iret_frame(const struct walk *walk, uint64_t address, struct iret_frame *frame)
+{
+	if (!xp_stack_read(&walk->stack, address + 8, &frame->cs))
+		return false;
+	// Without their privilege bits. Xen's flat selectors are Linux's user ones plus 0xe000.
+	const uint16_t cs = frame->cs & 0x1ffc;
+
+	return (cs == 0x10 || cs == 0x20 || cs == 0x30) &&
+	       xp_stack_read(&walk->stack, address, &frame->ip) &&
+	       xp_stack_read(&walk->stack, address + 16, &frame->flags) &&
+	       xp_stack_read(&walk->stack, address + 24, &frame->sp) &&
+	       xp_stack_read(&walk->stack, address + 32, &frame->ss) && frame->flags < 1 << 22 &&
+	       (frame->flags & 0x2a) == 2 &&
+	       (!(frame->ss & 0x1ffc) || (frame->ss & 0x1ffc) == 0x18 ||
+	        (frame->ss & 0x1ffc) == 0x28) &&
+	       (frame->ip >= KERNEL_HALF) == (frame->sp >= KERNEL_HALF);
+}
+
+static uint32_t reach_user(struct walk *walk, uint64_t ip, uint64_t sp)
+{
+	walk->regs->regs[XENPROF_REG_IP] = ip;
+	walk->regs->regs[XENPROF_REG_SP] = sp;
+	walk->regs->known |= 1U << XENPROF_REG_IP | 1U << XENPROF_REG_SP | 1U << XENPROF_REG_BP;
+	return XENPROF_END_NO_USER;
+}
+
+/**
+ * Go to what was interrupted. Registers that are not on the stack, because entry code has yet to
+ * push them or has popped them, still have their values.
+ */
+static uint32_t leave_entry(struct walk *walk, uint64_t address, const struct iret_frame *frame)
+{
+	struct xp_user_regs *regs = walk->regs;
+	const uint64_t base = address - SAVED_BYTES, depth = address - walk->at.sp;
+	// Where only a few words are pushed, they may be Xen's and in another order.
+	const uint32_t wanted = depth >= SAVED_BYTES ? ALL_REGS : CALLEE_SAVED;
+
+	regs->regs[XENPROF_REG_BP] = walk->at.bp;
+	for (size_t i = 0; i < XP_COUNT(saved_order); i++)
+		if (wanted >> saved_order[i] & 1 && SAVED_BYTES - 8 * i <= depth &&
+		    xp_stack_read(&walk->stack, base + 8 * i, &regs->regs[saved_order[i]]))
+			regs->known |= 1U << saved_order[i];
+	if (frame->ip < KERNEL_HALF)
+		return reach_user(walk, frame->ip, frame->sp);
+	walk->at = (struct xp_position){ frame->ip, frame->sp, regs->regs[XENPROF_REG_BP], true };
+	return 0;
+}
+
+static uint32_t step_entry(struct walk *walk, enum xp_linux_code kind)
+{
+	struct iret_frame frame;
+
+	// The CPU's syscall instruction leaves the stack alone.
+	if (walk->at.sp < KERNEL_HALF && kind == XP_LINUX_USER_ENTRY)
+		return reach_user(walk, walk->regs->regs[REG_CX], walk->at.sp);
+	for (uint64_t offset = 0; offset <= MAX_ENTRY_BYTES; offset += 8)
+		if (read_iret_frame(walk, walk->at.sp + offset, &frame))
+			return leave_entry(walk, walk->at.sp + offset, &frame);
+	// The frame is being built or moved.
+	walk->regs->known = 0;
+	return kind == XP_LINUX_USER_ENTRY ? XENPROF_END_NO_USER : XENPROF_END_NO_UNWIND_DATA;
+}
+
+static inline uint32_t step_return(struct walk *walk, uint64_t slot)
+{
+	if (!xp_stack_read(&walk->stack, slot, &walk->at.ip))
+		return xp_stack_why_missing(&walk->stack, slot);
+	walk->at.sp = slot + 8;
+	walk->at.interrupted = false;
+	walk->regs->known = 0;
+	return 0;
+}
+
+/** Find the stack pointer that the caller had. */
+static inline uint32_t find_previous_sp(const struct walk *walk, const struct xp_orc_entry *orc,
+                                        uint64_t *sp)
+{
+	static const uint8_t registers[] = {
+		[BASE_DX] = REG_DX, [BASE_DI] = REG_DI, [BASE_R10] = REG_R10, [BASE_R13] = REG_R13
+	};
+	uint64_t address;
+
+	switch (orc->sp_base) {
+	case BASE_SP:
+		*sp = walk->at.sp + orc->sp_offset;
+		return 0;
+	case BASE_BP:
+		*sp = walk->at.bp + orc->sp_offset;
+		return 0;
+	case BASE_SP_INDIRECT:
+	case BASE_BP_INDIRECT:
+		address = orc->sp_base == BASE_SP_INDIRECT ? walk->at.sp
+		                                           : walk->at.bp + orc->sp_offset;
+		if (!xp_stack_read(&walk->stack, address, sp))
+			return xp_stack_why_missing(&walk->stack, address);
+		*sp += orc->sp_base == BASE_SP_INDIRECT ? orc->sp_offset : 0;
+		return 0;
+	case BASE_DX:
+	case BASE_DI:
+	case BASE_R10:
+	case BASE_R13:
+		*sp = walk->regs->regs[registers[orc->sp_base]];
+		if (walk->regs->known >> registers[orc->sp_base] & 1)
+			return 0;
+	}
+	return XENPROF_END_NO_UNWIND_DATA;
+}
+
+static inline uint32_t step_call(struct walk *walk, const struct xp_orc_entry *orc)
+{
+	uint64_t sp = 0;
+	const uint32_t end = find_previous_sp(walk, orc, &sp);
+
+	if (end)
+		return end;
+	// A slot below the copy was popped already.
+	if (orc->bp_base != BASE_NONE)
+		xp_stack_read(&walk->stack,
+		              (orc->bp_base == BASE_BP ? walk->at.bp : sp) + orc->bp_offset,
+		              &walk->at.bp);
+	return step_return(walk, sp - 8);
+}
+
+static uint32_t step_saved_registers(struct walk *walk, const struct rule *rule)
+{
+	struct iret_frame frame;
+	uint64_t address = 0, ip;
+	const uint32_t end = find_previous_sp(walk, &rule->orc, &address);
+
+	address += rule->orc.type == XP_ORC_REGS ? SAVED_BYTES : 0;
+	if (!end && read_iret_frame(walk, address, &frame))
+		return leave_entry(walk, address, &frame);
+	if (rule->kind == XP_LINUX_ENTRY || rule->kind == XP_LINUX_USER_ENTRY)
+		return step_entry(walk, rule->kind);
+	if (end)
+		return end;
+	if (!xp_stack_read(&walk->stack, address, &ip))
+		return xp_stack_why_missing(&walk->stack, address);
+	// A kernel thread's registers are all zero.
+	return !ip && rule->kind == XP_LINUX_THREAD_START ? XENPROF_END_COMPLETE
+	                                                  : XENPROF_END_UNREADABLE;
+}
+
+// A PV stub is: push %rcx; push %r11; mov; syscall; pop %r11; pop %rcx; ret. An HVM one is: mov;
+// vmcall; ret.
+static uint32_t step_hypercall(struct walk *walk)
+{
+	static const uint8_t pushed_at[32] = { [1] = 8, [3] = 16, [8] = 16, [10] = 16, [12] = 8 };
+	const uint64_t offset = walk->at.ip % 32;
+	uint64_t top;
+
+	// Both have an instruction here, and only the HVM one has its return address on top.
+	if (offset == 8 && xp_stack_read(&walk->stack, walk->at.sp, &top) &&
+	    xp_code_callee(&walk->unwinder->code, top) == walk->at.ip - offset)
+		return step_return(walk, walk->at.sp);
+	return step_return(walk, walk->at.sp + pushed_at[offset]);
+}
+
+/** Thunks call themselves, and put an indirect call's target where a return address would be. */
+static uint32_t step_thunk(struct walk *walk)
+{
+	for (int skipped = 0; skipped < 3; skipped++) {
+		const uint32_t end = step_return(walk, walk->at.sp);
+		struct xp_symbol symbol;
+
+		if (end || !xp_code_lookup(&walk->unwinder->code, walk->at.ip, &symbol))
+			return end;
+		const enum xp_linux_code kind = xp_linux_classify(&symbol, walk->at.ip);
+
+		if (kind == XP_LINUX_THREAD_START ||
+		    (kind != XP_LINUX_THUNK && symbol.address != walk->at.ip))
+			return 0;
+	}
+	return XENPROF_END_UNREADABLE;
+}
+
+static uint32_t step_without_orc(struct walk *walk, const struct rule *rule)
+{
+	if (rule->kind == XP_LINUX_THREAD_START &&
+	    (!rule->uses_frame_pointer || !walk->at.bp || walk->at.bp % 2))
+		return XENPROF_END_COMPLETE;
+	if (rule->uses_frame_pointer) {
+		walk->regs->known = 0;
+		return xp_step_frame_pointer(&walk->unwinder->code, &walk->stack, &walk->at);
+	}
+	// Before 6.4 the mark of an end is also on code that was never described.
+	return rule->orc.type == XP_ORC_END && !walk->at.interrupted ? XENPROF_END_COMPLETE
+	                                                             : XENPROF_END_NO_UNWIND_DATA;
+}
+
+/** Move to the next frame out. Returns 0, or else a XENPROF_END_*. */
+static inline uint32_t step(struct walk *walk, const struct rule *rule)
+{
+	if (rule->kind == XP_LINUX_ORDINARY && rule->orc.type == XP_ORC_CALL)
+		return step_call(walk, &rule->orc);
+	if (rule->kind == XP_LINUX_HYPERCALL)
+		return step_hypercall(walk);
+	if (rule->kind == XP_LINUX_THUNK)
+		return step_thunk(walk);
+	if (rule->orc.type == XP_ORC_REGS || rule->orc.type == XP_ORC_REGS_PARTIAL)
+		return step_saved_registers(walk, rule);
+	if (rule->kind == XP_LINUX_ENTRY || rule->kind == XP_LINUX_USER_ENTRY)
+		return step_entry(walk, rule->kind);
+	return step_without_orc(walk, rule);
+}
+
+/** Give a sample in a return thunk to the function that was returning to @return_address. */
+static void credit_returning_function(struct xp_code *code, uint64_t return_address, uint64_t *leaf)
+{
+	const uint64_t callee = xp_code_callee(code, return_address);
+	struct xp_symbol thunk, symbol;
+
+	if (xp_code_lookup(code, *leaf, &thunk) && strstr(thunk.name, "_ret") &&
+	    xp_code_lookup(code, callee, &symbol) && symbol.address == callee &&
+	    xp_linux_classify(&symbol, callee) != XP_LINUX_THUNK &&
+	    !xp_linux_redirects_calls(symbol.name))
+		*leaf = callee;
+}
+
+void xp_unwind_kernel(struct xp_kernel_unwinder *unwinder, const struct xenprof_capture *capture,
+                      struct xp_trace *trace, struct xp_user_regs *user)
+{
+	const uint64_t *regs = capture->regs;
+	struct walk walk = {
+		unwinder,
+		xp_stack_of_capture(capture),
+		{ regs[XENPROF_REG_IP], regs[XENPROF_REG_SP], regs[XENPROF_REG_BP], true },
+		user,
+	};
+	bool by_frame_pointer = false;
+
+	user->known = ALL_REGS;
+	memcpy(user->regs, regs, sizeof(user->regs));
+	trace->depth = trace->end = 0;
+	while (!trace->end) {
+		// A new thread's stack is made up so as to return to the start of this function.
+		walk.at.interrupted |= walk.at.ip - unwinder->code.slide == unwinder->fork_return;
+		const uint64_t address = walk.at.ip - !walk.at.interrupted;
+		const struct rule *rule = rule_at(unwinder, address);
+
+		// A frame pointer may lead anywhere, so what it finds has to be known code.
+		if (trace->depth &&
+		    (walk.at.ip < KERNEL_CODE || (by_frame_pointer && !rule->named))) {
+			trace->end = by_frame_pointer ? XENPROF_END_NO_UNWIND_DATA
+			                              : XENPROF_END_UNREADABLE;
+			break;
+		}
+		if (!xp_trace_push(trace, address))
+			break;
+		by_frame_pointer = rule->uses_frame_pointer;
+		trace->end = step(&walk, rule);
+		if (rule->kind == XP_LINUX_THUNK && !trace->end)
+			credit_returning_function(&unwinder->code, walk.at.ip,
+			                          &trace->addresses[trace->depth - 1]);
+	}
+	if (trace->end != XENPROF_END_NO_USER)
+		user->known = 0;
+}

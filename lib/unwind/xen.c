@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Unwinding Xen. Its stack ends at the guest's saved registers, which proves a trace whole.
+#include "lib/unwind/xen.h"
+
+#include "lib/hash.h"
+#include "lib/unwind/frame.h"
+
+#define TEXT_CACHE_BITS 12
+#define HYPERVISOR_CS 0xe008
+
+// Offsets in Xen's struct cpu_user_regs.
+#define REGS_BP 32
+#define REGS_IP 128
+#define REGS_CS 136
+#define REGS_SP 152
+
+struct xp_xen_unwinder {
+	struct xp_code code;
+	uint64_t text[1 << TEXT_CACHE_BITS]; // addresses that are known to be code
+};
+
+struct xp_xen_unwinder *xp_xen_unwinder_new(const struct xp_symtab *symbols, struct xp_image *image)
+{
+	struct xp_xen_unwinder *unwinder = xp_alloc(1, sizeof(*unwinder));
+
+	unwinder->code.symbols = symbols;
+	unwinder->code.context = image;
+	unwinder->code.read = image ? xp_code_read_image : NULL;
+	return unwinder;
+}
+
+void xp_xen_unwinder_drop(struct xp_xen_unwinder **unwinder)
+{
+	free(XP_TAKE(*unwinder));
+}
+
+static bool is_text(struct xp_xen_unwinder *unwinder, uint64_t address)
+{
+	uint64_t *known = &unwinder->text[xp_hash_address(address, TEXT_CACHE_BITS)];
+	struct xp_symbol symbol;
+
+	if (*known != address && xp_code_lookup(&unwinder->code, address, &symbol))
+		*known = address;
+	return address && *known == address;
+}
+
+/** Go to the code in Xen that was interrupted, if @regs is where its registers were saved. */
+static bool leave_exception(const struct xp_stack_copy *stack, uint64_t regs,
+                            struct xp_position *at)
+{
+	struct xp_position next = { .interrupted = true };
+	uint64_t cs;
+
+	if (!xp_stack_read(stack, regs + REGS_CS, &cs) || (uint16_t)cs != HYPERVISOR_CS ||
+	    !xp_stack_read(stack, regs + REGS_IP, &next.ip) ||
+	    !xp_stack_read(stack, regs + REGS_SP, &next.sp) ||
+	    !xp_stack_read(stack, regs + REGS_BP, &next.bp) || next.sp <= regs)
+		return false;
+	*at = next;
+	return true;
+}
+
+static uint32_t step_by_frame_pointer(struct xp_xen_unwinder *unwinder,
+                                      const struct xp_stack_copy *stack, uint64_t top,
+                                      struct xp_position *at)
+{
+	// Entry code leaves in %rbp the inverse of the address where it saved it.
+	const uint64_t regs = ~at->bp - REGS_BP;
+
+	if (!at->interrupted && leave_exception(stack, regs, at))
+		return 0;
+	// A function that was jumped to on an empty stack, such as idle_loop, has no return
+	// address.
+	if (at->bp + 8 == top && !at->interrupted)
+		return XENPROF_END_COMPLETE;
+	struct xp_position next = *at;
+	const uint32_t end = xp_step_frame_pointer(&unwinder->code, stack, &next);
+
+	if (!end)
+		*at = next;
+	else if (regs == top || at->bp + 8 == top)
+		return XENPROF_END_COMPLETE;
+	else if (leave_exception(stack, regs, at))
+		return 0;
+	return end;
+}
+
+void xp_unwind_xen(struct xp_xen_unwinder *unwinder, uint64_t ip,
+                   const struct xenprof_xen_stack *stack, size_t size, struct xp_trace *trace)
+{
+	trace->depth = 0;
+	xp_trace_push(trace, ip);
+	trace->end = XENPROF_END_NOT_CAPTURED;
+	if (size < sizeof(*stack))
+		return;
+	const struct xp_stack_copy copy = { { { stack->sp, size - sizeof(*stack), 0 } },
+		                            { (const uint8_t *)stack->words } };
+	const uint64_t top = stack->sp + copy.segments[0].size;
+	struct xp_position at = { ip, stack->sp, stack->bp, true };
+
+	for (trace->end = 0; !trace->end;) {
+		trace->end = at.sp >= top ? XENPROF_END_COMPLETE
+		                          : step_by_frame_pointer(unwinder, &copy, top, &at);
+		if (!trace->end && !is_text(unwinder, at.ip - !at.interrupted))
+			trace->end = XENPROF_END_NO_UNWIND_DATA;
+		if (!trace->end)
+			xp_trace_push(trace, at.ip - !at.interrupted);
+	}
+	// Without frame pointers %rbp may lead anywhere, but never from call to call up to the top.
+	if (trace->end != XENPROF_END_COMPLETE) {
+		trace->depth = 1;
+		trace->end = XENPROF_END_NO_UNWIND_DATA;
+	}
+}
