@@ -30,6 +30,7 @@ provide() {
 	driver-*) dir=$(driver_piece "${1#*-}") ;;
 	guest-*) dir=$(guest_piece "${1#*-}") ;;
 	vmlinux-*) dir=$(vmlinux_piece "${1#*-}") ;;
+	hvm) dir=$(hvm_piece "${OPT[series]}") ;;
 	perf) dir=$(perf_piece) ;;
 	*) die "dom0 asked for '$1', which the lab does not have" ;;
 	esac

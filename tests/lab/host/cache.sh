@@ -19,7 +19,7 @@ digest() {
 	sha256sum | cut -c 1-12
 }
 
-# digest_files PATH...: one hash of the files under paths of the checkout.
+# digest_files PATH... [FIND-TEST...]: one hash of the files under paths of the checkout.
 digest_files() (
 	cd "$ROOT" || exit
 	find "$@" -type f -print0 | sort -z | xargs -0 sha256sum | digest

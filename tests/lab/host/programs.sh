@@ -2,14 +2,21 @@
 # The checkout's own programs, as initramfs layers made afresh for each boot.
 # shellcheck shell=bash
 
+# Xen's headers and libraries alone: the rest of another suite must stay out.
+fetch_libxen() {
+	local suite libraries
+
+	suite=$(suite_of_series "$1")
+	mapfile -t libraries < <(libraries_of "$suite" libxen-dev | grep ^libxen)
+	unpack "$suite" . "${libraries[@]}"
+}
+
 make_programs() {
 	local series=$1 sysroot make=(make -s -C "$ROOT" -j "$(nproc)")
 
-	[ -e "$ROOT/Makefile" ] || return 0
-	"${make[@]}" >&2
-	"${make[@]}" lab-programs >&2
+	"${make[@]}" all lab-programs >&2
 	if [ "$series" != 4.17 ]; then
-		sysroot=$(sysroot_piece "$series")
+		sysroot=$(piece "libxen-$series" "$(xen_version "$series")" fetch_libxen "$series")
 		"${make[@]}" XEN_SERIES="$series" XEN_SYSROOT="$sysroot" >&2
 	fi
 }

@@ -86,6 +86,7 @@ build_dom0() {
 	copy_programs "$sysroot" root "$sysroot"/usr/{bin/jq,bin/flock,sbin/xenhypfs} \
 		"$sysroot/$tools"/bin/{xl,xentop,xenstored,xenconsoled,xenconsole,xenctx,xenpm} \
 		"$sysroot/$tools"/bin/{xen-{init-dom0,livepatch,hptool,cpuid,diag},libxl-save-helper}
+	cp -P "$sysroot/$LIBDIR"/libxenvchan.so.* "root/$LIBDIR/"
 	mkdir -p root/{"$tools",boot,usr/share/terminfo/l}
 	ln -s /usr/bin "root/$tools/bin"
 	ln -s "$sysroot/$tools/boot" "root/$tools/boot"
@@ -140,4 +141,32 @@ perf_piece() {
 
 	version=$(package_field bookworm linux-perf Version)
 	piece perf "$version" build_perf
+}
+
+# The device model, and a boot disk whose GRUB reads a tar file 1 MiB into the
+# disk. Xen's direct kernel boot goes through an I/O port, which takes minutes.
+build_hvm() {
+	local grub=sysroot/usr/lib/grub/i386-pc
+
+	unpack_sysroot "$(suite_of_series "$1")" sysroot qemu-system-xen qemu-system-data seabios
+	make_root root
+	copy_programs "$PWD/sysroot" root sysroot/usr/libexec/xen-qemu-system-i386
+	cp -r sysroot/usr/share/{seabios/bios-256k.bin,qemu/keymaps} .
+
+	rm -r sysroot
+	unpack_sysroot bookworm sysroot grub-common grub-pc-bin
+	printf '%s\n' 'loopback files (hd0)2048+1000000' 'source (files)/grub.cfg' boot >early.cfg
+	"sysroot/$LIBDIR/ld-linux-x86-64.so.2" --library-path "sysroot/$LIBDIR" \
+		sysroot/usr/bin/grub-mkimage -O i386-pc -d "$grub" -p '(hd0)' -c early.cfg \
+		-o core.img biosdisk loopback tar linux configfile
+	cat "$grub/boot.img" core.img >boot-disk
+	truncate -s 1M boot-disk
+	rm -r sysroot core.img early.cfg
+}
+
+hvm_piece() {
+	local version
+
+	version=$(xen_version "$1")
+	piece "hvm-$1" "$version" build_hvm "$1"
 }

@@ -33,13 +33,9 @@ build_xen() {
 
 	stock=$(xen_piece "$series" stock)
 	source_tree "$tree" "$(suite_of_series "$series")" "xen-hypervisor-$series-amd64" "$version"
-	if [ -e "$ROOT/hypervisor-patch/install" ]; then
-		# Applied here, so that another checkout's hooks come out first.
-		update_patch "$tree" "$hooks"
-		"$ROOT/hypervisor-patch/install" "$tree/src"
-	else
-		update_patch "$tree"
-	fi
+	# Applied here, so that another checkout's hooks come out first.
+	update_patch "$tree" "$hooks"
+	"$ROOT/hypervisor-patch/install" "$tree/src"
 	{
 		cat "$stock/config"
 		printf 'CONFIG_%s=y\n' EXPERT XENPROF FRAME_POINTER DEBUG_INFO
@@ -53,13 +49,13 @@ build_xen() {
 
 # xen_piece SERIES stock|patched|debug
 xen_piece() {
-	local series=$1 flavour=$2 version sampler=
+	local series=$1 flavour=$2 version sampler
 
 	version=$(xen_version "$series")
 	if [ "$flavour" = stock ]; then
 		piece "xen-$series-stock" "$version" fetch_stock_xen "$series"
 		return
 	fi
-	[ ! -e "$ROOT/hypervisor-patch/install" ] || sampler=$(digest_files hypervisor-patch abi)
+	sampler=$(digest_files hypervisor-patch abi -name live -prune -o)
 	piece "xen-$series-$flavour" "$version $sampler" build_xen "$series" "$flavour" "$version"
 }
