@@ -1,0 +1,359 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Unwinding by CFI. libdw finds an address's rules, and the usual ones are kept in a short form.
+#include "lib/unwind/cfi.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <string.h>
+
+#include "lib/hash.h"
+
+#define ROW_CACHE_BITS 10
+#define MAX_OPERANDS 8
+#define RED_ZONE_BYTES 128
+#define BIT(reg) (1U << (reg))
+
+// What a callee preserves, and so all that an ordinary frame can give back.
+static const uint8_t saved_regs[] = { XENPROF_REG_IP, XENPROF_REG_BP, 3, 12, 13, 14, 15 };
+#define SAVED_MASK (BIT(XENPROF_REG_IP) | BIT(XENPROF_REG_BP) | BIT(3) | 0xf000)
+
+enum row_kind {
+	ROW_EMPTY,
+	ROW_SIMPLE,
+	ROW_COMPLEX,
+	ROW_OUTERMOST,
+	ROW_MISSING
+};
+
+struct row {
+	uint64_t address;
+	int32_t cfa_offset;
+	uint8_t kind, cfa_reg;
+	int16_t saved_at[XP_COUNT(saved_regs)]; // from the CFA; 0 if the register is unchanged
+};
+
+/** libdw reads only ELF files, so it gets one that holds the sections and nothing else. */
+struct table {
+	char *file;
+	Elf *elf;
+	Dwarf_CFI *rules;
+};
+
+struct xp_cfi {
+	struct xp_image *image;
+	struct table eh_frame, debug_frame;
+	Dwarf *dwarf;
+	bool tried_debug_frame;
+	struct row rows[1 << ROW_CACHE_BITS];
+};
+
+static bool wrap_sections(struct table *table, struct xp_image *image, const char *name,
+                          const char *index_name)
+{
+	const char *const names[] = { name, index_name };
+	struct skeleton {
+		Elf64_Ehdr header;
+		Elf64_Shdr sections[4];
+		char names[64];
+	} head = {
+		.header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
+		                         ELFDATA2LSB, EV_CURRENT },
+		            .e_type = ET_DYN,
+		            .e_machine = EM_X86_64,
+		            .e_version = EV_CURRENT,
+		            .e_shoff = offsetof(struct skeleton, sections),
+		            .e_ehsize = sizeof(Elf64_Ehdr),
+		            .e_shentsize = sizeof(Elf64_Shdr),
+		            .e_shnum = 2,
+		            .e_shstrndx = 1 },
+		.sections[1] = { .sh_type = SHT_STRTAB,
+		                 .sh_offset = offsetof(struct skeleton, names),
+		                 .sh_size = sizeof(head.names) },
+	};
+	struct xp_section found[XP_COUNT(names)];
+	size_t size = sizeof(head), count = 0;
+	char *next_name = head.names + 1;
+
+	for (; count < XP_COUNT(names) && names[count]; count++) {
+		if (!xp_image_section(image, names[count], &found[count]) || !found[count].size)
+			break;
+		head.sections[head.header.e_shnum++] = (Elf64_Shdr){
+			.sh_name = next_name - head.names,
+			.sh_type = SHT_PROGBITS,
+			.sh_addr = found[count].address,
+			.sh_offset = size,
+			.sh_size = found[count].size,
+		};
+		next_name = stpcpy(next_name, names[count]) + 1;
+		size += (found[count].size + 7) & ~(size_t)7;
+	}
+	if (!count)
+		return false;
+	table->file = memcpy(xp_alloc(size, 1), &head, sizeof(head));
+	for (size_t i = 0; i < count; i++)
+		memcpy(table->file + head.sections[2 + i].sh_offset, found[i].bytes, found[i].size);
+	elf_version(EV_CURRENT);
+	table->elf = elf_memory(table->file, size);
+	return table->elf;
+}
+
+struct xp_cfi *xp_cfi_new(struct xp_image *image)
+{
+	struct xp_cfi *cfi = xp_alloc(1, sizeof(*cfi));
+
+	cfi->image = image;
+	if (wrap_sections(&cfi->eh_frame, image, ".eh_frame", ".eh_frame_hdr"))
+		cfi->eh_frame.rules = dwarf_getcfi_elf(cfi->eh_frame.elf);
+	return cfi;
+}
+
+void xp_cfi_drop(struct xp_cfi **pointer)
+{
+	struct xp_cfi *cfi = XP_TAKE(*pointer);
+
+	if (!cfi)
+		return;
+	dwarf_cfi_end(cfi->eh_frame.rules);
+	dwarf_end(cfi->dwarf);
+	elf_end(cfi->eh_frame.elf);
+	elf_end(cfi->debug_frame.elf);
+	free(cfi->eh_frame.file);
+	free(cfi->debug_frame.file);
+	free(cfi);
+}
+
+/** The caller frees the result. */
+static Dwarf_Frame *find_rules(struct xp_cfi *cfi, uint64_t address)
+{
+	Dwarf_Frame *rules;
+
+	if (!dwarf_cfi_addrframe(cfi->eh_frame.rules, address, &rules))
+		return rules;
+	if (!cfi->tried_debug_frame &&
+	    wrap_sections(&cfi->debug_frame, cfi->image, ".debug_frame", NULL)) {
+		cfi->dwarf = dwarf_begin_elf(cfi->debug_frame.elf, DWARF_C_READ, NULL);
+		cfi->debug_frame.rules = dwarf_getcfi(cfi->dwarf);
+	}
+	cfi->tried_debug_frame = true;
+	return dwarf_cfi_addrframe(cfi->debug_frame.rules, address, &rules) ? NULL : rules;
+}
+
+static enum row_kind shorten(Dwarf_Frame *rules, struct row *row)
+{
+	Dwarf_Op room[3], *ops;
+	size_t count;
+	bool is_signal;
+
+	if (dwarf_frame_info(rules, NULL, NULL, &is_signal) != XENPROF_REG_IP ||
+	    dwarf_frame_register(rules, XENPROF_REG_IP, room, &ops, &count))
+		return ROW_MISSING;
+	if (!count)
+		return ops ? ROW_OUTERMOST : ROW_MISSING;
+	if (is_signal || dwarf_frame_cfa(rules, &ops, &count) || count != 1 ||
+	    ops->atom != DW_OP_bregx || ops->number >= XENPROF_NR_REGS || ops->number2 > INT32_MAX)
+		return ROW_COMPLEX;
+	row->cfa_reg = ops->number;
+	row->cfa_offset = ops->number2;
+	for (size_t i = 0; i < XP_COUNT(saved_regs); i++) {
+		if (dwarf_frame_register(rules, saved_regs[i], room, &ops, &count))
+			return ROW_MISSING;
+		if (!count) // libdw calls an untouched RBX undefined
+			continue;
+		if (count != 2 || ops[0].atom != DW_OP_call_frame_cfa ||
+		    ops[1].atom != DW_OP_plus_uconst ||
+		    (int16_t)ops[1].number != (int64_t)ops[1].number)
+			return ROW_COMPLEX;
+		row->saved_at[i] = ops[1].number;
+	}
+	return row->saved_at[0] ? ROW_SIMPLE : ROW_COMPLEX;
+}
+
+static bool fail(struct xp_cfi_cursor *cursor, uint32_t end)
+{
+	cursor->end = end;
+	return false;
+}
+
+static bool load(struct xp_cfi_cursor *cursor, uint64_t address, uint64_t *word)
+{
+	const uint64_t offset = address - cursor->stack_address;
+
+	if (offset >= cursor->stack_size || cursor->stack_size - offset < sizeof(*word))
+		return fail(cursor, address < cursor->stack_address ? XENPROF_END_UNREADABLE
+		                                                    : XENPROF_END_SIZE_LIMIT);
+	memcpy(word, cursor->stack + offset, sizeof(*word));
+	return true;
+}
+
+static bool step_simple(const struct row *row, struct xp_cfi_cursor *cursor)
+{
+	const uint32_t needed = BIT(row->cfa_reg) | BIT(XENPROF_REG_SP);
+	const uint64_t cfa = cursor->regs[row->cfa_reg] + row->cfa_offset;
+	const uint64_t sp = cursor->regs[XENPROF_REG_SP];
+
+	if ((cursor->known & needed) != needed || cfa <= sp)
+		return fail(cursor, XENPROF_END_UNREADABLE);
+	if (!load(cursor, cfa + row->saved_at[0], &cursor->regs[XENPROF_REG_IP]))
+		return false;
+	cursor->known = (cursor->known & SAVED_MASK) | BIT(XENPROF_REG_SP);
+#pragma GCC unroll 6
+	for (size_t i = 1; i < XP_COUNT(saved_regs); i++) {
+		const uint64_t slot = cfa + row->saved_at[i];
+
+		if (!row->saved_at[i])
+			continue;
+		// GCC leaves a rule in force after the epilogue has popped its register.
+		if (load(cursor, slot, &cursor->regs[saved_regs[i]]))
+			cursor->known |= BIT(saved_regs[i]);
+		else if (sp - slot > RED_ZONE_BYTES)
+			cursor->known &= ~BIT(saved_regs[i]);
+	}
+	cursor->regs[XENPROF_REG_SP] = cfa;
+	cursor->interrupted = false;
+	return true;
+}
+
+static bool read_register(struct xp_cfi_cursor *cursor, uint64_t reg, uint64_t addend,
+                          uint64_t *value)
+{
+	if (reg >= XENPROF_NR_REGS || !(cursor->known & BIT(reg)))
+		return fail(cursor, XENPROF_END_UNREADABLE);
+	*value = cursor->regs[reg] + addend;
+	return true;
+}
+
+static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
+{
+	switch (atom) {
+	case DW_OP_plus:
+		*left += right;
+		return true;
+	case DW_OP_minus:
+		*left -= right;
+		return true;
+	case DW_OP_mul:
+		*left *= right;
+		return true;
+	case DW_OP_and:
+		*left &= right;
+		return true;
+	case DW_OP_shl:
+		*left <<= right & 63;
+		return true;
+	case DW_OP_ge:
+		*left = (int64_t)*left >= (int64_t)right;
+		return true;
+	default:
+		return false;
+	}
+}
+
+/** The operations that PLTs, signal frames, realigned stacks and hand-written CFI use. */
+static bool evaluate(struct xp_cfi_cursor *cursor, const Dwarf_Op *ops, size_t count, uint64_t cfa,
+                     uint64_t *result)
+{
+	uint64_t values[MAX_OPERANDS] = { 0 }, *top = values;
+
+	for (const Dwarf_Op *op = ops; op < ops + count; op++) {
+		const uint8_t atom = op->atom;
+		bool ok = true;
+
+		if (top == values + MAX_OPERANDS - 1)
+			return fail(cursor, XENPROF_END_NO_UNWIND_DATA);
+		if (atom >= DW_OP_lit0 && atom <= DW_OP_lit31)
+			*++top = atom - DW_OP_lit0;
+		else if (atom >= DW_OP_const1u && atom <= DW_OP_consts)
+			*++top = op->number;
+		else if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)
+			ok = read_register(cursor, atom - DW_OP_breg0, op->number, ++top);
+		else if (atom == DW_OP_bregx)
+			ok = read_register(cursor, op->number, op->number2, ++top);
+		else if (atom == DW_OP_call_frame_cfa)
+			*++top = cfa;
+		else if (atom == DW_OP_plus_uconst)
+			*top += op->number;
+		else if (atom == DW_OP_deref)
+			ok = load(cursor, *top, top);
+		else if (top > values + 1 && combine(atom, top - 1, *top))
+			top--;
+		else
+			ok = fail(cursor, XENPROF_END_NO_UNWIND_DATA);
+		if (!ok)
+			return false;
+	}
+	*result = *top;
+	return top > values || fail(cursor, XENPROF_END_NO_UNWIND_DATA);
+}
+
+static bool recover(Dwarf_Frame *rules, int reg, uint64_t cfa, struct xp_cfi_cursor *cursor,
+                    uint64_t *value)
+{
+	Dwarf_Op room[3], *ops;
+	size_t count;
+
+	if (dwarf_frame_register(rules, reg, room, &ops, &count))
+		return fail(cursor, XENPROF_END_NO_UNWIND_DATA);
+	if (!count)
+		return (SAVED_MASK & BIT(reg)) && read_register(cursor, reg, 0, value);
+	if (count == 1 && ops->atom == DW_OP_regx)
+		return read_register(cursor, ops->number, 0, value);
+	if (ops[count - 1].atom == DW_OP_stack_value)
+		return evaluate(cursor, ops, count - 1, cfa, value);
+	return evaluate(cursor, ops, count, cfa, value) && load(cursor, *value, value);
+}
+
+static bool step_complex(Dwarf_Frame *rules, struct xp_cfi_cursor *cursor)
+{
+	struct xp_cfi_cursor caller = *cursor;
+	Dwarf_Op *ops;
+	size_t count;
+	uint64_t cfa;
+
+	if (!rules || dwarf_frame_cfa(rules, &ops, &count))
+		return fail(cursor, XENPROF_END_NO_UNWIND_DATA);
+	if (!evaluate(cursor, ops, count, 0, &cfa))
+		return false;
+	caller.known = 0;
+	// The IP comes last, so that its failure is the one that is reported.
+	for (int reg = 0; reg <= XENPROF_REG_IP; reg++)
+		if (recover(rules, reg, cfa, cursor, &caller.regs[reg]))
+			caller.known |= BIT(reg);
+	if (!(caller.known & BIT(XENPROF_REG_IP)))
+		return false;
+	dwarf_frame_info(rules, NULL, NULL, &caller.interrupted);
+	*cursor = caller;
+	return true;
+}
+
+bool xp_cfi_step(struct xp_cfi *cfi, uint64_t address, struct xp_cfi_cursor *cursor)
+{
+	struct row *row = &cfi->rows[xp_hash_address(address, ROW_CACHE_BITS)];
+
+	if (row->address != address || row->kind == ROW_EMPTY) {
+		XP_AUTO_FREE Dwarf_Frame *rules = find_rules(cfi, address);
+
+		*row = (struct row){ .address = address };
+		row->kind = rules ? shorten(rules, row) : ROW_MISSING;
+	}
+	if (row->kind == ROW_SIMPLE)
+		return step_simple(row, cursor);
+	if (row->kind == ROW_COMPLEX) {
+		XP_AUTO_FREE Dwarf_Frame *rules = find_rules(cfi, address);
+
+		return step_complex(rules, cursor);
+	}
+	return fail(cursor,
+	            row->kind == ROW_OUTERMOST ? XENPROF_END_COMPLETE : XENPROF_END_NO_UNWIND_DATA);
+}
+
+bool xp_cfi_step_frame_pointer(struct xp_cfi_cursor *cursor)
+{
+	static const struct row row = { .cfa_reg = XENPROF_REG_BP,
+		                        .cfa_offset = 16,
+		                        .saved_at = { -8, -16 } };
+
+	if (!step_simple(&row, cursor))
+		return false;
+	cursor->known &= BIT(XENPROF_REG_IP) | BIT(XENPROF_REG_SP) | BIT(XENPROF_REG_BP);
+	return true;
+}
