@@ -9,7 +9,7 @@
 struct xenprof_context {
 	uint64_t user_sp_address; /* of the kernel word that holds the user stack pointer, or 0 */
 	uint32_t pid, tid;        /* in the initial namespace */
-	uint64_t opaque[6];
+	uint64_t opaque[6];       /* between driver and agent: see driver.h */
 };
 
 #define XENPROF_CONTEXTS_PER_PAGE 64
