@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Recognising netback, blkback, QEMU and tapdisk.
+#include "domu-agent/backends.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "domu-agent/procfs.h"
+
+#include "abi/sample.h"
+
+#define FIRST_RESERVED_DOMID 0x7ff0
+#define RECHECK_NS XP_NS_PER_S // a tapdisk can pass from one guest to another
+
+/** The domid at the start of @text, if @next follows it. */
+static uint16_t parse_domid(const char *text, char next)
+{
+	char *end;
+	const unsigned long domid = strtoul(text, &end, 10);
+
+	return isdigit(*text) && *end == next && domid < FIRST_RESERVED_DOMID ? domid
+	                                                                      : XENPROF_UNKNOWN;
+}
+
+/** An interface that was given another name is still a child of the device vif-DOMID-N. */
+static uint16_t interface_serves(const char *name, int length)
+{
+	XP_AUTO_FREE char *path = xp_format("/sys/class/net/%.*s/device", length, name);
+	XP_AUTO_FREE char *device = realpath(path, NULL);
+
+	return device && !strncmp(basename(device), "vif-", 4)
+	               ? parse_domid(basename(device) + 4, '-')
+	               : XENPROF_UNKNOWN;
+}
+
+uint16_t xp_kernel_thread_serves(const char *name)
+{
+	const char *queue = strstr(name, "-q");
+
+	// netback's are INTERFACE-qN-guest-rx and -dealloc, and blkback's DOMID.DEVICE-N.
+	if (!queue || !isdigit(queue[2]))
+		return parse_domid(name, '.');
+	const uint16_t domid =
+		strncmp(name, "vif", 3) ? XENPROF_UNKNOWN : parse_domid(name + 3, '.');
+
+	return domid != XENPROF_UNKNOWN ? domid : interface_serves(name, queue - name);
+}
+
+uint16_t xp_qemu_serves(const char *arguments, size_t size)
+{
+	for (const char *word = arguments, *next; word < arguments + size; word = next) {
+		next = word + strlen(word) + 1;
+		if (next < arguments + size &&
+		    (!strcmp(word, "-xen-domid") || !strcmp(word, "--xen-domid")))
+			// The QEMU that dom0 keeps for itself, with domid 0, serves any guest's
+			// disks.
+			return parse_domid(next, '\0') ?: XENPROF_UNKNOWN;
+	}
+	return XENPROF_UNKNOWN;
+}
+
+/** tapdisk keeps a file of statistics, vbd-DOMID-DEVICE, for each disk that it serves. */
+static uint16_t tapdisk_serves(uint32_t pid)
+{
+	XP_AUTO_FREE char *path = xp_format("/dev/shm/td3-%u", pid);
+	DIR *directory = opendir(path);
+	uint16_t serves = XENPROF_UNKNOWN;
+	size_t disks = 0;
+
+	if (!directory)
+		return serves;
+	for (const struct dirent *entry; (entry = readdir(directory));) {
+		if (strncmp(entry->d_name, "vbd-", 4))
+			continue;
+		const uint16_t domid = parse_domid(entry->d_name + 4, '-');
+
+		serves = !disks++ || domid == serves ? domid : XENPROF_UNKNOWN;
+	}
+	closedir(directory);
+	return serves;
+}
+
+uint16_t xp_backend_serves(const struct xp_task *task, const struct xp_task *leader, uint64_t now)
+{
+	struct xp_process *process = task->process;
+
+	// A kernel thread gets its name after it starts, so the answer goes with the name.
+	if (process->is_kernel && process->serves_until != task->since + 1) {
+		process->serves = xp_kernel_thread_serves(task->name);
+		process->serves_until = task->since + 1;
+	}
+	if (process->is_kernel || process->serves_until > now)
+		return process->serves;
+	if (!leader)
+		return XENPROF_UNKNOWN;
+	size_t size = 0;
+	const bool is_qemu = !strncmp(leader->name, "qemu", 4);
+	XP_AUTO_FREE char *arguments =
+		is_qemu ? xp_proc_read(&size, "/proc/%u/cmdline", process->pid) : NULL;
+
+	// One that has exited keeps what it had.
+	if (size || !process->serves_until)
+		process->serves = xp_qemu_serves(arguments ?: "", size);
+	if (!strncmp(leader->name, "tapdisk", 7))
+		process->serves = tapdisk_serves(process->pid);
+	process->serves_until = now + RECHECK_NS;
+	return process->serves;
+}

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The programs and libraries that samples have landed in, each opened once and in bounded memory.
+#pragma once
+
+#include "domu-agent/tasks.h"
+#include "lib/unwind/cfi.h"
+
+struct xp_binary {
+	uint64_t id; // a space; 0 once it is closed
+	struct xp_image *image;
+	struct xp_cfi *cfi; // made on first use
+	bool is_64_bit;
+	uint64_t entry;
+	uint64_t last_used;
+	int fd;
+	dev_t device; // as mappings give it
+	uint64_t inode;
+	struct timespec written;
+};
+
+struct xp_binaries;
+
+/** @tasks must outlive the result. */
+struct xp_binaries *xp_binaries_new(const struct xp_tasks *tasks);
+void xp_binaries_drop(struct xp_binaries **binaries);
+
+/**
+ * The very file that @process has at @mapping, or NULL. @address less mapping->bias is then its
+ * link-time address. Binaries last until xp_binaries_trim().
+ */
+struct xp_binary *xp_binaries_find(struct xp_binaries *binaries, const struct xp_process *process,
+                                   struct xp_region *mapping, uint64_t address);
+/** Close the binaries that were used longest ago, if there are too many or they are too large. */
+void xp_binaries_trim(struct xp_binaries *binaries);

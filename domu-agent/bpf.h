@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The BPF programs that are already loaded.
+#pragma once
+
+#include "domu-agent/regions.h"
+
+/** Replace *@programs with a region for each compiled function, named after its program. */
+void xp_bpf_scan(struct xp_regions **programs);

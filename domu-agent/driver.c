@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The agent's end of /dev/xenprof.
+#include "domu-agent/driver.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "abi/driver.h"
+
+#define DEVICE_PATH "/dev/" XENPROF_DEVICE
+
+void xp_driver_load(void)
+{
+	const char *const arguments[] = { "modprobe", "-q", XENPROF_DEVICE, NULL };
+	pid_t child;
+
+	if (access(DEVICE_PATH, F_OK) && !access("/sys/hypervisor/type", F_OK) &&
+	    !posix_spawn(&child, "/sbin/modprobe", NULL, NULL, (char *const *)arguments, environ))
+		waitpid(child, NULL, 0);
+}
+
+int xp_driver_open(struct xenprof_hello *hello)
+{
+	struct xenprof_driver_pages pages;
+	int driver = open(DEVICE_PATH, O_RDONLY | O_CLOEXEC);
+
+	if (driver < 0 || ioctl(driver, XENPROF_IOCTL_PAGES, &pages)) {
+		xp_close(&driver);
+		return -1;
+	}
+	hello->nr_context_pages = pages.count;
+	memcpy(hello->context_gfns, pages.gfns, sizeof(pages.gfns));
+	return driver;
+}
+
+bool xp_driver_set_clock(int driver, struct xp_guest_clock *clock)
+{
+	struct xenprof_driver_time time;
+
+	if (driver < 0 || ioctl(driver, XENPROF_IOCTL_TIME, &time))
+		return false;
+	xp_guest_clock_observe(clock, time.xen_ns,
+	                       (struct xp_when){ time.before_ns, time.after_ns });
+	return true;
+}

@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The agent's end of /dev/xenprof.
+#pragma once
+
+#include "domu-agent/guest_clock.h"
+
+#include "abi/agent.h"
+
+/** Load the driver if it is installed. */
+void xp_driver_load(void);
+/** Start the driver and put its pages in @hello. Returns a descriptor, or -1 without a driver. */
+int xp_driver_open(struct xenprof_hello *hello);
+/** Read Xen's clock, if there is a driver and Xen allows it. */
+bool xp_driver_set_clock(int driver, struct xp_guest_clock *clock);

@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The running kernel's memory, through /proc/kcore, for its unwind tables.
+#pragma once
+
+#include "lib/unwind/orc.h"
+
+struct xp_kcore;
+
+/** NULL if the kernel is locked down, or was built without it. */
+struct xp_kcore *xp_kcore_open(void);
+void xp_kcore_drop(struct xp_kcore **kcore);
+/** @kcore may be NULL, and then this fails. */
+bool xp_kcore_read(const struct xp_kcore *kcore, uint64_t address, void *bytes, size_t size);
+
+/** Copy the kernel's own table. Release it with xp_kcore_free_orc(). */
+bool xp_kcore_kernel_orc(const struct xp_kcore *kcore, const struct xp_symtab *symbols,
+                         struct xp_orc_table *out);
+bool xp_kcore_module_orc(const struct xp_kcore *kcore, const char *module,
+                         enum xp_orc_format format, struct xp_orc_table *out);
+void xp_kcore_free_orc(struct xp_orc_table *table);

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// xenprof-agent: names the samples of the domain that it runs in.
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include "domu-agent/driver.h"
+#include "domu-agent/offer.h"
+#include "domu-agent/own_recording.h"
+#include "lib/command.h"
+
+static char *output, *vmlinux;
+static int socket_fd = -1, wants_version;
+
+static const struct poptOption options[] = {
+	{ "output", 'o', POPT_ARG_STRING, &output, 0, "keep a recording of this domain", "FILE" },
+	{ "vmlinux", 0, POPT_ARG_STRING, &vmlinux, 0,
+	  "the running kernel's image, for stacks when it is locked down", "FILE" },
+	{ "fd", 0, POPT_ARG_INT, &socket_fd, 0, "serve one session on this socket, as in dom0",
+	  "N" },
+	{ "version", 0, POPT_ARG_NONE, &wants_version, 0, "print the version", NULL },
+	POPT_TABLEEND
+};
+
+static int catch_signals(void)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGHUP);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	// Ctrl-C reaches the coordinator too, which still has samples to ask about.
+	if (socket_fd >= 0) {
+		sigdelset(&signals, SIGINT);
+		sigdelset(&signals, SIGHUP);
+		sigdelset(&signals, SIGTERM);
+	}
+	signal(SIGPIPE, SIG_IGN);
+	return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+/** Each CPU and each open binary takes a few descriptors. */
+static void allow_many_files(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static struct xp_error *run(const char *const *operands)
+{
+	XP_AUTO(xp_live_kernel) kernel = NULL;
+
+	(void)operands;
+	if (wants_version) {
+		puts("xenprof-agent " XP_VERSION);
+		return NULL;
+	}
+	if (socket_fd >= 0 && fcntl(socket_fd, F_SETFD, FD_CLOEXEC))
+		return xp_error_remedy(xp_error_os("cannot use descriptor %d", socket_fd),
+		                       "leave out --fd, which is for `xenprof record`");
+	if (output)
+		XP_TRY(xp_own_recording_check(output));
+	XP_TRY(xp_live_kernel_new(vmlinux, &kernel));
+	xp_driver_load();
+	allow_many_files();
+
+	XP_AUTO_CLOSE int signals = catch_signals();
+	struct xp_agent agent = {
+		.kernel = kernel, .output = output, .signals = signals, .watch = -1
+	};
+
+	if (socket_fd >= 0)
+		return xp_agent_serve(&agent, &(struct xp_uplink){ .fd = socket_fd });
+	return xp_agent_offer(&agent);
+}
+
+int main(int argc, const char **argv)
+{
+	static const struct xp_command command = {
+		.name = "xenprof-agent",
+		.summary = "Name this Xen domain's samples for `xenprof record` in dom0.",
+		.options = options,
+		.run = run,
+	};
+
+	return xp_error_report(xp_command_run(&command, command.name, argc, argv));
+}

@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A guest's agent between sessions: it announces itself in xenstore, and sleeps.
+#pragma once
+
+#include "domu-agent/serve.h"
+
+/** Serve one session after another, until a signal comes. */
+XP_RESULT xp_agent_offer(struct xp_agent *agent);

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Reading /proc.
+#include "domu-agent/procfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#define PF_KTHREAD 0x00200000
+#define READ_BYTES 4096
+
+void xp_stream_drop(FILE **stream)
+{
+	if (*stream)
+		fclose(XP_TAKE(*stream));
+}
+
+static int open_formatted(const char *format, va_list arguments)
+{
+	char path[PATH_MAX];
+
+	vsnprintf(path, sizeof(path), format, arguments);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+FILE *xp_proc_open(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	const int fd = open_formatted(format, arguments);
+	va_end(arguments);
+	return fd < 0 ? NULL : fdopen(fd, "r");
+}
+
+char *xp_proc_read(size_t *size, const char *format, ...)
+{
+	XP_ARRAY(char) text = { 0 };
+	va_list arguments;
+
+	va_start(arguments, format);
+	XP_AUTO_CLOSE int fd = open_formatted(format, arguments);
+	va_end(arguments);
+	if (fd < 0)
+		return NULL;
+	for (ssize_t count = 1; count > 0;) {
+		count = read(fd, XP_EXTEND(&text, READ_BYTES), READ_BYTES);
+		text.count -= READ_BYTES - XP_MAX(count, 0);
+	}
+	if (size)
+		*size = text.count;
+	XP_PUSH(&text, '\0');
+	return text.items;
+}
+
+char *xp_proc_parse_mapping(char *line, struct xp_region *out, uint64_t *size)
+{
+	const char *permissions = strchr(line, ' ');
+	unsigned int major, minor;
+	uint64_t end;
+	int path = 0;
+
+	if (!permissions || strnlen(permissions, 4) < 4 || permissions[3] != 'x' ||
+	    sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %x:%x %" SCNu64 " %n",
+	           &out->start, &end, &out->offset, &major, &minor, &out->inode, &path) != 6)
+		return NULL;
+	out->device = makedev(major, minor);
+	*size = end - out->start;
+	*strchrnul(line + path, '\n') = '\0';
+	return line + path;
+}
+
+static void scan_mappings(struct xp_process *process, uint32_t tid)
+{
+	XP_AUTO_STREAM maps = xp_proc_open("/proc/%u/maps", tid);
+	XP_AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+
+	while (maps && getline(&line, &capacity, maps) > 0) {
+		struct xp_region parsed;
+		uint64_t size;
+		const char *path = xp_proc_parse_mapping(line, &parsed, &size);
+
+		if (!path)
+			continue;
+		struct xp_region *region =
+			xp_regions_add(&process->mappings, parsed.start, size, 0, path);
+
+		region->device = parsed.device;
+		region->inode = parsed.inode;
+		region->offset = parsed.offset;
+	}
+}
+
+/** The next entry that is a number, or 0. */
+static uint32_t next_id(DIR *directory)
+{
+	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+		const uint32_t id = strtoul(entry->d_name, NULL, 10);
+
+		if (id)
+			return id;
+	}
+	if (directory)
+		closedir(directory);
+	return 0;
+}
+
+static void scan_threads(struct xp_tasks *tasks, uint32_t pid)
+{
+	XP_AUTO_FREE char *path = xp_format("/proc/%u/task", pid);
+	DIR *directory = opendir(path);
+
+	for (uint32_t tid; (tid = next_id(directory));) {
+		size_t size = 0;
+		XP_AUTO_FREE char *name = xp_proc_read(&size, "%s/%u/comm", path, tid);
+
+		if (tid == pid || !size)
+			continue;
+		name[size - 1] = '\0';
+		struct xp_process *process = xp_tasks_add(tasks, pid, tid, name)->process;
+
+		// A leader that has exited shows no mappings.
+		if (!process->mappings)
+			scan_mappings(process, tid);
+	}
+}
+
+static void scan_process(struct xp_tasks *tasks, uint32_t pid)
+{
+	XP_AUTO_FREE char *stat = xp_proc_read(NULL, "/proc/%u/stat", pid);
+	char *name = stat ? strchr(stat, '(') : NULL, *rest = name ? strrchr(name, ')') : NULL;
+	unsigned int parent, flags, threads;
+
+	if (!rest ||
+	    sscanf(rest, ") %*c %u %*s %*s %*s %*s %u %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %u",
+	           &parent, &flags, &threads) != 3)
+		return;
+	*rest = '\0';
+	name++;
+	// /proc adds the work that a worker happened to do last.
+	if (flags & PF_KTHREAD && !strncmp(name, "kworker/", 8) && name[8] != 'R')
+		name[strcspn(name, "-+")] = '\0';
+	struct xp_process *process = xp_tasks_add(tasks, pid, pid, name)->process;
+
+	process->parent = parent;
+	process->is_kernel = flags & PF_KTHREAD;
+	if (!process->is_kernel)
+		scan_mappings(process, pid);
+	if (threads > 1)
+		scan_threads(tasks, pid);
+}
+
+void xp_proc_scan(struct xp_tasks *tasks)
+{
+	DIR *directory = opendir("/proc");
+
+	xp_tasks_clear(tasks);
+	xp_tasks_add(tasks, 0, 0, "swapper")->process->is_kernel = true;
+	for (uint32_t pid; (pid = next_id(directory));)
+		scan_process(tasks, pid);
+	tasks->valid_since = xp_guest_now();
+}

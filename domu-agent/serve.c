@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A session's event loop. It never waits on the peer without a deadline.
+#include "domu-agent/serve.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#include "domu-agent/exchange.h"
+
+#define READ_BYTES (512 * 1024)
+#define MAX_UNSENT_BYTES (1024 * 1024)
+// Silence is counted in waits, not by the clock, so that a pause of the domain is not taken for it.
+#define WAIT_MS 1000
+#define ASK_AFTER_WAITS 10
+#define GIVE_UP_AFTER_WAITS 60
+
+struct traffic {
+	bool has_moved, is_closed;
+};
+
+static void receive(const struct xp_uplink *uplink, struct xp_wire *in, struct traffic *traffic)
+{
+	const ssize_t size = xp_uplink_read(uplink, xp_wire_reserve(in, READ_BYTES), READ_BYTES);
+
+	xp_wire_commit(in, XP_MAX(size, 0));
+	traffic->has_moved |= size > 0;
+	traffic->is_closed |= size < 0;
+}
+
+static void transmit(const struct xp_uplink *uplink, struct xp_wire *out, struct traffic *traffic)
+{
+	if (!xp_wire_size(out))
+		return;
+	const ssize_t size = xp_uplink_write(uplink, xp_wire_data(out), xp_wire_size(out));
+
+	// What the peer sent before it left is still to be read, for the agent's own recording.
+	xp_wire_consume(out, size < 0 ? xp_wire_size(out) : (size_t)size);
+	traffic->has_moved |= size > 0 && xp_wire_size(out);
+}
+
+static struct xp_error *run(const struct xp_agent *agent, const struct xp_uplink *uplink,
+                            struct xp_exchange *exchange)
+{
+	for (unsigned int waits = 0; waits < GIVE_UP_AFTER_WAITS;) {
+		const bool reads =
+			!exchange->has_stopped && xp_wire_size(&exchange->out) < MAX_UNSENT_BYTES;
+		const size_t before = xp_wire_size(&exchange->in);
+		struct traffic traffic = { 0 };
+
+		if (reads)
+			receive(uplink, &exchange->in, &traffic);
+		const bool may_have_more = xp_wire_size(&exchange->in) - before == READ_BYTES;
+
+		XP_TRY(xp_exchange_run(exchange));
+		transmit(uplink, &exchange->out, &traffic);
+		const bool writes = xp_wire_size(&exchange->out);
+
+		if (traffic.is_closed || (exchange->has_stopped && !writes))
+			return NULL;
+		struct pollfd fds[] = {
+			{ uplink->fd, xp_uplink_events(uplink, reads, writes), 0 },
+			{ agent->signals, POLLIN, 0 },
+			{ agent->watch, POLLIN, 0 },
+			{ exchange->describer.sideband->fd, POLLIN, 0 },
+		};
+		// A vchan signals only after a read or a write has come up short.
+		const bool is_busy = may_have_more || (!reads && !writes);
+		const int ready = poll(fds, XP_COUNT(fds), is_busy ? 0 : WAIT_MS);
+
+		if (ready < 0 && errno != EINTR)
+			return xp_error_os("cannot wait for dom0");
+		if (fds[1].revents || (fds[2].revents && agent->is_broken(agent->context)))
+			return NULL;
+		if (fds[0].revents)
+			xp_uplink_acknowledge(uplink);
+		waits = traffic.has_moved ? 0 : waits + (!ready && !is_busy);
+		if (waits == ASK_AFTER_WAITS)
+			xp_exchange_ask_time(exchange);
+	}
+	xp_say("dom0 has stopped answering, so this session is over");
+	return NULL;
+}
+
+struct xp_error *xp_agent_serve(const struct xp_agent *agent, const struct xp_uplink *uplink)
+{
+	XP_AUTO(xp_exchange) exchange = NULL;
+
+	XP_TRY(xp_exchange_new(agent->kernel, agent->output, &exchange));
+	struct xp_error *error = run(agent, uplink, exchange);
+	XP_AUTO(xp_error) unfinished = xp_exchange_finish(exchange, NULL);
+
+	return error ?: XP_TAKE(unfinished);
+}
