@@ -28,6 +28,7 @@ struct xp_reader {
 	uint32_t first_epoch, epoch;
 	struct id_map strings, frames, stacks, threads, sites, domains;
 	XP_ARRAY(char) partial_string;
+	struct xp_intern ids_of_texts;
 	XP_ARRAY(char *) texts;
 
 	struct xp_intern vcpu_ids;
@@ -57,12 +58,10 @@ static bool translate_domain(const struct xp_reader *reader, uint32_t *id)
 static inline void define(struct id_map *map, struct xp_intern *set, const void *row, size_t size)
 {
 	map->count++;
-	if (map->is_identity) {
-		memcpy(XP_EXTEND(&set->bytes, size), row, size);
-		set->count++;
-	} else {
+	if (map->is_identity)
+		xp_append_row(set, row, size);
+	else
 		XP_PUSH(&map->ids, xp_intern(set, row));
-	}
 }
 
 /** Hash the rows that define() only appended. False if two are the same. */
@@ -101,20 +100,24 @@ static const char *start_epoch(struct xp_recording *recording, uint32_t epoch)
 	return NULL;
 }
 
-const char *xp_recording_keep_text(struct xp_recording *recording, const char *text)
+uint32_t xp_recording_add_string(struct xp_recording *recording, const char *text)
 {
-	return XP_PUSH(&recording->reader->texts, xp_printable(text, strlen(text)));
+	return *text ? xp_intern_string(&recording->strings, text, strlen(text)) : 0;
 }
 
-/** Set *@field to the string with the file's @id. An unchanged string costs no memory. */
+/** Set *@field to the string with the file's @id. It is a printable copy. */
 static bool take_string(struct xp_recording *recording, uint32_t id, const char **field)
 {
-	if (!translate(&recording->reader->strings, &id))
+	struct xp_reader *reader = recording->reader;
+
+	if (!translate(&reader->strings, &id))
 		return false;
 	const char *text = xp_string_at(recording, id);
+	const uint32_t index = xp_intern(&reader->ids_of_texts, &id) - 1;
 
-	if (!*field || strcmp(*field, text))
-		*field = xp_recording_keep_text(recording, text);
+	if (index == reader->texts.count)
+		XP_PUSH(&reader->texts, xp_printable(text, strlen(text)));
+	*field = reader->texts.items[index];
 	return true;
 }
 
@@ -163,6 +166,7 @@ static const char *take_session(struct xp_recording *recording, const struct xp_
 		if (!take_string(recording, row->strings[i], fields[i]))
 			return BAD_ID;
 	session->start_ns = row->start_ns;
+	recording->start_ns = XP_MAX(row->start_ns, recording->reader->baseline.time_ns);
 	session->start_unix_ns = row->start_unix_ns;
 	session->nr_cpus = row->nr_cpus;
 	session->cpu_khz = row->cpu_khz;
@@ -258,8 +262,10 @@ static const char *take_baseline(struct xp_recording *recording, const struct xp
 	struct xp_reader *reader = recording->reader;
 
 	reader->vcpus_are = reader->epoch == reader->first_epoch ? IN_BASELINE : IN_LATER_BASELINE;
-	if (reader->vcpus_are == IN_BASELINE)
+	if (reader->vcpus_are == IN_BASELINE) {
 		recording->totals = reader->baseline = *row;
+		recording->start_ns = XP_MAX(recording->start_ns, row->time_ns);
+	}
 	return NULL;
 }
 
@@ -402,7 +408,6 @@ static void settle(struct xp_recording *recording)
 
 	recording->is_trimmed = reader->first_epoch;
 	recording->is_running = reader->file.is_locked && !recording->is_complete;
-	recording->start_ns = XP_MAX(recording->session.start_ns, reader->baseline.time_ns);
 	recording->end_ns = XP_MAX(recording->end_ns, XP_MAX(totals->time_ns, recording->start_ns));
 	subtract(&totals->lost, reader->baseline.lost);
 	subtract(&totals->lost_weight, reader->baseline.lost_weight);
@@ -438,6 +443,7 @@ struct xp_error *xp_recording_read(const char *path, xp_sample_sink *sink, void 
 	reader->vcpu_ids.key_size = offsetof(struct xp_vcpu_time, running_ns);
 	reader->frames.is_identity = reader->stacks.is_identity = true;
 	reader->threads.is_identity = reader->sites.is_identity = true;
+	reader->ids_of_texts.key_size = sizeof(uint32_t);
 	reader->sink = sink;
 	reader->context = context;
 	XP_PUSH(&recording->domains,
@@ -505,8 +511,9 @@ void xp_recording_drop(struct xp_recording **pointer)
 	if (!recording)
 		return;
 	struct xp_reader *reader = recording->reader;
-	struct xp_intern *sets[] = { &recording->strings, &recording->frames, &recording->stacks,
-		                     &recording->threads, &recording->sites,  &reader->vcpu_ids };
+	struct xp_intern *sets[] = { &recording->strings,  &recording->frames, &recording->stacks,
+		                     &recording->threads,  &recording->sites,  &reader->vcpu_ids,
+		                     &reader->ids_of_texts };
 	void *arrays[] = { reader->strings.ids.items,    reader->frames.ids.items,
 		           reader->stacks.ids.items,     reader->threads.ids.items,
 		           reader->sites.ids.items,      reader->domains.ids.items,

@@ -2,6 +2,8 @@
 // Reading a recording. Definitions are kept, with ids that span its epochs; samples stream past.
 #pragma once
 
+#include <string.h>
+
 #include "lib/error.h"
 #include "lib/intern.h"
 #include "lib/recording.h"
@@ -40,8 +42,8 @@ XP_RESULT xp_recording_read(const char *path, xp_sample_sink *sink, void *contex
 XP_RESULT xp_recording_replay(struct xp_recording *recording, xp_sample_sink *sink, void *context);
 void xp_recording_drop(struct xp_recording **recording);
 
-/** A printable copy of @text that lasts as @recording does. */
-const char *xp_recording_keep_text(struct xp_recording *recording, const char *text);
+/** The id of @text, which is added if it is new. */
+uint32_t xp_recording_add_string(struct xp_recording *recording, const char *text);
 
 static inline const char *xp_string_at(const struct xp_recording *recording, uint32_t id)
 {
@@ -67,4 +69,11 @@ static inline struct xp_thread *xp_thread_at(const struct xp_recording *recordin
 static inline struct xp_site *xp_site_at(const struct xp_recording *recording, uint32_t id)
 {
 	return (struct xp_site *)recording->sites.bytes.items + (id - 1);
+}
+
+/** Add a row without hashing it. The set can then be read by id, but not searched. */
+static inline uint32_t xp_append_row(struct xp_intern *set, const void *row, size_t size)
+{
+	memcpy(XP_EXTEND(&set->bytes, size), row, size);
+	return ++set->count;
 }

@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The commands that work on recordings.
+#pragma once
+
+#include "lib/command.h"
+
+extern const struct xp_command xp_report_command;

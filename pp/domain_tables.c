@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The tables that have a row for each domain or vCPU.
+#include "pp/domain_tables.h"
+
+#include <math.h>
+
+#include "pp/labels.h"
+#include "pp/match.h"
+#include "pp/summary.h"
+
+struct domain_sums {
+	uint32_t domain;
+	double parts[XP_NR_LAYERS]; // layers, or charges
+	double total;
+	bool is_shown;
+};
+
+_Static_assert((int)XP_NR_CHARGES <= (int)XP_NR_LAYERS, "charges must fit among the parts");
+
+static struct domain_sums *new_sums(const struct xp_profile *profile)
+{
+	const struct xp_recording *recording = profile->recording;
+	struct domain_sums *sums = xp_alloc(recording->domains.count, sizeof(*sums));
+
+	for (uint32_t i = 1; i < recording->domains.count; i++) {
+		const struct xp_domain_totals *totals = &profile->domains[i];
+
+		sums[i].domain = i;
+		// A guest that slept throughout has no entry, and should still be seen to.
+		sums[i].is_shown =
+			!profile->is_filtered && (totals->blocked_ns || totals->waiting_ns);
+	}
+	return sums;
+}
+
+static void add_to(struct domain_sums *sums, size_t part, double value)
+{
+	sums->parts[part] += value;
+	sums->total += value;
+	sums->is_shown = true;
+}
+
+static int compare_sums(const void *left, const void *right, void *host)
+{
+	const struct domain_sums *a = left, *b = right;
+
+	if (a->domain == *(uint32_t *)host || b->domain == *(uint32_t *)host)
+		return (a->domain == *(uint32_t *)host) - (b->domain == *(uint32_t *)host);
+	if (a->total != b->total)
+		return a->total > b->total ? -1 : 1;
+	return (a->domain > b->domain) - (a->domain < b->domain);
+}
+
+/** The busiest first, and the host last. */
+static void sort_sums(struct xp_profile *profile, struct domain_sums *sums)
+{
+	qsort_r(sums, profile->recording->domains.count, sizeof(*sums), compare_sums,
+	        &profile->host);
+}
+
+static void add_vcpu_shares(struct xp_table *table, double running, double waiting, double blocked)
+{
+	const double all = running + waiting + blocked;
+
+	xp_table_number(table, all ? 100 * running / all : NAN);
+	xp_table_number(table, all ? 100 * waiting / all : NAN);
+	xp_table_number(table, all ? 100 * blocked / all : NAN);
+}
+
+static void add_overview_cell(struct xp_table *table, struct xp_profile *profile, double value,
+                              int digits)
+{
+	const double percent = xp_percent(profile, profile->event, value);
+
+	if (!value)
+		xp_table_text(table, "");
+	else if (xp_is_timed(profile, profile->event))
+		xp_table_text(table, xp_label_format(profile, "%5.1f%% %*.0f", percent, digits,
+		                                     value / XP_NS_PER_MS));
+	else
+		xp_table_text(table, xp_label_format(profile, "%5.1f%%", percent));
+}
+
+/** An agent's own recording knows only how long its domain ran, and an import not even that. */
+static bool has_runstates(const struct xp_profile *profile)
+{
+	return profile->has_host && profile->recording->vcpus.count;
+}
+
+static void add_overview_row(struct xp_table *table, struct xp_profile *profile,
+                             const struct domain_sums *row, const struct domain_sums *all)
+{
+	const struct xp_domain_totals *totals = &profile->domains[row->domain];
+
+	xp_table_text(table, row == all ? "total" : totals->label);
+	for (size_t layer = 0; layer <= XP_NR_LAYERS; layer++) {
+		const double value = layer < XP_NR_LAYERS ? row->parts[layer] : row->total;
+		const double most = layer < XP_NR_LAYERS ? all->parts[layer] : all->total;
+
+		if (layer == XP_LAYER_XEN && !most && !xp_profile_sees_xen(profile))
+			xp_table_text(table, "unobserved");
+		else if (layer <= XP_LAYER_IDLE || layer == XP_NR_LAYERS || most)
+			add_overview_cell(table, profile, value,
+			                  snprintf(NULL, 0, "%.0f", most / XP_NS_PER_MS));
+	}
+	if (has_runstates(profile) && row->domain == profile->host)
+		add_vcpu_shares(table, 0, 0, 0);
+	else if (has_runstates(profile))
+		add_vcpu_shares(table, totals->running_ns, totals->waiting_ns, totals->blocked_ns);
+}
+
+struct xp_table *xp_overview_table(struct xp_profile *profile)
+{
+	XP_AUTO_FREE struct domain_sums *sums = new_sums(profile);
+	struct xp_table *table = xp_table_new();
+	struct domain_sums all = { 0 };
+
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		const struct xp_entry *entry = &profile->entries.items[i];
+
+		add_to(&sums[entry->domain], entry->layer, entry->amount.value);
+		add_to(&all, entry->layer, entry->amount.value);
+	}
+	xp_table_column(table, "domain", XP_COLUMN_TEXT);
+	for (size_t layer = 0; layer < XP_NR_LAYERS; layer++)
+		if (layer <= XP_LAYER_IDLE || all.parts[layer])
+			xp_table_column(table, xp_layer_names[layer], XP_COLUMN_DIGITS);
+	xp_table_column(table, "total", XP_COLUMN_DIGITS);
+	if (has_runstates(profile)) {
+		xp_table_column(table, "running", XP_COLUMN_PERCENT);
+		xp_table_column(table, "waiting", XP_COLUMN_PERCENT);
+		xp_table_column(table, "blocked", XP_COLUMN_PERCENT);
+	}
+	sort_sums(profile, sums);
+	for (size_t i = 0; i < profile->recording->domains.count; i++)
+		if (sums[i].is_shown)
+			add_overview_row(table, profile, &sums[i], &all);
+	add_overview_row(table, profile, &all, &all);
+	return table;
+}
+
+static void add_time_columns(struct xp_table *table)
+{
+	xp_table_column(table, "running_ms", XP_COLUMN_MS);
+	xp_table_column(table, "waiting_ms", XP_COLUMN_MS);
+	xp_table_column(table, "blocked_ms", XP_COLUMN_MS);
+}
+
+static void add_times(struct xp_table *table, double running, double waiting, double blocked)
+{
+	xp_table_number(table, running / XP_NS_PER_MS);
+	xp_table_number(table, waiting / XP_NS_PER_MS);
+	xp_table_number(table, blocked / XP_NS_PER_MS);
+}
+
+struct xp_table *xp_accounting_table(struct xp_profile *profile)
+{
+	static const char *const modes[] = { "host", "active", "passive", "unlisted" };
+	static const char *const texts[] = { "uuid", "type", "mode", "note" };
+	const struct xp_recording *recording = profile->recording;
+	const uint32_t event = profile->event;
+	const double period_ns = recording->session.events[event].period_ns;
+	struct xp_table *table = xp_table_new();
+
+	xp_table_column(table, "name", XP_COLUMN_TEXT);
+	xp_table_column(table, "domid", XP_COLUMN_COUNT);
+	for (size_t i = 0; i < XP_COUNT(texts); i++)
+		xp_table_column(table, texts[i], XP_COLUMN_TEXT);
+	add_time_columns(table);
+	xp_table_column(table, "samples", XP_COLUMN_COUNT);
+	xp_table_column(table, "sampled_ms", XP_COLUMN_MS);
+	for (size_t i = 1; i < recording->domains.count - !profile->has_host; i++) {
+		const struct xp_domain_info *info = &recording->domains.items[i].info;
+		const struct xp_domain_totals *totals = &profile->domains[i];
+		XP_AUTO_FREE char *uuid = xp_uuid_text(info->uuid);
+
+		xp_table_text(table, totals->label);
+		xp_table_number(table, info->domid);
+		xp_table_text(table, xp_label(profile, uuid));
+		xp_table_text(table, info->type);
+		xp_table_text(table, modes[info->mode]);
+		xp_table_text(table, info->note);
+		if (totals->has_accounting)
+			add_times(table, totals->running_ns, totals->waiting_ns,
+			          totals->blocked_ns);
+		else
+			add_times(table, NAN, NAN, NAN);
+		xp_table_number(table, totals->samples[event]);
+		xp_table_number(table, xp_ms(profile, event, totals->weight[event] * period_ns));
+	}
+	return table;
+}
+
+static int compare_vcpus(const void *left, const void *right)
+{
+	const struct xp_vcpu_time *a = left, *b = right;
+
+	return a->domain != b->domain ? (int)(a->domain - b->domain) : (int)(a->vcpu - b->vcpu);
+}
+
+struct xp_table *xp_waiting_table(struct xp_profile *profile)
+{
+	struct xp_recording *recording = profile->recording;
+	XP_AUTO_FREE struct domain_sums *sums = new_sums(profile);
+	struct xp_table *table = xp_table_new();
+
+	for (size_t i = 0; i < profile->entries.count; i++)
+		sums[profile->entries.items[i].domain].is_shown = true;
+	xp_table_column(table, "domain", XP_COLUMN_TEXT);
+	xp_table_column(table, "vcpu", XP_COLUMN_COUNT);
+	add_time_columns(table);
+	xp_table_column(table, "running_percent", XP_COLUMN_PERCENT);
+	xp_table_column(table, "waiting_percent", XP_COLUMN_PERCENT);
+	xp_table_column(table, "blocked_percent", XP_COLUMN_PERCENT);
+	if (!has_runstates(profile))
+		return table;
+	qsort(recording->vcpus.items, recording->vcpus.count, sizeof(struct xp_vcpu_time),
+	      compare_vcpus);
+	for (size_t i = 0; i < recording->vcpus.count; i++) {
+		const struct xp_vcpu_time *time = &recording->vcpus.items[i];
+
+		if (time->domain == profile->host || !sums[time->domain].is_shown)
+			continue;
+		xp_table_text(table, profile->domains[time->domain].label);
+		xp_table_number(table, time->vcpu);
+		add_times(table, time->running_ns, time->runnable_ns, time->blocked_ns);
+		add_vcpu_shares(table, time->running_ns, time->runnable_ns, time->blocked_ns);
+	}
+	return table;
+}
+
+bool xp_has_backends(const struct xp_profile *profile)
+{
+	for (size_t i = 0; i < profile->entries.count; i++)
+		if (xp_payer_of(profile, &profile->entries.items[i]) !=
+		    profile->entries.items[i].domain)
+			return true;
+	return false;
+}
+
+bool *xp_find_providers(const struct xp_profile *profile)
+{
+	const struct xp_recording *recording = profile->recording;
+	bool *providers = xp_alloc(recording->domains.count, sizeof(*providers));
+
+	for (size_t i = 1; i < recording->domains.count; i++)
+		providers[i] = i == profile->host ||
+		               (profile->has_host && !recording->domains.items[i].info.domid);
+	for (uint32_t id = 1; id <= recording->sites.count; id++) {
+		const struct xp_site *site = xp_site_at(recording, id);
+
+		providers[site->domain] |= site->serves && site->serves != site->domain;
+	}
+	return providers;
+}
+
+enum xp_charge xp_charge_for(const struct xp_profile *profile, const bool *providers,
+                             const struct xp_entry *entry)
+{
+	if (xp_payer_of(profile, entry) != entry->domain)
+		return XP_BACKENDS;
+	if (entry->layer == XP_LAYER_IDLE)
+		return XP_IDLING;
+	if (providers[entry->domain])
+		return XP_SHARED;
+	return entry->layer == XP_LAYER_XEN ? XP_XEN_FOR_IT : XP_OWN;
+}
+
+struct xp_table *xp_bill_table(struct xp_profile *profile)
+{
+	static const char *const names[] = { "own_ms",  "xen_ms",    "backend_ms",
+		                             "idle_ms", "shared_ms", "total_ms" };
+	XP_AUTO_FREE struct domain_sums *sums = new_sums(profile);
+	XP_AUTO_FREE bool *providers = xp_find_providers(profile);
+	struct xp_table *table = xp_table_new();
+
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		const struct xp_entry *entry = &profile->entries.items[i];
+
+		add_to(&sums[xp_payer_of(profile, entry)], xp_charge_for(profile, providers, entry),
+		       entry->amount.value);
+	}
+	xp_table_column(table, "domain", XP_COLUMN_TEXT);
+	for (size_t i = 0; i < XP_COUNT(names); i++)
+		xp_table_column(table, names[i], XP_COLUMN_MS);
+	xp_table_column(table, "percent", XP_COLUMN_PERCENT);
+	sort_sums(profile, sums);
+	for (struct domain_sums *row = sums; row < sums + profile->recording->domains.count;
+	     row++) {
+		if (!row->is_shown)
+			continue;
+		if (!xp_profile_sees_xen(profile))
+			row->parts[XP_XEN_FOR_IT] = NAN;
+		xp_table_text(table, profile->domains[row->domain].label);
+		for (size_t charge = 0; charge < XP_NR_CHARGES; charge++)
+			xp_table_number(table, xp_ms(profile, profile->event, row->parts[charge]));
+		xp_table_number(table, xp_ms(profile, profile->event, row->total));
+		xp_table_number(table, xp_percent(profile, profile->event, row->total));
+	}
+	return table;
+}

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The files behind a recording's frames: for names that it lacks, source lines and disassembly.
+#pragma once
+
+#include "lib/image.h"
+#include "pp/profile.h"
+
+/** Each may be NULL. */
+struct xp_image_options {
+	char *xen, *vmlinux;
+	char *passive;  // kernels of passive domains, in their order or as DOMAIN=FILE
+	char *binaries; // any others, with commas between
+	char *root;     // holds files at their recorded paths
+};
+
+/** Open the files given, check that they are the ones that ran, and name frames from them. */
+XP_RESULT xp_images_apply(struct xp_profile *profile, const struct xp_image_options *options);
+void xp_images_drop(struct xp_images **images);
+
+/** The file that holds an entry's innermost frame, or NULL if none with its build-id is found. */
+struct xp_image *xp_images_find(struct xp_profile *profile, const struct xp_entry *entry);
+bool xp_images_source_line(struct xp_profile *profile, const struct xp_entry *entry,
+                           const char **file, unsigned int *line);

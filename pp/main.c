@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The xenprof command: the table of its subcommands.
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "pp/commands.h"
+#include "pp/delegate.h"
+
+/** These need Xen's libraries, which this program does not link. */
+static const struct delegated {
+	const char *name, *summary;
+	bool runs_without_xen;
+} delegated[] = {
+	{ "check", "say what this host can do, and the remedy for what it cannot", true },
+	{ "record", "profile the host into a file", false },
+	{ "start", "start a detached session", false },
+	{ "stop", "end the detached session", false },
+	{ "status", "describe the running session", false },
+	{ "top", "watch the host live", false },
+	{ "events", "list the events that can be counted", true },
+	{ "sampler", "build, load or unload the sampler as a live patch", false },
+};
+
+static const struct xp_command *const commands[] = {
+	&xp_report_command,
+};
+
+static void print_help(void)
+{
+	puts("Usage: xenprof COMMAND [OPTION...]\nA system-wide profiler for Xen.\n\nIn dom0:");
+	for (size_t i = 0; i < XP_COUNT(delegated); i++)
+		printf("  %-10s%s\n", delegated[i].name, delegated[i].summary);
+	puts("\nAnywhere, on a recording (" XP_DEFAULT_RECORDING " by default):");
+	for (size_t i = 0; i < XP_COUNT(commands); i++)
+		printf("  %-10s%s\n", commands[i]->name, commands[i]->summary);
+	puts("\n`xenprof COMMAND --help` lists a command's options.");
+}
+
+static struct xp_error *run(const struct xp_command *command, const char *title, int argc,
+                            const char **argv)
+{
+	// A closed pipe should end us quietly, even if our parent ignores the signal.
+	signal(SIGPIPE, SIG_DFL);
+	return xp_command_run(command, title, argc, argv);
+}
+
+static struct xp_error *dispatch(int argc, const char **argv)
+{
+	const char *name = argc > 1 ? argv[1] : "";
+	XP_AUTO_FREE char *title = xp_format("xenprof %s", name);
+
+	if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help")) {
+		print_help();
+		return NULL;
+	}
+	if (!strcmp(name, "--version")) {
+		puts("xenprof " XP_VERSION);
+		return NULL;
+	}
+	for (size_t i = 0; i < XP_COUNT(delegated); i++)
+		if (!strcmp(name, delegated[i].name))
+			return xp_delegate(argv, delegated[i].runs_without_xen);
+	for (size_t i = 0; i < XP_COUNT(commands); i++)
+		if (!strcmp(name, commands[i]->name))
+			return run(commands[i], title, argc - 1, argv + 1);
+	if (argc < 2)
+		print_help();
+	return xp_error_remedy(argc < 2 ? xp_error_new(XP_ERR_USAGE, "no command was given")
+	                                : xp_error_new(XP_ERR_USAGE, "unknown command '%s'", name),
+	                       "choose one from `xenprof --help`");
+}
+
+int main(int argc, const char **argv)
+{
+	struct xp_error *error = dispatch(argc, argv);
+
+	if (!error && (fflush(stdout) || ferror(stdout)))
+		error = xp_error_remedy(xp_error_os("cannot write the output"),
+		                        "send it somewhere with room for it");
+	return xp_error_report(error);
+}

@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Matching what a user typed against a recording's names.
+#pragma once
+
+#include "pp/profile.h"
+
+/**
+ * Whether @text is @list, or matches one of its globs, which have commas between. A path, or Xen's
+ * file#symbol, also matches by its last part.
+ */
+bool xp_list_matches(const char *list, const char *text);
+/** Parse N or N-M. */
+bool xp_parse_range(const char *text, uint64_t *low, uint64_t *high);
+/** Whether the number in @text is in one of @list's ranges. */
+bool xp_numbers_match(const char *list, const char *text);
+
+/** Whether @name is a domain's name, label, domid or UUID, or a glob for its name. */
+bool xp_domain_matches(const struct xp_profile *profile, uint32_t domain, const char *name);
+XP_RESULT xp_unknown_domain(const struct xp_profile *profile, const char *name);
+/** The caller frees it. */
+char *xp_uuid_text(const uint8_t *uuid);

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A table of results, printed as text, CSV or JSON.
+#pragma once
+
+#include <json-c/json.h>
+#include <stdio.h>
+
+#include "lib/error.h"
+
+enum xp_format {
+	XP_FORMAT_TEXT,
+	XP_FORMAT_JSON,
+	XP_FORMAT_CSV
+};
+
+enum xp_column_type {
+	XP_COLUMN_TEXT,
+	XP_COLUMN_DIGITS, // text that is a number, or empty
+	XP_COLUMN_COUNT,
+	XP_COLUMN_PERCENT,
+	XP_COLUMN_MS,
+};
+
+struct xp_column {
+	const char *name;
+	enum xp_column_type type;
+};
+
+union xp_cell {
+	const char *text;
+	double number;
+};
+
+struct xp_table {
+	XP_ARRAY(struct xp_column) columns;
+	XP_ARRAY(union xp_cell) cells;
+};
+
+/** NULL means text. */
+XP_RESULT xp_format_parse(const char *name, enum xp_format *out);
+
+struct xp_table *xp_table_new(void);
+void xp_table_drop(struct xp_table **table);
+/** Names and texts are not copied, and must be printable. */
+void xp_table_column(struct xp_table *table, const char *name, enum xp_column_type type);
+/** Cells are added row by row. NAN is a number that does not apply. */
+void xp_table_text(struct xp_table *table, const char *text);
+void xp_table_number(struct xp_table *table, double number);
+
+/** As JSON it is an array of objects. */
+void xp_table_print(const struct xp_table *table, enum xp_format format, FILE *out);
+
+/** JSON's null for NAN. */
+struct json_object *xp_json_number(double number, int decimals);
+/** Print @value on one line, and release it. Nothing in it can end an HTML script. */
+void xp_json_print(struct json_object *value, FILE *out);
+void xp_json_print_string(const char *text, FILE *out);

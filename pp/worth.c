@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// What a sample is worth: Xen's accounting, shared among samples.
+#include "pp/worth.h"
+
+#include <math.h>
+
+struct share {
+	double time_ns;
+	double per_weight;
+	double lost, unobserved;
+};
+
+/** One of the host's idle vCPUs. */
+struct cpu {
+	double running_ns;
+	double work_weight;
+};
+
+struct event_worth {
+	struct share *domains;
+	struct cpu *cpus;
+	double work_weight, idle_weight; // on all idle vCPUs
+	double host_idle_ns;
+};
+
+struct xp_worth {
+	uint32_t nr_cpus;
+	struct event_worth events[XENPROF_MAX_EVENTS];
+};
+
+static bool is_host_idle(const struct xp_profile *profile, const struct xp_entry *entry)
+{
+	return entry->layer == XP_LAYER_IDLE &&
+	       xp_entry_site(profile, entry)->domain == profile->host;
+}
+
+static struct cpu *cpu_of(const struct xp_worth *worth, uint32_t event, uint32_t vcpu)
+{
+	return &worth->events[event].cpus[XP_MIN(vcpu, worth->nr_cpus - 1)];
+}
+
+static void sum_weights(struct xp_worth *worth, struct xp_profile *profile)
+{
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		const struct xp_entry *entry = &profile->entries.items[i];
+		const struct xp_site *site = xp_entry_site(profile, entry);
+		struct event_worth *event = &worth->events[entry->event];
+		const uint64_t weight = entry->amount.samples * site->weight;
+
+		profile->domains[site->domain].samples[entry->event] += entry->amount.samples;
+		profile->domains[site->domain].weight[entry->event] += weight;
+		if (is_host_idle(profile, entry)) {
+			event->idle_weight += weight;
+		} else if (site->domain == profile->host) {
+			cpu_of(worth, entry->event, site->vcpu)->work_weight += weight;
+			event->work_weight += weight;
+		}
+	}
+}
+
+static double kept_weight(const struct xp_profile *profile, uint32_t event)
+{
+	double weight = 0;
+
+	for (size_t i = 0; i < profile->recording->domains.count; i++)
+		weight += profile->domains[i].weight[event];
+	return weight;
+}
+
+/**
+ * Loss is not known by domain, but shows as time that a domain's samples are too few for. Chance
+ * does the same on a small scale, so no more is called lost than the lost samples were worth.
+ */
+static void set_aside_loss(struct event_worth *worth, const struct xp_profile *profile,
+                           uint32_t event, double busy_ns)
+{
+	const size_t nr_domains = profile->recording->domains.count;
+	const double busy_weight = kept_weight(profile, event) - worth->idle_weight;
+	const double lost_ratio =
+		profile->recording->totals.lost_weight / fmax(kept_weight(profile, 0), 1);
+	const double ceiling = busy_ns / fmax(busy_weight * (1 + lost_ratio), 1);
+	double excess_ns = 0;
+
+	for (size_t i = 1; i < nr_domains; i++) {
+		struct share *share = &worth->domains[i];
+		const double weight = profile->domains[i].weight[event];
+
+		if (i != profile->host && weight)
+			share->lost = fmax(0, share->time_ns - weight * ceiling);
+		excess_ns += share->lost;
+	}
+	for (size_t i = 1; excess_ns && i < nr_domains; i++)
+		worth->domains[i].lost *= fmin(1, busy_weight * lost_ratio * ceiling / excess_ns);
+}
+
+static void share_time(struct event_worth *worth, const struct xp_profile *profile, uint32_t event)
+{
+	const struct xp_recording *recording = profile->recording;
+	const double period_ns = recording->session.events[event].period_ns;
+	struct share *host = &worth->domains[profile->host];
+	double busy_ns = 0;
+
+	for (size_t i = 1; i < recording->domains.count; i++) {
+		worth->domains[i].time_ns =
+			profile->domains[i].running_ns +
+			recording->domains.items[i].later_weight[event] * period_ns;
+		busy_ns += i == profile->host ? 0 : worth->domains[i].time_ns;
+	}
+	const double host_work_ns = fmin(host->time_ns, worth->work_weight * period_ns);
+
+	host->per_weight = host_work_ns / fmax(worth->work_weight, 1);
+	worth->host_idle_ns = host->time_ns - host_work_ns;
+	if (recording->vcpus.count)
+		set_aside_loss(worth, profile, event, busy_ns + host_work_ns);
+	for (size_t i = 1; i < recording->domains.count; i++) {
+		struct share *share = &worth->domains[i];
+		const double weight = profile->domains[i].weight[event];
+
+		if (i != profile->host && weight)
+			share->per_weight = (share->time_ns - share->lost) / weight;
+		else if (i != profile->host)
+			share->unobserved = share->time_ns;
+	}
+}
+
+struct xp_worth *xp_worth_weigh(struct xp_profile *profile)
+{
+	const struct xp_recording *recording = profile->recording;
+	const struct xp_session_info *session = &recording->session;
+	struct xp_worth *worth = xp_alloc(1, sizeof(*worth));
+
+	worth->nr_cpus = XP_MAX(session->nr_cpus, 1);
+	for (size_t i = 0; i < recording->vcpus.count; i++)
+		if (recording->vcpus.items[i].domain == profile->host)
+			worth->nr_cpus = XP_MAX(worth->nr_cpus, recording->vcpus.items[i].vcpu + 1);
+	for (uint32_t event = 0; event < XENPROF_MAX_EVENTS; event++) {
+		worth->events[event].domains =
+			xp_alloc(recording->domains.count, sizeof(struct share));
+		worth->events[event].cpus = xp_alloc(worth->nr_cpus, sizeof(struct cpu));
+		for (size_t i = 0; i < recording->vcpus.count; i++) {
+			const struct xp_vcpu_time *time = &recording->vcpus.items[i];
+
+			if (time->domain == profile->host)
+				cpu_of(worth, event, time->vcpu)->running_ns = time->running_ns;
+		}
+	}
+	sum_weights(worth, profile);
+	for (uint32_t event = 0; event < session->nr_events; event++)
+		if (xp_is_timed(profile, event))
+			share_time(&worth->events[event], profile, event);
+
+	// With no accounting to take it from, what was lost comes on top of what was kept.
+	if (!recording->vcpus.count || !xp_is_timed(profile, 0))
+		worth->events[0].domains[profile->has_host ? profile->host : 1].lost =
+			(double)recording->totals.lost_weight *
+			(session->events[0].period_ns ?: session->events[0].period);
+	return worth;
+}
+
+static void add_unsampled(struct xp_profile *profile, uint32_t event, uint32_t domain,
+                          enum xp_layer layer, uint32_t cpu, double value)
+{
+	if (value >= 1)
+		XP_PUSH(&profile->entries, (struct xp_entry){ .amount.value = value,
+		                                              .domain = domain,
+		                                              .cpu = cpu,
+		                                              .layer = layer,
+		                                              .event = event });
+}
+
+static double halted_ns(const struct event_worth *worth, const struct xp_profile *profile,
+                        uint32_t cpu)
+{
+	return fmax(0,
+	            worth->cpus[cpu].running_ns - worth->cpus[cpu].work_weight *
+	                                                  worth->domains[profile->host].per_weight);
+}
+
+/** Cycle counters take no sample in halt, so there idle time is what the samples leave. */
+static void add_halted_time(const struct xp_worth *worth, struct xp_profile *profile,
+                            uint32_t event, double idle_ns)
+{
+	const struct event_worth *own = &worth->events[event];
+	double sum_ns = 0;
+
+	for (uint32_t cpu = 0; cpu < worth->nr_cpus; cpu++)
+		sum_ns += halted_ns(own, profile, cpu);
+	if (!sum_ns || !profile->scope.splits_cpus) {
+		add_unsampled(profile, event, profile->host, XP_LAYER_IDLE, XP_NO_CPU, idle_ns);
+		return;
+	}
+	for (uint32_t cpu = 0; cpu < worth->nr_cpus; cpu++)
+		add_unsampled(profile, event, profile->host, XP_LAYER_IDLE, cpu,
+		              idle_ns * halted_ns(own, profile, cpu) / sum_ns);
+}
+
+static double worth_of_weight(const struct xp_worth *worth, const struct xp_profile *profile,
+                              const struct xp_entry *entry)
+{
+	const struct xp_event *event = &profile->recording->session.events[entry->event];
+	const struct event_worth *own = &worth->events[entry->event];
+
+	if (!event->period_ns)
+		return event->period;
+	if (is_host_idle(profile, entry))
+		return fmin(event->period_ns, own->host_idle_ns / fmax(own->idle_weight, 1));
+	return own->domains[xp_entry_site(profile, entry)->domain].per_weight;
+}
+
+void xp_worth_apply(const struct xp_worth *worth, struct xp_profile *profile)
+{
+	const struct xp_recording *recording = profile->recording;
+	const double whole_ns = recording->end_ns - recording->start_ns;
+	const double fraction = whole_ns ? xp_profile_duration_ns(profile) / whole_ns : 1;
+	double sampled[XENPROF_MAX_EVENTS] = { 0 };
+
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		struct xp_entry *entry = &profile->entries.items[i];
+
+		entry->amount.value = worth_of_weight(worth, profile, entry) *
+		                      entry->amount.samples * xp_entry_site(profile, entry)->weight;
+		sampled[entry->event] += entry->amount.value;
+	}
+	for (uint32_t event = 0; event < recording->session.nr_events; event++) {
+		double rest = -sampled[event];
+
+		for (uint32_t i = 1; i < recording->domains.count; i++) {
+			const struct share *share = &worth->events[event].domains[i];
+
+			add_unsampled(profile, event, i, XP_LAYER_LOST, XP_NO_CPU,
+			              share->lost * fraction);
+			add_unsampled(profile, event, i, XP_LAYER_UNOBSERVED, XP_NO_CPU,
+			              share->unobserved * fraction);
+			rest += (share->time_ns - share->lost - share->unobserved) * fraction;
+		}
+		if (xp_is_timed(profile, event) && profile->domains[profile->host].has_accounting)
+			add_halted_time(worth, profile, event, rest);
+	}
+}
+
+void xp_worth_drop(struct xp_worth **worth)
+{
+	for (size_t i = 0; *worth && i < XENPROF_MAX_EVENTS; i++) {
+		free((*worth)->events[i].domains);
+		free((*worth)->events[i].cpus);
+	}
+	free(XP_TAKE(*worth));
+}

@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Writes a recording of a made-up host whose right reports are known, for tests/cli.
+// build: build/libxenprof.a -lzstd -lunistring
+#include <stdio.h>
+#include <string.h>
+
+#include "lib/writer.h"
+
+#define SECONDS 4
+#define CPUS 4
+#define START_NS (100 * XP_NS_PER_S)
+#define HOSTILE "=1+1;\"'</script><img src=x onerror=alert(1)>\033[31m\377,\n"
+
+enum {
+	HOST = 1,
+	DOM0,
+	WEB,
+	DB,
+	STUB,
+	SLEEPER
+};
+
+#define FORK "u:main u:serve u:fork k:kernel_clone "
+#define CAUSE(kind, number, detail) .cause = { XENPROF_CAUSE_##kind, number, detail }
+
+/** Each takes `rate` samples a second, of a millisecond each, on the CPU of its domain. */
+static const struct activity {
+	uint32_t domain, rate;
+	const char *process;
+	const char *stack; // outermost first: LAYER:SYMBOL, or LAYER:ADDRESS
+	struct xenprof_cause cause;
+	uint32_t serves;
+	bool starts_late; // it runs in the second half alone
+} activities[] = {
+	{ WEB, 400, "httpd", .stack = "u:main u:serve u:parse" },
+	{ WEB, 100, "httpd", .stack = "u:main u:serve u:walk u:walk u:walk" },
+	{ WEB, 100, "httpd", .stack = FORK "k:copy_page_range" },
+	{ WEB, 50, "httpd", .stack = FORK "k:hypercall_page" },
+	{ WEB, 200, "httpd", FORK "x:do_mmu_update x:mod_l1_entry",
+	  CAUSE(HYPERCALL, 1, XENPROF_UNKNOWN) },
+	{ WEB, 50, "httpd", FORK "x:do_multicall x:mod_l1_entry",
+	  CAUSE(MULTICALL, 14, XENPROF_UNKNOWN) },
+	{ WEB, 20, "swapper", "k:do_idle x:do_sched_op", CAUSE(HYPERCALL, 29, 1) },
+	{ WEB, 30, "httpd", "u:main x:do_IRQ", CAUSE(INTERRUPT, 0, 0) },
+	{ DB, 600, NULL, "k:chacha_block k:chacha_permute", .starts_late = true },
+	{ DB, 100, .stack = "u:0x401000" },
+	{ DB, 100, NULL, "x:svm_vmexit_handler x:guest_cpuid", CAUSE(SVM_EXIT, 114, 0) },
+	{ DOM0, 150, "vif1.0-q0-guest", "k:kthread k:xenvif_rx_action", .serves = WEB },
+	{ DOM0, 50, "vif1.0-q0-guest", "k:kthread k:xenvif_rx_action x:gnttab_copy",
+	  CAUSE(HYPERCALL, 20, 5), .serves = WEB },
+	{ DOM0, 100, "xenstored", .stack = "u:main u:handle_input" },
+	{ STUB, 40, .stack = "k:main_loop" },
+	{ HOST, 10, NULL, "x:idle_loop x:scrub_free_pages", CAUSE(IDLE_VCPU, 0, 0) },
+};
+
+static struct xp_writer *writer;
+static const char *flavours = "";
+
+static bool is(const char *flavour)
+{
+	return strstr(flavours, flavour);
+}
+
+static uint32_t string(const char *text)
+{
+	if (is("hostile") && (!strcmp(text, "httpd") || !strcmp(text, "parse")))
+		text = HOSTILE;
+	return xp_writer_string(writer, text, strlen(text));
+}
+
+static uint32_t define_site(const struct activity *activity, uint8_t event)
+{
+	static const char layers[] = "xku";
+	static const char *const images[] = { "xen", "vmlinux", "/usr/sbin/httpd" };
+	XP_AUTO_FREE char *words = xp_format("%s", activity->stack);
+	struct xp_site site = {
+		.domain = activity->domain,
+		.serves = activity->serves,
+		.cause = activity->cause,
+		.weight = 1,
+		.event = event,
+		.xen_end = XENPROF_END_COMPLETE,
+		.guest_end = activity->process ? XENPROF_END_COMPLETE : XENPROF_END_NO_USER,
+	};
+
+	for (char *word, *rest = words; (word = strsep(&rest, " "));) {
+		struct xp_frame frame = { .layer = strchr(layers, word[0]) - layers, .offset = 42 };
+
+		frame.address = strtoull(word + 2, NULL, 0);
+		if (!frame.address) {
+			frame.symbol = string(word + 2);
+			frame.image = string(images[frame.layer]);
+			frame.address = frame.layer == XENPROF_LAYER_USER ? 0 : 0xffffffff81000000;
+			frame.address += 0x1000 * strlen(word) + frame.offset;
+		}
+		site.stack = xp_writer_stack(writer, site.stack, xp_writer_frame(writer, &frame));
+		site.layer = frame.layer;
+	}
+	if (activity->process) {
+		const uint32_t name = string(activity->process), pid = strlen(activity->process);
+
+		site.thread = xp_writer_thread(writer, &(struct xp_thread){ pid, pid, name, name });
+	}
+	return xp_writer_site(writer, &site);
+}
+
+static void describe(void)
+{
+	const char *names[] = { "", "Xen", "Domain-0", "web", "db", "db-dm", "sleeper" };
+	const struct xp_session_info session = {
+		.host = "example",
+		.xen_version = "4.17.5",
+		.cpu_model = "Example CPU",
+		.source = is("poll") ? "poll" : "counters",
+		.start_ns = START_NS,
+		.start_unix_ns = 1700000000 * XP_NS_PER_S,
+		.nr_cpus = CPUS,
+		.cpu_khz = 2000000,
+		.stacks = true,
+		.nr_events = is("events") ? 2 : 1,
+		.events = { { "cycles", 2000000, XP_NS_PER_MS }, { "cache-misses", 5000, 0 } },
+	};
+
+	xp_writer_session(writer, &session);
+	names[WEB] = is("hostile") ? HOSTILE : names[WEB];
+	names[SLEEPER] = is("twins") ? names[WEB] : names[SLEEPER];
+	for (uint32_t id = HOST; id <= SLEEPER; id++) {
+		const struct xp_domain_info domain = {
+			.id = id,
+			.owner = id == STUB ? DB : 0,
+			.uuid = { id },
+			.domid = id == HOST ? 0x7fff : (id - DOM0) * (is("moved") ? 7 : 1),
+			.mode = id == HOST  ? XP_DOMAIN_HOST
+			        : id <= WEB ? XP_DOMAIN_ACTIVE
+			                    : XP_DOMAIN_PASSIVE,
+			.name = names[id],
+			.type = "pv",
+			.start_ns = START_NS,
+		};
+
+		xp_writer_domain(writer, &domain);
+	}
+}
+
+static void write_samples(const struct activity *activity, uint64_t rate, struct xp_totals *totals)
+{
+	const uint32_t nr_events = is("events") && activity->domain == DB ? 2 : 1;
+
+	for (uint32_t event = 0; event < nr_events; event++) {
+		const uint32_t site = define_site(activity, event);
+
+		for (uint64_t i = 0; i < rate; i++, totals->taken++)
+			if (is("lossy") && activity->domain == WEB && i % 2)
+				totals->lost_weight = ++totals->lost;
+			else
+				xp_writer_sample(writer,
+				                 totals->time_ns +
+				                         (2 * i + 1) * XP_NS_PER_S / (2 * rate),
+				                 activity->domain % CPUS, site);
+	}
+}
+
+static void write_second(uint64_t second, struct xp_totals *totals, struct xp_vcpu_time *times)
+{
+	uint64_t busy_ns[SLEEPER + 1] = { [SLEEPER] = XP_NS_PER_MS }, guests_ns = 0;
+
+	for (const struct activity *a = activities; a < activities + XP_COUNT(activities); a++) {
+		uint32_t rate = a->starts_late && second % SECONDS < SECONDS / 2 ? 0 : a->rate;
+
+		rate += is("slower") && strstr(a->stack, "handle_input") ? 80 : 0;
+		busy_ns[a->domain] += rate * XP_NS_PER_MS;
+		if (!is("poll") || !a->cause.kind)
+			write_samples(a, rate, totals);
+	}
+	for (uint32_t id = DOM0; id <= SLEEPER; id++) {
+		const uint64_t waiting_ns = id == DB ? 200 * XP_NS_PER_MS : 0;
+		struct xp_vcpu_time *time = &times[CPUS + id - DOM0];
+
+		time->domain = id;
+		time->running_ns += busy_ns[id];
+		time->runnable_ns += waiting_ns;
+		time->blocked_ns += XP_NS_PER_S - busy_ns[id] - waiting_ns;
+		guests_ns += busy_ns[id];
+	}
+	for (uint32_t cpu = 0; cpu < CPUS; cpu++) {
+		times[cpu].domain = HOST;
+		times[cpu].vcpu = cpu;
+		times[cpu].running_ns += XP_NS_PER_S - guests_ns / CPUS;
+	}
+	totals->time_ns += XP_NS_PER_S;
+	totals->paused_ns += is("poll") ? 5 * XP_NS_PER_MS : 0;
+}
+
+static struct xp_error *write_recording(const char *path, uint64_t seconds)
+{
+	struct xp_vcpu_time times[CPUS + SLEEPER - HOST] = { 0 };
+	struct xp_totals totals = { .time_ns = START_NS };
+
+	XP_TRY(xp_writer_create(path, is("bounded") ? 256 * 1024 : 0, &writer));
+	describe();
+	for (uint64_t second = 0; second < seconds; second++) {
+		write_second(second, &totals, times);
+		xp_writer_progress(writer, &totals, times, XP_COUNT(times));
+		XP_TRY(xp_writer_flush(writer));
+	}
+	return is("unfinished") ? NULL : xp_writer_finish(writer);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		fprintf(stderr, "usage: %s FILE [FLAVOUR,... [SECONDS]]\n", argv[0]);
+		return 2;
+	}
+	flavours = argc > 2 ? argv[2] : "";
+	struct xp_error *error =
+		write_recording(argv[1], argc > 3 ? strtoul(argv[3], NULL, 10) : SECONDS);
+
+	xp_writer_drop(&writer);
+	return xp_error_report(error);
+}
