@@ -7,6 +7,7 @@
 #include "lib/answer.h"
 #include "lib/intern.h"
 #include "lib/unwind/kernel.h"
+#include "lib/unwind/unikernel.h"
 
 #define LINUX_CODE 0xffffffff80000000
 #define MAX_TEXT_BYTES (XENPROF_MAX_ANSWER_BYTES - 64)
@@ -27,6 +28,7 @@ struct xp_passive {
 	uint64_t slide;                    // of the domain being answered for
 	struct xp_orc_table orc;
 	struct xp_kernel_unwinder *linux_unwinder;
+	struct xp_unikernel_unwinder *other_unwinder;
 };
 
 static bool find_orc(void *context, uint64_t address, struct xp_orc_entry *out)
@@ -49,6 +51,11 @@ static bool read_code(void *context, uint64_t address, void *bytes, size_t size)
 static void prepare_unwinder(struct xp_passive *passive)
 {
 	const struct xp_symtab *symbols = xp_image_symbols(passive->image);
+
+	if (!xp_symtab_find(symbols, "ret_from_fork")) {
+		passive->other_unwinder = xp_unikernel_unwinder_new(passive->image);
+		return;
+	}
 	// A map has no ORC, but still tells that the kernel has no frame pointers to follow.
 	const bool has_orc = xp_orc_from_image(passive->image, &passive->orc) ||
 	                     xp_symtab_find(symbols, "orc_find") ||
@@ -80,6 +87,7 @@ void xp_passive_drop(struct xp_passive **pointer)
 	if (!passive)
 		return;
 	xp_kernel_unwinder_drop(&passive->linux_unwinder);
+	xp_unikernel_unwinder_drop(&passive->other_unwinder);
 	xp_answerer_drop(&passive->answerer);
 	xp_intern_clear(&passive->domains);
 	xp_error_drop(&passive->failure);
@@ -144,6 +152,10 @@ static void unwind(struct xp_passive *passive, const struct xenprof_capture *cap
 {
 	struct xp_user_regs user;
 
+	if (passive->other_unwinder) {
+		xp_unwind_unikernel(passive->other_unwinder, passive->slide, capture, trace);
+		return;
+	}
 	xp_kernel_unwinder_set_slide(passive->linux_unwinder, passive->slide);
 	xp_unwind_kernel(passive->linux_unwinder, capture, trace, &user);
 }

@@ -117,7 +117,7 @@ static bool is_mark(const char *name)
 		                               "_thunk_end" };
 
 	if (name[0] != '_')
-		return name[0] == '.' || !name[0];
+		return !name[0] || (name[0] == '.' && strstr(name, "text"));
 	if (!strncmp(name, "__2M_", 5))
 		return true;
 	const char *last = strrchr(name, '_');

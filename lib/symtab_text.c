@@ -80,6 +80,10 @@ static struct xp_error *not_a_map(void)
 
 static struct xp_error *check_text(const char *text, size_t size)
 {
+	if (!size)
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_MALFORMED, "it is empty"),
+			"copy it again; files in /proc need `cat`, as they show no size");
 	if (size >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2)))
 		return xp_error_remedy(xp_error_new(XP_ERR_MALFORMED, "it is UTF-16 text"),
 		                       "convert it with `iconv -f UTF-16 -t UTF-8`");

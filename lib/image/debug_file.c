@@ -24,11 +24,12 @@ static bool has_crc(int fd, uint32_t expected)
 static bool try_file(struct xp_image *image, char *path, uint32_t crc)
 {
 	XP_AUTO_CLOSE int fd = -1;
-	XP_AUTO(xp_error) error = xp_image_open_file(path, &fd);
+	struct xp_error *error = xp_image_open_file(path, &fd);
 	struct xp_elf debug = { 0 };
 
 	if (!error)
 		error = xp_elf_open(fd, path, &debug);
+	xp_error_drop(&error);
 	free(path);
 	XP_AUTO_FREE char *build_id = xp_elf_build_id(&debug);
 

@@ -96,15 +96,12 @@ static struct xp_error *unpack(struct archive *archive, int *fd)
 		                  : NULL;
 	if (archive_read_next_header(archive, &entry) != ARCHIVE_OK)
 		return damaged(archive);
-	XP_AUTO_CLOSE int unpacked = memfd_create("image", MFD_CLOEXEC);
+	*fd = memfd_create("image", MFD_CLOEXEC);
+	struct xp_error *error =
+		*fd < 0 ? xp_error_os("cannot hold it in memory") : copy_out(archive, *fd);
 
-	if (unpacked < 0)
-		return xp_error_os("cannot hold it in memory");
-	XP_TRY(copy_out(archive, unpacked));
-	xp_close(fd);
-	*fd = unpacked;
-	unpacked = -1;
-	return NULL;
+	close(input->fd);
+	return error;
 }
 
 struct xp_error *xp_image_unpack(int *fd)

@@ -3,7 +3,6 @@
 #include "lib/unwind/frame.h"
 
 #include "lib/hash.h"
-#include "lib/image.h"
 
 #define CALL_OPCODE 0xe8
 #define CALL_BYTES 5
@@ -30,11 +29,6 @@ uint32_t xp_stack_why_missing(const struct xp_stack_copy *stack, uint64_t addres
 		    address - (run->address + run->size) < MAX_FRAME_BYTES)
 			return XENPROF_END_SIZE_LIMIT;
 	return XENPROF_END_UNREADABLE;
-}
-
-bool xp_code_read_image(void *image, uint64_t address, void *bytes, size_t size)
-{
-	return xp_image_read(image, address, bytes, size);
 }
 
 uint64_t xp_code_callee(struct xp_code *code, uint64_t return_address)
@@ -118,9 +112,21 @@ uint32_t xp_step_frame_pointer(struct xp_code *code, const struct xp_stack_copy 
 			               : XENPROF_END_NO_UNWIND_DATA;
 		slot = frame + 8;
 	}
-	if (!xp_stack_read(stack, slot, &at->ip))
-		return xp_stack_why_missing(stack, slot);
-	at->sp = slot + 8;
-	at->interrupted = false;
-	return 0;
+	return xp_step_to_return(stack, slot, at);
+}
+
+// Xen writes a PV stub as: push %rcx; push %r11; mov; syscall; pop %r11; pop %rcx; ret.
+// An HVM one is: mov; vmcall; ret.
+uint64_t xp_hypercall_return_slot(struct xp_code *code, const struct xp_stack_copy *stack,
+                                  const struct xp_position *at)
+{
+	static const uint8_t pushed_at[32] = { [1] = 8, [3] = 16, [8] = 16, [10] = 16, [12] = 8 };
+	const uint64_t offset = at->ip % sizeof(pushed_at);
+	uint64_t top;
+
+	// Both have an instruction here, and only the HVM one has its return address on top.
+	if (offset == 8 && xp_stack_read(stack, at->sp, &top) &&
+	    xp_code_callee(code, top) == at->ip - offset)
+		return at->sp;
+	return at->sp + pushed_at[offset];
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/symtab.h"
+#include "lib/unwind/cfi.h"
 #include "lib/unwind/trace.h"
 
 #define XP_CALL_CACHE_BITS 10
@@ -52,6 +53,40 @@ static inline bool xp_stack_read(const struct xp_stack_copy *stack, uint64_t add
 /** The XENPROF_END_* for a trace that needed the word at @address. */
 uint32_t xp_stack_why_missing(const struct xp_stack_copy *stack, uint64_t address);
 
+/** Move @at to the caller whose return address is in @slot. Returns 0 or a XENPROF_END_*. */
+static inline uint32_t xp_step_to_return(const struct xp_stack_copy *stack, uint64_t slot,
+                                         struct xp_position *at)
+{
+	if (!xp_stack_read(stack, slot, &at->ip))
+		return xp_stack_why_missing(stack, slot);
+	at->sp = slot + 8;
+	at->interrupted = false;
+	return 0;
+}
+
+/** A cursor for an interrupted frame on @stack, with no register known. */
+static inline struct xp_cfi_cursor xp_cursor_on_stack(const struct xp_stack_copy *stack)
+{
+	return (struct xp_cfi_cursor){ .interrupted = true,
+		                       .stack_address = stack->segments[0].address,
+		                       .stack_size = stack->segments[0].size,
+		                       .stack = stack->bytes[0] };
+}
+
+static inline void xp_cursor_move(struct xp_cfi_cursor *cursor, const struct xp_position *at)
+{
+	cursor->regs[XENPROF_REG_IP] = at->ip;
+	cursor->regs[XENPROF_REG_SP] = at->sp;
+	cursor->regs[XENPROF_REG_BP] = at->bp;
+	cursor->known = 1U << XENPROF_REG_IP | 1U << XENPROF_REG_SP | 1U << XENPROF_REG_BP;
+}
+
+static inline struct xp_position xp_position_of_cursor(const struct xp_cfi_cursor *cursor)
+{
+	return (struct xp_position){ cursor->regs[XENPROF_REG_IP], cursor->regs[XENPROF_REG_SP],
+		                     cursor->regs[XENPROF_REG_BP], cursor->interrupted };
+}
+
 static inline bool xp_code_lookup(const struct xp_code *code, uint64_t address,
                                   struct xp_symbol *out)
 {
@@ -71,5 +106,6 @@ uint64_t xp_code_callee(struct xp_code *code, uint64_t return_address);
 uint32_t xp_step_frame_pointer(struct xp_code *code, const struct xp_stack_copy *stack,
                                struct xp_position *at);
 
-/** An xp_code's read function for an image, which is its context, that runs where it was linked. */
-bool xp_code_read_image(void *image, uint64_t address, void *bytes, size_t size);
+/** Where the return address is, for a position in a hypercall page. */
+uint64_t xp_hypercall_return_slot(struct xp_code *code, const struct xp_stack_copy *stack,
+                                  const struct xp_position *at);

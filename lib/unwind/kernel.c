@@ -191,12 +191,8 @@ static uint32_t step_entry(struct walk *walk, enum xp_linux_code kind)
 
 static inline uint32_t step_return(struct walk *walk, uint64_t slot)
 {
-	if (!xp_stack_read(&walk->stack, slot, &walk->at.ip))
-		return xp_stack_why_missing(&walk->stack, slot);
-	walk->at.sp = slot + 8;
-	walk->at.interrupted = false;
 	walk->regs->known = 0;
-	return 0;
+	return xp_step_to_return(&walk->stack, slot, &walk->at);
 }
 
 /** Find the stack pointer that the caller had. */
@@ -269,21 +265,6 @@ static uint32_t step_saved_registers(struct walk *walk, const struct rule *rule)
 	                                                  : XENPROF_END_UNREADABLE;
 }
 
-// A PV stub is: push %rcx; push %r11; mov; syscall; pop %r11; pop %rcx; ret. An HVM one is: mov;
-// vmcall; ret.
-static uint32_t step_hypercall(struct walk *walk)
-{
-	static const uint8_t pushed_at[32] = { [1] = 8, [3] = 16, [8] = 16, [10] = 16, [12] = 8 };
-	const uint64_t offset = walk->at.ip % 32;
-	uint64_t top;
-
-	// Both have an instruction here, and only the HVM one has its return address on top.
-	if (offset == 8 && xp_stack_read(&walk->stack, walk->at.sp, &top) &&
-	    xp_code_callee(&walk->unwinder->code, top) == walk->at.ip - offset)
-		return step_return(walk, walk->at.sp);
-	return step_return(walk, walk->at.sp + pushed_at[offset]);
-}
-
 /** Thunks call themselves, and put an indirect call's target where a return address would be. */
 static uint32_t step_thunk(struct walk *walk)
 {
@@ -322,7 +303,8 @@ static inline uint32_t step(struct walk *walk, const struct rule *rule)
 	if (rule->kind == XP_LINUX_ORDINARY && rule->orc.type == XP_ORC_CALL)
 		return step_call(walk, &rule->orc);
 	if (rule->kind == XP_LINUX_HYPERCALL)
-		return step_hypercall(walk);
+		return step_return(walk, xp_hypercall_return_slot(&walk->unwinder->code,
+		                                                  &walk->stack, &walk->at));
 	if (rule->kind == XP_LINUX_THUNK)
 		return step_thunk(walk);
 	if (rule->orc.type == XP_ORC_REGS || rule->orc.type == XP_ORC_REGS_PARTIAL)

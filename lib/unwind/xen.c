@@ -16,21 +16,34 @@
 
 struct xp_xen_unwinder {
 	struct xp_code code;
+	struct xp_cfi *cfi;                  // or NULL
 	uint64_t text[1 << TEXT_CACHE_BITS]; // addresses that are known to be code
 };
+
+static bool read_code(void *image, uint64_t address, void *bytes, size_t size)
+{
+	return xp_image_read(image, address, bytes, size);
+}
 
 struct xp_xen_unwinder *xp_xen_unwinder_new(const struct xp_symtab *symbols, struct xp_image *image)
 {
 	struct xp_xen_unwinder *unwinder = xp_alloc(1, sizeof(*unwinder));
+	struct xp_section section;
 
 	unwinder->code.symbols = symbols;
 	unwinder->code.context = image;
-	unwinder->code.read = image ? xp_code_read_image : NULL;
+	unwinder->code.read =
+		image && xp_image_section(image, ".text", &section) ? read_code : NULL;
+	if (image && (xp_image_section(image, ".debug_frame", &section) ||
+	              xp_image_section(image, ".eh_frame", &section)))
+		unwinder->cfi = xp_cfi_new(image);
 	return unwinder;
 }
 
 void xp_xen_unwinder_drop(struct xp_xen_unwinder **unwinder)
 {
+	if (*unwinder)
+		xp_cfi_drop(&(*unwinder)->cfi);
 	free(XP_TAKE(*unwinder));
 }
 
@@ -85,6 +98,38 @@ static uint32_t step_by_frame_pointer(struct xp_xen_unwinder *unwinder,
 	return end;
 }
 
+/** Xen's assembly has no CFI: its entry points, thunks and a few leaves such as copy_page. */
+static uint32_t step_in_assembly(struct xp_xen_unwinder *unwinder,
+                                 const struct xp_stack_copy *stack, struct xp_position *at)
+{
+	struct xp_symbol function;
+	uint64_t top;
+
+	if (leave_exception(stack, at->sp, at))
+		return 0;
+	if (at->interrupted && xp_stack_read(stack, at->sp, &top) &&
+	    xp_code_lookup(&unwinder->code, at->ip, &function) &&
+	    (xp_code_callee(&unwinder->code, top) == function.address ||
+	     strstr(function.name, "_thunk")))
+		return xp_step_to_return(stack, at->sp, at);
+	return XENPROF_END_NO_UNWIND_DATA;
+}
+
+static uint32_t step_by_cfi(struct xp_xen_unwinder *unwinder, const struct xp_stack_copy *stack,
+                            struct xp_cfi_cursor *cursor, struct xp_position *at)
+{
+	xp_cursor_move(cursor, at);
+	if (xp_cfi_step(unwinder->cfi, at->ip - !at->interrupted, cursor)) {
+		*at = xp_position_of_cursor(cursor);
+		return 0;
+	}
+	// All of the stack was copied, so this function was jumped to on an empty one.
+	if (cursor->end == XENPROF_END_SIZE_LIMIT)
+		return XENPROF_END_COMPLETE;
+	return cursor->end == XENPROF_END_NO_UNWIND_DATA ? step_in_assembly(unwinder, stack, at)
+	                                                 : cursor->end;
+}
+
 void xp_unwind_xen(struct xp_xen_unwinder *unwinder, uint64_t ip,
                    const struct xenprof_xen_stack *stack, size_t size, struct xp_trace *trace)
 {
@@ -97,17 +142,22 @@ void xp_unwind_xen(struct xp_xen_unwinder *unwinder, uint64_t ip,
 		                            { (const uint8_t *)stack->words } };
 	const uint64_t top = stack->sp + copy.segments[0].size;
 	struct xp_position at = { ip, stack->sp, stack->bp, true };
+	struct xp_cfi_cursor cursor = xp_cursor_on_stack(&copy);
 
 	for (trace->end = 0; !trace->end;) {
-		trace->end = at.sp >= top ? XENPROF_END_COMPLETE
-		                          : step_by_frame_pointer(unwinder, &copy, top, &at);
+		if (at.sp >= top)
+			trace->end = XENPROF_END_COMPLETE;
+		else if (unwinder->cfi)
+			trace->end = step_by_cfi(unwinder, &copy, &cursor, &at);
+		else
+			trace->end = step_by_frame_pointer(unwinder, &copy, top, &at);
 		if (!trace->end && !is_text(unwinder, at.ip - !at.interrupted))
 			trace->end = XENPROF_END_NO_UNWIND_DATA;
 		if (!trace->end)
 			xp_trace_push(trace, at.ip - !at.interrupted);
 	}
 	// Without frame pointers %rbp may lead anywhere, but never from call to call up to the top.
-	if (trace->end != XENPROF_END_COMPLETE) {
+	if (!unwinder->cfi && trace->end != XENPROF_END_COMPLETE) {
 		trace->depth = 1;
 		trace->end = XENPROF_END_NO_UNWIND_DATA;
 	}

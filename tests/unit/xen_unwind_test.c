@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Unwinding made-up Xen stacks. The lab checks real ones.
+#include <string.h>
+
+#include "lib/unwind/xen.h"
+#include "tests/unit/support/images.h"
+
+#define STACK 0xffff830000007d00
+#define TEXT 0xffff82d040200000
+#define LEAF (TEXT + 0x20)
+#define HANDLER (TEXT + 0x105)
+#define ENTRY (TEXT + 0x205)
+
+static struct xp_trace trace;
+
+static void unwind(const char *path, bool use_image, uint64_t bp, const uint64_t *words,
+                   size_t size)
+{
+	XP_AUTO(xp_image) image = NULL;
+	XP_AUTO_FREE struct xenprof_xen_stack *stack = xp_alloc(1, sizeof(*stack) + size);
+
+	xp_test_succeeds(xp_image_open(path, &image));
+	XP_AUTO(xp_xen_unwinder)
+	unwinder = xp_xen_unwinder_new(xp_image_symbols(image), use_image ? image : NULL);
+
+	*stack = (struct xenprof_xen_stack){ STACK, bp };
+	memcpy(stack->words, words, size);
+	xp_unwind_xen(unwinder, LEAF, stack, sizeof(*stack) + size, &trace);
+}
+
+static int link_xen(void **state)
+{
+	static const char source[] =
+		".cfi_sections .debug_frame\n"
+		"leaf: .cfi_startproc\n.cfi_def_cfa_offset 16\n.skip 256\n.cfi_endproc\n"
+		"handler: .cfi_startproc\n.cfi_def_cfa_offset 16\n.skip 256\n.cfi_endproc\n"
+		"entry: .skip 256\n";
+
+	if (xp_test_enter_scratch(state))
+		return -1;
+	xp_test_write("xen.s", source, strlen(source));
+	xp_test_shell("as xen.s -o xen.o && ld xen.o -e 0 -Ttext=%#lx -o xen-syms", TEXT);
+	return 0;
+}
+
+// An interrupt came while a handler ran. Word 4 starts the registers that its entry code saved.
+static const uint64_t interrupted[] = {
+	STACK + 16, HANDLER, ~(STACK + 8 * 8), ENTRY, [8] = STACK + 8 * 25, [20] = HANDLER,
+	0xe008,     0x202,   STACK + 8 * 25,   0,     ~(STACK + 8 * 31),    ENTRY,
+};
+
+static void both_methods_cross_an_interrupt(void **state)
+{
+	const uint64_t expected[] = { LEAF, HANDLER - 1, ENTRY - 1, HANDLER, ENTRY - 1 };
+
+	(void)state;
+	for (int by_cfi = 0; by_cfi <= 1; by_cfi++) {
+		unwind("xen-syms", by_cfi, by_cfi ? 0 : STACK, interrupted, sizeof(interrupted));
+		assert_int_equal(trace.end, XENPROF_END_COMPLETE);
+		assert_int_equal(trace.depth, XP_COUNT(expected));
+		assert_memory_equal(trace.addresses, expected, sizeof(expected));
+	}
+}
+
+static void the_idle_loop_has_no_caller(void **state)
+{
+	const uint64_t words[] = { STACK + 16, HANDLER, 0 };
+
+	(void)state;
+	for (int by_cfi = 0; by_cfi <= 1; by_cfi++) {
+		unwind("xen-syms", by_cfi, STACK, words, sizeof(words));
+		assert_int_equal(trace.end, XENPROF_END_COMPLETE);
+		assert_int_equal(trace.depth, 2);
+	}
+}
+
+static void a_build_without_frame_pointers_gives_the_leaf_alone(void **state)
+{
+	const uint64_t words[] = { 0, 7, HANDLER, 0, HANDLER, 0, ENTRY };
+
+	(void)state;
+	unwind("xen-syms", false, STACK + 8, words, sizeof(words));
+	assert_int_equal(trace.end, XENPROF_END_NO_UNWIND_DATA);
+	assert_int_equal(trace.depth, 1);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(both_methods_cross_an_interrupt),
+		cmocka_unit_test(the_idle_loop_has_no_caller),
+		cmocka_unit_test(a_build_without_frame_pointers_gives_the_leaf_alone),
+	};
+
+	return cmocka_run_group_tests(tests, link_xen, xp_test_leave_scratch);
+}
