@@ -80,7 +80,7 @@ fail_boot() {
 
 # Pass on the script's output, and act on dom0's "@@lab VERB WORD" among it.
 serve_dom0() {
-	local limit=${OPT[timeout]} deadline line started
+	local limit=${OPT[timeout]} deadline line='' started
 
 	deadline=$((SECONDS + limit))
 	while ((SECONDS < deadline)) && IFS= read -r -t $((deadline - SECONDS)) line; do
@@ -99,6 +99,7 @@ serve_dom0() {
 		*) printf '%s\n' "$line" ;;
 		esac
 	done
+	[ -z "$line" ] || echo "$line"
 	((SECONDS < deadline - 1)) || fail_boot "no end after $limit seconds (see --timeout)"
 	fail_boot "the machine stopped before the script ended"
 }

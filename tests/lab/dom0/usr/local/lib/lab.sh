@@ -15,6 +15,14 @@ need() {
 	done
 }
 
+# run_from_cache PIECE PROGRAM ARG...: become a program too large for the initramfs.
+run_from_cache() {
+	need "$1"
+	root=$(realpath "/lab/$1/root") program=$2
+	shift 2
+	LD_LIBRARY_PATH=$root/usr/lib/x86_64-linux-gnu exec "$root/usr/bin/$program" "$@"
+}
+
 # Print the arguments as a command line. A single one already is one.
 command_line() {
 	if [ $# = 1 ]; then
@@ -36,6 +44,6 @@ await() (
 	while read -r _; do
 		! xenstore-exists "$home/data/lab/$2" || exit 0
 		xenstore-exists "$home/name" || break
-	done <"$events"
+	done <>"$events"
 	exit 1
 )
