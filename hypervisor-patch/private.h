@@ -95,7 +95,8 @@ extern struct hypfs_entry_leaf xenprof_node;
 
 /* session.c */
 extern struct notifier_block xenprof_cpu_notifier;
-int xenprof_init(unsigned int softirq);
+/* @cpus is zeroed. Safe with interrupts off, as xenprof_exit() is. */
+void xenprof_init(struct sampler_cpu *cpus, unsigned int softirq);
 /* Fails with -EBUSY until the last session has been cleared away. */
 int xenprof_exit(void);
 int xenprof_session_op(struct xenprof_op *op);

@@ -303,20 +303,15 @@ static int cf_check cpu_callback(struct notifier_block *block,
 struct notifier_block xenprof_cpu_notifier = { .notifier_call = cpu_callback };
 
 /* No CPU may come or go between this and adding xenprof_cpu_notifier. */
-int xenprof_init(unsigned int softirq)
+void xenprof_init(struct sampler_cpu *cpus, unsigned int softirq)
 {
-    xenprof.cpus = xzalloc_array(struct sampler_cpu, nr_cpu_ids);
-    if ( !xenprof.cpus )
-        return -ENOMEM;
-
+    xenprof.cpus = cpus;
     xenprof.softirq = softirq;
     cpumask_copy(&usable_cpus, &cpu_online_map);
     /* CPU 0 never goes offline. */
     init_timer(&supervisor_timer, wake_supervisor, NULL, 0);
     tasklet_init(&supervisor, supervise, NULL);
     xenprof_cause_init();
-
-    return 0;
 }
 
 /* Nothing may be running in the sampler, nor able to enter it. */
@@ -327,7 +322,7 @@ int xenprof_exit(void)
 
     kill_timer(&supervisor_timer);
     tasklet_kill(&supervisor);
-    XFREE(xenprof.cpus);
+    xenprof.cpus = NULL;
 
     return 0;
 }
