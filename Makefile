@@ -11,7 +11,7 @@ XEN_SERIES := $(XEN_SERIES)
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wwrite-strings -Wformat-security -Wvla
 SYSTEM_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I glib-2.0 2>/dev/null))
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. $(SYSTEM_INCLUDES)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -D__XEN_TOOLS__=1 -I. $(SYSTEM_INCLUDES)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
@@ -98,8 +98,8 @@ bench: packages
 
 SOURCES = $(shell find abi lib pp coordinator domu-agent linux-driver hypervisor-patch tests \
 	-name '*.[ch]' 2>/dev/null)
-# The sampler and the driver compile only inside Xen and Linux, whose builds check them.
-TIDY_SOURCES = $(filter-out hypervisor-patch/% linux-driver/%,$(filter %.c,$(SOURCES)))
+# These compile only inside Xen, Linux and QEMU, whose builds check them.
+TIDY_SOURCES = $(filter-out hypervisor-patch/% linux-driver/% tests/lab/qemu/%,$(filter %.c,$(SOURCES)))
 SCRIPTS = $(shell grep -rlE '^(.!/bin/(ba)?sh|. shellcheck shell=)' .ci tests hypervisor-patch \
 	linux-driver debian 2>/dev/null)
 

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Whether one domain really runs a device for another, by the toolstack's own records, which no
+// guest can write.
+#include "coordinator/backends.h"
+
+#include <glib.h>
+
+// A device may be attached later.
+#define REFUSAL_LASTS_NS (10 * XP_NS_PER_S)
+
+static bool has_backend_in(const struct xp_host *host, uint32_t client, uint32_t server)
+{
+	static const char *const kinds[] = { "vif", "vbd", "qdisk", "9pfs", "vscsi", "vusb" };
+	XP_AUTO_FREE char *prefix = xp_format("/local/domain/%u/", server);
+	bool found = false;
+
+	for (size_t k = 0; k < XP_COUNT(kinds) && !found; k++) {
+		XP_AUTO_FREE char *path = xp_format("/libxl/%u/device/%s", client, kinds[k]);
+		unsigned int count = 0;
+		XP_AUTO_FREE char **devices = xs_directory(host->store, XBT_NULL, path, &count);
+
+		for (unsigned int i = 0; devices && i < count && !found; i++) {
+			XP_AUTO_FREE char *backend =
+				xp_host_read(host, "%s/%s/backend", path, devices[i]);
+
+			found = backend && g_str_has_prefix(backend, prefix);
+		}
+	}
+	return found;
+}
+
+bool xp_backends_serves(struct xp_backends *backends, const struct xp_host *host,
+                        const struct xp_domain *server, const struct xp_domain *client)
+{
+	const uint32_t pair[] = { server->info.id, client->info.id };
+
+	if (!server->info.domid)
+		return true;
+	backends->pairs.key_size = sizeof(pair);
+	const uint32_t id = xp_intern(&backends->pairs, pair);
+
+	if (id > backends->verdicts.count)
+		XP_PUSH(&backends->verdicts, (struct xp_verdict){ 0 });
+	struct xp_verdict *verdict = &backends->verdicts.items[id - 1];
+
+	if (!verdict->serves && xp_monotonic_ns() > verdict->expires_ns)
+		*verdict = (struct xp_verdict){
+			has_backend_in(host, client->info.domid, server->info.domid),
+			xp_monotonic_ns() + REFUSAL_LASTS_NS,
+		};
+	return verdict->serves;
+}
+
+void xp_backends_clear(struct xp_backends *backends)
+{
+	xp_intern_clear(&backends->pairs);
+	free(backends->verdicts.items);
+}

@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// How other processes find the running session: a lock that names its pid, and a socket that
+// tells its status.
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/error.h"
+
+#define XP_RUN_DIRECTORY "/run/xenprof"
+
+/** Closing both gives the claim up, however the process ends. */
+struct xp_claim {
+	int lock, listener;
+};
+
+XP_RESULT xp_claim_take(struct xp_claim *claim);
+void xp_claim_release(struct xp_claim *claim);
+/** Give @status to one waiting client. */
+void xp_claim_answer(const struct xp_claim *claim, const char *status);
+
+/** *@pid is 0 if no session runs. */
+XP_RESULT xp_control_find(pid_t *pid);
+/** Have the session write out what it holds, and get its status. */
+XP_RESULT xp_control_status(char **status);
+/** Wait until no session runs. */
+XP_RESULT xp_control_wait(void);

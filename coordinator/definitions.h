@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The strings, frames and threads that one peer has defined, within abi/agent.h's limits.
+#pragma once
+
+#include "lib/wire.h"
+#include "lib/writer.h"
+
+// Each has its id in the recording, which is good for one epoch.
+struct xp_defined_frame {
+	struct xenprof_frame frame;
+	uint32_t id, epoch;
+};
+
+struct xp_defined_thread {
+	struct xenprof_thread thread;
+	uint32_t id, epoch;
+};
+
+/** All zeros is empty. A definition reaches the recording only when an answer uses it. */
+struct xp_definitions {
+	XP_ARRAY(char) text;
+	XP_ARRAY(uint32_t) string_ends;
+	XP_ARRAY(struct xp_defined_frame) frames;
+	XP_ARRAY(struct xp_defined_thread) threads;
+};
+
+/** Take a STRING, FRAME, THREAD or FORGET message. Any other is an error. */
+XP_RESULT xp_definitions_add(struct xp_definitions *definitions, const struct xp_message *message);
+/** The recording's ids for a peer's thread, and for its frames, innermost first. */
+XP_RESULT xp_definitions_thread(struct xp_definitions *definitions, struct xp_writer *writer,
+                                uint32_t thread, uint32_t *out);
+XP_RESULT xp_definitions_stack(struct xp_definitions *definitions, struct xp_writer *writer,
+                               const uint32_t *frames, size_t count, uint32_t *out);
+void xp_definitions_clear(struct xp_definitions *definitions);

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// One life of a domain, as the parts of a session know it.
+#pragma once
+
+#include "lib/recording.h"
+
+#include "abi/control.h"
+
+#define XP_NR_DOMIDS 0x8000 // the idle domain's is the last
+
+struct xp_vcpu_account {
+	struct xenprof_runstate last;
+	uint64_t round; // in which that was read
+	struct xp_vcpu_time total;
+};
+
+struct xp_domain {
+	struct xp_domain_info info; // owns its strings
+	bool hvm;
+	const char *image;             // as the user gave it, or NULL
+	struct xp_domain *predecessor; // with the same domid
+	XP_ARRAY(struct xp_vcpu_account) vcpus;
+
+	// Who names its samples, once ready to. The agent comes first.
+	struct xp_link *agent, *resolver;
+	uint64_t unsent; // samples that the agent was too far behind to be asked about
+
+	struct {
+		struct xp_link *link; // before HELLO too
+		char *token;          // of the last offer that we acted on
+		uint64_t next_try_ns;
+		bool changed, ever_came, missed, told, complained;
+		uint64_t running_at_hello_ns;
+	} visit;
+	struct {
+		bool wanted;
+		uint32_t tries;
+		uint64_t next_try_ns;
+	} fingerprint;
+};
+
+/** The lives that now hold each domid. */
+struct xp_domain_index {
+	struct xp_domain *by_domid[XP_NR_DOMIDS];
+};

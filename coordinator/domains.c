@@ -1,0 +1,286 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Following domains as they come and go, and their time by Xen's accounting.
+#include "coordinator/domains.h"
+
+#include <glib.h>
+#include <string.h>
+
+typedef XP_ARRAY(xc_domaininfo_t) domain_list;
+
+/** Every domain that is not dying, in order of domid. */
+static struct xp_error *list_domains(const struct xp_host *host, domain_list *out)
+{
+	enum {
+		BATCH = 32
+	}; // within the one page that libxencall keeps ready
+	xc_domaininfo_t batch[BATCH];
+	uint32_t next = 0;
+
+	for (int count = BATCH; count == BATCH;) {
+		count = xc_domain_getinfolist(host->control, next, BATCH, batch);
+		if (count < 0)
+			return xp_error_os("cannot list the domains");
+		for (int i = 0; i < count; i++) {
+			if (!(batch[i].flags & XEN_DOMINF_dying))
+				XP_PUSH(out, batch[i]);
+			next = batch[i].domain + 1;
+		}
+	}
+	return NULL;
+}
+
+static char *read_name(const struct xp_host *host, uint32_t domid)
+{
+	return xp_host_read(host, "/local/domain/%u/name", domid) ?: xp_format("Domain-%u", domid);
+}
+
+struct xp_error *xp_domains_select(const struct xp_host *host, const struct xp_options *options,
+                                   struct xp_selection **out)
+{
+	domain_list list = { 0 };
+	struct xp_error *error = list_domains(host, &list);
+	XP_AUTO_FREE struct xp_running_domain *running = xp_alloc(list.count, sizeof(*running));
+
+	for (size_t i = 0; i < list.count; i++)
+		running[i] = (struct xp_running_domain){ list.items[i].domain,
+			                                 read_name(host, list.items[i].domain) };
+	error = error ?: xp_selection_parse(options, running, list.count, out);
+	for (size_t i = 0; i < list.count; i++)
+		free((char *)running[i].name);
+	free(list.items);
+	return error;
+}
+
+static struct xp_domain *add(struct xp_domains *domains, uint16_t domid, char *name)
+{
+	struct xp_domain *domain = xp_alloc(1, sizeof(*domain));
+	struct xp_domain *predecessor = domains->index.by_domid[domid];
+
+	XP_PUSH(&domains->all, domain);
+	domain->info = (struct xp_domain_info){
+		.id = domains->all.count,
+		.domid = domid,
+		.name = name,
+		.type = "",
+		.note = xp_format("%s", ""),
+		// It was not there at the last look, so this is early enough.
+		.start_ns =
+			XP_MAX(domains->totals.time_ns, predecessor ? predecessor->info.end_ns : 0),
+	};
+	domain->info.mode = xp_selection_mode(domains->selection, domid, name, &domain->image);
+	domain->predecessor = predecessor;
+	domains->index.by_domid[domid] = domain;
+	return domain;
+}
+
+struct xp_domains *xp_domains_new(struct xp_source *source, struct xp_writer *writer,
+                                  struct xp_selection *selection,
+                                  const struct xp_domain_hooks *hooks)
+{
+	struct xp_domains *domains = xp_alloc(1, sizeof(*domains));
+
+	domains->host = source->host;
+	domains->source = source;
+	domains->writer = writer;
+	domains->selection = selection;
+	domains->hooks = *hooks;
+
+	struct xp_domain *host = add(domains, DOMID_IDLE, xp_format("Xen"));
+
+	host->info.mode = XP_DOMAIN_HOST;
+	xp_writer_domain(writer, &host->info);
+	return domains;
+}
+
+void xp_domains_drop(struct xp_domains **domains)
+{
+	if (!*domains)
+		return;
+	for (size_t i = 0; i < (*domains)->all.count; i++) {
+		struct xp_domain *domain = (*domains)->all.items[i];
+
+		free((char *)domain->info.name);
+		free((char *)domain->info.note);
+		free(domain->vcpus.items);
+		free(domain->visit.token);
+		free(domain);
+	}
+	free((*domains)->all.items);
+	free(XP_TAKE(*domains));
+}
+
+static const char *type_of(const xc_domaininfo_t *info)
+{
+	if (!(info->flags & XEN_DOMINF_hvm_guest))
+		return "pv";
+	return info->arch_config.emulation_flags & XEN_X86_EMU_PIC ? "hvm" : "pvh";
+}
+
+static void adopt_stub_domain(struct xp_domains *domains, struct xp_domain *stub)
+{
+	XP_AUTO_FREE char *target =
+		xp_host_read(domains->host, "/local/domain/%u/target", stub->info.domid);
+	guint64 domid;
+
+	if (!target ||
+	    !g_ascii_string_to_unsigned(target, 10, 0, DOMID_FIRST_RESERVED - 1, &domid, NULL))
+		return;
+	// It starts before its owner first runs.
+	stub->info.owner = xp_domains_discover(domains, domid)->info.id;
+}
+
+static struct xp_domain *admit(struct xp_domains *domains, const xc_domaininfo_t *info)
+{
+	struct xp_domain *domain =
+		add(domains, info->domain, read_name(domains->host, info->domain));
+
+	domain->hvm = info->flags & XEN_DOMINF_hvm_guest;
+	domain->info.type = type_of(info);
+	memcpy(domain->info.uuid, info->handle, sizeof(domain->info.uuid));
+	adopt_stub_domain(domains, domain);
+	xp_writer_domain(domains->writer, &domain->info);
+	domains->hooks.started(domains->hooks.context, domain);
+	return domain;
+}
+
+static void bury(struct xp_domains *domains, struct xp_domain *domain)
+{
+	domain->info.end_ns = XP_MAX(domains->totals.time_ns, domain->info.start_ns + 1);
+	xp_writer_domain(domains->writer, &domain->info);
+	domains->hooks.ended(domains->hooks.context, domain);
+}
+
+static int compare_domid(const void *domid, const void *info)
+{
+	return *(const uint16_t *)domid - ((const xc_domaininfo_t *)info)->domain;
+}
+
+struct xp_error *xp_domains_refresh(struct xp_domains *domains)
+{
+	const bool first = domains->all.count == 1;
+	domain_list list = { 0 };
+	struct xp_error *error = list_domains(domains->host, &list);
+
+	for (size_t i = 0; !error && list.count && i < domains->all.count; i++) {
+		struct xp_domain *domain = domains->all.items[i];
+
+		if (!xp_domain_is_alive(domain))
+			continue;
+		const xc_domaininfo_t *info = bsearch(&domain->info.domid, list.items, list.count,
+		                                      sizeof(*info), compare_domid);
+
+		if (!info || memcmp(info->handle, domain->info.uuid, sizeof(info->handle)))
+			bury(domains, domain);
+	}
+	for (size_t i = 0; !error && i < list.count; i++) {
+		const struct xp_domain *known = domains->index.by_domid[list.items[i].domain];
+
+		// Until a domain first runs, the toolstack may not have given it its lasting name.
+		if ((!known || known->info.end_ns) && (first || list.items[i].cpu_time))
+			admit(domains, &list.items[i]);
+	}
+	free(list.items);
+	return error;
+}
+
+struct xp_domain *xp_domains_discover(struct xp_domains *domains, uint16_t domid)
+{
+	struct xp_domain *domain = domains->index.by_domid[domid];
+	xc_domaininfo_t info;
+
+	if (domain && !domain->info.end_ns)
+		return domain;
+	if (xc_domain_getinfolist(domains->host->control, domid, 1, &info) == 1 &&
+	    info.domain == domid && !(info.flags & XEN_DOMINF_dying))
+		return admit(domains, &info);
+	if (!domain) {
+		domain = add(domains, domid, xp_format("Domain-%u", domid));
+		bury(domains, domain);
+	}
+	return domain;
+}
+
+static uint64_t growth(uint64_t now, uint64_t before)
+{
+	return now > before ? now - before : 0;
+}
+
+/** Returns the vCPU's new totals, or NULL if they have not changed. */
+static const struct xp_vcpu_time *account_vcpu(const struct xp_domains *domains,
+                                               struct xp_domain *domain,
+                                               const struct xenprof_runstate *state)
+{
+	while (domain->vcpus.count <= state->vcpu) {
+		const struct xp_vcpu_time zero = { .domain = domain->info.id,
+			                           .vcpu = domain->vcpus.count };
+
+		XP_PUSH(&domain->vcpus, (struct xp_vcpu_account){ .total = zero });
+	}
+	struct xp_vcpu_account *vcpu = &domain->vcpus.items[state->vcpu];
+	const struct xp_vcpu_time before = vcpu->total;
+	// A CPU's idle time runs on while it is offline, when it is not listed.
+	const bool is_baseline = domains->round == 1 || (domain->info.mode == XP_DOMAIN_HOST &&
+	                                                 vcpu->round + 1 != domains->round);
+
+	if (!is_baseline) {
+		vcpu->total.running_ns += growth(state->running_ns, vcpu->last.running_ns);
+		vcpu->total.runnable_ns += growth(state->runnable_ns, vcpu->last.runnable_ns);
+		vcpu->total.blocked_ns += growth(state->blocked_ns, vcpu->last.blocked_ns);
+	}
+	vcpu->last = *state;
+	vcpu->round = domains->round;
+	return memcmp(&before, &vcpu->total, sizeof(before)) ? &vcpu->total : NULL;
+}
+
+struct xp_error *xp_domains_account(struct xp_domains *domains)
+{
+	xp_runstates states = { 0 };
+	XP_ARRAY(struct xp_vcpu_time) changed = { 0 };
+	struct xp_totals totals;
+	struct xp_error *error = domains->source->ops->account(domains->source, &states, &totals);
+
+	domains->round++;
+	for (size_t i = 0; !error && i < states.count; i++) {
+		const struct xenprof_runstate *state = &states.items[i];
+		struct xp_domain *domain = domains->index.by_domid[state->domid];
+
+		if ((!domain || domain->info.end_ns) && state->running_ns)
+			domain = xp_domains_discover(domains, state->domid);
+		if (!domain || domain->info.end_ns)
+			continue;
+		const struct xp_vcpu_time *time = account_vcpu(domains, domain, state);
+
+		if (time)
+			XP_PUSH(&changed, *time);
+	}
+	if (!error) {
+		domains->totals = totals;
+		xp_writer_progress(domains->writer, &totals, changed.items, changed.count);
+	}
+	free(states.items);
+	free(changed.items);
+	return error;
+}
+
+uint64_t xp_domain_running_ns(const struct xp_domain *domain)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < domain->vcpus.count; i++)
+		sum += domain->vcpus.items[i].total.running_ns;
+	return sum;
+}
+
+void xp_domain_note(struct xp_writer *writer, struct xp_domain *domain, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	XP_AUTO_FREE char *note = g_strdup_vprintf(format, args);
+	va_end(args);
+	if (!strcmp(note, domain->info.note))
+		return;
+	free((char *)domain->info.note);
+	domain->info.note = XP_TAKE(note);
+	xp_writer_domain(writer, &domain->info);
+}

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The Xen host that we run on: handles to it, and what it says about itself.
+#pragma once
+
+#include <xencall.h>
+#include <xenctrl.h>
+#include <xenforeignmemory.h>
+#include <xenstore.h>
+
+#include "lib/symtab.h"
+
+struct xp_host {
+	xc_interface *control;
+	xencall_handle *call;
+	xenforeignmemory_handle *memory;
+	struct xs_handle *store;
+	xentoollog_logger *logger; // silent: failures are reported once, by us
+	char *version;
+	char *build_id;   // in hexadecimal, or ""
+	uint32_t nr_cpus; // online
+	uint32_t max_cpus;
+	uint32_t cpu_khz;
+};
+
+XP_RESULT xp_host_open(struct xp_host **out);
+void xp_host_drop(struct xp_host **host);
+
+/** Xen's own symbol table, which needs no file. */
+XP_RESULT xp_host_symbols(const struct xp_host *host, struct xp_symtab **out);
+char *xp_host_cpu_model(void);
+/** The value of the xenstore key with this path, which the caller frees, or NULL. */
+char *xp_host_read(const struct xp_host *host, const char *format, ...) XP_PRINTF(2);

@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Mapping kernel images onto domains that have no agent.
+#pragma once
+
+#include "coordinator/parts.h"
+
+struct xp_kernels;
+
+struct xp_kernels *xp_kernels_new(struct xp_parts *parts);
+/** Close the links first. */
+void xp_kernels_drop(struct xp_kernels **kernels);
+
+/** Find out which kernel @domain runs, now or when it has one, and name its samples from then on.
+ */
+void xp_kernels_adopt(struct xp_kernels *kernels, struct xp_domain *domain);
+/** Look again at domains that had no kernel yet. */
+void xp_kernels_tick(struct xp_kernels *kernels);
+/** Whether a resolver has yet to say if its image matches. */
+bool xp_kernels_is_binding(const struct xp_kernels *kernels);
+void xp_kernels_stop(struct xp_kernels *kernels);

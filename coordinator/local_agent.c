@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Running xenprof-agent for dom0.
+#include "coordinator/local_agent.h"
+
+#include <glib.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "coordinator/parts.h"
+#include "coordinator/spawn.h"
+
+#define PROGRAM "xenprof-agent"
+
+struct xp_error *xp_local_agent_start(struct xp_local_agent *agent, const char *vmlinux,
+                                      int *socket)
+{
+	XP_AUTO_FREE char *path = xp_program_path(PROGRAM);
+	XP_AUTO_FREE char *image = vmlinux ? xp_format("--vmlinux=%s", vmlinux) : NULL;
+	int pair[2];
+
+	if (!path)
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_NOT_FOUND, PROGRAM " is not installed here"),
+			"install it in dom0 too: it names dom0's samples");
+	XP_AUTO_CLOSE int messages = memfd_create("agent messages", MFD_CLOEXEC);
+
+	if (messages < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
+		return xp_error_os("cannot make a socket for dom0's agent");
+	XP_AUTO_CLOSE int ours = pair[0];
+	XP_AUTO_CLOSE int theirs = pair[1];
+	const char *const arguments[] = { path, "--fd=0", image, NULL };
+
+	XP_TRY(xp_spawn(arguments, &(struct xp_spawn_helper){ theirs, messages }, &agent->pid));
+	agent->messages = messages;
+	*socket = ours;
+	messages = ours = -1;
+	return NULL;
+}
+
+struct xp_error *xp_local_agent_failure(struct xp_local_agent *agent)
+{
+	char said[2048] = "";
+	g_autoptr(GString) text = g_string_new("");
+
+	// Its socket can close a moment before it has said why.
+	waitid(P_PID, agent->pid, &(siginfo_t){ 0 }, WEXITED | WNOWAIT);
+	if (pread(agent->messages, said, sizeof(said) - 1, 0) > 0)
+		g_string_assign(text, said);
+	g_string_replace(text, PROGRAM ": remedy: ", "", 0);
+	g_string_replace(text, PROGRAM ": ", "", 0);
+	return xp_error_wrap(xp_error_from_child(text->str), "cannot name dom0's samples");
+}
+
+void xp_local_agent_end(struct xp_local_agent *agent)
+{
+	if (!agent->pid)
+		return;
+	kill(agent->pid, SIGKILL);
+	waitpid(agent->pid, NULL, 0);
+	xp_close(&agent->messages);
+	agent->pid = 0;
+}

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The coordinator: the subcommands of xenprof that need Xen's libraries.
+#include <errno.h>
+#include <string.h>
+
+#include "coordinator/detached.h"
+#include "coordinator/events.h"
+#include "coordinator/resolver.h"
+#include "coordinator/session.h"
+
+static struct xp_error *run_record(const char *const *operands)
+{
+	struct xp_options options;
+
+	XP_TRY(xp_options_finish(operands, &options));
+	return xp_session_run(&options, NULL);
+}
+
+static const struct xp_command record_command = {
+	.name = "record",
+	.summary = "profile the whole host, until Ctrl-C, for a time, or while a command runs",
+	.operands = "[-- COMMAND...]",
+	.options = xp_session_options,
+	.max_operands = -1,
+	.run = run_record,
+};
+
+static const struct xp_command *const commands[] = {
+	&record_command,    &xp_start_command,  &xp_stop_command,
+	&xp_status_command, &xp_events_command,
+};
+
+int main(int argc, char **argv)
+{
+	static char name[] = "xenprof";
+
+	program_invocation_short_name = name;
+	if (argc > 1 && !strcmp(argv[1], XP_RESOLVER_COMMAND))
+		return xp_resolver_main(argc, argv);
+	for (size_t i = 0; argc > 1 && i < XP_COUNT(commands); i++) {
+		if (strcmp(argv[1], commands[i]->name))
+			continue;
+		XP_AUTO_FREE char *title = xp_format("xenprof %s", commands[i]->name);
+
+		return xp_error_report(
+			xp_command_run(commands[i], title, argc - 1, (const char **)argv + 1));
+	}
+	return xp_error_report(xp_error_remedy(
+		xp_error_new(XP_ERR_USAGE, "this program runs only on behalf of xenprof"),
+		"see `xenprof --help`"));
+}

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// What the user asked of a session.
+#pragma once
+
+#include <popt.h>
+
+#include "lib/error.h"
+
+#define XP_DEFAULT_HZ 499 // prime, and so out of step with any guest's tick
+
+/** Lists end in NULL, and each item may hold several, separated by commas. */
+struct xp_options {
+	const char *output;
+	double seconds; // 0 for no limit
+	const char *const *command;
+	const char **active, **passive, **images;
+	int allow_absent;
+	const char *xen_image, *vmlinux;
+	const char *source;
+	const char **events;
+	int hz;
+	int no_stacks;
+	int stack_bytes;
+	int ring_pages; // 0 to suit the rate
+	uint64_t max_bytes;
+	int quiet;
+};
+
+/** The options of `record`, `start` and `top`. */
+extern const struct poptOption xp_session_options[];
+/** Check what was parsed by them. @command may be empty. */
+XP_RESULT xp_options_finish(const char *const *command, struct xp_options *out);

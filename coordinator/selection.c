@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Which domains are active or passive, and with which images.
+#include "coordinator/selection.h"
+
+#include <glib.h>
+#include <string.h>
+
+#define MAX_NAMES_SHOWN 12
+
+struct entry {
+	char *name;
+	uint32_t domid; // of an absent domain that was listed by id, else UINT32_MAX
+	enum xp_domain_mode mode;
+	char *image;
+};
+
+struct xp_selection {
+	XP_ARRAY(struct entry) entries;
+	bool has_lists;
+};
+
+struct parser {
+	struct xp_selection *selection;
+	const struct xp_running_domain *running;
+	size_t count;
+	bool allow_absent;
+};
+
+/** The items of a repeatable option, without the spaces around them. */
+static GStrv split(const char **option)
+{
+	g_autofree char *list = option ? g_strjoinv(",", (char **)option) : NULL;
+	GStrv items = g_strsplit(list ?: "", ",", 0);
+
+	for (GStrv item = items; *item; item++)
+		g_strstrip(*item);
+	return items;
+}
+
+static struct xp_error *unknown_domain(const struct parser *parser, const char *word)
+{
+	g_autoptr(GString) names = g_string_new("");
+
+	for (size_t i = 0; i < XP_MIN(parser->count, MAX_NAMES_SHOWN); i++)
+		g_string_append_printf(names, "%s%s", i ? ", " : "", parser->running[i].name);
+	return xp_error_remedy(
+		xp_error_new(XP_ERR_NOT_FOUND, "no domain '%s' is running", word),
+		"use one from `xl list` (%s%s), or --allow-absent if it starts later", names->str,
+		parser->count > MAX_NAMES_SHOWN ? ", ..." : "");
+}
+
+/** Find or add the entry for @word. As with xl, a number is an id. */
+static struct xp_error *list_domain(const struct parser *parser, const char *word,
+                                    enum xp_domain_mode mode, size_t *index)
+{
+	struct xp_selection *selection = parser->selection;
+	guint64 domid = UINT32_MAX;
+	const bool is_id = g_ascii_string_to_unsigned(word, 10, 0, UINT16_MAX, &domid, NULL);
+	const char *name = NULL;
+
+	for (size_t i = 0; i < parser->count && !name; i++)
+		if (is_id ? parser->running[i].domid == domid
+		          : !strcmp(parser->running[i].name, word))
+			name = parser->running[i].name;
+	if (!name && (!parser->allow_absent || !*word))
+		return unknown_domain(parser, word);
+
+	for (*index = 0; *index < selection->entries.count; ++*index) {
+		const struct entry *entry = &selection->entries.items[*index];
+
+		if (strcmp(entry->name, name ?: word))
+			continue;
+		if (entry->mode == mode)
+			return NULL;
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_USAGE, "%s is listed as both active and passive",
+		                     entry->name),
+			"list it as active if it runs xenprof-agent, else as passive");
+	}
+	XP_PUSH(&selection->entries,
+	        (struct entry){ g_strdup(name ?: word), is_id && !name ? domid : UINT32_MAX, mode,
+	                        NULL });
+	return NULL;
+}
+
+static struct xp_error *assign_image(const struct parser *parser, const char *domain,
+                                     const char *file)
+{
+	size_t index;
+
+	XP_TRY(list_domain(parser, domain, XP_DOMAIN_PASSIVE, &index));
+	struct entry *entry = &parser->selection->entries.items[index];
+
+	if (entry->image && strcmp(entry->image, file))
+		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "%s has two images", entry->name),
+		                       "give one");
+	g_free(entry->image);
+	entry->image = g_strdup(file);
+	return NULL;
+}
+
+static struct xp_error *assign_images(const struct parser *parser, GStrv images, GStrv passive)
+{
+	size_t positional = 0;
+
+	for (GStrv item = images; *item; item++) {
+		char *equals = strchr(*item, '=');
+
+		// A path may hold '=' too, but a domain's name holds no '/'.
+		if (equals && !memchr(*item, '/', equals - *item)) {
+			*equals = '\0';
+			XP_TRY(assign_image(parser, *item, equals + 1));
+		} else if (positional++ < g_strv_length(passive) && **item) {
+			XP_TRY(assign_image(parser, passive[positional - 1], *item));
+		}
+	}
+	if (!positional || positional == g_strv_length(passive))
+		return NULL;
+	return xp_error_remedy(
+		xp_error_new(XP_ERR_USAGE,
+	                     "--passive-images has %zu by position, for %u passive domains",
+	                     positional, g_strv_length(passive)),
+		"give one for each of --passive-domains, or write DOMAIN=FILE");
+}
+
+struct xp_error *xp_selection_parse(const struct xp_options *options,
+                                    const struct xp_running_domain *running, size_t count,
+                                    struct xp_selection **out)
+{
+	XP_AUTO(xp_selection) selection = xp_alloc(1, sizeof(*selection));
+	const struct parser parser = { selection, running, count, options->allow_absent };
+	g_auto(GStrv) active = split(options->active);
+	g_auto(GStrv) passive = split(options->passive);
+	g_auto(GStrv) images = split(options->images);
+	size_t index;
+
+	selection->has_lists = options->active || options->passive;
+	for (GStrv word = active; *word; word++)
+		XP_TRY(list_domain(&parser, *word, XP_DOMAIN_ACTIVE, &index));
+	for (GStrv word = passive; *word; word++)
+		XP_TRY(list_domain(&parser, *word, XP_DOMAIN_PASSIVE, &index));
+	XP_TRY(assign_images(&parser, images, passive));
+
+	const char *image;
+
+	if (count && xp_selection_mode(selection, 0, running[0].name, &image) != XP_DOMAIN_ACTIVE)
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_USAGE, "dom0 cannot be passive"),
+			"leave it out: it is always active, and --vmlinux gives its image");
+	*out = XP_TAKE(selection);
+	return NULL;
+}
+
+void xp_selection_drop(struct xp_selection **selection)
+{
+	if (!*selection)
+		return;
+	for (size_t i = 0; i < (*selection)->entries.count; i++) {
+		g_free((*selection)->entries.items[i].name);
+		g_free((*selection)->entries.items[i].image);
+	}
+	free((*selection)->entries.items);
+	free(XP_TAKE(*selection));
+}
+
+enum xp_domain_mode xp_selection_mode(const struct xp_selection *selection, uint32_t domid,
+                                      const char *name, const char **image)
+{
+	*image = NULL;
+	for (size_t i = 0; i < selection->entries.count; i++) {
+		const struct entry *entry = &selection->entries.items[i];
+
+		if (entry->domid == domid || !strcmp(entry->name, name)) {
+			*image = entry->image;
+			return entry->mode;
+		}
+	}
+	if (!domid)
+		return XP_DOMAIN_ACTIVE;
+	return selection->has_lists ? XP_DOMAIN_UNLISTED : XP_DOMAIN_PASSIVE;
+}

@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// What a session tells its user as it runs.
+#pragma once
+
+#include "coordinator/parts.h"
+
+/** For `xenprof status`. */
+char *xp_status_text(const struct xp_parts *parts, uint64_t start_ns);
+/** Rewrite the line of progress, if standard error is a terminal. */
+void xp_status_progress(const struct xp_parts *parts, uint64_t start_ns);
+void xp_status_summary(const struct xp_parts *parts, uint64_t start_ns);
