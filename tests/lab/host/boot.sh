@@ -69,7 +69,7 @@ start_qemu() {
 		-chardev file,id=output,path=/dev/stdout \
 		-device "virtio-serial-pci,max_ports=2,$virtio" -device virtserialport,chardev=output \
 		-kernel xen/xen -append "$xen ${OPT[xen-args]}" \
-		-initrd "dom0-kernel/kernel $KERNEL_ARGS,initramfs" 2>logs/qemu.log
+		-initrd "dom0-kernel/kernel $KERNEL_ARGS ${OPT[dom0-args]//,/,,},initramfs" 2>logs/qemu.log
 }
 
 fail_boot() {
