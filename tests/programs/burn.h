@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// What the naming workloads share.
+#pragma once
+
+#include <stdint.h>
+
+/** A function that keeps its name and its frame, and whose speed does not hang on its place. */
+#define PLANTED __attribute__((noipa, aligned(256), optimize("no-optimize-sibling-calls")))
+
+static inline __attribute__((always_inline)) void burn(uint64_t rounds)
+{
+	__asm__ volatile("1: dec %0; jnz 1b" : "+r"(rounds));
+}

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Unwinding and naming this very process, with libgcc's unwinder as the judge.
+#include <execinfo.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include "domu-agent/procfs.h"
+#include "domu-agent/user_stack.h"
+
+#include <cmocka.h>
+
+#define KEPT __attribute__((noipa, no_sanitize("address")))
+
+extern void *__libc_stack_end;
+
+static struct xp_tasks tasks;
+static struct xp_user_context context;
+static struct xp_cfi_cursor captured;
+static uint64_t stack[8192];
+static void *callers[64];
+static int nr_callers;
+static struct xp_description found;
+
+static KEPT void capture(int unused)
+{
+	ucontext_t now;
+	const greg_t *regs = now.uc_mcontext.gregs;
+
+	(void)unused;
+	getcontext(&now);
+	const volatile uint64_t *live = (void *)regs[REG_RSP];
+
+	captured = (struct xp_cfi_cursor){
+		.known = ~0U,
+		.regs = { [3] = regs[REG_RBX],
+		          [XENPROF_REG_BP] = regs[REG_RBP],
+		          regs[REG_RSP],
+		          [12] = regs[REG_R12],
+		          regs[REG_R13],
+		          regs[REG_R14],
+		          regs[REG_R15],
+		          regs[REG_RIP] },
+		.stack_address = regs[REG_RSP],
+		.stack_size = (char *)__libc_stack_end - (char *)live,
+		.stack = (void *)stack,
+	};
+	for (size_t i = 0; i < XP_MIN(captured.stack_size / 8, XP_COUNT(stack)); i++)
+		stack[i] = live[i];
+	nr_callers = backtrace(callers, XP_COUNT(callers));
+}
+
+// GCC describes a frame that is both realigned and of variable size with expressions.
+static KEPT void realigned(size_t size)
+{
+	char aligned[64] __attribute__((aligned(64))), *more = alloca(size);
+
+	__asm__ volatile("" : : "r"(aligned), "r"(more) : "memory");
+	raise(SIGUSR1);
+	__asm__ volatile("");
+}
+
+static int set_up(void **state)
+{
+	(void)state;
+	signal(SIGUSR1, capture);
+	backtrace(callers, 1);
+	realigned(100);
+	xp_proc_scan(&tasks);
+	context = (struct xp_user_context){ xp_binaries_new(&tasks),
+		                            xp_tasks_process(&tasks, getpid()),
+		                            { xp_guest_now(), xp_guest_now() } };
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	(void)state;
+	xp_binaries_drop(&context.binaries);
+	xp_tasks_clear(&tasks);
+	return 0;
+}
+
+static void unwind(struct xp_cfi_cursor cursor)
+{
+	found.depth = 0;
+	xp_user_stack(&context, &cursor, &found);
+}
+
+static struct xp_named_frame name_of(uint64_t address)
+{
+	static struct xp_description leaf;
+
+	leaf.depth = 0;
+	xp_user_leaf(&context, address, &leaf);
+	return xp_place_name(leaf.places);
+}
+
+static void signals_and_realigned_frames_unwind_as_libgcc_does(void **state)
+{
+	(void)state;
+	unwind(captured);
+	assert_int_equal(found.end, XENPROF_END_COMPLETE);
+	// libgcc's trace starts in the sanitizer's wrapper.
+	assert_in_range(nr_callers - found.depth, 0, 1);
+	for (uint32_t i = 1; i < found.depth; i++) {
+		const uint64_t expected =
+			name_of((uintptr_t)callers[nr_callers - found.depth + i] - 1).address;
+
+		assert_in_range(found.places[i].address, expected, expected + 1);
+	}
+	assert_string_equal(xp_place_name(&found.places[0]).symbol, "capture");
+	assert_string_equal(xp_place_name(&found.places[found.depth - 1]).symbol, "_start");
+}
+
+static void a_short_copy_gives_a_prefix_and_says_so(void **state)
+{
+	static struct xp_description whole;
+	struct xp_cfi_cursor cursor = captured;
+
+	(void)state;
+	unwind(captured);
+	whole = found;
+	for (cursor.stack_size = 0; cursor.stack_size < captured.stack_size;
+	     cursor.stack_size += 8) {
+		unwind(cursor);
+		assert_in_range(found.depth, 1, whole.depth);
+		assert_memory_equal(found.places, whole.places,
+		                    found.depth * sizeof(*found.places));
+		assert_int_equal(found.end == XENPROF_END_COMPLETE, found.depth == whole.depth);
+	}
+}
+
+static void damaged_stacks_and_registers_end_the_walk(void **state)
+{
+	static uint64_t damaged[XP_COUNT(stack)];
+	const size_t words = captured.stack_size / 8;
+	unsigned int seed = 4;
+
+	(void)state;
+	for (int round = 0; round < 2000; round++) {
+		struct xp_cfi_cursor cursor = captured;
+
+		memcpy(damaged, stack, captured.stack_size);
+		for (int i = 0; i < 100; i++)
+			damaged[rand_r(&seed) % words] = stack[rand_r(&seed) % words] + round % 2;
+		cursor.regs[rand_r(&seed) % XENPROF_NR_REGS] = stack[rand_r(&seed) % words];
+		cursor.stack = (void *)damaged;
+		unwind(cursor);
+		assert_in_range(found.end, XENPROF_END_COMPLETE, XENPROF_END_DEPTH_LIMIT);
+	}
+}
+
+static void append_to_map(const char *path, const char *text)
+{
+	XP_AUTO_STREAM map = fopen(path, "a");
+
+	fputs(text, map);
+	context.when.earliest = context.when.latest = xp_guest_now();
+}
+
+static void a_perf_map_is_followed_as_it_grows(void **state)
+{
+	XP_AUTO_FREE char *path = xp_format("/tmp/perf-%d.map", getpid());
+
+	(void)state;
+	xp_regions_add(&context.process->mappings, 0x10000, 0x1000, 0, "//anon");
+	unlink(path);
+	assert_string_equal(name_of(0x10010).image, "[anon]");
+	append_to_map(path, "\xef\xbb\xbf"
+	                    "10000 20 first one\r\n\na title\n0x10100 0X1A second\n10010 8 th");
+	assert_string_equal(name_of(0x10010).symbol, "first one");
+	assert_string_equal(name_of(0x10119).symbol, "second");
+	assert_null(name_of(0x1011a).symbol);
+	append_to_map(path, "ird\n");
+	assert_string_equal(name_of(0x10010).symbol, "third");
+	assert_string_equal(name_of(0x10018).symbol, "first one");
+	unlink(path);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(signals_and_realigned_frames_unwind_as_libgcc_does),
+		cmocka_unit_test(a_short_copy_gives_a_prefix_and_says_so),
+		cmocka_unit_test(damaged_stacks_and_registers_end_the_walk),
+		cmocka_unit_test(a_perf_map_is_followed_as_it_grows),
+	};
+
+	return cmocka_run_group_tests(tests, set_up, tear_down);
+}
