@@ -1,0 +1,44 @@
+# shellcheck shell=sh
+# The real agent with no Xen: ask-agent gives it perf's samples of this machine to name.
+. tests/lab/checks/lib.sh
+. tests/lab/checks/naming-lib.sh
+
+work=$(mktemp -d)
+trap 'rm -r "$work"' EXIT
+domain=native
+
+refuses "an image that is not the running kernel is refused" 'not the running kernel' \
+	xenprof-agent --vmlinux="$(command -v twin-a)"
+refuses "a recording that cannot be written is refused at once" "$work/none/a" \
+	xenprof-agent -o "$work/none/a"
+refuses "a descriptor that is not open is refused" 'descriptor 99' xenprof-agent --fd=99
+[ -e /sys/hypervisor/type ] || refuses "a machine with no Xen is refused" 'Xen guest' xenprof-agent
+
+if [ "$(id -u)" != 0 ] || ! unshare -m -p -f true; then
+	skip "naming this machine's samples" "perf events for all CPUs, and namespaces, need root"
+	finish
+fi
+
+file=$work/names.xp
+check "every question is answered" ask-agent "$file" driver stacks sh -c "$name_workloads"
+check_names
+check_user_stacks
+select_rows image,symbol --layer=kernel
+between "the kernel's samples have names" "$(percent '.symbol | test("^\\w")' true)" 99 100
+
+file=$work/switches.xp
+check "so too with no driver" ask-agent "$file" no-driver no-stacks planted spawn 2
+select_rows process,symbol --layer=user
+named "short-lived programs, by switch records" '.process == "twin-b" and .symbol == "twin_b_work"'
+same "none is taken for its twin" \
+	"$(samples '.process + .symbol | . == "twin-atwin_b_work" or . == "twin-btwin_a_work"')" 0
+
+# The samples of the first program are asked about after the second has taken its file.
+file=$work/overwritten.xp
+ask-agent "$file" driver no-stacks sh -c "for turn in 1 2 3 4 5 6; do
+	cp $(command -v twin-a) $work/first && $work/first 1e8 && mv $work/first $work/second &&
+	cp $(command -v twin-b) $work/second && $work/second 1e8 && mv $work/second $work/first; done"
+select_rows process,symbol --layer=user
+same "a program that was overwritten does not get the new one's names" \
+	"$(samples '.process + .symbol | . == "firsttwin_b_work" or . == "secondtwin_a_work"')" 0
+finish

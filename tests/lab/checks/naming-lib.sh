@@ -1,0 +1,99 @@
+# shellcheck shell=sh
+# Checks of an agent's names and stacks, shared by the lab and the native tests. Each works on the
+# recording $file and the domain $domain, and follows lib.sh.
+
+: "${file=}" "${domain=}"
+
+# A command line that runs each workload that check_names looks for.
+# shellcheck disable=SC2016,SC2034 # for the shell that runs it
+name_workloads='
+	for workload in jit vdso dlopen mangled thread bpf chain; do planted $workload 0.6; done
+	twin-a 1e8 & twin-b 1e8; wait
+	twin-a 1e8 twin-b 1e8
+	twin-stripped 1e8
+	dir=$(mktemp -d)
+	cp "$(command -v twin-stripped)" "$dir/no-symbols"
+	"$dir/no-symbols" 1e8
+	unshare -m -p -f sh -c "mount -t tmpfs tmpfs $dir && cp $(command -v twin-a) $dir/contained &&
+		$dir/contained 1e8 && mount -t tmpfs tmpfs /tmp && planted jit 0.6 && sleep 1"
+	rm -r "$dir"'
+
+# select_rows KEYS [FILTER...]: keep the domain's rows for the calls below.
+select_rows() {
+	rows_keys=$1
+	shift
+	rows=$(xenprof report "$file" --domain="$domain" --by="$rows_keys" --format=json "$@" |
+		jq -c '.rows')
+}
+
+# samples CONDITION: how many of the selected rows' samples meet a jq condition.
+samples() {
+	echo "$rows" | jq "map(select($1).samples) | add // 0"
+}
+
+# percent CONDITION AMONG: the share of the samples that meet AMONG which meet CONDITION too.
+percent() {
+	echo "$rows" | jq "map(select($2)) | (map(.samples) | add) as \$all |
+		(map(select($1).samples) | add // 0) * 1000 / \$all | round / 10"
+}
+
+# named NAME CONDITION
+named() {
+	between "$domain: $1" "$(samples "$2")" 3 1e9
+}
+
+# Keep the domain's folded stacks for the calls below.
+select_stacks() {
+	stacks=$(mktemp)
+	xenprof export "$file" --format=folded --domain="$domain" "$@" >"$stacks"
+}
+
+# stack_percent PATTERN AMONG: the share of the stacks that match AMONG which match PATTERN too.
+stack_percent() {
+	awk -v pattern="$1" -v among="$2" '$0 ~ among { all += $NF; if ($0 ~ pattern) some += $NF }
+		END { if (all) printf "%.1f\n", 100 * some / all }' "$stacks"
+}
+
+check_ratio() {
+	select_rows symbol --process=ratio
+	between "$domain: a function with 75% of the work is reported within 2 points" \
+		"$(percent '.symbol == "three_parts"' '.symbol == "three_parts" or .symbol == "one_part"')" 73 77
+}
+
+check_names() {
+	select_rows process,pid,thread,image,symbol --layer=user
+	named "JIT code, by the latest line of its perf map" '.symbol == "LazyCompile:*hot loop.js:7"'
+	same "$domain: so too in a container, with its own /tmp and pids" \
+		"$(echo "$rows" | jq 'map(select(.image == "[jit]").pid) | unique | length')" 2
+	named "the vDSO" '.image == "[vdso]" and (.symbol | endswith("time"))'
+	named "a library from dlopen" '(.image | endswith("libm.so.6")) and (.symbol | startswith("erfc"))'
+	named "a C++ name" '.symbol == "shapes::Circle<double>::area"'
+	named "a Rust name" '.symbol == "ledger::entry::post"'
+	named "a Rust v0 name" '.symbol == "ledger::audit::check"'
+	named "a thread that outlives its leader" \
+		'.process == "thread" and .thread == "helper" and .symbol == "in_handler"'
+	named "the first of two programs at one address" '.process == "twin-a" and .symbol == "twin_a_work"'
+	named "the second" '.process == "twin-b" and .symbol == "twin_b_work"'
+	same "$domain: the two are never confused, side by side or across an exec" "$(samples \
+		'.process + .symbol | . == "twin-atwin_b_work" or . == "twin-btwin_a_work"')" 0
+	named "a stripped program, from its debug file" \
+		'.process == "twin-stripped" and .symbol == "twin_a_work"'
+	named "with no debug file, the build-id that is wanted" \
+		'.process == "no-symbols" and (.symbol | test("[0-9a-f]{40}"))'
+	named "a process that has left its own mount and pid namespaces" \
+		'.process == "contained" and .symbol == "twin_a_work"'
+	select_rows symbol --process=bpf
+	named "a BPF program" '.symbol | test("^bpf_prog_[0-9a-f]+_planted$")'
+}
+
+check_user_stacks() {
+	select_stacks
+	between "$domain: a chain of 30 calls comes out exactly" "$(stack_percent \
+		";_start;[^;]*;[^;]*;main;run_chain;$(seq 30 | sed 's/^/link_/' | tr '\n' ';' | sed 's/;$//') " \
+		'link_30 ')" 99 100
+	between "$domain: stacks go on through a signal handler" \
+		"$(stack_percent 'in_thread;.*;in_handler ' 'in_handler ')" 99 100
+	between "$domain: and through JIT code" \
+		"$(stack_percent ';main;run_jit;LazyCompile' 'LazyCompile[^;]*$')" 95 100
+	rm "$stacks"
+}
