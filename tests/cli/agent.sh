@@ -30,8 +30,7 @@ file=$work/switches.xp
 check "so too with no driver" ask-agent "$file" no-driver no-stacks planted spawn 2
 select_rows process,symbol --layer=user
 named "short-lived programs, by switch records" '.process == "twin-b" and .symbol == "twin_b_work"'
-same "none is taken for its twin" \
-	"$(samples '.process + .symbol | . == "twin-atwin_b_work" or . == "twin-btwin_a_work"')" 0
+same "none is taken for its twin" "$(confused_twins)" 0
 
 # The samples of the first program are asked about after the second has taken its file.
 file=$work/overwritten.xp
@@ -39,6 +38,5 @@ ask-agent "$file" driver no-stacks sh -c "for turn in 1 2 3 4 5 6; do
 	cp $(command -v twin-a) $work/first && $work/first 1e8 && mv $work/first $work/second &&
 	cp $(command -v twin-b) $work/second && $work/second 1e8 && mv $work/second $work/first; done"
 select_rows process,symbol --layer=user
-same "a program that was overwritten does not get the new one's names" \
-	"$(samples '.process + .symbol | . == "firsttwin_b_work" or . == "secondtwin_a_work"')" 0
+same "a program that was overwritten does not get the new one's names" "$(confused_twins)" 0
 finish

@@ -11,3 +11,9 @@ static inline __attribute__((always_inline)) void burn(uint64_t rounds)
 {
 	__asm__ volatile("1: dec %0; jnz 1b" : "+r"(rounds));
 }
+
+#define BURNER(name)                                                                               \
+	static __attribute__((used)) PLANTED void name(uint64_t rounds)                            \
+	{                                                                                          \
+		burn(rounds);                                                                      \
+	}

@@ -27,12 +27,6 @@
 
 static volatile sig_atomic_t running = 1;
 
-#define BURNER(name)                                                                               \
-	static PLANTED void name(uint64_t rounds)                                                  \
-	{                                                                                          \
-		burn(rounds);                                                                      \
-	}
-
 BURNER(three_parts)
 BURNER(one_part)
 
@@ -227,6 +221,18 @@ static PLANTED void run_bpf(void)
 			err(1, "bpf");
 }
 
+static PLANTED void run_udp(void)
+{
+	const struct sockaddr_in nowhere = { AF_INET, htons(9), { inet_addr("192.0.2.2") }, { 0 } };
+	const int fd = socket(AF_INET, SOCK_DGRAM, 0);
+
+	// Only the dummy device, which drops what it is given.
+	if (setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, "dummy0", sizeof("dummy0")))
+		err(1, "dummy0");
+	while (running)
+		sendto(fd, "", 1, 0, (const void *)&nowhere, sizeof(nowhere));
+}
+
 /** Several steady paths through libc and the kernel, for comparing profilers. */
 static PLANTED void run_steady(void)
 {
@@ -257,7 +263,7 @@ int main(int argc, char **argv)
 		{ "cpuid", run_cpuid },     { "pingpong", run_pingpong }, { "spawn", run_spawn },
 		{ "jit", run_jit },         { "vdso", run_vdso },         { "dlopen", run_dlopen },
 		{ "mangled", run_mangled }, { "thread", run_thread },     { "secret", run_secret },
-		{ "bpf", run_bpf },         { "steady", run_steady },
+		{ "bpf", run_bpf },         { "steady", run_steady },     { "udp", run_udp },
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(workloads) / sizeof(*workloads); i++) {

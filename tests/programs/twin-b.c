@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The other twin: see twin-a.c.
-// build: -no-pie -Wl,--build-id
-#define TWIN_WORK twin_b_work
+// build: -no-pie -fno-toplevel-reorder -Wl,--build-id
+#define FIRST twin_b_never
+#define SECOND twin_b_work
+#define WORK SECOND
 #include "tests/programs/twin-a.c" // NOLINT(bugprone-suspicious-include)

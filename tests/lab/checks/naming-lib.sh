@@ -15,7 +15,8 @@ name_workloads='
 	cp "$(command -v twin-stripped)" "$dir/no-symbols"
 	"$dir/no-symbols" 1e8
 	unshare -m -p -f sh -c "mount -t tmpfs tmpfs $dir && cp $(command -v twin-a) $dir/contained &&
-		$dir/contained 1e8 && mount -t tmpfs tmpfs /tmp && planted jit 0.6 && sleep 1"
+		cp $(command -v planted) $dir && mount --bind $dir /tmp &&
+		/tmp/contained 1e8 && /tmp/planted jit 0.6 && sleep 1"
 	rm -r "$dir"'
 
 # select_rows KEYS [FILTER...]: keep the domain's rows for the calls below.
@@ -44,7 +45,7 @@ named() {
 
 # Keep the domain's folded stacks for the calls below.
 select_stacks() {
-	stacks=$(mktemp)
+	stacks=$file.folded
 	xenprof export "$file" --format=folded --domain="$domain" "$@" >"$stacks"
 }
 
@@ -52,6 +53,10 @@ select_stacks() {
 stack_percent() {
 	awk -v pattern="$1" -v among="$2" '$0 ~ among { all += $NF; if ($0 ~ pattern) some += $NF }
 		END { if (all) printf "%.1f\n", 100 * some / all }' "$stacks"
+}
+
+confused_twins() {
+	samples '.symbol | test("^twin_._never")'
 }
 
 check_ratio() {
@@ -74,8 +79,8 @@ check_names() {
 		'.process == "thread" and .thread == "helper" and .symbol == "in_handler"'
 	named "the first of two programs at one address" '.process == "twin-a" and .symbol == "twin_a_work"'
 	named "the second" '.process == "twin-b" and .symbol == "twin_b_work"'
-	same "$domain: the two are never confused, side by side or across an exec" "$(samples \
-		'.process + .symbol | . == "twin-atwin_b_work" or . == "twin-btwin_a_work"')" 0
+	same "$domain: the two are never confused, side by side or across an exec" \
+		"$(confused_twins)" 0
 	named "a stripped program, from its debug file" \
 		'.process == "twin-stripped" and .symbol == "twin_a_work"'
 	named "with no debug file, the build-id that is wanted" \
@@ -95,5 +100,47 @@ check_user_stacks() {
 		"$(stack_percent 'in_thread;.*;in_handler ' 'in_handler ')" 99 100
 	between "$domain: and through JIT code" \
 		"$(stack_percent ';main;run_jit;LazyCompile' 'LazyCompile[^;]*$')" 95 100
-	rm "$stacks"
+}
+
+# run_in DOMAIN COMMAND-LINE
+run_in() {
+	if [ "$1" = Domain-0 ]; then sh -c "$2"; else lab-exec "$1" "$2"; fi
+}
+
+# start_guest NAME [OPTION...]: in the background, with an agent that is ready. Then `wait`.
+start_guest() {
+	{
+		lab-guest "$@" --agent &&
+			await 60 xenstore-exists "/local/domain/$(xl domid "$1")/data/xenprof/agent"
+	} &
+}
+
+# record_workload NAME COMMAND-LINE [OPTION...]: into a new $file, while $domain runs the command.
+record_workload() {
+	file=/tmp/$domain-$1.xp
+	workload=$2
+	shift 2
+	xenprof record -q -o "$file" --active-domains="$domain" "$@" -- lab-exec "$domain" "$workload"
+}
+
+select_work() {
+	select_rows "$1" --layer=xen,kernel,user
+}
+
+# The share of the work that has a process, and not the wrong one of ping and pong or of the twins.
+# A stack's user frames come from the sampled stack itself, so they tell which it was.
+right_process_percent() {
+	select_work process,symbol
+	select_stacks --process=ping
+	crossed=$(awk '/pong_work/ { n += $NF } END { print n + 0 }' "$stacks")
+	select_stacks --process=pong
+	crossed=$((crossed + $(awk '/ping_work/ { n += $NF } END { print n + 0 }' "$stacks")))
+	crossed=$((crossed + $(confused_twins)))
+	echo "$(samples '.process | test("^\\w")') $crossed $(samples true)" |
+		awk '{ printf "%.1f %d\n", 100 * ($1 - $2) / $3, $2 }'
+}
+
+check_complete() {
+	select_work end
+	between "$domain: stacks reach their entry point $1" "$(percent '.end == "complete"' true)" 95 100
 }

@@ -1,0 +1,36 @@
+# shellcheck shell=sh disable=SC2016
+# Runs in the lab's dom0 for tests/bench/agent, where a nanosecond is one instruction.
+# shellcheck source=tests/lab/checks/lib.sh
+. /checks/lib.sh
+# shellcheck source=tests/lab/checks/naming-lib.sh
+. /checks/naming-lib.sh
+
+domain=web
+start_guest $domain
+wait
+# The fields are the agent's time on the CPU, its time waiting, and its turns on the CPU.
+read_stat='cat /proc/$agent/schedstat'
+prelude='agent=$(pidof xenprof-agent)'
+
+same "an agent with no session is never woken in 10 s" \
+	"$(lab-exec $domain "$prelude; sleep 1; $read_stat; sleep 10; $read_stat" | uniq | wc -l)" 1
+
+between "instructions that the driver adds to a context switch" \
+	"$(lab-exec $domain 'switch-cost; switch-cost </dev/xenprof' |
+		awk '{ cost = $1 - last; last = $1 } END { print cost }')" 1 60
+
+# agent_percent WORKLOAD [OPTION...]: the agent's share of a busy guest, once it has warmed up.
+agent_percent() {
+	load=$1
+	shift
+	record_workload "$load" "$prelude; planted $load 5 & sleep 1.5; $read_stat; sleep 3; $read_stat; wait" "$@" |
+		awk '{ used = $1 - last; last = $1 } END { printf "%.3f\n", used / 3e9 * 100 }'
+}
+
+between "percent of a guest that its agent takes, without stacks" "$(agent_percent ratio --no-stacks)" 0 0.5
+between "the same under a loop of short-lived programs" "$(agent_percent spawn --no-stacks)" 0 0.5
+echo "# the same with stacks 35 frames deep: $(agent_percent chain)"
+echo "# the same with stacks, under a fork loop: $(agent_percent fork)"
+between "the agent's peak memory, in MiB" \
+	"$(lab-exec $domain "$prelude; cat /proc/\$agent/status" | awk '/VmHWM/ { printf "%.1f", $2 / 1024 }')" 1 64
+finish
