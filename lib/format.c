@@ -6,7 +6,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#define MAX_VARINT_BYTES 10
+#include "lib/varint.h"
+
 #define MAX_COLUMNS 8
 #define MAX_ROWS_BYTES (XP_MAX_RECORD_ROWS * sizeof(struct xp_site))
 // Below this, building zstd's tables would be most of what a sample costs.
@@ -83,14 +84,6 @@ static size_t max_rows(const struct table *table)
 	return table->columns[0].width ? XP_MAX_RECORD_ROWS : XP_MAX_COLUMN_BYTES / table->row_size;
 }
 
-INLINE uint8_t *put_varint(uint8_t *out, uint64_t value)
-{
-	for (; value >= 0x80; value >>= 7)
-		*out++ = value | 0x80;
-	*out++ = value;
-	return out;
-}
-
 INLINE bool take_varint(struct xp_cursor *in, uint64_t *value)
 {
 	*value = 0;
@@ -125,7 +118,7 @@ INLINE uint8_t *pack_as(uint8_t *out, const uint8_t *field, size_t count, size_t
 		} else {
 			code = value * 2;
 		}
-		out = put_varint(out, code);
+		out = xp_put_varint(out, code);
 	}
 	return out;
 }
@@ -161,7 +154,7 @@ INLINE bool unpack_as(struct xp_cursor in, uint8_t *field, size_t count, size_t 
 
 static void put_number(struct xp_bytes *out, uint64_t value)
 {
-	const uint8_t *end = put_varint(XP_EXTEND(&out->array, MAX_VARINT_BYTES), value);
+	const uint8_t *end = xp_put_varint(XP_EXTEND(&out->array, XP_MAX_VARINT_BYTES), value);
 
 	out->array.count = end - out->array.items;
 }

@@ -15,7 +15,6 @@
 // A chunk's rows take at most this many times its size in memory. The writer pads it to suit.
 #define XP_MAX_EXPANSION 256
 #define XP_MAX_DOMAIN_ID (1024 * 1024)
-#define XP_MAX_CPUS 16384
 
 struct xp_file_header {
 	char magic[8];

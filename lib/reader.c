@@ -27,6 +27,7 @@ struct xp_reader {
 	bool has_begun;
 	uint32_t first_epoch, epoch;
 	struct id_map strings, frames, stacks, threads, sites, domains;
+	XP_ARRAY(uint16_t) depths; // of stacks
 	XP_ARRAY(char) partial_string;
 	struct xp_intern ids_of_texts;
 	XP_ARRAY(char *) texts;
@@ -227,7 +228,13 @@ static const char *take_stack(struct xp_recording *recording, struct xp_stack *r
 	if (!translate(&reader->stacks, &row->callers) || !row->frame ||
 	    !translate(&reader->frames, &row->frame))
 		return BAD_ID;
+	const uint16_t depth = row->callers ? reader->depths.items[row->callers - 1] + 1 : 1;
+
+	if (depth > XP_MAX_STACK_DEPTH)
+		return "a stack is deeper than the limit";
 	define(&reader->stacks, &recording->stacks, row, sizeof(*row));
+	if (reader->depths.count < recording->stacks.count)
+		XP_PUSH(&reader->depths, depth);
 	return NULL;
 }
 
@@ -519,7 +526,7 @@ void xp_recording_drop(struct xp_recording **pointer)
 		           reader->sites.ids.items,      reader->domains.ids.items,
 		           reader->partial_string.items, reader->texts.items,
 		           reader->vcpu_baselines.items, recording->domains.items,
-		           recording->vcpus.items };
+		           recording->vcpus.items,       reader->depths.items };
 
 	for (size_t i = 0; i < reader->texts.count; i++)
 		free(reader->texts.items[i]);

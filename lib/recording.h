@@ -7,6 +7,9 @@
 
 #include "abi/agent.h"
 
+#define XP_MAX_STACK_DEPTH 2048
+#define XP_MAX_CPUS 16384
+
 struct xp_event {
 	const char *name;
 	uint64_t period;    // events, or nanoseconds, to one unit of weight

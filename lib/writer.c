@@ -48,7 +48,7 @@ struct xp_writer {
 	struct xp_bytes progress, chunk;
 	struct xp_codec codec;
 	struct xp_writer_file *file;
-	bool has_failed;
+	bool keeps_draft, has_failed;
 };
 
 struct xp_error *xp_writer_create(const char *path, uint64_t max_bytes, struct xp_writer **out)
@@ -89,6 +89,11 @@ void xp_writer_drop(struct xp_writer **pointer)
 	xp_codec_clear(&writer->codec);
 	xp_writer_file_drop(&writer->file);
 	free(writer);
+}
+
+void xp_writer_keep_draft(struct xp_writer *writer)
+{
+	writer->keeps_draft = true;
 }
 
 static uint32_t lasting_string(struct xp_writer *writer, const char *text)
@@ -322,6 +327,8 @@ static struct xp_error *write_chunk(struct xp_writer *writer, bool is_last)
 	struct xp_error *error = xp_writer_file_append(writer->file, chunk->array.items,
 	                                               chunk->array.count, writer->starts_epoch);
 
+	if (!error && (is_last || !writer->keeps_draft))
+		error = xp_writer_file_publish(writer->file);
 	writer->has_failed = error;
 	writer->starts_epoch = false;
 	return error;

@@ -15,6 +15,9 @@ XP_RESULT xp_writer_create(const char *path, uint64_t max_bytes, struct xp_write
 /** Release *@writer. What was flushed stays; if nothing was, no file is left. */
 void xp_writer_drop(struct xp_writer **writer);
 
+/** Replace an existing file only at xp_writer_finish(), and leave none without it. */
+void xp_writer_keep_draft(struct xp_writer *writer);
+
 void xp_writer_session(struct xp_writer *writer, const struct xp_session_info *session);
 void xp_writer_domain(struct xp_writer *writer, const struct xp_domain_info *domain);
 /** The vCPUs whose time has changed, and the totals, as they stood at totals->time_ns. */

@@ -17,7 +17,7 @@
 
 struct xp_writer_file {
 	char *path;
-	char *draft; // its name until the next chunk is in it, or NULL
+	char *draft; // its name until it is published, or NULL
 	int fd;
 	uint64_t size, max_bytes;
 	XP_ARRAY(uint64_t) epoch_offsets;
@@ -140,7 +140,11 @@ struct xp_error *xp_writer_file_append(struct xp_writer_file *file, const void *
 		XP_PUSH(&file->epoch_offsets, file->size);
 	if (file->max_bytes && file->size + size > file->max_bytes)
 		XP_TRY(give_up_oldest(file, size));
-	XP_TRY(write_all(file, chunk, size));
+	return write_all(file, chunk, size);
+}
+
+struct xp_error *xp_writer_file_publish(struct xp_writer_file *file)
+{
 	if (!file->draft)
 		return NULL;
 	if (rename(file->draft, file->path))

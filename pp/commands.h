@@ -4,4 +4,4 @@
 
 #include "lib/command.h"
 
-extern const struct xp_command xp_report_command;
+extern const struct xp_command xp_report_command, xp_export_command, xp_import_command;

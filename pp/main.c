@@ -6,6 +6,7 @@
 
 #include "pp/commands.h"
 #include "pp/delegate.h"
+#include "pp/output.h"
 
 /** These need Xen's libraries, which this program does not link. */
 static const struct delegated {
@@ -24,6 +25,8 @@ static const struct delegated {
 
 static const struct xp_command *const commands[] = {
 	&xp_report_command,
+	&xp_export_command,
+	&xp_import_command,
 };
 
 static void print_help(void)
@@ -76,7 +79,6 @@ int main(int argc, const char **argv)
 	struct xp_error *error = dispatch(argc, argv);
 
 	if (!error && (fflush(stdout) || ferror(stdout)))
-		error = xp_error_remedy(xp_error_os("cannot write the output"),
-		                        "send it somewhere with room for it");
+		error = xp_output_failure();
 	return xp_error_report(error);
 }

@@ -70,3 +70,10 @@ struct xp_error *xp_unknown_domain(const struct xp_profile *profile, const char 
 		xp_error_new(XP_ERR_NOT_FOUND, "%s has no domain '%s'", profile->path, name),
 		"choose among %s%s", names->str, count > DOMAINS_IN_REMEDY ? " and others" : "");
 }
+
+struct xp_error *xp_unknown_symbol(const struct xp_profile *profile, const char *name)
+{
+	return xp_error_remedy(
+		xp_error_new(XP_ERR_NOT_FOUND, "%s has no sample in '%s'", profile->path, name),
+		"`xenprof report --by=symbol` lists the names; a glob such as '*copy*' works too");
+}

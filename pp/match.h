@@ -19,3 +19,5 @@ bool xp_domain_matches(const struct xp_profile *profile, uint32_t domain, const 
 XP_RESULT xp_unknown_domain(const struct xp_profile *profile, const char *name);
 /** The caller frees it. */
 char *xp_uuid_text(const uint8_t *uuid);
+
+XP_RESULT xp_unknown_symbol(const struct xp_profile *profile, const char *name);

@@ -4,6 +4,7 @@
 
 #include "pp/commands.h"
 #include "pp/domain_tables.h"
+#include "pp/graph.h"
 #include "pp/rows.h"
 #include "pp/selection.h"
 #include "pp/summary.h"
@@ -12,9 +13,9 @@
 #define OVERVIEW_SYMBOLS 20
 
 static struct {
-	char *by, *format;
+	char *by, *format, *callers, *callees;
 	int top;
-	int bill, waiting;
+	int bill, waiting, call_graph;
 } options;
 
 static const struct poptOption report_options[] = {
@@ -28,6 +29,11 @@ static const struct poptOption report_options[] = {
 	  "what each guest costs, with Xen's and backends' work for it", NULL },
 	{ "waiting", '\0', POPT_ARG_NONE, &options.waiting, 0,
 	  "each vCPU's running, waiting and blocked time", NULL },
+	{ "callers", '\0', POPT_ARG_STRING, &options.callers, 0, "who calls a function", "SYMBOL" },
+	{ "callees", '\0', POPT_ARG_STRING, &options.callees, 0, "what a function calls",
+	  "SYMBOL" },
+	{ "call-graph", 'g', POPT_ARG_NONE, &options.call_graph, 0,
+	  "every function's total, callers and callees", NULL },
 	XP_SELECTION_OPTIONS,
 	POPT_TABLEEND
 };
@@ -119,26 +125,37 @@ static void print_report(struct xp_profile *profile, const struct xp_keys *keys,
 
 static struct xp_error *run_report(const char *const *operands)
 {
-	const int nr_views = !!options.by + options.bill + options.waiting;
+	const int nr_views = !!options.by + options.bill + options.waiting + !!options.callers +
+	                     !!options.callees + options.call_graph;
+	const char *symbol = options.callers ?: options.callees;
+	const size_t limit = options.top ?: INT_MAX;
+	struct xp_table *table = NULL;
 	XP_AUTO(xp_profile) profile = NULL;
 	enum xp_format format;
 	struct xp_keys keys;
 
 	if (nr_views > 1)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "a report has one kind of row"),
-		                       "give only one of --by, --bill and --waiting");
+		                       "give only one of --by, --bill, --waiting, --callers, "
+		                       "--callees and --call-graph");
 	if (options.top < 0)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "--top cannot be negative"),
 		                       "give the number of rows to show");
 	XP_TRY(xp_format_parse(options.format, &format));
 	XP_TRY(xp_keys_parse(options.by ?: DEFAULT_KEYS, &keys));
 	XP_TRY(xp_selection_load(&xp_selected, operands[0], &keys, &profile));
-	if (options.bill)
-		print_report(profile, &keys, format, xp_bill_table(profile));
+	if (symbol)
+		XP_TRY(xp_neighbours_table(profile, symbol, options.callers, limit, &table));
+	else if (options.call_graph)
+		table = xp_graph_table(profile, format, limit);
+	else if (options.bill)
+		table = xp_bill_table(profile);
 	else if (options.waiting)
-		print_report(profile, &keys, format, xp_waiting_table(profile));
+		table = xp_waiting_table(profile);
 	else if (options.by || format != XP_FORMAT_TEXT)
-		print_report(profile, &keys, format, rows_table(profile, &keys, format, false));
+		table = rows_table(profile, &keys, format, false);
+	if (table)
+		print_report(profile, &keys, format, table);
 	else
 		print_overview(profile, &keys);
 	return NULL;

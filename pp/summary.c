@@ -185,6 +185,7 @@ void xp_summary_print_json(const struct xp_profile *profile, FILE *out)
 		{ "complete", json_object_new_boolean(recording->is_complete) },
 		{ "running", json_object_new_boolean(recording->is_running) },
 		{ "trimmed", json_object_new_boolean(recording->is_trimmed) },
+		{ "filtered", json_object_new_boolean(profile->is_filtered) },
 		{ "xen_observed", json_object_new_boolean(xp_profile_sees_xen(profile)) },
 		{ "duration_ms",
 		  xp_json_number((double)(recording->end_ns - recording->start_ns) / XP_NS_PER_MS,

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The flame graph. A frame's children are found only once it is wide enough to draw.
+
+const ROW = 18, MIN_WIDTH = 0.5, MATCH_COLOUR = "#d86fe0";
+const flame = { root: null, focus: null, rows: [], matches: null };
+const functionName = fn => profile.functions[fn][0];
+
+const links = { child: new Uint32Array(nodes.count), sibling: new Uint32Array(nodes.count) };
+for (let node = nodes.count - 1; node; node--) {
+	links.sibling[node] = links.child[nodes.parent[node]];
+	links.child[nodes.parent[node]] = node;
+}
+
+const newFrame = (parent, fn) =>
+	({ parent, fn, depth: parent ? parent.depth + 1 : 0, value: 0, samples: 0, children: null });
+
+/** Callees, from the sums of every node. */
+function expandCallees(frame) {
+	const children = [];
+
+	for (let node = links.child[frame.node]; node; node = links.sibling[node])
+		if (flame.value[node])
+			children.push(Object.assign(newFrame(frame, nodes.fn[node]),
+				{ node, value: flame.value[node], samples: flame.samples[node] }));
+	return children;
+}
+
+/** Callers. A frame holds its groups, and for each the node that the walk up has reached. */
+function expandCallers(frame) {
+	const children = new Map();
+
+	frame.cursors.forEach((node, i) => {
+		if (!node)
+			return;
+		let child = children.get(nodes.fn[node]);
+		const group = frame.groups[i];
+
+		if (!child) {
+			child = Object.assign(newFrame(frame, nodes.fn[node]), { groups: [], cursors: [] });
+			children.set(child.fn, child);
+		}
+		child.groups.push(group);
+		child.cursors.push(nodes.parent[node]);
+		child.value += flame.selection.value[group];
+		child.samples += flame.selection.samples[group];
+	});
+	frame.groups = frame.cursors = null;
+	return [...children.values()];
+}
+
+function childrenOf(frame) {
+	return frame.children ??= flame.expand(frame).sort((a, b) => b.value - a.value);
+}
+
+function buildFlame(selection, isInverted, showsIdle) {
+	const shown = [];
+	const value = new Float64Array(nodes.count), samples = new Float64Array(nodes.count);
+
+	for (let group = 0; group < groups.count; group++) {
+		if (!selection.value[group] || (groups.layer[group] === IDLE && !showsIdle))
+			continue;
+		shown.push(group);
+		value[groups.node[group]] += selection.value[group];
+		samples[groups.node[group]] += selection.samples[group];
+	}
+	for (let node = nodes.count - 1; node; node--) {
+		value[nodes.parent[node]] += value[node];
+		samples[nodes.parent[node]] += samples[node];
+	}
+	const expand = isInverted ? expandCallers : expandCallees, path = [];
+	const root = Object.assign(newFrame(null, 0), { node: 0, value: value[0], samples: samples[0] });
+
+	if (isInverted)
+		Object.assign(root, { groups: shown, cursors: shown.map(group => groups.node[group]) });
+	// Stay zoomed in, as far as the same frames are still there.
+	for (let frame = flame.focus; frame?.parent && expand === flame.expand; frame = frame.parent)
+		path.unshift(frame.fn);
+	Object.assign(flame, { selection, value, samples, expand, root, focus: root });
+	for (const fn of path) {
+		const next = childrenOf(flame.focus).find(child => child.fn === fn);
+		if (!next)
+			break;
+		flame.focus = next;
+	}
+}
+
+/** Mark the functions that match, and return the value of the stacks that hold any. */
+function searchFlame(text) {
+	let matches = name => name.toLowerCase().includes(text.toLowerCase()), value = 0;
+
+	flame.matches = null;
+	if (!text)
+		return 0;
+	try {
+		const pattern = new RegExp(text, "i"), literally = matches;
+		matches = name => literally(name) || pattern.test(name);
+	} catch {
+		// Half a pattern, or a name such as operator(, is still worth finding as plain text.
+	}
+	flame.matches = profile.functions.map(([name], fn) => fn > 0 && matches(name));
+	const isCounted = new Uint8Array(nodes.count);
+
+	for (let node = 1; node < nodes.count; node++) {
+		const isBelowMatch = isCounted[nodes.parent[node]];
+
+		isCounted[node] = isBelowMatch || flame.matches[nodes.fn[node]];
+		value += isCounted[node] && !isBelowMatch ? flame.value[node] : 0;
+	}
+	return value;
+}
+
+function layOut(width) {
+	const rows = [], scale = width / flame.focus.value;
+
+	for (let frame = flame.focus; frame; frame = frame.parent)
+		rows[frame.depth] = [{ frame, x: 0, width }];
+	for (let row = rows[flame.focus.depth]; row.length; rows.push(row)) {
+		const next = [];
+
+		for (let { frame, x } of row)
+			for (const child of childrenOf(frame)) {
+				if (child.value * scale < MIN_WIDTH)
+					break;
+				next.push({ frame: child, x, width: child.value * scale });
+				x += child.value * scale;
+			}
+		row = next;
+	}
+	return rows;
+}
+
+function drawFlame() {
+	const canvas = document.getElementById("flame"), width = canvas.parentNode.clientWidth;
+
+	flame.rows = layOut(width);
+	const context = sizeCanvas(canvas, width, flame.rows.length * ROW);
+
+	for (const { frame, x, width } of flame.rows.flat()) {
+		const kind = frame.fn ? profile.functions[frame.fn][2] : DOMAIN, y = frame.depth * ROW;
+
+		context.globalAlpha = frame.depth < flame.focus.depth ? 0.55 : 1;
+		context.fillStyle = flame.matches?.[frame.fn] ? MATCH_COLOUR : COLOURS[kind];
+		context.fillRect(x, y, Math.max(width - 1, MIN_WIDTH), ROW - 1);
+		if (width > 28)
+			drawLabel(context, functionName(frame.fn), x + 4, y + ROW / 2, width - 8);
+	}
+	document.getElementById("reset-zoom").hidden = flame.focus === flame.root;
+}
+
+function frameAt({ offsetX, offsetY }) {
+	return flame.rows[Math.floor(offsetY / ROW)]
+		?.find(({ x, width }) => offsetX >= x && offsetX < x + width)?.frame;
+}
+
+function describeFrame(frame) {
+	const [name, image] = profile.functions[frame.fn];
+	const amount = `${formatPercent(frame.value, flame.root.value)} of the graph, ` +
+		`${formatValue(frame.value)} ${isTimed ? "ms" : "events"}, ${d3.format(",")(frame.samples)} samples`;
+
+	return [name, profile.images[image], amount].filter(Boolean).join("\n");
+}

@@ -1,0 +1,352 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Turning the text of `perf script` into a recording of one domain.
+#include "pp/import/perf_import.h"
+
+#include <glib.h>
+#include <inttypes.h>
+
+#include "lib/intern.h"
+#include "lib/writer.h"
+#include "pp/import/perf_lines.h"
+
+#define BLOCK_BYTES (4 * 1024 * 1024) // and so the longest line
+#define MAX_TITLE_LINES 100
+#define MAX_QUOTED_BYTES 80
+#define DOMAIN_ID 1
+// When periods vary, the largest in the first block gets this weight, of at most 65535.
+#define TYPICAL_WEIGHT 256
+#define HOW_TO_MAKE_IT "give the output of plain `perf script`, with its task and time fields"
+
+struct known_frame {
+	uint32_t id, layer; // the id is 0 if the line is no frame
+};
+
+struct importer {
+	const char *name;
+	struct xp_writer *writer;
+	struct xp_session_info session;
+	struct xp_totals totals;
+	struct event {
+		char *name;
+		uint64_t least_period, most_period;
+	} events[XENPROF_MAX_EVENTS];
+	uint64_t line_number, title_lines, kept, clipped;
+	bool has_seen_images;
+
+	// Most lines are frames that have been seen before.
+	struct xp_intern frame_lines;
+	XP_ARRAY(struct known_frame) known_frames;
+
+	bool is_in_sample, has_own_frame; // the latter: its heading held its frame
+	struct xp_site site;
+	uint64_t time_ns;
+	uint32_t cpu;
+	XP_ARRAY(uint32_t) frames;
+};
+
+static uint32_t string(struct importer *importer, struct xp_span text)
+{
+	return xp_writer_string(importer->writer, text.start, text.size);
+}
+
+static bool is_sample(const struct xp_perf_heading *heading)
+{
+	return !xp_span_starts_with(heading->rest, "PERF_RECORD_") &&
+	       !xp_span_starts_with(heading->event, "PERF_RECORD_");
+}
+
+/** The heading's event, which is added if it is new, or -1 if there is no room for it. */
+static int find_event(struct importer *importer, const struct xp_perf_heading *heading)
+{
+	const struct xp_span name =
+		heading->event.size ? heading->event : (struct xp_span){ "samples", 7 };
+
+	for (int i = 0; i < XENPROF_MAX_EVENTS; i++) {
+		struct event *event = &importer->events[i];
+
+		if (!event->name)
+			*event = (struct event){ g_strndup(name.start, name.size), UINT64_MAX, 0 };
+		if (strlen(event->name) != name.size || memcmp(event->name, name.start, name.size))
+			continue;
+		event->least_period = XP_MIN(event->least_period, heading->period);
+		event->most_period = XP_MAX(event->most_period, heading->period);
+		return i;
+	}
+	return -1;
+}
+
+/** Fix the unit of weight of each event that has none yet, from the periods seen so far. */
+static void settle_events(struct importer *importer)
+{
+	struct xp_session_info *session = &importer->session;
+
+	for (; session->nr_events < XENPROF_MAX_EVENTS && importer->events[session->nr_events].name;
+	     session->nr_events++) {
+		const struct event *event = &importer->events[session->nr_events];
+		const bool is_clock = !g_ascii_strncasecmp(event->name, "cpu-clock", 9) ||
+		                      !g_ascii_strncasecmp(event->name, "task-clock", 10);
+		const uint64_t unit =
+			event->most_period /
+			(event->least_period == event->most_period ? 1 : TYPICAL_WEIGHT);
+
+		session->events[session->nr_events] =
+			(struct xp_event){ event->name, unit ?: 1,
+			                   is_clock && event->most_period ? unit ?: 1 : 0 };
+	}
+	xp_writer_session(importer->writer, session);
+}
+
+static struct xp_error *end_sample(struct importer *importer)
+{
+	struct xp_writer *writer = importer->writer;
+	const uint32_t epoch = xp_writer_epoch(writer);
+
+	if (!importer->is_in_sample)
+		return NULL;
+	importer->is_in_sample = false;
+	importer->session.stacks |= importer->frames.count > 1;
+	while (importer->frames.count)
+		importer->site.stack =
+			xp_writer_stack(writer, importer->site.stack,
+		                        importer->frames.items[--importer->frames.count]);
+	xp_writer_sample(writer, importer->time_ns, importer->cpu,
+	                 xp_writer_site(writer, &importer->site));
+	importer->kept++;
+	if (xp_writer_is_full(writer))
+		XP_TRY(xp_writer_flush(writer));
+	if (epoch != xp_writer_epoch(writer) ||
+	    importer->frame_lines.bytes.count > 8 * BLOCK_BYTES) {
+		xp_intern_clear(&importer->frame_lines);
+		importer->known_frames.count = 0;
+	}
+	return NULL;
+}
+
+static bool take_frame(struct importer *importer, struct xp_span line)
+{
+	const uint32_t index = xp_intern_string(&importer->frame_lines, line.start, line.size) - 1;
+	struct xp_perf_frame parsed;
+
+	if (index == importer->known_frames.count) {
+		struct known_frame *known = XP_EXTEND(&importer->known_frames, 1);
+
+		*known = (struct known_frame){ 0 };
+		if (xp_parse_perf_frame(line, &parsed)) {
+			struct xp_frame frame = { parsed.address, .offset = parsed.offset,
+				                  .layer = parsed.layer };
+
+			frame.image = string(importer, parsed.image);
+			frame.symbol = string(importer, parsed.symbol);
+			*known = (struct known_frame){ xp_writer_frame(importer->writer, &frame),
+				                       frame.layer };
+			importer->has_seen_images |= parsed.has_image;
+		}
+	}
+	const struct known_frame known = importer->known_frames.items[index];
+
+	if (!known.id)
+		return false;
+	if (importer->has_own_frame)
+		importer->frames.count = 0;
+	importer->has_own_frame = false;
+	if (!importer->frames.count)
+		importer->site.layer = known.layer;
+	if (importer->frames.count < XP_MAX_STACK_DEPTH)
+		XP_PUSH(&importer->frames, known.id);
+	else
+		importer->site.guest_end = XENPROF_END_DEPTH_LIMIT;
+	return true;
+}
+
+static struct xp_error *bad_line(const struct importer *importer, struct xp_span line,
+                                 const char *why)
+{
+	return xp_error_remedy(xp_error_new(XP_ERR_MALFORMED, "%s, line %" PRIu64 ": %s: '%.*s'",
+	                                    importer->name, importer->line_number, why,
+	                                    (int)XP_MIN(line.size, MAX_QUOTED_BYTES), line.start),
+	                       HOW_TO_MAKE_IT);
+}
+
+static struct xp_error *take_heading(struct importer *importer, struct xp_span line,
+                                     const struct xp_perf_heading *heading)
+{
+	struct xp_session_info *session = &importer->session;
+
+	XP_TRY(end_sample(importer));
+	importer->totals.lost += xp_perf_lost_count(heading);
+	if (!is_sample(heading))
+		return NULL;
+	const int event = find_event(importer, heading);
+
+	if (event < 0)
+		return xp_error_remedy(bad_line(importer, line, "a fifth event"),
+		                       "import each file of `perf script --per-event-dump`");
+	if (heading->has_cpu && heading->cpu >= XP_MAX_CPUS)
+		return bad_line(importer, line, "the CPU's number is past the limit");
+	if (!importer->kept || heading->time_ns < session->start_ns)
+		session->start_ns = heading->time_ns;
+	if ((uint32_t)event >= session->nr_events)
+		settle_events(importer);
+	const uint64_t unit = session->events[event].period;
+	const uint64_t weight = heading->period / unit + (heading->period % unit > unit / 2);
+	const uint32_t command = string(importer, heading->command);
+	const struct xp_thread thread = { heading->pid, heading->tid, command, command };
+
+	importer->clipped += weight > UINT16_MAX;
+	importer->site = (struct xp_site){
+		.domain = DOMAIN_ID,
+		.thread = xp_writer_thread(importer->writer, &thread),
+		.weight = CLAMP(weight, 1, UINT16_MAX),
+		.layer = XENPROF_LAYER_USER,
+		.event = event,
+	};
+	importer->cpu = heading->has_cpu ? heading->cpu : 0;
+	importer->site.vcpu = importer->cpu;
+	session->nr_cpus = XP_MAX(session->nr_cpus, heading->has_cpu ? heading->cpu + 1 : 0);
+	importer->time_ns = heading->time_ns;
+	importer->totals.time_ns = XP_MAX(importer->totals.time_ns, heading->time_ns);
+	importer->is_in_sample = true;
+	importer->has_own_frame = heading->rest.size && take_frame(importer, heading->rest);
+	return NULL;
+}
+
+static struct xp_error *take_line(struct importer *importer, struct xp_span raw)
+{
+	const struct xp_span line = xp_span_trim(raw);
+	struct xp_perf_heading heading;
+
+	importer->line_number++;
+	if (!line.size)
+		return NULL;
+	// A heading may be indented too, and its command may look like an address, as cc1 does.
+	if ((*raw.start != '\t' || !importer->is_in_sample) &&
+	    xp_parse_perf_heading(line, &heading) && *raw.start != '#')
+		return take_heading(importer, line, &heading);
+	if (*line.start == '#')
+		return NULL;
+	if (!importer->is_in_sample && !importer->kept &&
+	    ++importer->title_lines <= MAX_TITLE_LINES)
+		return NULL;
+	if (importer->is_in_sample && (take_frame(importer, line) || xp_is_perf_source_line(line)))
+		return NULL;
+	return bad_line(importer, line, "neither a sample nor a frame");
+}
+
+/** A last line with no newline may have been cut in the middle of a name. */
+static struct xp_error *take_last_line(struct importer *importer, struct xp_span raw)
+{
+	const struct xp_span line = xp_span_trim(raw);
+
+	if (!line.size || !importer->has_seen_images || strchr("):", line.start[line.size - 1]))
+		return take_line(importer, raw);
+	xp_say("%s ends in the middle of a line, which is left out", importer->name);
+	return NULL;
+}
+
+static bool next_line(struct xp_span *text, struct xp_span *line)
+{
+	const char *newline = memchr(text->start, '\n', text->size);
+
+	if (!newline)
+		return false;
+	*line = (struct xp_span){ text->start, newline - text->start };
+	*text = (struct xp_span){ newline + 1, text->size - line->size - 1 };
+	return true;
+}
+
+/** Check that the first block is text, skip its byte order mark, and see what periods it has. */
+static struct xp_error *look_ahead(struct importer *importer, struct xp_span *text)
+{
+	struct xp_perf_heading heading;
+
+	if (xp_span_starts_with(*text, "PERFILE"))
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_MALFORMED, "%s is perf's binary data", importer->name),
+			"run `perf script -i %s | xenprof import -`", importer->name);
+	if (xp_span_starts_with(*text, "\xff\xfe") || xp_span_starts_with(*text, "\xfe\xff"))
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_MALFORMED, "%s is in UTF-16", importer->name),
+			"convert it with `iconv -f UTF-16 -t UTF-8`");
+	if (xp_span_starts_with(*text, "\xef\xbb\xbf"))
+		*text = (struct xp_span){ text->start + 3, text->size - 3 };
+	for (struct xp_span rest = *text, line; next_line(&rest, &line);)
+		if (*line.start != '\t' && *line.start != '#' &&
+		    xp_parse_perf_heading(xp_span_trim(line), &heading) && is_sample(&heading))
+			find_event(importer, &heading);
+	return NULL;
+}
+
+static struct xp_error *take_text(struct importer *importer, FILE *in)
+{
+	XP_AUTO_FREE char *block = xp_alloc(BLOCK_BYTES, 1);
+	struct xp_span text = { block, 0 }, line;
+
+	for (bool is_first = true; !feof(in); is_first = false) {
+		if (text.size == BLOCK_BYTES)
+			return bad_line(importer, text,
+			                "the next line is longer than the limit of 4 MiB");
+		text.start = memmove(block, text.start, text.size);
+		text.size += fread(block + text.size, 1, BLOCK_BYTES - text.size, in);
+		if (ferror(in))
+			return xp_error_remedy(xp_error_os("cannot read %s", importer->name),
+			                       HOW_TO_MAKE_IT);
+		if (is_first)
+			XP_TRY(look_ahead(importer, &text));
+		if (memchr(text.start, '\0', text.size))
+			return xp_error_remedy(
+				xp_error_new(XP_ERR_MALFORMED,
+			                     "%s has NUL bytes: it is binary, compressed or UTF-16",
+			                     importer->name),
+				"unpack or convert it, and pipe the text to `xenprof import -`");
+		// A file with no newline at all has carriage returns in their place.
+		if (!memchr(text.start, '\n', text.size))
+			for (char *c = block; (c = memchr(c, '\r', text.start + text.size - c));)
+				*c = '\n';
+		while (next_line(&text, &line))
+			XP_TRY(take_line(importer, line));
+	}
+	XP_TRY(take_last_line(importer, text));
+	return end_sample(importer);
+}
+
+static void clear_importer(struct importer *importer)
+{
+	for (size_t i = 0; i < XENPROF_MAX_EVENTS; i++)
+		g_free(importer->events[i].name);
+	xp_writer_drop(&importer->writer);
+	xp_intern_clear(&importer->frame_lines);
+	free(importer->known_frames.items);
+	free(importer->frames.items);
+}
+
+struct xp_error *xp_import_perf_script(FILE *in, const char *name, const char *domain,
+                                       const char *output, uint64_t *samples)
+{
+	__attribute__((cleanup(clear_importer))) struct importer importer = {
+		.name = name, .session = { .source = "perf", .source_reason = "imported" }
+	};
+	struct xp_totals *totals = &importer.totals;
+
+	XP_TRY(xp_writer_create(output, 0, &importer.writer));
+	xp_writer_keep_draft(importer.writer);
+	xp_writer_domain(importer.writer, &(struct xp_domain_info){ .id = DOMAIN_ID,
+	                                                            .mode = XP_DOMAIN_ACTIVE,
+	                                                            .name = domain });
+	XP_TRY(take_text(&importer, in));
+	if (!importer.kept)
+		return xp_error_remedy(xp_error_new(XP_ERR_MALFORMED, "%s holds no samples", name),
+		                       HOW_TO_MAKE_IT);
+	if (importer.clipped)
+		xp_say("%" PRIu64 " samples have periods far above the first ones', and count for "
+		       "less than they should",
+		       importer.clipped);
+	const struct event *first = &importer.events[0];
+
+	totals->taken = importer.kept + totals->lost;
+	totals->lost_weight =
+		totals->lost * (first->most_period / importer.session.events[0].period ?: 1);
+	xp_writer_session(importer.writer, &importer.session);
+	xp_writer_progress(importer.writer, totals, NULL, 0);
+	*samples = importer.kept;
+	return xp_writer_finish(importer.writer);
+}

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Sending a command's output to a file.
+#pragma once
+
+#include "lib/error.h"
+
+/** Fail if writing @output would destroy @input. */
+XP_RESULT xp_check_distinct(const char *output, const char *input);
+/** Point stdout at @path, unless that is NULL or "-". It may not be the file @input. */
+XP_RESULT xp_redirect_output(const char *path, const char *input);
+/** The error for a write that has just failed. */
+XP_RESULT xp_output_failure(void);

@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# What the exports are generated from, and OProfile's names for the program.
+
+D3 ?= /usr/share/nodejs/d3/dist/d3.min.js
+D3_LICENCE ?= /usr/share/doc/node-d3/copyright
+LANGUAGE += -isystem build/generated
+PP_LIBS += -lprotobuf-c -l:libopcodes.a
+
+# Each "@include FILE" line of the page gives way to that file.
+build/generated/page.html: $(wildcard pp/html/*) $(D3) $(D3_LICENCE)
+	@mkdir -p $(@D)
+	awk -v D3=$(D3) -v D3_LICENCE=$(D3_LICENCE) '$$1 != "@include" { print; next } \
+		{ file = $$2 == "D3" ? D3 : $$2 == "D3_LICENCE" ? D3_LICENCE : $$2; \
+		  while ((getline line <file) > 0) print line }' pp/html/page.html >$@
+
+build/generated/head.html: build/generated/page.html
+	sed '/^@data$$/,$$d' $< >$@
+
+build/generated/tail.html: build/generated/page.html
+	sed '1,/^@data$$/d' $< >$@
+
+build/generated/%.pb-c.c build/generated/%.pb-c.h: pp/export/%.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=pp/export --c_out=build/generated $<
+
+$(foreach tree,obj sanitized fuzz,build/$(tree)/pp/export/html.o): build/generated/head.html \
+	build/generated/tail.html
+$(foreach tree,obj sanitized fuzz,build/$(tree)/pp/export/pprof.o) build/tidy/pp/export/pprof.ok: \
+	build/generated/pprof.pb-c.h
+build/bin/xenprof: build/obj/build/generated/pprof.pb-c.o
+build/sanitized/all.a: build/sanitized/build/generated/pprof.pb-c.o
