@@ -15,11 +15,15 @@
 
 void xp_driver_load(void)
 {
-	const char *const arguments[] = { "modprobe", "-q", XENPROF_DEVICE, NULL };
+	char *const arguments[] = { (char *)"modprobe", (char *)"-q", (char *)XENPROF_DEVICE,
+		                    NULL };
 	pid_t child;
 
-	if (access(DEVICE_PATH, F_OK) && !access("/sys/hypervisor/type", F_OK) &&
-	    !posix_spawn(&child, "/sbin/modprobe", NULL, NULL, (char *const *)arguments, environ))
+	if (!access(DEVICE_PATH, F_OK) || access("/sys/hypervisor/type", F_OK))
+		return;
+	// After a plain `su`, PATH has no sbin.
+	if (!posix_spawnp(&child, arguments[0], NULL, NULL, arguments, environ) ||
+	    !posix_spawn(&child, "/sbin/modprobe", NULL, NULL, arguments, environ))
 		waitpid(child, NULL, 0);
 }
 

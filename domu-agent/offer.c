@@ -12,9 +12,11 @@
 #include <xenstore.h>
 
 #define LOCK_PATH "/run/xenprof-agent.lock"
+#define OUR_KEYS "data/xenprof"
 
 struct offer {
 	struct xs_handle *store;
+	int watch;
 	char token[17];
 	char *notice; // the last one printed
 };
@@ -39,12 +41,28 @@ static struct xp_error *take_lock(void)
 		"stop it first, with `systemctl stop xenprof-agent` or `kill %d`", lock.l_pid);
 }
 
-static struct xp_error *open_store(struct offer *offer, int *watch)
+/**
+ * The static libxenstore has no reader thread: it offers nothing to poll, and fails a request if
+ * an event comes before the reply. So the watch has a connection of its own, whose bytes are
+ * only a signal. Linux sets the watch again after a restore, and so it fires.
+ */
+static struct xp_error *watch_keys(int *watch)
 {
-	// The static libxenstore has no reader thread, so xs_fileno() would never become readable.
-	// Its connection is what to poll, and that gets the lowest free descriptor.
-	*watch = open("/", O_PATH);
-	close(*watch);
+	static const struct {
+		struct xsd_sockmsg header;
+		char path[sizeof(OUR_KEYS)], token[4];
+	} __attribute__((packed)) request = {
+		{ XS_WATCH, .len = sizeof(request) - sizeof(request.header) }, OUR_KEYS, "any"
+	};
+
+	*watch = open("/dev/xen/xenbus", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+	if (*watch < 0 || write(*watch, &request, sizeof(request)) != sizeof(request))
+		return xp_error_os("cannot watch xenstore");
+	return NULL;
+}
+
+static struct xp_error *open_store(struct offer *offer)
+{
 	offer->store = xs_open(0);
 	XP_AUTO_FREE char *domid =
 		offer->store ? xs_read(offer->store, XBT_NULL, "domid", NULL) : NULL;
@@ -55,41 +73,25 @@ static struct xp_error *open_store(struct offer *offer, int *watch)
 	if (!strcmp(domid, "0"))
 		return xp_error_remedy(xp_error_new(XP_ERR_UNSUPPORTED, "dom0 needs no agent"),
 		                       "run `xenprof record`, which starts its own");
-	// Linux sets these again after a restore, and so they fire.
-	if (!xs_watch(offer->store, XENPROF_KEY_AGENT, "") ||
-	    !xs_watch(offer->store, XENPROF_KEY_NOTICE, ""))
-		return xp_error_os("cannot watch xenstore");
-	return NULL;
-}
-
-static bool take_events(struct xs_handle *store)
-{
-	bool any = false;
-
-	for (char **event; (event = xs_check_watch(store)); any = true)
-		free(event);
-	return any;
+	return watch_keys(&offer->watch);
 }
 
 /** Print a new notice, and tell if the offer is gone, as it is in a restored domain. */
 static bool is_withdrawn(void *context)
 {
 	struct offer *offer = context;
-	bool withdrawn;
+	char events[1024];
 
-	take_events(offer->store);
-	// Events that come during a request are queued in the library, where no poll sees them.
-	do {
-		XP_AUTO_FREE char *token = xs_read(offer->store, XBT_NULL, XENPROF_KEY_AGENT, NULL);
-		char *notice = xs_read(offer->store, XBT_NULL, XENPROF_KEY_NOTICE, NULL);
+	while (read(offer->watch, events, sizeof(events)) > 0)
+		;
+	XP_AUTO_FREE char *token = xs_read(offer->store, XBT_NULL, XENPROF_KEY_AGENT, NULL);
+	char *notice = xs_read(offer->store, XBT_NULL, XENPROF_KEY_NOTICE, NULL);
 
-		withdrawn = !token || strcmp(token, offer->token);
-		if (notice && (!offer->notice || strcmp(notice, offer->notice)))
-			xp_say("%s", notice);
-		free(offer->notice);
-		offer->notice = notice;
-	} while (take_events(offer->store));
-	return withdrawn;
+	if (notice && (!offer->notice || strcmp(notice, offer->notice)))
+		xp_say("%s", notice);
+	free(offer->notice);
+	offer->notice = notice;
+	return !token || strcmp(token, offer->token);
 }
 
 static struct xp_error *announce(struct offer *offer)
@@ -129,10 +131,10 @@ static struct xp_error *offer_once(const struct xp_agent *agent, struct offer *o
 
 	XP_TRY(xp_uplink_listen(XENPROF_KEY_CHANNEL, &uplink));
 	XP_TRY(announce(offer));
-	if (!await_peer(agent, &uplink))
-		return NULL;
-	struct xp_error *error = xp_agent_serve(agent, &uplink);
+	struct xp_error *error = await_peer(agent, &uplink) ? xp_agent_serve(agent, &uplink) : NULL;
 
+	// The token goes first, so that no coordinator finds it with no channel behind it.
+	xs_rm(offer->store, XBT_NULL, XENPROF_KEY_AGENT);
 	// The next coordinator may be a better one.
 	if (error && error->code == XP_ERR_MALFORMED)
 		xp_error_report(XP_TAKE(error));
@@ -141,11 +143,12 @@ static struct xp_error *offer_once(const struct xp_agent *agent, struct offer *o
 
 struct xp_error *xp_agent_offer(struct xp_agent *agent)
 {
-	struct offer offer = { 0 };
+	struct offer offer = { .watch = -1 };
 
 	XP_TRY(take_lock());
-	struct xp_error *error = open_store(&offer, &agent->watch);
+	struct xp_error *error = open_store(&offer);
 
+	agent->watch = offer.watch;
 	agent->is_broken = is_withdrawn;
 	agent->context = &offer;
 	// Reading kallsyms is most of what a short session would cost, so it is done beforehand.
@@ -155,8 +158,7 @@ struct xp_error *xp_agent_offer(struct xp_agent *agent)
 		malloc_trim(0);
 		error = offer_once(agent, &offer);
 	}
-	if (*offer.token)
-		xs_rm(offer.store, XBT_NULL, XENPROF_KEY_AGENT);
+	xp_close(&offer.watch);
 	agent->context = NULL;
 	xs_close(offer.store);
 	free(offer.notice);
