@@ -31,8 +31,10 @@ provide() {
 	guest-*) dir=$(guest_piece "${1#*-}") ;;
 	vmlinux-*) dir=$(vmlinux_piece "${1#*-}") ;;
 	hvm) dir=$(hvm_piece "${OPT[series]}") ;;
+	payload) dir=$(payload_piece "${OPT[series]}") ;;
+	debs) dir=$(debs_piece) ;;
 	perf) dir=$(perf_piece) ;;
-	*) die "dom0 asked for '$1', which the lab does not have" ;;
+	*) die "the lab has no piece named '$1'" ;;
 	esac
 	ln -sfn "$dir" "$RUN/$1"
 }

@@ -59,3 +59,24 @@ xen_piece() {
 	sampler=$(digest_files hypervisor-patch abi -name live -prune -o)
 	piece "xen-$series-$flavour" "$version $sampler" build_xen "$series" "$flavour" "$version"
 }
+
+build_id() {
+	readelf -n "$1" | sed -n 's/.*Build ID: //p'
+}
+
+build_payload() {
+	local series=$1 stock=$2 source
+
+	source=$(piece "xen-$series-source" "$stock" unpack_source "$(suite_of_series "$series")" \
+		"xen-hypervisor-$series-amd64" src)
+	nice "$ROOT/hypervisor-patch/live/build" --output "$PWD/sampler.livepatch" \
+		--build-id "$(build_id "$stock/xen-syms")" --source "$source/src" --config "$stock/config"
+}
+
+# The sampler as a live patch for Debian's binary.
+payload_piece() {
+	local stock
+
+	stock=$(xen_piece "$1" stock)
+	piece "payload-$1" "$stock $(digest_files hypervisor-patch abi)" build_payload "$1" "$stock"
+}

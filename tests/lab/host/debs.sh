@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# The checkout's Debian packages, and the live patch that they would build on a real host.
+# shellcheck shell=bash
+
+# A root in which Debian's hypervisor looks installed.
+make_installed_xen() {
+	local package=xen-hypervisor-4.17-amd64
+
+	unpack bookworm "$1" "$package"
+	mkdir -p "$1/var/lib/dpkg"
+	printf '%s\n' "Package: $package" 'Status: install ok installed' 'Source: xen' \
+		"Version: $(xen_version 4.17)" 'Architecture: amd64' 'Maintainer: -' 'Description: -' \
+		>"$1/var/lib/dpkg/status"
+}
+
+build_debs() {
+	local stock=$1
+
+	mkdir source
+	tar -c -C "$ROOT" --exclude=./build --exclude=./.git . | tar -x -C source
+	(cd source && nice dpkg-buildpackage --build=binary --no-sign)
+	rm -r source ./*dbgsym*
+
+	# The lab's dom0 has no compiler and no network, so this step of installing runs here.
+	dpkg-deb -x xenprof_*.deb installed
+	make_installed_xen installed
+	DPKG_ROOT=$PWD/installed nice installed/usr/share/xenprof/hypervisor-patch/live/build \
+		--build-id "$(build_id "$stock/xen-syms")" --output "$PWD/sampler.livepatch"
+	rm -r installed
+}
+
+debs_piece() {
+	local stock
+
+	stock=$(xen_piece 4.17 stock)
+	piece debs "$stock $(digest_files . '(' -name build -type d -o -name .git -o -name tests ')' -prune -o)" \
+		build_debs "$stock"
+}
