@@ -2,6 +2,7 @@
 /* The counters source: AMD's and Intel's core counters, overflowing to an NMI.
  */
 #include <xen/delay.h>
+#include <xen/types.h>
 #include <xen/xenoprof.h>
 
 #include <asm/apic.h>
