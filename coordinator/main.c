@@ -5,6 +5,7 @@
 
 #include "coordinator/detached.h"
 #include "coordinator/events.h"
+#include "coordinator/livepatch.h"
 #include "coordinator/resolver.h"
 #include "coordinator/session.h"
 
@@ -27,7 +28,7 @@ static const struct xp_command record_command = {
 
 static const struct xp_command *const commands[] = {
 	&record_command,    &xp_start_command,  &xp_stop_command,
-	&xp_status_command, &xp_events_command,
+	&xp_status_command, &xp_events_command, &xp_sampler_command,
 };
 
 int main(int argc, char **argv)

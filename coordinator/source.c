@@ -5,6 +5,7 @@
 #include <glib.h>
 #include <string.h>
 
+#include "coordinator/livepatch.h"
 #include "coordinator/sampler.h"
 
 #define MAX_POLL_RATE 1000 // each poll pauses every busy vCPU
@@ -47,6 +48,7 @@ static struct xp_error *open_sampler(struct xp_source *plan, const struct xp_opt
 {
 	struct xenprof_info info;
 
+	XP_TRY(xp_livepatch_begin_session(plan->host));
 	XP_TRY(xp_sampler_info(plan->host, &info));
 	if (info.owner_pid)
 		return xp_session_is_busy(info.owner_pid);
@@ -94,6 +96,8 @@ struct xp_error *xp_source_open(const struct xp_host *host, const struct xp_opti
 
 	XP_AUTO(xp_error) error = open_sampler(&plan, options, wanted, out);
 
+	if (error)
+		xp_livepatch_end_session(host);
 	if (!error || error->code != XP_ERR_NOT_FOUND || strcmp(wanted, "auto"))
 		return XP_TAKE(error);
 	XP_TRY(open_poll(&plan, options, out));
@@ -108,6 +112,7 @@ void xp_source_drop(struct xp_source **source)
 	if (!*source)
 		return;
 	(*source)->ops->release(*source);
+	xp_livepatch_end_session((*source)->host);
 	free((*source)->reason);
 	free(XP_TAKE(*source));
 }

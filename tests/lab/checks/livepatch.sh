@@ -1,0 +1,105 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-3.0-or-later
+# The sampler as a live patch in Debian's own Xen, and what a careless one would do to it.
+# lab: --xen stock --need payload --xen-args watchdog
+# lab: --xen stock --need payload --xen-args watchdog --series 4.20
+# shellcheck source=tests/lab/checks/lib.sh
+. /checks/lib.sh
+
+cycles=${CYCLES:-100}
+payload=$(lab-image xen livepatch)
+
+patches() {
+	xen-livepatch list | awk '/APPLIED|CHECKED/ { print $1 }' | xargs
+}
+
+samples() {
+	query "$1" "$2" "[.rows[] | select($3) | .samples] | add // 0"
+}
+
+# The NMIs that CPU 0 has taken.
+nmis() {
+	xl debug-keys n
+	xl dmesg -c | awk '$2 == "0" && NF == 3 { count = $3 } END { print count }'
+}
+
+free_pages() {
+	xl debug-keys H
+	xl dmesg -c | awk '/heap\[node/ { sum += $(NF - 1) } END { print sum }'
+}
+
+record() {
+	xenprof record --no-stacks "$@" 2>&1
+}
+
+lab-guest busy -- 'while :; do /bin/true; done'
+root_listing=$(xenhypfs ls /)
+
+refuses "with no payload, load says how to get one" 'sampler build' xenprof sampler load
+refuses "unload says when nothing is loaded" 'not loaded' xenprof sampler unload
+id=$(xl info build_id)
+xxd -p "$payload" | tr -d '\n' | sed "s/$id/$(echo "$id" | tr 0-9a-f 1-9a-f0)/g" | xxd -r -p >other.livepatch
+refuses "a payload for another build is refused" 'not a live patch for this Xen' \
+	xenprof sampler load other.livepatch
+check "and Xen itself refuses it" sh -c '! xen-livepatch upload other other.livepatch'
+
+mkdir -p /var/lib/xenprof
+cp "$payload" "/var/lib/xenprof/sampler-$(xenprof --version | awk '{ print $NF }')-$id.livepatch"
+for source in counters timer; do
+	check "record loads the payload by itself ($source)" xenprof record -d 3 --source=$source -o $source.xp
+	same "and leaves no patch behind" "$(patches)" ''
+	between "Xen's functions are named" "$(samples $source.xp layer,symbol \
+		'.layer == "xen" and (.symbol | test("page|mmu|l1e"))')" 3 1e9
+	between "and its hypercalls" "$(samples $source.xp hypercall '.hypercall | tostring | test("mmu")')" 3 1e9
+done
+same "hypfs is as it was" "$(xenhypfs ls /)" "$root_listing"
+refuses "a session that cannot start fails" 'event' xenprof record -e no-such-event -d 1 -o bad.xp
+same "and unloads its payload" "$(patches)" ''
+
+check "a detached session starts" xenprof start --no-stacks -o detached.xp
+refuses "unloading is refused while sampling" 'already running' xenprof sampler unload
+check "Xen refuses to revert it too" sh -c '! xen-livepatch revert xenprof-session'
+xen-hptool cpu-offline 1 >/dev/null
+xen-hptool cpu-online 1 >/dev/null
+check "the session survives both, and a CPU that goes and returns" xenprof stop
+same "and unloads at its end" "$(patches)" ''
+
+xen-hptool cpu-offline 1 >/dev/null
+xenprof start --no-stacks -o online.xp 2>/dev/null
+xen-hptool cpu-online 1 >/dev/null
+xl vcpu-pin busy 0 1
+sleep 2
+xenprof stop >/dev/null 2>&1
+xl vcpu-pin busy 0 all
+between "a CPU that comes online is sampled" "$(samples online.xp cpu '(.cpu | tostring) == "1"')" 10 1e9
+
+xenprof record --no-stacks -o killed.xp 2>/dev/null &
+await 30 xenprof status
+kill -9 $!
+wait $! 2>/dev/null
+same "kill -9 leaves the payload" "$(patches)" xenprof-session
+check "the next session starts" record -d 1 -o next.xp
+same "and takes it out" "$(patches)" ''
+
+check "load keeps the payload" xenprof sampler load
+refuses "and will not load a second" 'already has' xenprof sampler load
+record -d 0.2 -o kept.xp >/dev/null
+same "through a session" "$(patches)" xenprof
+check "until unload" xenprof sampler unload
+
+before=$(free_pages) failed=0
+between "Xen tells its free pages" "$before" 1000 1e9
+for cycle in $(seq "$cycles"); do
+	source=counters
+	[ $((cycle % 2)) = 0 ] || source=timer
+	record --source=$source -F 1000 -d 0.1 -o cycle.xp >cycle.log || { failed=$((failed + 1)) && cat cycle.log; }
+done
+same "$cycles cycles of load, sample and unload under load" "$failed failed, patches: $(patches)" '0 failed, patches: '
+between "leave Xen's free pages as they were" $(($(free_pages) - before)) 0 0
+
+before=$(nmis)
+taskset 1 timeout 3 sh -c 'while :; do :; done' 2>/dev/null &
+taskset 2 timeout 3 sh -c 'while :; do :; done' 2>/dev/null
+wait $! 2>/dev/null
+between "the watchdog still ticks" $(($(nmis) - before)) 1 100
+finish
