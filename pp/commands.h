@@ -4,4 +4,6 @@
 
 #include "lib/command.h"
 
-extern const struct xp_command xp_report_command, xp_export_command, xp_import_command;
+extern const struct xp_command xp_report_command, xp_annotate_command, xp_diff_command;
+extern const struct xp_command xp_export_command, xp_import_command;
+extern const struct xp_command xp_opreport_command, xp_opannotate_command, xp_oparchive_command;

@@ -44,11 +44,7 @@ static int compare_sums(const void *left, const void *right, void *host)
 {
 	const struct domain_sums *a = left, *b = right;
 
-	if (a->domain == *(uint32_t *)host || b->domain == *(uint32_t *)host)
-		return (a->domain == *(uint32_t *)host) - (b->domain == *(uint32_t *)host);
-	if (a->total != b->total)
-		return a->total > b->total ? -1 : 1;
-	return (a->domain > b->domain) - (a->domain < b->domain);
+	return XP_ORDER(a->domain == *(uint32_t *)host, b->domain == *(uint32_t *)host) ?: XP_ORDER(b->total, a->total) ?: XP_ORDER(a->domain, b->domain);
 }
 
 /** The busiest first, and the host last. */
@@ -195,7 +191,7 @@ static int compare_vcpus(const void *left, const void *right)
 {
 	const struct xp_vcpu_time *a = left, *b = right;
 
-	return a->domain != b->domain ? (int)(a->domain - b->domain) : (int)(a->vcpu - b->vcpu);
+	return XP_ORDER(a->domain, b->domain) ?: XP_ORDER(a->vcpu, b->vcpu);
 }
 
 struct xp_table *xp_waiting_table(struct xp_profile *profile)

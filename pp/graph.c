@@ -58,18 +58,15 @@ static int compare_calls(const void *left, const void *right)
 {
 	const struct xp_call *a = left, *b = right;
 
-	if (a->amount.value != b->amount.value)
-		return a->amount.value > b->amount.value ? -1 : 1;
-	return a->caller != b->caller ? (int)(a->caller - b->caller) : (int)(a->callee - b->callee);
+	return XP_ORDER(b->amount.value, a->amount.value) ?: XP_ORDER(a->caller, b->caller) ?: XP_ORDER(a->callee, b->callee);
 }
 
 static int compare_functions(const void *left, const void *right, void *vertices)
 {
 	const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-	const double excess = ((struct xp_vertex *)vertices)[b].total.value -
-	                      ((struct xp_vertex *)vertices)[a].total.value;
+	const struct xp_vertex *of = vertices;
 
-	return excess ? (excess > 0) - (excess < 0) : (int)(a - b);
+	return XP_ORDER(of[b].total.value, of[a].total.value) ?: XP_ORDER(a, b);
 }
 
 static void list_calls(struct xp_graph *graph, struct xp_call *calls, size_t count)

@@ -8,7 +8,8 @@
 #include "pp/naming.h"
 
 struct xp_images {
-	const char *root;
+	char *root;
+	GStrv directories;
 	XP_ARRAY(struct xp_image *) open;
 	struct xp_image **kernels; // by domain
 	GHashTable *found;         // from a search's key to its image, or to NULL
@@ -109,44 +110,6 @@ static struct xp_error *apply_binary(struct xp_profile *profile, const char *pat
 	return NULL;
 }
 
-struct xp_error *xp_images_apply(struct xp_profile *profile, const struct xp_image_options *options)
-{
-	struct xp_images *images = profile->images = xp_alloc(1, sizeof(*images));
-	struct xp_image *xen;
-
-	images->kernels = xp_alloc(profile->recording->domains.count, sizeof(*images->kernels));
-	images->found = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-	if (!options)
-		return NULL;
-	images->root = options->root;
-	if (options->xen) {
-		XP_TRY(open_image(images, options->xen, &xen));
-		XP_TRY(xp_name_xen(profile->recording, xen));
-	}
-	// A recording made inside a guest has that guest alone.
-	if (options->vmlinux)
-		XP_TRY(apply_kernel(profile, profile->has_host ? "0" : "*", options->vmlinux));
-	if (options->passive)
-		XP_TRY(apply_passive(profile, options->passive));
-	g_auto(GStrv) binaries = g_strsplit(options->binaries ?: "", ",", -1);
-
-	for (char **path = binaries; *path; path++)
-		XP_TRY(apply_binary(profile, *path));
-	return NULL;
-}
-
-void xp_images_drop(struct xp_images **images)
-{
-	if (!*images)
-		return;
-	for (size_t i = 0; i < (*images)->open.count; i++)
-		xp_image_drop(&(*images)->open.items[i]);
-	g_hash_table_destroy((*images)->found);
-	free((*images)->open.items);
-	free((*images)->kernels);
-	free(XP_TAKE(*images));
-}
-
 /** A guest must not get us to parse a file whose bytes it controls, such as its own disk. */
 static bool is_system_path(const char *path)
 {
@@ -168,6 +131,11 @@ static struct xp_image *try_file(struct xp_images *images, const char *root, con
 	return !error && !strcmp(xp_image_build_id(image), build_id) ? image : NULL;
 }
 
+char *xp_debug_file_path(const char *build_id)
+{
+	return xp_format("/usr/lib/debug/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+}
+
 static struct xp_image *search(struct xp_images *images, const char *path, const char *build_id,
                                bool is_local)
 {
@@ -179,11 +147,16 @@ static struct xp_image *search(struct xp_images *images, const char *path, const
 	for (size_t i = 0; i < images->open.count; i++)
 		if (!strcmp(xp_image_build_id(images->open.items[i]), build_id))
 			return images->open.items[i];
-	XP_AUTO_FREE char *debug_file =
-		xp_format("/usr/lib/debug/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+	XP_AUTO_FREE char *debug_file = xp_debug_file_path(build_id);
 
 	if (is_path && images->root)
 		image = try_file(images, images->root, path, build_id);
+	for (char **directory = images->directories; !image && directory && *directory;
+	     directory++) {
+		XP_AUTO_FREE char *name = xp_format("/%s", basename(path));
+
+		image = try_file(images, *directory, name, build_id);
+	}
 	if (!image && is_path && (is_local || is_system_path(path)))
 		image = try_file(images, "", path, build_id);
 	if (!image && images->root)
@@ -202,8 +175,10 @@ struct xp_image *xp_images_find(struct xp_profile *profile, const struct xp_entr
 		return NULL;
 	const struct xp_frame *frame = xp_frame_at(recording, entry->frame);
 	const char *path = xp_string_at(recording, frame->image);
-	const bool is_local = !profile->has_host || entry->domain == profile->host ||
-	                      !recording->domains.items[entry->domain].info.domid;
+	const bool is_local = !profile->has_host ||
+	                      (entry->domain != profile->host &&
+	                       !recording->domains.items[entry->domain].info.domid) ||
+	                      (entry->site && frame->layer == XENPROF_LAYER_XEN);
 	const uint64_t key =
 		(uint64_t)frame->image << 33 | (uint64_t)frame->build_id << 1 | is_local;
 
@@ -225,4 +200,63 @@ bool xp_images_source_line(struct xp_profile *profile, const struct xp_entry *en
 	return image &&
 	       xp_image_source_line(image, xp_frame_at(profile->recording, entry->frame)->address,
 	                            file, line);
+}
+
+static void apply_found_files(struct xp_profile *profile)
+{
+	for (uint32_t id = 1; id <= profile->recording->frames.count; id++) {
+		struct xp_frame *frame = xp_frame_at(profile->recording, id);
+		struct xp_image *image =
+			frame->symbol
+				? NULL
+				: xp_images_find(profile,
+		                                 &(struct xp_entry){ .frame = id,
+		                                                     .domain = profile->host });
+
+		if (image)
+			xp_name_frame(profile->recording, frame, image);
+	}
+}
+
+struct xp_error *xp_images_apply(struct xp_profile *profile, const struct xp_image_options *options)
+{
+	struct xp_images *images = profile->images = xp_alloc(1, sizeof(*images));
+	struct xp_image *xen;
+
+	images->kernels = xp_alloc(profile->recording->domains.count, sizeof(*images->kernels));
+	images->found = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+	if (!options)
+		return NULL;
+	images->root = g_strdup(options->root);
+	images->directories = g_strsplit(options->directories ?: "", ",", -1);
+	if (options->xen) {
+		XP_TRY(open_image(images, options->xen, &xen));
+		XP_TRY(xp_name_xen(profile->recording, xen));
+	}
+	// A recording made inside a guest has that guest alone.
+	if (options->vmlinux)
+		XP_TRY(apply_kernel(profile, profile->has_host ? "0" : "*", options->vmlinux));
+	if (options->passive)
+		XP_TRY(apply_passive(profile, options->passive));
+	g_auto(GStrv) binaries = g_strsplit(options->binaries ?: "", ",", -1);
+
+	for (char **path = binaries; *path; path++)
+		XP_TRY(apply_binary(profile, *path));
+	if (options->root || options->directories)
+		apply_found_files(profile);
+	return NULL;
+}
+
+void xp_images_drop(struct xp_images **images)
+{
+	if (!*images)
+		return;
+	for (size_t i = 0; i < (*images)->open.count; i++)
+		xp_image_drop(&(*images)->open.items[i]);
+	g_free((*images)->root);
+	g_strfreev((*images)->directories);
+	g_hash_table_destroy((*images)->found);
+	free((*images)->open.items);
+	free((*images)->kernels);
+	free(XP_TAKE(*images));
 }

@@ -8,9 +8,10 @@
 /** Each may be NULL. */
 struct xp_image_options {
 	char *xen, *vmlinux;
-	char *passive;  // kernels of passive domains, in their order or as DOMAIN=FILE
-	char *binaries; // any others, with commas between
-	char *root;     // holds files at their recorded paths
+	char *passive;     // kernels of passive domains, in their order or as DOMAIN=FILE
+	char *binaries;    // any others, with commas between
+	char *root;        // holds files at their recorded paths
+	char *directories; // hold files by their base names, with commas between
 };
 
 /** Open the files given, check that they are the ones that ran, and name frames from them. */
@@ -21,3 +22,6 @@ void xp_images_drop(struct xp_images **images);
 struct xp_image *xp_images_find(struct xp_profile *profile, const struct xp_entry *entry);
 bool xp_images_source_line(struct xp_profile *profile, const struct xp_entry *entry,
                            const char **file, unsigned int *line);
+
+/** Where debug packages put the file for @build_id, which has at least two digits. Free it. */
+char *xp_debug_file_path(const char *build_id);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The xenprof command: the table of its subcommands.
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -24,9 +25,15 @@ static const struct delegated {
 };
 
 static const struct xp_command *const commands[] = {
-	&xp_report_command,
-	&xp_export_command,
-	&xp_import_command,
+	&xp_report_command, &xp_annotate_command, &xp_diff_command,
+	&xp_export_command, &xp_import_command,
+};
+
+/** The program is also these, under links with their names. */
+static const struct xp_command *const fronts[] = {
+	&xp_opreport_command,
+	&xp_opannotate_command,
+	&xp_oparchive_command,
 };
 
 static void print_help(void)
@@ -53,6 +60,9 @@ static struct xp_error *dispatch(int argc, const char **argv)
 	const char *name = argc > 1 ? argv[1] : "";
 	XP_AUTO_FREE char *title = xp_format("xenprof %s", name);
 
+	for (size_t i = 0; i < XP_COUNT(fronts); i++)
+		if (!strcmp(program_invocation_short_name, fronts[i]->name))
+			return run(fronts[i], fronts[i]->name, argc, argv);
 	if (!strcmp(name, "--help") || !strcmp(name, "-h") || !strcmp(name, "help")) {
 		print_help();
 		return NULL;

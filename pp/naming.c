@@ -4,8 +4,7 @@
 
 #include <string.h>
 
-static bool name_frame(struct xp_recording *recording, struct xp_frame *frame,
-                       struct xp_image *image)
+bool xp_name_frame(struct xp_recording *recording, struct xp_frame *frame, struct xp_image *image)
 {
 	struct xp_symbol symbol;
 
@@ -22,7 +21,7 @@ void xp_name_by_build_id(struct xp_recording *recording, uint32_t build_id, stru
 		struct xp_frame *frame = xp_frame_at(recording, id);
 
 		if (!frame->symbol && frame->build_id == build_id)
-			name_frame(recording, frame, image);
+			xp_name_frame(recording, frame, image);
 	}
 }
 
@@ -56,7 +55,7 @@ struct xp_error *xp_name_xen(struct xp_recording *recording, struct xp_image *im
 		struct xp_frame *frame = xp_frame_at(recording, id);
 
 		if (frame->layer == XENPROF_LAYER_XEN && frame->image == xen && !frame->symbol)
-			name_frame(recording, frame, image);
+			xp_name_frame(recording, frame, image);
 	}
 	return NULL;
 }
@@ -79,7 +78,7 @@ static uint32_t copy_frame(struct copier *copier, uint32_t id)
 		return copier->frame_copies[id];
 	frame.address -= copier->slide;
 	if (frame.layer != XENPROF_LAYER_KERNEL || frame.image || frame.symbol ||
-	    !name_frame(recording, &frame, copier->image))
+	    !xp_name_frame(recording, &frame, copier->image))
 		return copier->frame_copies[id] = id;
 	frame.image = xp_recording_add_string(recording, xp_image_path(copier->image));
 	frame.build_id = xp_recording_add_string(recording, xp_image_build_id(copier->image));

@@ -5,6 +5,8 @@
 #include "lib/image.h"
 #include "lib/reader.h"
 
+/** Name @frame, whose address is @image's own, if a symbol holds it. */
+bool xp_name_frame(struct xp_recording *recording, struct xp_frame *frame, struct xp_image *image);
 /** Name the frames that carry the string @build_id, and so have link-time addresses. */
 void xp_name_by_build_id(struct xp_recording *recording, uint32_t build_id, struct xp_image *image);
 /** Name Xen's frames, unless @image is not the Xen that ran. */

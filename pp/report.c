@@ -138,9 +138,7 @@ static struct xp_error *run_report(const char *const *operands)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "a report has one kind of row"),
 		                       "give only one of --by, --bill, --waiting, --callers, "
 		                       "--callees and --call-graph");
-	if (options.top < 0)
-		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "--top cannot be negative"),
-		                       "give the number of rows to show");
+	XP_TRY(xp_check_top(options.top));
 	XP_TRY(xp_format_parse(options.format, &format));
 	XP_TRY(xp_keys_parse(options.by ?: DEFAULT_KEYS, &keys));
 	XP_TRY(xp_selection_load(&xp_selected, operands[0], &keys, &profile));

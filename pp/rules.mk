@@ -29,3 +29,15 @@ $(foreach tree,obj sanitized fuzz,build/$(tree)/pp/export/pprof.o) build/tidy/pp
 	build/generated/pprof.pb-c.h
 build/bin/xenprof: build/obj/build/generated/pprof.pb-c.o
 build/sanitized/all.a: build/sanitized/build/generated/pprof.pb-c.o
+
+OPROFILE_FRONTS := opreport opannotate oparchive
+all: $(OPROFILE_FRONTS:%=build/bin/%)
+install: install-fronts
+.PHONY: install-fronts
+
+$(OPROFILE_FRONTS:%=build/bin/%): | build/bin/xenprof
+	ln -sf xenprof $@
+
+install-fronts:
+	install -d $(DESTDIR)$(PREFIX)/bin
+	for front in $(OPROFILE_FRONTS); do ln -sf xenprof $(DESTDIR)$(PREFIX)/bin/$$front; done

@@ -21,6 +21,14 @@ struct xp_error *xp_format_parse(const char *name, enum xp_format *out)
 	                       "choose text, json or csv; `xenprof export` has others");
 }
 
+struct xp_error *xp_check_top(int top)
+{
+	if (top >= 0)
+		return NULL;
+	return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "--top cannot be negative"),
+	                       "give the number of rows to show");
+}
+
 struct xp_table *xp_table_new(void)
 {
 	return xp_alloc(1, sizeof(struct xp_table));

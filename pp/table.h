@@ -38,6 +38,8 @@ struct xp_table {
 
 /** NULL means text. */
 XP_RESULT xp_format_parse(const char *name, enum xp_format *out);
+/** Check the argument of --top. */
+XP_RESULT xp_check_top(int top);
 
 struct xp_table *xp_table_new(void);
 void xp_table_drop(struct xp_table **table);

@@ -27,9 +27,7 @@ static int compare_samples(const void *left, const void *right)
 {
 	const struct xp_sample *a = left, *b = right;
 
-	if (a->time_us != b->time_us)
-		return a->time_us < b->time_us ? -1 : 1;
-	return a->cpu != b->cpu ? (int)(a->cpu - b->cpu) : (int)(a->site - b->site);
+	return XP_ORDER(a->time_us, b->time_us) ?: XP_ORDER(a->cpu, b->cpu) ?: XP_ORDER(a->site, b->site);
 }
 
 static const char *image_for(enum xp_layer layer, const char *image)

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// `xenprof annotate`.
+#include "pp/annotate/listing.h"
+#include "pp/commands.h"
+#include "pp/match.h"
+#include "pp/selection.h"
+#include "pp/summary.h"
+
+static struct {
+	int is_source_only;
+	char *source_directories;
+} options;
+
+static const struct poptOption annotate_options[] = {
+	{ "source", 's', POPT_ARG_NONE, &options.is_source_only, 0,
+	  "count by source line, with no disassembly", NULL },
+	{ "source-dirs", '\0', POPT_ARG_STRING, &options.source_directories, 0,
+	  "look for source files in these directories first", "LIST" },
+	XP_SELECTION_OPTIONS,
+	POPT_TABLEEND
+};
+
+static struct xp_error *run_annotate(const char *const *operands)
+{
+	const char *path = operands[1] ? operands[0] : NULL, *symbol = operands[1] ?: operands[0];
+	const struct xp_listing_options listing = {
+		.shows_assembly = !options.is_source_only,
+		.shows_source = true,
+		.source_directories = options.source_directories,
+	};
+	XP_AUTO(xp_profile) profile = NULL;
+
+	XP_TRY(xp_selection_load(&xp_selected, path, NULL, &profile));
+	xp_profile_filter_by(profile, xp_key_named("symbol"), symbol, true);
+	if (!profile->selected[profile->event].samples)
+		return xp_unknown_symbol(profile, symbol);
+	xp_summary_print(profile);
+	return xp_print_listing(profile, &listing);
+}
+
+const struct xp_command xp_annotate_command = {
+	"annotate",
+	"show a function's samples beside its source and disassembly",
+	"[FILE] SYMBOL",
+	annotate_options,
+	1,
+	2,
+	run_annotate,
+};

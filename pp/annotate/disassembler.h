@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Disassembling x86-64 code from an image, with libopcodes.
+#pragma once
+
+#include <glib.h>
+
+#include "lib/image.h"
+
+/** Put the instruction at @address in @text. Returns its size, or 0 if the image lacks it. */
+size_t xp_disassemble(struct xp_image *image, uint64_t address, GString *text);

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// `oparchive`: a session and its binaries, in a directory that archive:DIR reads back.
+#include <fcntl.h>
+#include <glib.h>
+#include <stdio.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "pp/commands.h"
+#include "pp/images.h"
+#include "pp/labels.h"
+#include "pp/oprofile/session.h"
+#include "pp/output.h"
+
+static struct {
+	char *directory;
+	int lists_files;
+} options;
+
+static const struct poptOption oparchive_options[] = {
+	{ "output-directory", 'o', POPT_ARG_STRING, &options.directory, 0,
+	  "where to make the archive", "DIR" },
+	{ "list-files", 'l', POPT_ARG_NONE, &options.lists_files, 0,
+	  "only list what would be copied", NULL },
+	XP_OP_INCLUDE(xp_op_session_options),
+	POPT_TABLEEND
+};
+
+static struct xp_error *archive(struct xp_profile *profile, const char *path, const char *place)
+{
+	XP_AUTO_FREE char *copy = NULL;
+	XP_AUTO_CLOSE int in = -1;
+	ssize_t size = 1;
+
+	if (options.lists_files) {
+		puts(xp_label(profile, path));
+		return NULL;
+	}
+	XP_TRY(xp_image_open_file(path, &in));
+	XP_TRY(xp_make_path_below(options.directory, place, &copy));
+	XP_TRY(xp_check_distinct(copy, path));
+	XP_AUTO_CLOSE int out =
+		open(copy, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+
+	while (out >= 0 && size > 0)
+		size = sendfile(out, in, NULL, INT_MAX);
+	if (out < 0 || size < 0)
+		return xp_error_remedy(xp_error_os("cannot copy %s to %s", path, copy),
+		                       "give a directory with room for it");
+	return NULL;
+}
+
+/** An image goes under its recorded path, unless it has none or another build has taken that. */
+static struct xp_error *archive_image(struct xp_profile *profile, struct xp_image *image,
+                                      const char *recorded, GHashTable *taken)
+{
+	XP_AUTO_FREE char *debug_file = xp_debug_file_path(xp_image_build_id(image));
+	const bool has_place = *recorded == '/' && !strstr(recorded, "/.") &&
+	                       !strstr(recorded, "/samples/") &&
+	                       g_hash_table_add(taken, (void *)recorded);
+
+	XP_TRY(archive(profile, xp_image_path(image), has_place ? recorded : debug_file));
+	if (has_place && !access(debug_file, R_OK))
+		XP_TRY(archive(profile, debug_file, debug_file));
+	return NULL;
+}
+
+static struct xp_error *run_oparchive(const char *const *operands)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) missing = g_hash_table_new(NULL, NULL);
+	XP_AUTO(xp_profile) profile = NULL;
+
+	if (!options.directory && !options.lists_files)
+		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "the archive has no directory"),
+		                       "give one with -o");
+	XP_TRY(xp_op_load(operands, true, &profile));
+	XP_AUTO_FREE char *place = xp_format("samples/%s", basename(profile->path));
+
+	XP_TRY(archive(profile, profile->path, place));
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		const struct xp_entry *entry = &profile->entries.items[i];
+		struct xp_image *image = xp_images_find(profile, entry);
+
+		if (!image)
+			g_hash_table_add(missing, (void *)xp_op_image(profile, entry));
+		else if (g_hash_table_add(seen, image))
+			XP_TRY(archive_image(profile, image, xp_op_image(profile, entry), seen));
+	}
+	if (g_hash_table_size(missing))
+		xp_say("%u images are not on this machine; the recording still has their names",
+		       g_hash_table_size(missing));
+	return NULL;
+}
+
+const struct xp_command xp_oparchive_command = {
+	"oparchive",
+	"save a session with its binaries",
+	XP_OP_SELECTORS,
+	oparchive_options,
+	0,
+	-1,
+	run_oparchive,
+};
