@@ -79,6 +79,16 @@ uint32_t xp_checksum(const void *bytes, size_t size)
 	return XXH3_64bits(bytes, size);
 }
 
+void xp_seal_chunk(uint8_t *chunk, uint32_t epoch, uint32_t size)
+{
+	struct xp_chunk_header header = { size, epoch, xp_checksum(chunk + sizeof(header), size),
+		                          0 };
+
+	header.header_checksum =
+		xp_checksum(&header, offsetof(struct xp_chunk_header, header_checksum));
+	memcpy(chunk, &header, sizeof(header));
+}
+
 static size_t max_rows(const struct table *table)
 {
 	return table->columns[0].width ? XP_MAX_RECORD_ROWS : XP_MAX_COLUMN_BYTES / table->row_size;

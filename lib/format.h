@@ -107,6 +107,8 @@ struct xp_record {
 };
 
 uint32_t xp_checksum(const void *bytes, size_t size);
+/** Fill in the header at @chunk, for the @size bytes that follow it. */
+void xp_seal_chunk(uint8_t *chunk, uint32_t epoch, uint32_t size);
 /** Append as many records as @count rows need. */
 void xp_encode_records(struct xp_codec *codec, struct xp_bytes *out, enum xp_record_type type,
                        const void *rows, size_t count);

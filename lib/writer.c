@@ -292,15 +292,11 @@ static void put_progress(struct xp_writer *writer)
 static void seal_chunk(struct xp_writer *writer)
 {
 	struct xp_bytes *chunk = &writer->chunk;
-	struct xp_chunk_header header = { .epoch = writer->epoch };
+	const size_t header_size = sizeof(struct xp_chunk_header);
 
-	while ((chunk->array.count - sizeof(header)) * XP_MAX_EXPANSION < chunk->row_bytes)
+	while ((chunk->array.count - header_size) * XP_MAX_EXPANSION < chunk->row_bytes)
 		put(writer, XP_RECORD_PADDING, NULL, 0);
-	header.size = chunk->array.count - sizeof(header);
-	header.body_checksum = xp_checksum(chunk->array.items + sizeof(header), header.size);
-	header.header_checksum =
-		xp_checksum(&header, offsetof(struct xp_chunk_header, header_checksum));
-	memcpy(chunk->array.items, &header, sizeof(header));
+	xp_seal_chunk(chunk->array.items, writer->epoch, chunk->array.count - header_size);
 }
 
 static struct xp_error *write_chunk(struct xp_writer *writer, bool is_last)

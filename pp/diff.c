@@ -105,6 +105,11 @@ static bool is_work(struct xp_profile *profile, const struct xp_entry *entry, vo
 	return entry->layer < XP_LAYER_IDLE;
 }
 
+static uint32_t sampled_domain(const struct xp_profile *profile, const struct xp_entry *entry)
+{
+	return xp_entry_site(profile, entry)->domain ?: entry->domain;
+}
+
 /** Give each domain's lost time back to its samples, so that loss does not look like a gain. */
 static struct xp_error *make_up_for_loss(struct xp_profile *profile)
 {
@@ -121,15 +126,17 @@ static struct xp_error *make_up_for_loss(struct xp_profile *profile)
 
 	for (size_t i = 0; i < whole->entries.count; i++) {
 		const struct xp_entry *entry = &whole->entries.items[i];
+		const uint32_t domain = sampled_domain(whole, entry);
 
-		all[entry->domain] += entry->amount.value;
-		kept[entry->domain] += entry->layer == XP_LAYER_LOST ? 0 : entry->amount.value;
+		all[domain] += entry->amount.value;
+		kept[domain] += entry->layer == XP_LAYER_LOST ? 0 : entry->amount.value;
 	}
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		struct xp_entry *entry = &profile->entries.items[i];
+		const uint32_t domain = sampled_domain(profile, entry);
 
-		if (kept[entry->domain])
-			entry->amount.value *= all[entry->domain] / kept[entry->domain];
+		if (kept[domain])
+			entry->amount.value *= all[domain] / kept[domain];
 	}
 	return NULL;
 }

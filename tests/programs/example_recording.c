@@ -55,6 +55,7 @@ static const struct activity {
 
 static struct xp_writer *writer;
 static const char *flavours = "";
+static char **real_code; // the image, build-id and address that stand in for `parse`
 
 static bool is(const char *flavour)
 {
@@ -93,6 +94,11 @@ static uint32_t define_site(const struct activity *activity, uint8_t event)
 			frame.address = frame.layer == XENPROF_LAYER_USER ? 0 : 0xffffffff81000000;
 			frame.address += 0x1000 * strlen(word) + frame.offset;
 		}
+		if (real_code && !strcmp(word, "u:parse"))
+			frame = (struct xp_frame){ .image = string(real_code[0]),
+				                   .build_id = string(real_code[1]),
+				                   .address = strtoull(real_code[2], NULL, 16),
+				                   .layer = frame.layer };
 		site.stack = xp_writer_stack(writer, site.stack, xp_writer_frame(writer, &frame));
 		site.layer = frame.layer;
 	}
@@ -168,6 +174,7 @@ static void write_second(uint64_t second, struct xp_totals *totals, struct xp_vc
 		uint32_t rate = a->starts_late && second % SECONDS < SECONDS / 2 ? 0 : a->rate;
 
 		rate += is("slower") && strstr(a->stack, "handle_input") ? 80 : 0;
+		rate = is("sparse") ? rate / 50 : rate;
 		busy_ns[a->domain] += rate * XP_NS_PER_MS;
 		if (!is("poll") || !a->cause.kind)
 			write_samples(a, rate, totals);
@@ -196,7 +203,7 @@ static struct xp_error *write_recording(const char *path, uint64_t seconds)
 	struct xp_vcpu_time times[CPUS + SLEEPER - HOST] = { 0 };
 	struct xp_totals totals = { .time_ns = START_NS };
 
-	XP_TRY(xp_writer_create(path, is("bounded") ? 256 * 1024 : 0, &writer));
+	XP_TRY(xp_writer_create(path, is("bounded") ? 64 * 1024 : 0, &writer));
 	describe();
 	for (uint64_t second = 0; second < seconds; second++) {
 		write_second(second, &totals, times);
@@ -209,10 +216,12 @@ static struct xp_error *write_recording(const char *path, uint64_t seconds)
 int main(int argc, char **argv)
 {
 	if (argc < 2) {
-		fprintf(stderr, "usage: %s FILE [FLAVOUR,... [SECONDS]]\n", argv[0]);
+		fprintf(stderr, "usage: %s FILE [FLAVOUR,... [SECONDS [IMAGE BUILD-ID ADDRESS]]]\n",
+		        argv[0]);
 		return 2;
 	}
 	flavours = argc > 2 ? argv[2] : "";
+	real_code = argc > 6 ? argv + 4 : NULL;
 	struct xp_error *error =
 		write_recording(argv[1], argc > 3 ? strtoul(argv[3], NULL, 10) : SECONDS);
 

@@ -1,0 +1,57 @@
+#!/bin/sh
+# Our exports, in readers that we did not write. tests/readers/install fetches those.
+. tests/cli/common
+
+example_recording lossy lossy
+example_recording hostile hostile
+
+if command -v go >/dev/null; then
+	xenprof export lossy -f pprof -o lossy.pb.gz
+	xenprof export hostile -f pprof -o hostile.pb.gz
+	pprof() {
+		go tool pprof -symbolize=none "$@"
+	}
+	prints "pprof has every CPU-second" 'Total samples = 16s' pprof -top lossy.pb.gz
+	prints "and every sample taken" 'of 7200 total' pprof -top -sample_index=samples lossy.pb.gz
+	prints "with the lost ones" '^ +1900 .*\[lost\]' pprof -top -sample_index=samples lossy.pb.gz
+	prints "and its labels select" 'accounting for 500,' pprof -top -sample_index=samples -tagfocus=domain=web \
+		-tagignore='layer=user|kernel|idle' lossy.pb.gz
+	same "pprof's labels" "$(pprof -tags lossy.pb.gz | awk '/: Total/ { printf "%s", $1 }')" "domain:host:layer:process:vcpu:"
+	prints "hostile names stay text in pprof" 'onerror=alert.1.>.x1b' pprof -tags hostile.pb.gz
+else
+	skip "pprof" "Go is not installed"
+fi
+
+export NODE_PATH="$root/build/readers/node_modules"
+if [ ! -d "$NODE_PATH" ]; then
+	skip "the page and speedscope in Chromium" "tests/readers/install has not run"
+	finish
+fi
+
+xenprof export lossy -f folded | sort >folded
+xenprof export lossy -f speedscope -o lossy.speedscope.json
+same "speedscope holds the same stacks and counts" \
+	"$(node "$root/tests/readers/speedscope.js" lossy.speedscope.json | sort)" "$(cat folded)"
+
+saw() {
+	jq -r "$1" seen
+}
+xenprof export lossy -f html -o lossy.html
+node "$root/tests/readers/page.js" lossy.html 'mod_l1|walk' >seen
+same "the page has no errors, and asks for nothing" "$(saw '"\(.faults) \(.requests)"')" "[] 1"
+same "its overview" "$(saw '.whole.overview[1]')" "web 3.1% 500 1.9% 300 6.3% 1,001 0.3% 40 11.9% 1,899 – 23.4% 3,740 0.0% 5.0%"
+same "its bill" "$(saw '.whole.bill[2]')" "db 10.0% 1,600 2.5% 400 1.0% 160 – – 13.5% 2,160"
+same "its graph leaves idle out until asked" "$(saw '"\(.whole.samples) \(.idle.samples)"')" "5260 5300"
+same "search" "$(saw .search.matches)" "9.8% matches"
+same "zoom" "$(saw '"\(.zoom.focus) \(.reset.focus)"')" "[lost] all"
+same "a range" "$(saw .range.range)" "0.00 s to 2.00 s"
+same "filters the graph as --time does" "$(saw .range.samples)" \
+	"$(xenprof report lossy --time=0-2 --layer=xen,kernel,user -f json | jq .samples)"
+same "and the tables" "$(saw '.range.overview[] | select(startswith("db "))')" "db 2.5% 200 – 2.5% 200 – – – 5.0% 400 20.0% 30.0%"
+same "the inverted view starts from the leaves" "$(saw '"\(.cleared.top) \(.inverted.top)"')" "web [lost]"
+
+xenprof export hostile -f html -o hostile.html
+node "$root/tests/readers/page.js" hostile.html '(' >seen
+same "hostile names stay text in the page" \
+	"$(saw '"\(.faults) \(.requests) \(.whole.overview[1] | contains("</script><img src=x"))"')" "[] 1 true"
+finish

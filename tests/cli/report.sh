@@ -1,0 +1,83 @@
+#!/bin/sh
+# `xenprof report`, on the made-up host of tests/programs/example_recording.c.
+. tests/cli/common
+
+for flavour in plain lossy poll events twins unfinished; do
+	example_recording "$flavour" "$flavour"
+done
+
+same "each domain has its accounted time, and interrupts go to Xen" "$(rows plain domain)" \
+	"Xen=8956 web=3680 db=2000 Domain-0=1200 db-dm (for db)=160 sleeper=4"
+same "layers" "$(rows plain layer)" "idle=8876 user=2800 kernel=2560 xen=1760 unobserved=4"
+for flavour in plain lossy poll events; do
+	same "every CPU-second is there once ($flavour)" \
+		"$(query "$flavour" domain,layer,symbol '[.rows[].ms] | add | round')" 16000
+done
+same "hypercalls, with the stub's time" "$(rows plain hypercall --domain=web,0 --layer=xen,kernel,idle)" \
+	"=1000 mmu_update=1000 grant_table_op:copy=200 multicall:update_va_mapping=200 sched_op:block=80"
+same "exits" "$(rows plain exit --layer=xen)" "hypercall=1200 cpuid=400 interrupt=120 idle_vcpu=40"
+same "the hypercall page is split" "$(rows plain symbol --symbol='*hypercall*')" "xen_hypercall_mmu_update=200"
+same "an unnamed frame shows its address" "$(rows plain symbol --domain=db --layer=user)" "0x401000=400"
+same "cut stacks have their reason" "$(rows plain end --domain=db)" "no user stack=2000"
+
+same "kept and lost" "$(query lossy domain '"\(.taken) \(.kept) \(.lost)"')" "7200 5300 1900"
+same "loss is charged where it happened" "$(rows lossy domain --layer=lost)" "web=1899"
+same "loss does not inflate what was kept" "$(rows lossy symbol --symbol=parse)" "parse=800"
+prints "poll leaves Xen unobserved" '^  web +unobserved' xenprof report poll
+prints "poll shows its pauses" 'paused for 20.0 ms' xenprof report poll
+same "an event that is no clock has no ms" \
+	"$(xenprof report events --event=cache-misses -b layer -f json | jq -c '.rows[0]')" \
+	'{"layer":"kernel","samples":1200,"percent":60,"ms":null}'
+same "each event has its own 100%" "$(query events event '[.rows[].percent] | join(" ")')" "100 100"
+same "two lives of one name differ" "$(rows twins domain --domain=web)" "web#1=3680 web#4=4"
+
+same "the bill" "$(query plain domain '[.bill[] | select(.backend_ms + .shared_ms > 0) |
+	"\(.domain) \(.own_ms) \(.xen_ms) \(.backend_ms) \(.shared_ms)"] | join(", ")')" \
+	"web 2600 1000 800 0, db 1600 400 160 0, Domain-0 0 0 0 400, Xen 0 0 0 160"
+prints "waiting" '^db,0,2000.000,800.000,1200.000,50.0000,20.0000,30.0000$' xenprof report plain --waiting -f csv
+prints "an idle guest reads as idle" '^  sleeper .* 99.90%$' xenprof report plain
+
+same "a range of time" "$(rows plain symbol --domain=db --time=2-3)" "chacha_permute=600 0x401000=100 guest_cpuid=100"
+same "a range holds its own CPU-seconds" "$(rows plain event --time=-1.5)" "cycles=6000"
+same "by process and CPU" "$(rows plain process,cpu --cpu=2-3 --layer=user)" "httpd/3=2000 xenstored/2=400"
+same "by vCPU" "$(rows plain vcpu --vcpu=0 --process=xenstored)" "0=400"
+
+neighbours() {
+	xenprof report plain "$1" -f json | jq -r '[.rows[] | "\(.relation) \(.symbol) \(.samples)"] | join(", ")'
+}
+same "callers" "$(neighbours --callers=mod_l1_entry)" "caller do_mmu_update 800, caller do_multicall 200"
+same "callees" "$(neighbours --callees=serve)" "callee parse 1600, callee fork 1600, callee walk 400"
+same "recursion counts once" "$(neighbours --callees=walk)" "self walk 400, callee walk 400"
+prints "the call graph has totals" '^ +4000 +25.00% +4000.0 +total +user +main$' xenprof report plain -g
+
+prints "a cut recording says so" 'was cut short' xenprof report unfinished
+example_recording bounded bounded 100
+between "a bounded recording keeps within its size" "$(wc -c <bounded)" 24000 65536
+same "and its accounting covers just what is left" \
+	"$(query bounded domain '.trimmed and .ms == 4 * .duration_ms and .kept == .taken')" true
+cp plain xenprof.data
+same "the default file, and the same bytes each time" "$(xenprof report -g)" "$(xenprof report plain -g)"
+same "version 1 of the format still reads" "$(rows "$root/tests/data/version-1.xenprof" domain,layer --domain=web)" \
+	"web/lost=1899 web/user=1001 web/xen=500 web/kernel=300 web/idle=40"
+
+refuses "a missing file" 'cannot open nothing' xenprof report nothing
+refuses "another kind of file" 'not a xenprof recording' xenprof report "$root/Makefile"
+refuses "an unknown key" "unknown key 'colour'" xenprof report plain --by=colour
+refuses "an unknown domain" 'choose among Xen, Domain-0, web' xenprof report plain --domain=mail
+refuses "an unknown layer" 'not a layer' xenprof report plain --layer=guest
+refuses "an unknown event" 'choose among cycles' xenprof report plain --event=branches
+refuses "an unknown symbol" 'no sample in' xenprof report plain --callers=nothing
+refuses "a backward range" 'not a range' xenprof report plain --time=3-1
+refuses "a range past the end" 'only 4.000 s' xenprof report plain --time=5-
+refuses "a missing image" 'nothing' xenprof report plain --passive-images=nothing
+refuses "a wrong kernel" 'cannot name db' xenprof report plain --passive-images="db=$root/build/bin/xenprof"
+refuses "a wrong Xen" 'Xen that ran' xenprof report plain --xen="$root/build/bin/xenprof"
+refuses "a full disk" 'No space left' sh -c 'xenprof report plain >/dev/full'
+refuses "an unknown command" 'unknown command' xenprof profile
+if [ -e /sys/hypervisor/version ]; then
+	skip "record away from Xen" "this machine runs on Xen"
+else
+	refuses "record away from Xen" 'not running on Xen' xenprof record -d 1
+fi
+prints "record's help needs no Xen" 'passive-domains' xenprof record --help
+finish

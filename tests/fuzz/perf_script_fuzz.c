@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Fuzzes the import of perf's text. Whatever it accepts must read back whole.
+#include <assert.h>
+#include <unistd.h>
+
+#include "lib/reader.h"
+#include "pp/import/perf_import.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	XP_AUTO_FREE char *path = xp_format("/dev/shm/xenprof-fuzz-%d", getpid());
+	XP_AUTO(xp_recording) recording = NULL;
+	FILE *in = fmemopen((void *)data, size, "r");
+	uint64_t samples;
+
+	assert(in);
+	XP_AUTO(xp_error) error = xp_import_perf_script(in, "input", "perf", path, &samples);
+
+	fclose(in);
+	if (error) {
+		assert(error->remedy && access(path, F_OK));
+		return 0;
+	}
+	error = xp_recording_read(path, NULL, NULL, &recording);
+	unlink(path);
+	assert(!error && recording->is_complete && recording->kept == samples);
+	return 0;
+}

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Fuzzes the reader, and the reports and exports of whatever it accepts.
+#include <assert.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "lib/format.h"
+#include "pp/domain_tables.h"
+#include "pp/export/formats.h"
+#include "pp/graph.h"
+#include "pp/rows.h"
+#include "pp/selection.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/** Otherwise no mutation would get past the checksums. */
+static void reseal(uint8_t *bytes, size_t size)
+{
+	struct xp_chunk_header header;
+
+	for (size_t offset = sizeof(struct xp_file_header); offset + sizeof(header) <= size;
+	     offset += sizeof(header) + header.size) {
+		const size_t room = size - offset - sizeof(header);
+
+		memcpy(&header, bytes + offset, sizeof(header));
+		xp_seal_chunk(bytes + offset, header.epoch, XP_MIN(header.size, room));
+	}
+}
+
+static void exercise(struct xp_profile *profile, const struct xp_keys *keys)
+{
+	struct xp_error *(*const exports[])(const struct xp_export *) = {
+		xp_export_folded, xp_export_html,       xp_export_perf_script,
+		xp_export_pprof,  xp_export_speedscope,
+	};
+	struct xp_table *tables[] = { xp_overview_table(profile), xp_bill_table(profile),
+		                      xp_waiting_table(profile),
+		                      xp_graph_table(profile, XP_FORMAT_CSV, 9) };
+	XP_AUTO(xp_rows) rows = xp_rows_group(profile, keys);
+
+	for (size_t i = 0; i < XP_COUNT(tables); i++) {
+		xp_table_print(tables[i], i % 3, stdout);
+		xp_table_drop(&tables[i]);
+	}
+	for (size_t i = 0; i < XP_COUNT(exports); i++) {
+		XP_AUTO(xp_error) error = exports[i](&(struct xp_export){ profile, stdout, false });
+
+		assert(!error);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	XP_AUTO_FREE uint8_t *bytes = memcpy(xp_alloc(size, 1), data, size);
+	XP_AUTO_CLOSE int fd = memfd_create("recording", 0);
+	XP_AUTO_FREE char *path = xp_format("/proc/self/fd/%d", fd);
+	const struct xp_selection selection = { .time = size % 3 ? NULL : (char *)"0-1.5" };
+	XP_AUTO(xp_profile) profile = NULL;
+	struct xp_keys keys;
+
+	reseal(bytes, size);
+	if (write(fd, bytes, size) != (ssize_t)size ||
+	    xp_keys_parse(size % 2 ? "domain,symbol,hypercall,exit,cpu" : "thread,bill,end,line",
+	                  &keys))
+		abort();
+	XP_AUTO(xp_error) error = xp_selection_load(&selection, path, &keys, &profile);
+
+	if (error)
+		assert(error->remedy);
+	else
+		exercise(profile, &keys);
+	return 0;
+}

@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# `make fuzz`, which runs each harness in tests/fuzz for FUZZ_SECONDS, and the tests' extra needs.
+
+FUZZ_SECONDS ?= 300
+FUZZERS ?= $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
+FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+
+.PHONY: fuzz fuzz-packages reader-packages
+
+fuzz: $(FUZZERS:%=build/fuzzers/%) build/bin/xenprof build/lab/example_recording
+	@tests/fuzz/run $(FUZZ_SECONDS) $(FUZZERS)
+
+build/fuzz/%.o: %.c | fuzz-packages
+	@mkdir -p $(@D)
+	clang $(LANGUAGE) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
+
+build/fuzz/all.a: $(filter-out %/main.o,$(call objects,fuzz,lib/*.c lib/*/*.c pp/*.c pp/*/*.c \
+	coordinator/*.c domu-agent/*.c)) build/fuzz/build/generated/pprof.pb-c.o
+	@rm -f $@
+	@$(AR) qcsT $@ $^
+
+build/fuzzers/%: build/fuzz/tests/fuzz/%_fuzz.o build/fuzz/all.a
+	@mkdir -p $(@D)
+	clang $(FUZZ_FLAGS) -fsanitize=fuzzer $^ $(COORDINATOR_LIBS) $(PP_LIBS) $(LIB_LIBS) -o $@
+
+fuzz-packages:
+	@tests/install-packages tests/fuzz/packages.txt
+
+# Other people's readers of our exports. `make demo` does without them.
+check test: reader-packages
+reader-packages: packages
+	@tests/readers/install
+
+build/lab/example_recording: build/libxenprof.a
