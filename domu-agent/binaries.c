@@ -249,24 +249,33 @@ static struct xp_binary *open_binary(struct xp_binaries *binaries, const struct 
 	return binary && !was_written_since(&status, mapping) ? binary : NULL;
 }
 
+static __attribute__((noinline)) struct xp_binary *attach_binary(struct xp_binaries *binaries,
+                                                                 const struct xp_process *process,
+                                                                 struct xp_region *mapping,
+                                                                 uint64_t address)
+{
+	struct xp_binary *binary =
+		mapping->is_unusable ? NULL : open_binary(binaries, process, mapping);
+	uint64_t linked;
+
+	mapping->is_unusable = !binary;
+	if (!binary || !xp_image_address_of_offset(
+			       binary->image, address - mapping->start + mapping->offset, &linked))
+		return NULL;
+	mapping->binary = binary;
+	mapping->binary_id = binary->id;
+	mapping->bias = address - linked;
+	binary->last_used = ++binaries->uses;
+	return binary;
+}
+
 struct xp_binary *xp_binaries_find(struct xp_binaries *binaries, const struct xp_process *process,
                                    struct xp_region *mapping, uint64_t address)
 {
 	struct xp_binary *binary = mapping->binary;
 
-	if (!binary || binary->id != mapping->binary_id) {
-		uint64_t linked;
-
-		binary = mapping->is_unusable ? NULL : open_binary(binaries, process, mapping);
-		mapping->is_unusable = !binary;
-		if (!binary ||
-		    !xp_image_address_of_offset(
-			    binary->image, address - mapping->start + mapping->offset, &linked))
-			return NULL;
-		mapping->binary = binary;
-		mapping->binary_id = binary->id;
-		mapping->bias = address - linked;
-	}
+	if (!binary || binary->id != mapping->binary_id)
+		return attach_binary(binaries, process, mapping, address);
 	binary->last_used = ++binaries->uses;
 	return binary;
 }

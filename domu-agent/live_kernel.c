@@ -182,8 +182,8 @@ static struct xp_module_set *modules_for(const struct xp_live_kernel *kernel, ui
 	return is_there && was_there ? NULL : is_there ? current : previous;
 }
 
-struct xp_place xp_live_kernel_locate(struct xp_live_kernel *kernel,
-                                      const struct xp_regions *generated, uint64_t address)
+struct xp_place xp_live_kernel_locate(struct xp_live_kernel *kernel, struct xp_regions *generated,
+                                      uint64_t address)
 {
 	if (address - kernel->text < kernel->text_size)
 		return (struct xp_place){ XP_SPACE_KERNEL, address, name_in_kernel, kernel };

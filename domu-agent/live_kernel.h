@@ -15,8 +15,8 @@ void xp_live_kernel_drop(struct xp_live_kernel **kernel);
 /** Bring the symbols up to date for a sample at @when. This comes before the calls below. */
 void xp_live_kernel_prepare(struct xp_live_kernel *kernel, struct xp_when when);
 /** @generated is the code that the kernel has made for itself. */
-struct xp_place xp_live_kernel_locate(struct xp_live_kernel *kernel,
-                                      const struct xp_regions *generated, uint64_t address);
+struct xp_place xp_live_kernel_locate(struct xp_live_kernel *kernel, struct xp_regions *generated,
+                                      uint64_t address);
 void xp_live_kernel_unwind(struct xp_live_kernel *kernel, const struct xenprof_capture *capture,
                            struct xp_trace *trace, struct xp_user_regs *user);
 

@@ -18,6 +18,7 @@ typedef XP_ARRAY(struct span) span_array;
 struct xp_regions {
 	uint32_t references;
 	span_array current, retired;
+	size_t hint; // where the last search ended, as a stack's frames share few mappings
 };
 
 static struct span hold(struct span span)
@@ -169,12 +170,10 @@ size_t xp_regions_count(const struct xp_regions *regions)
 	return regions ? regions->current.count : 0;
 }
 
-struct xp_region *xp_regions_find(const struct xp_regions *regions, uint64_t address,
-                                  struct xp_when when)
+static __attribute__((noinline)) struct xp_region *search(struct xp_regions *regions,
+                                                          uint64_t address, struct xp_when when)
 {
-	if (!regions)
-		return NULL;
-	const size_t at = first_ending_after(&regions->current, address);
+	const size_t at = regions->hint = first_ending_after(&regions->current, address);
 	struct xp_region *found = NULL;
 
 	if (at < regions->current.count && regions->current.items[at].start <= address) {
@@ -196,4 +195,18 @@ struct xp_region *xp_regions_find(const struct xp_regions *regions, uint64_t add
 		found = old->region;
 	}
 	return found;
+}
+
+struct xp_region *xp_regions_find(struct xp_regions *regions, uint64_t address, struct xp_when when)
+{
+	if (!regions)
+		return NULL;
+	if (regions->hint < regions->current.count) {
+		const struct span *span = &regions->current.items[regions->hint];
+
+		if (address >= span->start && address < span->end &&
+		    span->region->since <= when.earliest)
+			return span->region;
+	}
+	return search(regions, address, when);
 }

@@ -42,8 +42,8 @@ static void name_mapping_only(const struct xp_place *place, struct xp_named_fram
 }
 
 /** Returns false for an address that was not mapped as code. */
-static inline bool locate(const struct xp_user_context *context, uint64_t address,
-                          struct xp_place *out)
+static inline __attribute__((always_inline)) bool locate(const struct xp_user_context *context,
+                                                         uint64_t address, struct xp_place *out)
 {
 	struct xp_process *process = context->process;
 	struct xp_region *mapping =

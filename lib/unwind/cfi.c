@@ -8,7 +8,7 @@
 
 #include "lib/hash.h"
 
-#define ROW_CACHE_BITS 10
+#define ROW_CACHE_BITS 11
 #define MAX_OPERANDS 8
 #define RED_ZONE_BYTES 128
 #define BIT(reg) (1U << (reg))
@@ -29,6 +29,7 @@ struct row {
 	uint64_t address;
 	int32_t cfa_offset;
 	uint8_t kind, cfa_reg;
+	bool saves_others;                      // than the return address
 	int16_t saved_at[XP_COUNT(saved_regs)]; // from the CFA; 0 if the register is unchanged
 };
 
@@ -164,6 +165,7 @@ static enum row_kind shorten(Dwarf_Frame *rules, struct row *row)
 		    (int16_t)ops[1].number != (int64_t)ops[1].number)
 			return ROW_COMPLEX;
 		row->saved_at[i] = ops[1].number;
+		row->saves_others = i;
 	}
 	return row->saved_at[0] ? ROW_SIMPLE : ROW_COMPLEX;
 }
@@ -185,11 +187,13 @@ static bool load(struct xp_cfi_cursor *cursor, uint64_t address, uint64_t *word)
 	return true;
 }
 
-static bool step_simple(const struct row *row, struct xp_cfi_cursor *cursor)
+static inline __attribute__((always_inline)) bool step_simple(const struct row *row,
+                                                              struct xp_cfi_cursor *cursor)
 {
 	const uint32_t needed = BIT(row->cfa_reg) | BIT(XENPROF_REG_SP);
 	const uint64_t cfa = cursor->regs[row->cfa_reg] + row->cfa_offset;
 	const uint64_t sp = cursor->regs[XENPROF_REG_SP];
+	const bool saves_others = row->saves_others;
 
 	if ((cursor->known & needed) != needed || cfa <= sp)
 		return fail(cursor, XENPROF_END_UNREADABLE);
@@ -197,7 +201,7 @@ static bool step_simple(const struct row *row, struct xp_cfi_cursor *cursor)
 		return false;
 	cursor->known = (cursor->known & SAVED_MASK) | BIT(XENPROF_REG_SP);
 #pragma GCC unroll 6
-	for (size_t i = 1; i < XP_COUNT(saved_regs); i++) {
+	for (size_t i = 1; i < XP_COUNT(saved_regs) && saves_others; i++) {
 		const uint64_t slot = cfa + row->saved_at[i];
 
 		if (!row->saved_at[i])
@@ -325,10 +329,9 @@ static bool step_complex(Dwarf_Frame *rules, struct xp_cfi_cursor *cursor)
 	return true;
 }
 
-bool xp_cfi_step(struct xp_cfi *cfi, uint64_t address, struct xp_cfi_cursor *cursor)
+static __attribute__((noinline)) bool step_slowly(struct xp_cfi *cfi, struct row *row,
+                                                  uint64_t address, struct xp_cfi_cursor *cursor)
 {
-	struct row *row = &cfi->rows[xp_hash_address(address, ROW_CACHE_BITS)];
-
 	if (row->address != address || row->kind == ROW_EMPTY) {
 		XP_AUTO_FREE Dwarf_Frame *rules = find_rules(cfi, address);
 
@@ -346,10 +349,20 @@ bool xp_cfi_step(struct xp_cfi *cfi, uint64_t address, struct xp_cfi_cursor *cur
 	            row->kind == ROW_OUTERMOST ? XENPROF_END_COMPLETE : XENPROF_END_NO_UNWIND_DATA);
 }
 
+bool xp_cfi_step(struct xp_cfi *cfi, uint64_t address, struct xp_cfi_cursor *cursor)
+{
+	struct row *row = &cfi->rows[xp_hash_address(address, ROW_CACHE_BITS)];
+
+	if (row->address == address && row->kind == ROW_SIMPLE)
+		return step_simple(row, cursor);
+	return step_slowly(cfi, row, address, cursor);
+}
+
 bool xp_cfi_step_frame_pointer(struct xp_cfi_cursor *cursor)
 {
 	static const struct row row = { .cfa_reg = XENPROF_REG_BP,
 		                        .cfa_offset = 16,
+		                        .saves_others = true,
 		                        .saved_at = { -8, -16 } };
 
 	if (!step_simple(&row, cursor))

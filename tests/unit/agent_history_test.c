@@ -3,6 +3,8 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "domu-agent/backends.h"
 #include "domu-agent/running.h"
@@ -255,6 +257,26 @@ static void backends_are_tied_to_their_guests(void **state)
 	assert_int_equal(xp_qemu_serves(cut, sizeof(cut)), XENPROF_UNKNOWN);
 }
 
+static void a_tapdisk_is_tied_to_a_guest_only_if_it_serves_no_other(void **state)
+{
+	const struct xp_task *task = xp_tasks_add(&((struct domain *)*state)->sideband.tasks,
+	                                          getpid(), getpid(), "tapdisk");
+	static const char *const files[] = { "", "vdi-1", "vbd-9-768", "vbd-9-832", "vbd-10-768" };
+	static const uint16_t expected[] = { XENPROF_UNKNOWN, XENPROF_UNKNOWN, 9, 9,
+		                             XENPROF_UNKNOWN };
+	char *paths[XP_COUNT(files)];
+
+	for (size_t i = 0; i < XP_COUNT(files); i++) {
+		paths[i] = xp_format("/dev/shm/td3-%d/%s", getpid(), files[i]);
+		assert_int_equal(mkdir(paths[i], 0700), 0);
+		assert_int_equal(xp_backend_serves(task, task, 2 * i * S), expected[i]);
+	}
+	for (size_t i = XP_COUNT(files); i--;) {
+		rmdir(paths[i]);
+		free(paths[i]);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -269,6 +291,9 @@ int main(void)
 		                                make_domain, drop_domain),
 		cmocka_unit_test_setup_teardown(backends_are_tied_to_their_guests, make_domain,
 		                                drop_domain),
+		cmocka_unit_test_setup_teardown(
+			a_tapdisk_is_tied_to_a_guest_only_if_it_serves_no_other, make_domain,
+			drop_domain),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -55,4 +55,11 @@ select_work serves,symbol
 between "polling under any thread is billed to the guest that sent" \
 	"$(percent '.serves == "sender"' "$in_poll")" 95 100
 same "and to no other" "$(samples '.serves != "sender" and .serves != ""')" 0
+
+# An HVM guest's QEMU is busy while it boots.
+xl destroy idle
+file=/tmp/hvm.xp
+xenprof record -q -o $file --no-stacks -- lab-guest emulated --type hvm
+select_work serves,process
+between "QEMU is billed to its guest" "$(percent '.serves == "emulated"' '.process | test("^qemu")')" 99 100
 finish
