@@ -3,6 +3,7 @@
 #include "domu-agent/binaries.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <malloc.h>
 #include <string.h>
@@ -157,6 +158,7 @@ static int open_through_maps(uint32_t pid, const struct xp_region *mapping, stru
 static int open_mapped(const struct xp_tasks *tasks, const struct xp_process *process,
                        const struct xp_region *mapping, struct stat *status, uint32_t *seen_by)
 {
+	const uint32_t pid = process->pid;
 	const struct xp_process *viewer = process;
 	int fd;
 
@@ -170,7 +172,7 @@ static int open_mapped(const struct xp_tasks *tasks, const struct xp_process *pr
 	}
 	*seen_by = 0;
 	fd = open_if_mapped(xp_format("%s", mapping->name), mapping, status);
-	return fd >= 0 ? fd : open_through_maps(process->pid, mapping, status);
+	return fd >= 0 ? fd : open_through_maps(pid, mapping, status);
 }
 
 /** If so it holds other code now: it was overwritten, or deleted and its inode used again. */
@@ -223,12 +225,11 @@ static struct xp_binary *open_new(struct xp_binaries *binaries, const struct xp_
 		.image = binary->image,
 		.is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64,
 		.entry = header.e_entry,
-		.fd = fd,
+		.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0),
 		.device = mapping->device,
 		.inode = mapping->inode,
 		.written = status->st_mtim,
 	};
-	fd = -1;
 	binaries->count++;
 	binaries->has_grown = true;
 	return binary;

@@ -51,7 +51,7 @@ static void update_modules(struct xp_live_kernel *kernel)
 {
 	struct xp_error *error = NULL;
 
-	if (kernel->previous && kernel->current->first_seen + XP_HISTORY_NS < xp_guest_now())
+	if (kernel->current && kernel->current->first_seen + XP_HISTORY_NS < xp_guest_now())
 		xp_module_set_drop(&kernel->previous);
 	struct xp_module_set *changed = xp_module_set_update(kernel->current, &error);
 

@@ -4,8 +4,11 @@
 
 #include <stdint.h>
 
-/** A function that keeps its name and its frame, and whose speed does not hang on its place. */
-#define PLANTED __attribute__((noipa, aligned(256), optimize("no-optimize-sibling-calls")))
+/**
+ * A function whose speed does not hang on its place. To keep its name and its frame too, build with
+ * -fno-ipa-icf -fno-ipa-cp -fno-optimize-sibling-calls.
+ */
+#define PLANTED __attribute__((noinline, used, aligned(256)))
 
 static inline __attribute__((always_inline)) void burn(uint64_t rounds)
 {
@@ -13,7 +16,7 @@ static inline __attribute__((always_inline)) void burn(uint64_t rounds)
 }
 
 #define BURNER(name)                                                                               \
-	static __attribute__((used)) PLANTED void name(uint64_t rounds)                            \
+	static PLANTED void name(uint64_t rounds)                                                  \
 	{                                                                                          \
 		burn(rounds);                                                                      \
 	}

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Workloads whose processes, names and stacks are known beforehand. Built without frame pointers.
 // Usage: planted WORKLOAD SECONDS
-// build: -fomit-frame-pointer -Wl,-z,now
+// build: -fomit-frame-pointer -fno-ipa-icf -fno-ipa-cp -fno-optimize-sibling-calls -Wl,-z,now
 #include <arpa/inet.h>
 #include <cpuid.h>
 #include <dlfcn.h>

@@ -2,7 +2,7 @@
 // One of two programs that each work at the address where the other has code that never runs. So
 // a sample that is given to the wrong twin gets a name that ends in _never.
 // Usage: twin-a ROUNDS [PROGRAM ARG...], which it then becomes.
-// build: -no-pie -fno-toplevel-reorder -Wl,--build-id
+// build: -no-pie -fno-ipa-icf -fno-toplevel-reorder -Wl,--build-id
 #include <stdlib.h>
 #include <unistd.h>
 

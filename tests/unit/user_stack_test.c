@@ -14,7 +14,7 @@
 
 #include <cmocka.h>
 
-#define KEPT __attribute__((noipa, no_sanitize("address")))
+#define KEPT __attribute__((noinline, used, no_sanitize("address")))
 
 extern void *__libc_stack_end;
 
@@ -67,7 +67,7 @@ static KEPT void realigned(size_t size)
 static int set_up(void **state)
 {
 	(void)state;
-	signal(SIGUSR1, capture);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = capture }, NULL);
 	backtrace(callers, 1);
 	realigned(100);
 	xp_proc_scan(&tasks);
