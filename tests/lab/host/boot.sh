@@ -64,6 +64,8 @@ start_qemu() {
 			-device "virtio-9p-pci,fsdev=$tag,mount_tag=$tag,$virtio")
 	done
 	cd "$RUN" || exit
+	# An emulated CPU that loses its core while it holds one of Xen's locks stalls the other.
+	renice -n -15 -p "$BASHPID" >/dev/null 2>&1 || true
 	exec setpriv --pdeathsig KILL qemu/qemu-system-x86_64 -L qemu -nodefaults -display none \
 		-no-reboot -nic none -machine q35,sata=off,smbus=off -m 4096 -smp "${OPT[smp]}" \
 		-cpu "$(cpu_model),pmu=${OPT[pmu]},check=off" "${machine[@]}" \
