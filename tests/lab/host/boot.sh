@@ -2,18 +2,20 @@
 # One boot: wait for a turn, start QEMU, serve dom0 and judge how it ended.
 # shellcheck shell=bash
 
-# Two labs at once stall each other. Each waiter first waits for the one who
-# came before it, which keeps them in order.
+# Two labs at once stall each other. Each waiter holds a ticket, and waits for
+# all earlier ones, which keeps the order even when some give up.
 wait_for_turn() {
-	local queue=$CACHE/locks/queue before mine
+	local mine=ticket-$EPOCHREALTIME ticket said=
 
-	exec {mine}>"$queue.$$" {before}>>"$queue"
-	flock "$mine"
-	mv "$queue.$$" "$queue"
-	if ! flock -n "$before"; then
-		say "waiting for another boot to end"
-		flock "$before"
-	fi
+	lock "$mine"
+	for ticket in "$CACHE"/locks/ticket-*; do
+		[[ ${ticket##*/} < $mine ]] || break
+		if [ -z "$said" ] && ! flock -n "$ticket" true; then
+			say "waiting for another boot to end"
+			said=yes
+		fi
+		flock "$ticket" rm -f "$ticket"
+	done
 	lock boot
 }
 

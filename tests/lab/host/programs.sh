@@ -17,7 +17,9 @@ make_programs() {
 	"${make[@]}" all lab-programs >&2
 	if [ "$series" != 4.17 ]; then
 		sysroot=$(piece "libxen-$series" "$(xen_version "$series")" fetch_libxen "$series")
-		"${make[@]}" XEN_SERIES="$series" XEN_SYSROOT="$sysroot" >&2
+		# Not into build/bin, whose programs must all run on this machine.
+		"${make[@]}" XEN_SERIES="$series" XEN_SYSROOT="$sysroot" \
+			COORDINATOR="build/xen-$series/xenprof-coordinator-$series" >&2
 	fi
 }
 
@@ -52,7 +54,7 @@ pack_programs() {
 	rm -f "$run/layer/$LIBDIR"/lib{c,m}.so.6
 	archive "$run/layer" >"$run/programs"
 
-	add_programs "$run/layer" "$ROOT"/build/bin/*
+	add_programs "$run/layer" "$ROOT"/build/bin/* "$ROOT"/build/xen-*/xenprof-coordinator-*
 	add_libraries "$run/layer"
 	[ ! -d "$LAB/checks" ] || cp -r "$LAB/checks" "$run/layer/checks"
 	# Debian's files come last, so that dom0 has one C library and its own Xen's.
