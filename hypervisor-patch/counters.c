@@ -180,21 +180,32 @@ static noinline void throttle(struct counter *counter, unsigned int event)
     counter->budget = budget(event);
 }
 
+/* A counter starts negative, so once it overflows it holds its @overshoot. */
 static always_inline bool has_overflowed(const struct sampler_cpu *c,
-                                         unsigned int msr)
+                                         unsigned int msr, uint64_t *overshoot)
 {
-    uint64_t value;
+    rdmsrl(msr, *overshoot);
 
-    rdmsrl(msr, value);
-
-    return !(value & c->sign_bit);
+    return !(*overshoot & c->sign_bit);
 }
 
-static always_inline void reload(struct counter *counter, unsigned int event)
+/* Starts a period, of which @head_start events have been counted already. */
+static always_inline void reload(struct counter *counter, unsigned int event,
+                                 uint64_t head_start)
 {
     counter->weight = 1U << counter->shift;
     counter->stalled = false;
-    wrmsrl(counter->count_msr, -period(counter, event) & counter->mask);
+    wrmsrl(counter->count_msr,
+           (head_start - period(counter, event)) & counter->mask);
+}
+
+/* The weight of a period whose NMI came @overshoot events late. */
+static uint64_t late_weight(const struct counter *counter, unsigned int event,
+                            uint64_t overshoot)
+{
+    unsigned int unit = xenprof.config.events[event].period;
+
+    return counter->weight + (overshoot + unit / 2) / unit;
 }
 
 static always_inline void rearm_interrupt(const struct sampler_cpu *c)
@@ -210,25 +221,33 @@ static int cf_check handle_nmi(const struct cpu_user_regs *regs, int cpu)
 {
     struct sampler_cpu *c = &xenprof.cpus[cpu];
     unsigned int i, overflows = 0;
+    uint64_t overshoot;
     bool stray = c->stray_nmi_expected, watchdog;
 
     for ( i = 0; i < c->nr_counters; i++ )
     {
         struct counter *counter = &c->counters[i];
 
-        if ( !has_overflowed(c, counter->count_msr) )
+        if ( !has_overflowed(c, counter->count_msr, &overshoot) )
             continue;
+
+        /* No event is dropped: the skid goes to this period or to the next. */
+        if ( unlikely(overshoot > xenprof.config.events[i].period / 2) )
+        {
+            counter->weight = min(late_weight(counter, i, overshoot), 0xffffUL);
+            overshoot = 0;
+        }
 
         overflows++;
         xenprof_sample(c, regs, i, counter->weight, 0);
 
         if ( unlikely(!--counter->budget) )
             throttle(counter, i);
-        reload(counter, i);
+        reload(counter, i, overshoot);
     }
 
     watchdog = unlikely(watchdog_count_msr) && c->sign_bit &&
-               has_overflowed(c, watchdog_count_msr);
+               has_overflowed(c, watchdog_count_msr, &overshoot);
 
     /* A second overflow seen here may have latched an NMI of its own. */
     c->stray_nmi_expected = overflows + watchdog > 1;
@@ -329,7 +348,7 @@ void xenprof_counters_start(struct sampler_cpu *c)
             .mask = is_intel() ? ~0ULL : 2 * c->sign_bit - 1,
             .budget = budget(i),
         };
-        reload(&c->counters[i], i);
+        reload(&c->counters[i], i, 0);
     }
 
     barrier();
@@ -398,11 +417,8 @@ void xenprof_counters_tick(struct sampler_cpu *c)
         if ( counter->stalled )
         {
             c->header->taken++;
-            xenprof_count_lost(c, i,
-                               counter->weight +
-                                   (value & (c->sign_bit - 1)) /
-                                       xenprof.config.events[i].period);
-            reload(counter, i);
+            xenprof_count_lost(c, i, late_weight(counter, i, value));
+            reload(counter, i, 0);
             rearm_interrupt(c);
         }
         else
