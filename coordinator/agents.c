@@ -23,10 +23,10 @@ struct xp_agents {
 /** A link's owner. */
 struct visit {
 	struct xp_agents *agents;
-	struct xp_domain *domain;
+	struct xp_live_domain *domain;
 };
 
-static char *key_path(const struct xp_domain *domain, const char *key)
+static char *key_path(const struct xp_live_domain *domain, const char *key)
 {
 	return xp_format("/local/domain/%u/%s", domain->info.domid, key);
 }
@@ -35,7 +35,7 @@ static struct xp_error *on_hello(void *owner, const struct xenprof_hello *hello)
 {
 	const struct visit *visit = owner;
 	struct xp_parts *parts = visit->agents->parts;
-	struct xp_domain *domain = visit->domain;
+	struct xp_live_domain *domain = visit->domain;
 
 	XP_TRY(xp_parts_set_copying(parts, domain, hello));
 	xp_parts_send_start(parts, domain->visit.link, domain->info.name);
@@ -57,7 +57,7 @@ static uint32_t on_serves(void *owner, uint16_t domid)
 {
 	const struct visit *visit = owner;
 	const struct xp_parts *parts = visit->agents->parts;
-	const struct xp_domain *client =
+	const struct xp_live_domain *client =
 		domid < DOMID_FIRST_RESERVED ? parts->domains->index.by_domid[domid] : NULL;
 
 	if (!client || client == visit->domain ||
@@ -66,7 +66,7 @@ static uint32_t on_serves(void *owner, uint16_t domid)
 	return client->info.id;
 }
 
-static void complain(const struct xp_agents *agents, struct xp_domain *domain,
+static void complain(const struct xp_agents *agents, struct xp_live_domain *domain,
                      const struct xp_error *why)
 {
 	xp_domain_note(agents->parts->writer, domain, "its agent was dropped: %s", why->message);
@@ -79,7 +79,7 @@ static void on_closed(void *owner, const struct xp_error *why)
 {
 	XP_AUTO_FREE struct visit *visit = owner;
 	struct xp_agents *agents = visit->agents;
-	struct xp_domain *domain = visit->domain;
+	struct xp_live_domain *domain = visit->domain;
 	const bool greeted = domain->agent;
 
 	domain->agent = domain->visit.link = NULL;
@@ -94,7 +94,8 @@ static void on_closed(void *owner, const struct xp_error *why)
 		xp_domain_note(agents->parts->writer, domain, "its agent left before the end");
 }
 
-static void open_link(struct xp_agents *agents, struct xp_domain *domain, struct xp_channel channel)
+static void open_link(struct xp_agents *agents, struct xp_live_domain *domain,
+                      struct xp_channel channel)
 {
 	static const struct xp_link_role in_guest = { false, on_hello, NULL, on_serves, on_closed };
 	static const struct xp_link_role in_dom0 = { true, on_hello, NULL, on_serves, on_closed };
@@ -113,7 +114,7 @@ struct xp_agents *xp_agents_new(struct xp_parts *parts)
 	return agents;
 }
 
-static void withdraw_notice(const struct xp_agents *agents, struct xp_domain *domain)
+static void withdraw_notice(const struct xp_agents *agents, struct xp_live_domain *domain)
 {
 	XP_AUTO_FREE char *path = key_path(domain, XENPROF_KEY_NOTICE);
 
@@ -135,7 +136,7 @@ void xp_agents_drop(struct xp_agents **agents)
 	free(XP_TAKE(*agents));
 }
 
-static void watch(const struct xp_agents *agents, const struct xp_domain *domain,
+static void watch(const struct xp_agents *agents, const struct xp_live_domain *domain,
                   bool (*change)(struct xs_handle *, const char *, const char *))
 {
 	XP_AUTO_FREE char *path = key_path(domain, XENPROF_KEY_AGENT);
@@ -144,7 +145,7 @@ static void watch(const struct xp_agents *agents, const struct xp_domain *domain
 	change(agents->parts->host->store, path, token);
 }
 
-void xp_agents_domain_started(struct xp_agents *agents, struct xp_domain *domain)
+void xp_agents_domain_started(struct xp_agents *agents, struct xp_live_domain *domain)
 {
 	if (domain->info.domid) {
 		watch(agents, domain, xs_watch);
@@ -160,7 +161,7 @@ void xp_agents_domain_started(struct xp_agents *agents, struct xp_domain *domain
 		open_link(agents, domain, channel);
 }
 
-void xp_agents_domain_ended(struct xp_agents *agents, struct xp_domain *domain)
+void xp_agents_domain_ended(struct xp_agents *agents, struct xp_live_domain *domain)
 {
 	watch(agents, domain, xs_unwatch);
 	if (domain->visit.link)
@@ -180,12 +181,12 @@ void xp_agents_watch_fired(struct xp_agents *agents, const char *token)
 		agents->has_news = domains->all.items[id - 1]->visit.changed = true;
 }
 
-static void turn_away(const struct xp_agents *agents, struct xp_domain *domain)
+static void turn_away(const struct xp_agents *agents, struct xp_live_domain *domain)
 {
 	XP_AUTO_FREE char *path = key_path(domain, XENPROF_KEY_NOTICE);
 	XP_AUTO_FREE char *notice = xp_format(
 		"a session is running, but this domain is %s in it; to admit this agent, record "
-	        "with "
+		"with "
 		"--active-domains=%s in dom0",
 		domain->info.mode == XP_DOMAIN_PASSIVE ? "passive" : "unlisted", domain->info.name);
 
@@ -193,7 +194,7 @@ static void turn_away(const struct xp_agents *agents, struct xp_domain *domain)
 	domain->visit.told = true;
 }
 
-static void meet(struct xp_agents *agents, struct xp_domain *domain)
+static void meet(struct xp_agents *agents, struct xp_live_domain *domain)
 {
 	const struct xp_host *host = agents->parts->host;
 	char *token = xp_host_read(host, "/local/domain/%u/" XENPROF_KEY_AGENT, domain->info.domid);
@@ -229,7 +230,7 @@ void xp_agents_meet(struct xp_agents *agents)
 
 	agents->has_news = false;
 	for (size_t i = 0; i < domains->all.count; i++) {
-		struct xp_domain *domain = domains->all.items[i];
+		struct xp_live_domain *domain = domains->all.items[i];
 
 		if (!domain->visit.changed || !xp_domain_is_alive(domain))
 			continue;
@@ -248,7 +249,7 @@ bool xp_agents_are_expected(const struct xp_agents *agents, uint64_t waited_ns)
 	const struct xp_domains *domains = agents->parts->domains;
 
 	for (size_t i = 0; i < domains->all.count; i++) {
-		const struct xp_domain *domain = domains->all.items[i];
+		const struct xp_live_domain *domain = domains->all.items[i];
 
 		if (domain->visit.link && !domain->agent &&
 		    (!domain->info.domid || waited_ns < GUEST_HELLO_NS))
@@ -257,7 +258,7 @@ bool xp_agents_are_expected(const struct xp_agents *agents, uint64_t waited_ns)
 	return false;
 }
 
-bool xp_agents_report_missing(const struct xp_agents *agents, struct xp_domain *domain)
+bool xp_agents_report_missing(const struct xp_agents *agents, struct xp_live_domain *domain)
 {
 	if (domain->info.mode != XP_DOMAIN_ACTIVE || domain->visit.ever_came ||
 	    domain->visit.missed)
@@ -276,7 +277,7 @@ void xp_agents_stop(struct xp_agents *agents)
 
 	agents->is_stopping = true;
 	for (size_t i = 0; domains && i < domains->all.count; i++) {
-		const struct xp_domain *domain = domains->all.items[i];
+		const struct xp_live_domain *domain = domains->all.items[i];
 		const struct xenprof_stop stop = {
 			domains->totals.time_ns,
 			xp_domain_running_ns(domain) - domain->visit.running_at_hello_ns,

@@ -10,8 +10,8 @@ struct xp_agents *xp_agents_new(struct xp_parts *parts);
 /** Close the links first. */
 void xp_agents_drop(struct xp_agents **agents);
 
-void xp_agents_domain_started(struct xp_agents *agents, struct xp_domain *domain);
-void xp_agents_domain_ended(struct xp_agents *agents, struct xp_domain *domain);
+void xp_agents_domain_started(struct xp_agents *agents, struct xp_live_domain *domain);
+void xp_agents_domain_ended(struct xp_agents *agents, struct xp_live_domain *domain);
 /** Take an event of a xenstore watch, if it is one of ours. */
 void xp_agents_watch_fired(struct xp_agents *agents, const char *token);
 /** Connect to, or turn away, the agents that have announced themselves. */
@@ -19,5 +19,5 @@ void xp_agents_meet(struct xp_agents *agents);
 /** Whether an agent that is connected, and worth waiting for, has yet to greet us. */
 bool xp_agents_are_expected(const struct xp_agents *agents, uint64_t waited_ns);
 /** Tell the user about @domain if it is active and no agent has come. True the first time. */
-bool xp_agents_report_missing(const struct xp_agents *agents, struct xp_domain *domain);
+bool xp_agents_report_missing(const struct xp_agents *agents, struct xp_live_domain *domain);
 void xp_agents_stop(struct xp_agents *agents);

@@ -30,7 +30,7 @@ static bool has_backend_in(const struct xp_host *host, uint32_t client, uint32_t
 }
 
 bool xp_backends_serves(struct xp_backends *backends, const struct xp_host *host,
-                        const struct xp_domain *server, const struct xp_domain *client)
+                        const struct xp_live_domain *server, const struct xp_live_domain *client)
 {
 	const uint32_t pair[] = { server->info.id, client->info.id };
 

@@ -14,11 +14,11 @@ struct xp_vcpu_account {
 	struct xp_vcpu_time total;
 };
 
-struct xp_domain {
+struct xp_live_domain {
 	struct xp_domain_info info; // owns its strings
 	bool hvm;
-	const char *image;             // as the user gave it, or NULL
-	struct xp_domain *predecessor; // with the same domid
+	const char *image;                  // as the user gave it, or NULL
+	struct xp_live_domain *predecessor; // with the same domid
 	XP_ARRAY(struct xp_vcpu_account) vcpus;
 
 	// Who names its samples, once ready to. The agent comes first.
@@ -41,5 +41,5 @@ struct xp_domain {
 
 /** The lives that now hold each domid. */
 struct xp_domain_index {
-	struct xp_domain *by_domid[XP_NR_DOMIDS];
+	struct xp_live_domain *by_domid[XP_NR_DOMIDS];
 };

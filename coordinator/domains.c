@@ -29,32 +29,28 @@ static struct xp_error *list_domains(const struct xp_host *host, domain_list *ou
 	return NULL;
 }
 
-static char *read_name(const struct xp_host *host, uint32_t domid)
-{
-	return xp_host_read(host, "/local/domain/%u/name", domid) ?: xp_format("Domain-%u", domid);
-}
-
 struct xp_error *xp_domains_select(const struct xp_host *host, const struct xp_options *options,
-                                   struct xp_selection **out)
+                                   struct xp_lists **out)
 {
 	domain_list list = { 0 };
 	struct xp_error *error = list_domains(host, &list);
 	XP_AUTO_FREE struct xp_running_domain *running = xp_alloc(list.count, sizeof(*running));
 
 	for (size_t i = 0; i < list.count; i++)
-		running[i] = (struct xp_running_domain){ list.items[i].domain,
-			                                 read_name(host, list.items[i].domain) };
-	error = error ?: xp_selection_parse(options, running, list.count, out);
+		running[i] = (struct xp_running_domain){
+			list.items[i].domain, xp_host_domain_name(host, list.items[i].domain)
+		};
+	error = error ?: xp_lists_parse(options, running, list.count, out);
 	for (size_t i = 0; i < list.count; i++)
 		free((char *)running[i].name);
 	free(list.items);
 	return error;
 }
 
-static struct xp_domain *add(struct xp_domains *domains, uint16_t domid, char *name)
+static struct xp_live_domain *add(struct xp_domains *domains, uint16_t domid, char *name)
 {
-	struct xp_domain *domain = xp_alloc(1, sizeof(*domain));
-	struct xp_domain *predecessor = domains->index.by_domid[domid];
+	struct xp_live_domain *domain = xp_alloc(1, sizeof(*domain));
+	struct xp_live_domain *predecessor = domains->index.by_domid[domid];
 
 	XP_PUSH(&domains->all, domain);
 	domain->info = (struct xp_domain_info){
@@ -67,25 +63,24 @@ static struct xp_domain *add(struct xp_domains *domains, uint16_t domid, char *n
 		.start_ns =
 			XP_MAX(domains->totals.time_ns, predecessor ? predecessor->info.end_ns : 0),
 	};
-	domain->info.mode = xp_selection_mode(domains->selection, domid, name, &domain->image);
+	domain->info.mode = xp_lists_mode(domains->lists, domid, name, &domain->image);
 	domain->predecessor = predecessor;
 	domains->index.by_domid[domid] = domain;
 	return domain;
 }
 
 struct xp_domains *xp_domains_new(struct xp_source *source, struct xp_writer *writer,
-                                  struct xp_selection *selection,
-                                  const struct xp_domain_hooks *hooks)
+                                  struct xp_lists *lists, const struct xp_domain_hooks *hooks)
 {
 	struct xp_domains *domains = xp_alloc(1, sizeof(*domains));
 
 	domains->host = source->host;
 	domains->source = source;
 	domains->writer = writer;
-	domains->selection = selection;
+	domains->lists = lists;
 	domains->hooks = *hooks;
 
-	struct xp_domain *host = add(domains, DOMID_IDLE, xp_format("Xen"));
+	struct xp_live_domain *host = add(domains, DOMID_IDLE, xp_format("Xen"));
 
 	host->info.mode = XP_DOMAIN_HOST;
 	xp_writer_domain(writer, &host->info);
@@ -97,7 +92,7 @@ void xp_domains_drop(struct xp_domains **domains)
 	if (!*domains)
 		return;
 	for (size_t i = 0; i < (*domains)->all.count; i++) {
-		struct xp_domain *domain = (*domains)->all.items[i];
+		struct xp_live_domain *domain = (*domains)->all.items[i];
 
 		free((char *)domain->info.name);
 		free((char *)domain->info.note);
@@ -116,7 +111,7 @@ static const char *type_of(const xc_domaininfo_t *info)
 	return info->arch_config.emulation_flags & XEN_X86_EMU_PIC ? "hvm" : "pvh";
 }
 
-static void adopt_stub_domain(struct xp_domains *domains, struct xp_domain *stub)
+static void adopt_stub_domain(struct xp_domains *domains, struct xp_live_domain *stub)
 {
 	XP_AUTO_FREE char *target =
 		xp_host_read(domains->host, "/local/domain/%u/target", stub->info.domid);
@@ -129,10 +124,10 @@ static void adopt_stub_domain(struct xp_domains *domains, struct xp_domain *stub
 	stub->info.owner = xp_domains_discover(domains, domid)->info.id;
 }
 
-static struct xp_domain *admit(struct xp_domains *domains, const xc_domaininfo_t *info)
+static struct xp_live_domain *admit(struct xp_domains *domains, const xc_domaininfo_t *info)
 {
-	struct xp_domain *domain =
-		add(domains, info->domain, read_name(domains->host, info->domain));
+	struct xp_live_domain *domain =
+		add(domains, info->domain, xp_host_domain_name(domains->host, info->domain));
 
 	domain->hvm = info->flags & XEN_DOMINF_hvm_guest;
 	domain->info.type = type_of(info);
@@ -143,7 +138,7 @@ static struct xp_domain *admit(struct xp_domains *domains, const xc_domaininfo_t
 	return domain;
 }
 
-static void bury(struct xp_domains *domains, struct xp_domain *domain)
+static void bury(struct xp_domains *domains, struct xp_live_domain *domain)
 {
 	domain->info.end_ns = XP_MAX(domains->totals.time_ns, domain->info.start_ns + 1);
 	xp_writer_domain(domains->writer, &domain->info);
@@ -162,7 +157,7 @@ struct xp_error *xp_domains_refresh(struct xp_domains *domains)
 	struct xp_error *error = list_domains(domains->host, &list);
 
 	for (size_t i = 0; !error && list.count && i < domains->all.count; i++) {
-		struct xp_domain *domain = domains->all.items[i];
+		struct xp_live_domain *domain = domains->all.items[i];
 
 		if (!xp_domain_is_alive(domain))
 			continue;
@@ -173,7 +168,7 @@ struct xp_error *xp_domains_refresh(struct xp_domains *domains)
 			bury(domains, domain);
 	}
 	for (size_t i = 0; !error && i < list.count; i++) {
-		const struct xp_domain *known = domains->index.by_domid[list.items[i].domain];
+		const struct xp_live_domain *known = domains->index.by_domid[list.items[i].domain];
 
 		// Until a domain first runs, the toolstack may not have given it its lasting name.
 		if ((!known || known->info.end_ns) && (first || list.items[i].cpu_time))
@@ -183,9 +178,9 @@ struct xp_error *xp_domains_refresh(struct xp_domains *domains)
 	return error;
 }
 
-struct xp_domain *xp_domains_discover(struct xp_domains *domains, uint16_t domid)
+struct xp_live_domain *xp_domains_discover(struct xp_domains *domains, uint16_t domid)
 {
-	struct xp_domain *domain = domains->index.by_domid[domid];
+	struct xp_live_domain *domain = domains->index.by_domid[domid];
 	xc_domaininfo_t info;
 
 	if (domain && !domain->info.end_ns)
@@ -207,7 +202,7 @@ static uint64_t growth(uint64_t now, uint64_t before)
 
 /** Returns the vCPU's new totals, or NULL if they have not changed. */
 static const struct xp_vcpu_time *account_vcpu(const struct xp_domains *domains,
-                                               struct xp_domain *domain,
+                                               struct xp_live_domain *domain,
                                                const struct xenprof_runstate *state)
 {
 	while (domain->vcpus.count <= state->vcpu) {
@@ -242,7 +237,7 @@ struct xp_error *xp_domains_account(struct xp_domains *domains)
 	domains->round++;
 	for (size_t i = 0; !error && i < states.count; i++) {
 		const struct xenprof_runstate *state = &states.items[i];
-		struct xp_domain *domain = domains->index.by_domid[state->domid];
+		struct xp_live_domain *domain = domains->index.by_domid[state->domid];
 
 		if ((!domain || domain->info.end_ns) && state->running_ns)
 			domain = xp_domains_discover(domains, state->domid);
@@ -262,7 +257,7 @@ struct xp_error *xp_domains_account(struct xp_domains *domains)
 	return error;
 }
 
-uint64_t xp_domain_running_ns(const struct xp_domain *domain)
+uint64_t xp_domain_running_ns(const struct xp_live_domain *domain)
 {
 	uint64_t sum = 0;
 
@@ -271,7 +266,8 @@ uint64_t xp_domain_running_ns(const struct xp_domain *domain)
 	return sum;
 }
 
-void xp_domain_note(struct xp_writer *writer, struct xp_domain *domain, const char *format, ...)
+void xp_domain_note(struct xp_writer *writer, struct xp_live_domain *domain, const char *format,
+                    ...)
 {
 	va_list args;
 

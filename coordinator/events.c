@@ -4,6 +4,7 @@
 
 #include <cpuid.h>
 #include <glib.h>
+#include <inttypes.h>
 #include <perfmon/pfmlib.h>
 #include <stdio.h>
 #include <string.h>
@@ -161,11 +162,23 @@ static void print_model_event(int index)
 	}
 }
 
+static struct xp_error *describe(const char *text, bool intel)
+{
+	const struct xenprof_info info = { .cpu_khz = 1, .flags = intel ? XENPROF_INFO_INTEL : 0 };
+	struct xp_event_choice event;
+
+	XP_TRY(xp_event_parse(text, 1, &info, &event));
+	printf("%s is r%" PRIx64 "\n", event.name,
+	       event.counter.config & ~(uint64_t)COUNT_EVERY_RING);
+	return NULL;
+}
+
 static struct xp_error *run_events(const char *const *operands)
 {
 	const bool intel = __builtin_cpu_is("intel");
 
-	(void)operands;
+	if (operands[0])
+		return describe(operands[0], intel);
 	puts("Give -e NAME, -e NAME:COUNT, or a raw code such as -e r412e.\n\nCommon events");
 	for (size_t i = 0; i < XP_COUNT(common_events); i++) {
 		const struct common_event *event = &common_events[i];
@@ -191,6 +204,8 @@ static struct xp_error *run_events(const char *const *operands)
 
 const struct xp_command xp_events_command = {
 	.name = "events",
-	.summary = "list the events that this CPU can count",
+	.summary = "list the events that this CPU can count, or give one's code",
+	.operands = "[EVENT]",
+	.max_operands = 1,
 	.run = run_events,
 };

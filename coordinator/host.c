@@ -141,3 +141,8 @@ char *xp_host_read(const struct xp_host *host, const char *format, ...)
 	va_end(args);
 	return xs_read(host->store, XBT_NULL, path, NULL);
 }
+
+char *xp_host_domain_name(const struct xp_host *host, uint32_t domid)
+{
+	return xp_host_read(host, "/local/domain/%u/name", domid) ?: xp_format("Domain-%u", domid);
+}

@@ -32,14 +32,16 @@ struct xp_kernels {
 	bool is_stopping;
 };
 
-static void set_resolver(struct xp_parts *parts, struct xp_domain *domain, struct xp_link *link)
+static void set_resolver(struct xp_parts *parts, struct xp_live_domain *domain,
+                         struct xp_link *link)
 {
 	domain->resolver = link;
 	if (!domain->agent && xp_domain_is_alive(domain))
 		xp_parts_fail(parts, xp_parts_set_copying(parts, domain, NULL));
 }
 
-static void reject_image(struct xp_parts *parts, struct xp_domain *domain, struct xp_error *why)
+static void reject_image(struct xp_parts *parts, struct xp_live_domain *domain,
+                         struct xp_error *why)
 {
 	if (domain->image && !parts->is_sampling) {
 		xp_parts_fail(parts, xp_error_wrap(why, "the image for %s", domain->info.name));
@@ -67,11 +69,11 @@ static struct xp_error *on_bound(void *owner, const struct xenprof_bound *bound,
 		return xp_error_new(XP_ERR_MALFORMED, "it answered what it was not asked");
 	resolver->unanswered_binds--;
 
-	struct xp_domain *domain = parts->domains->all.items[bound->domain - 1];
+	struct xp_live_domain *domain = parts->domains->all.items[bound->domain - 1];
 
 	if (!bound->matches && domain->resolver == resolver->link) {
 		set_resolver(parts, domain, NULL);
-		reject_image(parts, domain, xp_error_from_child(text));
+		reject_image(parts, domain, xp_error_from_output(NULL, text));
 	}
 	return NULL;
 }
@@ -82,7 +84,7 @@ static void on_closed(void *owner, const struct xp_error *why)
 	struct xp_parts *parts = resolver->kernels->parts;
 
 	for (size_t i = 0; i < parts->domains->all.count; i++) {
-		struct xp_domain *domain = parts->domains->all.items[i];
+		struct xp_live_domain *domain = parts->domains->all.items[i];
 
 		if (domain->resolver != resolver->link)
 			continue;
@@ -126,14 +128,13 @@ static struct xp_error *find_resolver(struct xp_kernels *kernels, const char *pa
 	return NULL;
 }
 
-/** The kernel that the toolstack booted @domain from, by records that no guest can write. */
-static char *boot_kernel(const struct xp_host *host, const struct xp_domain *domain)
+char *xp_boot_kernel(const struct xp_host *host, uint32_t domid, const xen_domain_handle_t handle)
 {
-	XP_AUTO_FREE char *id = xp_hex(domain->info.uuid, sizeof(domain->info.uuid));
+	XP_AUTO_FREE char *id = xp_hex(handle, sizeof(xen_domain_handle_t));
 	XP_AUTO_FREE char *uuid =
 		xp_format("%.8s-%.4s-%.4s-%.4s-%s", id, id + 8, id + 12, id + 16, id + 20);
 	XP_AUTO_FREE char *path =
-		xp_format("/var/lib/xen/userdata-d.%u.%s.libxl-json", domain->info.domid, uuid);
+		xp_format("/var/lib/xen/userdata-d.%u.%s.libxl-json", domid, uuid);
 	json_object *config = json_object_from_file(path), *kernel;
 	char *found = config && !json_pointer_get(config, "/b_info/kernel", &kernel)
 	                      ? xp_format("%s", json_object_get_string(kernel))
@@ -143,10 +144,12 @@ static char *boot_kernel(const struct xp_host *host, const struct xp_domain *dom
 	return found ?: xp_host_read(host, "/vm/%s/image/kernel", uuid);
 }
 
-static void bind(struct xp_kernels *kernels, struct xp_domain *domain)
+static void bind(struct xp_kernels *kernels, struct xp_live_domain *domain)
 {
 	struct xp_parts *parts = kernels->parts;
-	XP_AUTO_FREE char *booted = domain->image ? NULL : boot_kernel(parts->host, domain);
+	XP_AUTO_FREE char *booted =
+		domain->image ? NULL
+			      : xp_boot_kernel(parts->host, domain->info.domid, domain->info.uuid);
 	const struct xenprof_bind request = { .domain = domain->info.id };
 	struct resolver *resolver;
 
@@ -169,7 +172,7 @@ static void bind(struct xp_kernels *kernels, struct xp_domain *domain)
 		xp_domain_note(parts->writer, domain, "%s", "");
 }
 
-static void identify(struct xp_kernels *kernels, struct xp_domain *domain)
+static void identify(struct xp_kernels *kernels, struct xp_live_domain *domain)
 {
 	struct xp_parts *parts = kernels->parts;
 	struct xp_fingerprint kernel;
@@ -215,7 +218,7 @@ void xp_kernels_drop(struct xp_kernels **kernels)
 	free(XP_TAKE(*kernels));
 }
 
-void xp_kernels_adopt(struct xp_kernels *kernels, struct xp_domain *domain)
+void xp_kernels_adopt(struct xp_kernels *kernels, struct xp_live_domain *domain)
 {
 	struct resolver *resolver;
 
@@ -236,7 +239,7 @@ void xp_kernels_tick(struct xp_kernels *kernels)
 	const struct xp_domains *domains = kernels->parts->domains;
 
 	for (size_t i = 0; i < domains->all.count; i++) {
-		struct xp_domain *domain = domains->all.items[i];
+		struct xp_live_domain *domain = domains->all.items[i];
 
 		if (domain->fingerprint.wanted && xp_domain_is_alive(domain) &&
 		    xp_monotonic_ns() >= domain->fingerprint.next_try_ns)

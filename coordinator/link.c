@@ -11,8 +11,8 @@
 
 // What may wait for one peer, and for all of them.
 #define MAX_BACKLOG (16 * MIB)
-#define MIN_BACKLOG (96 * KIB)
-#define ALL_BACKLOGS (64 * MIB)
+#define POOLED_BACKLOG (48 * MIB)
+#define OWN_BACKLOG (64 * KIB)
 // How long a sample waits for a guest, and for a child of ours.
 #define GUEST_PATIENCE_NS (10 * XP_NS_PER_S)
 #define CHILD_PATIENCE_NS (120 * XP_NS_PER_S)
@@ -23,7 +23,7 @@
 #define MAX_CREDIT (16 * MIB)
 #define IDLE_WAKES_PER_TICK 500
 #define TIMES_PER_TICK 100
-#define READ_BYTES (64 * KIB)
+#define BATCH_BYTES (64 * KIB)
 
 struct waiting {
 	uint64_t id, asked_ns;
@@ -39,7 +39,7 @@ struct xp_link {
 	struct xp_wire in, out, waiting;
 	struct xp_definitions definitions;
 	uint64_t last_id;
-	size_t credit;
+	size_t send_at, credit;
 	uint32_t idle_wakes, times;
 	bool greeted, stalled;
 	uint64_t answered_ns, stopped_ns;
@@ -101,19 +101,28 @@ static void send_some(struct xp_link *link)
 		                        xp_wire_size(&link->out));
 		xp_wire_consume(&link->out, XP_MAX(sent, 0));
 	}
+	link->send_at = xp_wire_size(&link->out) + BATCH_BYTES;
+}
+
+static size_t backlog(const struct xp_link *link)
+{
+	return xp_wire_size(&link->out) + xp_wire_size(&link->waiting);
 }
 
 static bool is_behind(struct xp_link *link)
 {
-	const size_t share = ALL_BACKLOGS / link->links->all.count;
-	const size_t limit = XP_MAX(MIN_BACKLOG, XP_MIN(MAX_BACKLOG, share));
+	struct xp_links *links = link->links;
+	const size_t before = backlog(link);
 
 	// Asking on would only get answers that all come too late.
-	if (oldest(link) && link->links->monotonic_ns - oldest(link)->asked_ns > patience(link) / 2)
+	if (oldest(link) && links->monotonic_ns - oldest(link)->asked_ns > patience(link) / 2)
 		return true;
-	if (xp_wire_size(&link->out) > limit)
+	if (xp_wire_size(&link->out) > link->send_at) {
 		send_some(link);
-	return xp_wire_size(&link->out) > limit || xp_wire_size(&link->waiting) > limit;
+		links->backlog -= before - backlog(link);
+	}
+	// Any peer may borrow from a pool, and when that is spent each still has its own share.
+	return backlog(link) > (links->backlog < POOLED_BACKLOG ? MAX_BACKLOG : OWN_BACKLOG);
 }
 
 bool xp_link_ask(struct xp_link *link, const struct xp_taken *taken,
@@ -136,7 +145,7 @@ bool xp_link_ask(struct xp_link *link, const struct xp_taken *taken,
 		.cause = sample->cause,
 		.domain = link->role->bound ? taken->domain->info.id : 0,
 	};
-	const size_t size = waiting_size(taken);
+	const size_t size = waiting_size(taken), before = backlog(link);
 	struct waiting *waiting = xp_wire_reserve(&link->waiting, size);
 
 	waiting->id = question.id;
@@ -147,6 +156,7 @@ bool xp_link_ask(struct xp_link *link, const struct xp_taken *taken,
 
 	xp_link_send(link, XENPROF_MSG_SAMPLE, &question, sizeof(question), capture,
 	             capture ? capture->size : 0);
+	link->links->backlog += backlog(link) - before;
 	link->credit = XP_MIN(link->credit + CREDIT_PER_QUESTION, MAX_CREDIT);
 	return true;
 }
@@ -233,7 +243,7 @@ static struct xp_error *receive(struct xp_link *link, bool *gone)
 	link->idle_wakes++;
 	for (;;) {
 		const ssize_t got = xp_channel_read(
-			&link->channel, xp_wire_reserve(&link->in, READ_BYTES), READ_BYTES);
+			&link->channel, xp_wire_reserve(&link->in, BATCH_BYTES), BATCH_BYTES);
 		struct xp_message message;
 
 		*gone = got < 0;
@@ -282,11 +292,13 @@ void xp_link_stop(struct xp_link *link, const struct xenprof_stop *stop)
 
 void xp_links_prepare(struct xp_links *links, struct pollfd *fds)
 {
+	links->backlog = 0;
 	for (size_t i = 0; i < links->all.count; i++) {
 		struct xp_link *link = links->all.items[i];
 		const size_t unsent = xp_wire_size(&link->out);
 
 		send_some(link);
+		links->backlog += backlog(link);
 		if (xp_wire_size(&link->out) < unsent && oldest(link))
 			link->idle_wakes = 0;
 		fds[i] = (struct pollfd){
@@ -326,6 +338,13 @@ static bool has_overstayed(const struct xp_link *link, uint64_t now)
 	       now - link->stopped_ns > patience(link);
 }
 
+/** Or each peer in turn could keep the whole pool's worth of memory. */
+static void release_if_empty(struct xp_wire *wire)
+{
+	if (!xp_wire_size(wire) && wire->bytes.capacity > 4 * BATCH_BYTES)
+		xp_wire_clear(wire);
+}
+
 void xp_links_tick(struct xp_links *links)
 {
 	const uint64_t now = links->monotonic_ns = xp_monotonic_ns();
@@ -335,6 +354,8 @@ void xp_links_tick(struct xp_links *links)
 
 		link->credit = XP_MIN(link->credit + CREDIT_PER_TICK, MAX_CREDIT);
 		link->idle_wakes = link->times = 0;
+		release_if_empty(&link->out);
+		release_if_empty(&link->waiting);
 		while (oldest(link) && now - oldest(link)->asked_ns > patience(link)) {
 			give_up_oldest(link);
 			link->stalled = now - link->answered_ns > patience(link);
@@ -349,4 +370,5 @@ void xp_links_close(struct xp_links *links)
 	while (links->all.count)
 		xp_link_close(links->all.items[0], NULL);
 	free(XP_TAKE(links->all.items));
+	links->all.capacity = 0;
 }

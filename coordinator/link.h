@@ -29,6 +29,7 @@ struct xp_links {
 	void *context;
 
 	uint64_t monotonic_ns; // as of the last xp_links_serve() or xp_links_tick()
+	size_t backlog;        // bytes, as of xp_links_prepare() and the questions since
 	XP_ARRAY(struct xp_link *) all;
 };
 

@@ -2,15 +2,14 @@
 // Running xenprof-agent for dom0.
 #include "coordinator/local_agent.h"
 
-#include <glib.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "coordinator/parts.h"
 #include "coordinator/spawn.h"
+#include "lib/command.h"
 
 #define PROGRAM "xenprof-agent"
 
@@ -43,15 +42,12 @@ struct xp_error *xp_local_agent_start(struct xp_local_agent *agent, const char *
 struct xp_error *xp_local_agent_failure(struct xp_local_agent *agent)
 {
 	char said[2048] = "";
-	g_autoptr(GString) text = g_string_new("");
 
 	// Its socket can close a moment before it has said why.
 	waitid(P_PID, agent->pid, &(siginfo_t){ 0 }, WEXITED | WNOWAIT);
-	if (pread(agent->messages, said, sizeof(said) - 1, 0) > 0)
-		g_string_assign(text, said);
-	g_string_replace(text, PROGRAM ": remedy: ", "", 0);
-	g_string_replace(text, PROGRAM ": ", "", 0);
-	return xp_error_wrap(xp_error_from_child(text->str), "cannot name dom0's samples");
+	if (pread(agent->messages, said, sizeof(said) - 1, 0) < 0)
+		return xp_error_os("dom0's agent failed, and its reason cannot be read");
+	return xp_error_wrap(xp_error_from_output(PROGRAM, said), "cannot name dom0's samples");
 }
 
 void xp_local_agent_end(struct xp_local_agent *agent)

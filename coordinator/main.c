@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "coordinator/check.h"
 #include "coordinator/detached.h"
 #include "coordinator/events.h"
 #include "coordinator/livepatch.h"
@@ -27,8 +28,8 @@ static const struct xp_command record_command = {
 };
 
 static const struct xp_command *const commands[] = {
-	&record_command,    &xp_start_command,  &xp_stop_command,
-	&xp_status_command, &xp_events_command, &xp_sampler_command,
+	&record_command,    &xp_start_command, &xp_stop_command,    &xp_status_command,
+	&xp_events_command, &xp_check_command, &xp_sampler_command,
 };
 
 int main(int argc, char **argv)

@@ -5,7 +5,8 @@
 #include <glib.h>
 #include <string.h>
 
-struct xp_error *xp_parts_set_copying(const struct xp_parts *parts, const struct xp_domain *domain,
+struct xp_error *xp_parts_set_copying(const struct xp_parts *parts,
+                                      const struct xp_live_domain *domain,
                                       const struct xenprof_hello *hello)
 {
 	struct xp_source *source = parts->source;
@@ -49,12 +50,4 @@ void xp_parts_fail(struct xp_parts *parts, struct xp_error *error)
 		xp_error_drop(&error);
 	else
 		parts->failure = error;
-}
-
-struct xp_error *xp_error_from_child(const char *text)
-{
-	g_auto(GStrv) lines = g_strsplit(*text ? text : "it gave no reason", "\n", 3);
-	struct xp_error *error = xp_error_new(XP_ERR_MISMATCH, "%s", lines[0]);
-
-	return lines[1] && *lines[1] ? xp_error_remedy(error, "%s", lines[1]) : error;
 }

@@ -17,11 +17,9 @@ struct xp_parts {
 };
 
 /** Have Xen copy what @domain's present namer can use. @hello is its agent's, or NULL. */
-XP_RESULT xp_parts_set_copying(const struct xp_parts *parts, const struct xp_domain *domain,
+XP_RESULT xp_parts_set_copying(const struct xp_parts *parts, const struct xp_live_domain *domain,
                                const struct xenprof_hello *hello);
 /** Send START, for the domain called @name. */
 void xp_parts_send_start(const struct xp_parts *parts, struct xp_link *link, const char *name);
 /** Keep the first failure. @error may be NULL. */
 void xp_parts_fail(struct xp_parts *parts, struct xp_error *error);
-/** An error from a child's words: a cause, and then perhaps a line with its remedy. */
-XP_RESULT xp_error_from_child(const char *text);

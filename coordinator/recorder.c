@@ -133,8 +133,9 @@ static uint32_t xen_frame(struct xp_recorder *recorder, uint64_t address)
 	return *id = xp_writer_frame(writer, &frame);
 }
 
-void xp_recorder_unwind(const struct xp_recorder *recorder, uint32_t cpu, struct xp_domain *domain,
-                        const struct xenprof_sample *sample, struct xp_taken *out)
+void xp_recorder_unwind(const struct xp_recorder *recorder, uint32_t cpu,
+                        struct xp_live_domain *domain, const struct xenprof_sample *sample,
+                        struct xp_taken *out)
 {
 	out->sample = *sample;
 	out->domain = domain;
@@ -223,7 +224,7 @@ void xp_recorder_write_plain(struct xp_recorder *recorder, const struct xp_taken
 }
 
 static __attribute__((noinline)) bool repeat_address(struct xp_recorder *recorder, uint32_t cpu,
-                                                     struct xp_domain *domain,
+                                                     struct xp_live_domain *domain,
                                                      const struct xenprof_sample *sample)
 {
 	struct xp_naming naming = { 0 };
@@ -242,7 +243,7 @@ static __attribute__((noinline)) bool repeat_address(struct xp_recorder *recorde
 	return true;
 }
 
-bool xp_recorder_repeat(struct xp_recorder *recorder, uint32_t cpu, struct xp_domain *domain,
+bool xp_recorder_repeat(struct xp_recorder *recorder, uint32_t cpu, struct xp_live_domain *domain,
                         const struct xenprof_sample *sample)
 {
 	struct sample_key key;

@@ -11,7 +11,7 @@ struct xp_recorder;
 /** A sample with Xen's part unwound: all that is kept of it while it waits for names. */
 struct xp_taken {
 	struct xenprof_sample sample;
-	struct xp_domain *domain;
+	struct xp_live_domain *domain;
 	uint32_t cpu;
 	uint16_t xen_end, xen_depth;
 	uint64_t xen_addresses[XP_MAX_TRACE_DEPTH]; // only xen_depth of them need be there
@@ -29,8 +29,9 @@ struct xp_recorder *xp_recorder_new(struct xp_writer *writer, const struct xp_xe
 void xp_recorder_drop(struct xp_recorder **recorder);
 struct xp_writer *xp_recorder_writer(const struct xp_recorder *recorder);
 
-void xp_recorder_unwind(const struct xp_recorder *recorder, uint32_t cpu, struct xp_domain *domain,
-                        const struct xenprof_sample *sample, struct xp_taken *out);
+void xp_recorder_unwind(const struct xp_recorder *recorder, uint32_t cpu,
+                        struct xp_live_domain *domain, const struct xenprof_sample *sample,
+                        struct xp_taken *out);
 void xp_recorder_write(struct xp_recorder *recorder, const struct xp_taken *taken,
                        const struct xp_naming *naming);
 
@@ -38,7 +39,7 @@ void xp_recorder_write(struct xp_recorder *recorder, const struct xp_taken *take
  * Write a sample that has no stacks and whose name depends on its address alone, if one like it
  * has been written by xp_recorder_write_plain(). Most samples of a flat profile go this way.
  */
-bool xp_recorder_repeat(struct xp_recorder *recorder, uint32_t cpu, struct xp_domain *domain,
+bool xp_recorder_repeat(struct xp_recorder *recorder, uint32_t cpu, struct xp_live_domain *domain,
                         const struct xenprof_sample *sample);
 void xp_recorder_write_plain(struct xp_recorder *recorder, const struct xp_taken *taken,
                              const struct xp_naming *naming);

@@ -4,11 +4,11 @@
 
 #include "coordinator/link.h"
 
-static struct xp_domain *find_domain(const struct xp_router *router,
-                                     const struct xenprof_sample *sample)
+static struct xp_live_domain *find_domain(const struct xp_router *router,
+                                          const struct xenprof_sample *sample)
 {
 	const uint16_t domid = sample->domid % XP_NR_DOMIDS;
-	struct xp_domain *domain = router->index->by_domid[domid];
+	struct xp_live_domain *domain = router->index->by_domid[domid];
 
 	if (!domain || (domain->info.end_ns && sample->time_ns > domain->info.end_ns))
 		domain = router->discover(router->context, domid);
@@ -18,7 +18,7 @@ static struct xp_domain *find_domain(const struct xp_router *router,
 }
 
 static __attribute__((noinline)) void
-route_new(struct xp_recorder *recorder, uint32_t cpu, struct xp_domain *domain,
+route_new(struct xp_recorder *recorder, uint32_t cpu, struct xp_live_domain *domain,
           const struct xenprof_sample *sample, const struct xenprof_capture *capture, bool is_plain)
 {
 	// With no agent there is only the kernel to name: its own code, or its way into Xen.
@@ -47,7 +47,7 @@ void xp_route(void *context, uint32_t cpu, const struct xenprof_sample *sample,
               const struct xenprof_capture *capture)
 {
 	const struct xp_router *router = context;
-	struct xp_domain *domain = find_domain(router, sample);
+	struct xp_live_domain *domain = find_domain(router, sample);
 	const bool is_plain = !sample->capture && !sample->xen_stack_bytes &&
 	                      (!domain->agent || !XENPROF_CAUSE_IS_DOMAINS(sample->cause.kind));
 

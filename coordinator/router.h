@@ -9,7 +9,7 @@ struct xp_router {
 	struct xp_recorder *recorder;
 	const struct xp_domain_index *index;
 	/** Called for a domid that no living domain has. Never returns NULL. */
-	struct xp_domain *(*discover)(void *context, uint16_t domid);
+	struct xp_live_domain *(*discover)(void *context, uint16_t domid);
 	void *context;
 };
 

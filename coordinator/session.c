@@ -38,7 +38,7 @@ struct xp_session {
 	struct xp_parts parts;
 	struct xp_host *host;
 	struct xp_claim claim;
-	struct xp_selection *selection;
+	struct xp_lists *lists;
 	struct xp_xen_names *xen;
 	struct xp_router router;
 	struct xp_agents *agents;
@@ -53,7 +53,7 @@ struct xp_session {
 	int command_status;
 };
 
-static void on_domain_started(void *context, struct xp_domain *domain)
+static void on_domain_started(void *context, struct xp_live_domain *domain)
 {
 	const struct xp_session *session = context;
 
@@ -62,7 +62,7 @@ static void on_domain_started(void *context, struct xp_domain *domain)
 		xp_kernels_adopt(session->kernels, domain);
 }
 
-static void on_domain_ended(void *context, struct xp_domain *domain)
+static void on_domain_ended(void *context, struct xp_live_domain *domain)
 {
 	struct xp_session *session = context;
 
@@ -70,7 +70,7 @@ static void on_domain_ended(void *context, struct xp_domain *domain)
 	xp_parts_fail(&session->parts, xp_parts_set_copying(&session->parts, domain, NULL));
 }
 
-static struct xp_domain *discover(void *domains, uint16_t domid)
+static struct xp_live_domain *discover(void *domains, uint16_t domid)
 {
 	return xp_domains_discover(domains, domid);
 }
@@ -186,7 +186,7 @@ static void report_missing_agents(const struct xp_session *session, uint64_t gra
 	const struct xp_domains *domains = session->parts.domains;
 
 	for (size_t i = 0; i < domains->all.count; i++) {
-		struct xp_domain *domain = domains->all.items[i];
+		struct xp_live_domain *domain = domains->all.items[i];
 		const uint64_t since = XP_MAX(domain->info.start_ns, session->start_ns);
 
 		if (xp_domain_is_alive(domain) && domains->totals.time_ns >= since + grace_ns &&
@@ -248,12 +248,12 @@ static struct xp_error *assemble(struct xp_session *session)
 	XP_TRY(xp_host_open(&session->host));
 	parts->host = session->host;
 	XP_TRY(xp_claim_take(&session->claim));
-	XP_TRY(xp_domains_select(session->host, options, &session->selection));
+	XP_TRY(xp_domains_select(session->host, options, &session->lists));
 	XP_TRY(xp_writer_create(options->output, options->max_bytes, &parts->writer));
 	XP_TRY(xp_xen_names_load(session->host, options->xen_image, &session->xen));
 	XP_TRY(xp_source_open(session->host, options, &parts->source));
 
-	parts->domains = xp_domains_new(parts->source, parts->writer, session->selection, &hooks);
+	parts->domains = xp_domains_new(parts->source, parts->writer, session->lists, &hooks);
 	session->router = (struct xp_router){ xp_recorder_new(parts->writer, session->xen),
 		                              &parts->domains->index, discover, parts->domains };
 	parts->links = (struct xp_links){ .recorder = session->router.recorder,
@@ -318,9 +318,9 @@ static struct xp_error *begin(struct xp_session *session)
 {
 	struct xp_parts *parts = &session->parts;
 
-	session->start_ns = source_now(parts->source);
-	describe(session);
 	XP_TRY(xp_domains_account(parts->domains));
+	session->start_ns = parts->domains->totals.time_ns;
+	describe(session);
 	XP_TRY(parts->source->ops->start(parts->source));
 	parts->is_sampling = true;
 	if (parts->options->command)
@@ -394,7 +394,7 @@ static void xp_session_drop(struct xp_session **session)
 	xp_source_drop(&parts->source);
 	xp_writer_drop(&parts->writer);
 	xp_xen_names_drop(&self->xen);
-	xp_selection_drop(&self->selection);
+	xp_lists_drop(&self->lists);
 	xp_host_drop(&self->host);
 	xp_error_drop(&parts->failure);
 	xp_close(&self->signals);

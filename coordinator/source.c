@@ -8,6 +8,7 @@
 #include "coordinator/livepatch.h"
 #include "coordinator/sampler.h"
 
+#define MAX_STACK_RATE 10000
 #define MAX_POLL_RATE 1000 // each poll pauses every busy vCPU
 
 static struct xp_error *plan_clock(struct xp_source *plan, const char *name, int hz, int max_hz)
@@ -31,15 +32,26 @@ static struct xp_error *plan_counters(struct xp_source *plan, const struct xp_op
 		options->events ? g_strjoinv(",", (char **)options->events) : g_strdup("cycles");
 	g_auto(GStrv) names = g_strsplit(list, ",", 0);
 
+	const uint32_t max_rate = options->no_stacks ? XENPROF_MAX_RATE : MAX_STACK_RATE;
+
 	XP_TRY(xp_sampler_check_counters(info));
+	if ((uint32_t)options->hz > max_rate)
+		return xp_error_remedy(xp_error_new(XP_ERR_LIMIT,
+		                                    "stacks at %d Hz would slow the host badly",
+		                                    options->hz),
+		                       "give -F %u or less, or --no-stacks", max_rate);
 	plan->name = "counters";
 	plan->nr_events = g_strv_length(names);
 	if (!plan->nr_events || plan->nr_events > XP_MIN(info->nr_counters, XENPROF_MAX_EVENTS))
 		return xp_error_remedy(xp_error_new(XP_ERR_LIMIT, "cannot count %u events at once",
 		                                    plan->nr_events),
 		                       "give from 1 to %u", info->nr_counters);
-	for (uint32_t i = 0; i < plan->nr_events; i++)
+	for (uint32_t i = 0; i < plan->nr_events; i++) {
+		struct xenprof_counter *counter = &plan->events[i].counter;
+
 		XP_TRY(xp_event_parse(g_strstrip(names[i]), options->hz, info, &plan->events[i]));
+		counter->max_rate = XP_MIN(counter->max_rate, max_rate / plan->nr_events);
+	}
 	return NULL;
 }
 

@@ -21,7 +21,7 @@ static char *counts(const struct xp_parts *parts, uint64_t start_ns)
 	                 parts->source->name, totals->lost);
 }
 
-static const char *naming_of(const struct xp_domain *domain)
+static const char *naming_of(const struct xp_live_domain *domain)
 {
 	if (domain->info.mode == XP_DOMAIN_UNLISTED)
 		return "unlisted";
@@ -38,7 +38,7 @@ char *xp_status_text(const struct xp_parts *parts, uint64_t start_ns)
 
 	g_string_printf(text, "pid %d is recording to %s\n%s\n", getpid(), path, so_far);
 	for (size_t i = 0; i < parts->domains->all.count; i++) {
-		const struct xp_domain *domain = parts->domains->all.items[i];
+		const struct xp_live_domain *domain = parts->domains->all.items[i];
 
 		if (!xp_domain_is_alive(domain))
 			continue;

@@ -9,6 +9,8 @@
 
 #include "lib/text.h"
 
+#define REMEDY "remedy: "
+
 #define FORMAT_ARGUMENTS(format)                                                                   \
 	({                                                                                         \
 		char *text_;                                                                       \
@@ -61,6 +63,28 @@ struct xp_error *xp_error_remedy(struct xp_error *error, const char *format, ...
 	return error;
 }
 
+struct xp_error *xp_error_from_output(const char *program, const char *output)
+{
+	XP_AUTO_FREE char *lines = xp_format("%s", output);
+	XP_AUTO_FREE char *prefix = xp_format("%s: ", program ?: "");
+	const char *cause = NULL, *remedy = NULL;
+
+	for (char *rest = lines, *line; (line = strtok_r(NULL, "\n", &rest));) {
+		if (!strncmp(line, prefix, strlen(prefix)))
+			line += strlen(prefix);
+		if (program ? !strncmp(line, REMEDY, strlen(REMEDY)) : cause != NULL) {
+			remedy = line + (program ? strlen(REMEDY) : 0);
+		} else {
+			// What came before was not fatal.
+			cause = line;
+			remedy = NULL;
+		}
+	}
+	struct xp_error *error = xp_error_new(XP_ERR_MISMATCH, "%s", cause ?: "it gave no reason");
+
+	return remedy ? xp_error_remedy(error, "%s", remedy) : error;
+}
+
 void xp_error_drop(struct xp_error **error)
 {
 	if (!*error)
@@ -86,7 +110,7 @@ int xp_error_report(struct xp_error *error)
 
 	xp_say("%s", error->message);
 	if (error->remedy)
-		xp_say("remedy: %s", error->remedy);
+		xp_say(REMEDY "%s", error->remedy);
 	xp_error_drop(&error);
 	return status;
 }

@@ -40,6 +40,11 @@ XP_RESULT xp_error_os(const char *format, ...) XP_PRINTF(1) __attribute__((retur
 XP_RESULT xp_error_wrap(struct xp_error *error, const char *format, ...) XP_PRINTF(2);
 /** Set or replace the remedy. NULL passes through. */
 XP_RESULT xp_error_remedy(struct xp_error *error, const char *format, ...) XP_PRINTF(2);
+/**
+ * The error with which another of our programs ended: what xp_error_report() printed as @program,
+ * or if that is NULL, a line of cause and then perhaps one of remedy.
+ */
+XP_RESULT xp_error_from_output(const char *program, const char *output);
 void xp_error_drop(struct xp_error **error);
 
 /** Print and release @error. Returns the exit status: 0 for NULL, 2 for usage, else 1. */

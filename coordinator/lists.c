@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Which domains are active or passive, and with which images.
-#include "coordinator/selection.h"
+#include "coordinator/lists.h"
 
 #include <glib.h>
 #include <string.h>
@@ -14,13 +14,13 @@ struct entry {
 	char *image;
 };
 
-struct xp_selection {
+struct xp_lists {
 	XP_ARRAY(struct entry) entries;
-	bool has_lists;
+	bool any;
 };
 
 struct parser {
-	struct xp_selection *selection;
+	struct xp_lists *lists;
 	const struct xp_running_domain *running;
 	size_t count;
 	bool allow_absent;
@@ -53,7 +53,7 @@ static struct xp_error *unknown_domain(const struct parser *parser, const char *
 static struct xp_error *list_domain(const struct parser *parser, const char *word,
                                     enum xp_domain_mode mode, size_t *index)
 {
-	struct xp_selection *selection = parser->selection;
+	struct xp_lists *lists = parser->lists;
 	guint64 domid = UINT32_MAX;
 	const bool is_id = g_ascii_string_to_unsigned(word, 10, 0, UINT16_MAX, &domid, NULL);
 	const char *name = NULL;
@@ -65,8 +65,8 @@ static struct xp_error *list_domain(const struct parser *parser, const char *wor
 	if (!name && (!parser->allow_absent || !*word))
 		return unknown_domain(parser, word);
 
-	for (*index = 0; *index < selection->entries.count; ++*index) {
-		const struct entry *entry = &selection->entries.items[*index];
+	for (*index = 0; *index < lists->entries.count; ++*index) {
+		const struct entry *entry = &lists->entries.items[*index];
 
 		if (strcmp(entry->name, name ?: word))
 			continue;
@@ -77,9 +77,10 @@ static struct xp_error *list_domain(const struct parser *parser, const char *wor
 		                     entry->name),
 			"list it as active if it runs xenprof-agent, else as passive");
 	}
-	XP_PUSH(&selection->entries,
-	        (struct entry){ g_strdup(name ?: word), is_id && !name ? domid : UINT32_MAX, mode,
-	                        NULL });
+	if (!name)
+		xp_say("%s is not running; it will be sampled if it starts", word);
+	XP_PUSH(&lists->entries, (struct entry){ g_strdup(name ?: word),
+	                                         is_id && !name ? domid : UINT32_MAX, mode, NULL });
 	return NULL;
 }
 
@@ -89,7 +90,7 @@ static struct xp_error *assign_image(const struct parser *parser, const char *do
 	size_t index;
 
 	XP_TRY(list_domain(parser, domain, XP_DOMAIN_PASSIVE, &index));
-	struct entry *entry = &parser->selection->entries.items[index];
+	struct entry *entry = &parser->lists->entries.items[index];
 
 	if (entry->image && strcmp(entry->image, file))
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "%s has two images", entry->name),
@@ -123,18 +124,18 @@ static struct xp_error *assign_images(const struct parser *parser, GStrv images,
 		"give one for each of --passive-domains, or write DOMAIN=FILE");
 }
 
-struct xp_error *xp_selection_parse(const struct xp_options *options,
-                                    const struct xp_running_domain *running, size_t count,
-                                    struct xp_selection **out)
+struct xp_error *xp_lists_parse(const struct xp_options *options,
+                                const struct xp_running_domain *running, size_t count,
+                                struct xp_lists **out)
 {
-	XP_AUTO(xp_selection) selection = xp_alloc(1, sizeof(*selection));
-	const struct parser parser = { selection, running, count, options->allow_absent };
+	XP_AUTO(xp_lists) lists = xp_alloc(1, sizeof(*lists));
+	const struct parser parser = { lists, running, count, options->allow_absent };
 	g_auto(GStrv) active = split(options->active);
 	g_auto(GStrv) passive = split(options->passive);
 	g_auto(GStrv) images = split(options->images);
 	size_t index;
 
-	selection->has_lists = options->active || options->passive;
+	lists->any = options->active || options->passive;
 	for (GStrv word = active; *word; word++)
 		XP_TRY(list_domain(&parser, *word, XP_DOMAIN_ACTIVE, &index));
 	for (GStrv word = passive; *word; word++)
@@ -143,32 +144,32 @@ struct xp_error *xp_selection_parse(const struct xp_options *options,
 
 	const char *image;
 
-	if (count && xp_selection_mode(selection, 0, running[0].name, &image) != XP_DOMAIN_ACTIVE)
+	if (count && xp_lists_mode(lists, 0, running[0].name, &image) != XP_DOMAIN_ACTIVE)
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_USAGE, "dom0 cannot be passive"),
 			"leave it out: it is always active, and --vmlinux gives its image");
-	*out = XP_TAKE(selection);
+	*out = XP_TAKE(lists);
 	return NULL;
 }
 
-void xp_selection_drop(struct xp_selection **selection)
+void xp_lists_drop(struct xp_lists **lists)
 {
-	if (!*selection)
+	if (!*lists)
 		return;
-	for (size_t i = 0; i < (*selection)->entries.count; i++) {
-		g_free((*selection)->entries.items[i].name);
-		g_free((*selection)->entries.items[i].image);
+	for (size_t i = 0; i < (*lists)->entries.count; i++) {
+		g_free((*lists)->entries.items[i].name);
+		g_free((*lists)->entries.items[i].image);
 	}
-	free((*selection)->entries.items);
-	free(XP_TAKE(*selection));
+	free((*lists)->entries.items);
+	free(XP_TAKE(*lists));
 }
 
-enum xp_domain_mode xp_selection_mode(const struct xp_selection *selection, uint32_t domid,
-                                      const char *name, const char **image)
+enum xp_domain_mode xp_lists_mode(const struct xp_lists *lists, uint32_t domid, const char *name,
+                                  const char **image)
 {
 	*image = NULL;
-	for (size_t i = 0; i < selection->entries.count; i++) {
-		const struct entry *entry = &selection->entries.items[i];
+	for (size_t i = 0; i < lists->entries.count; i++) {
+		const struct entry *entry = &lists->entries.items[i];
 
 		if (entry->domid == domid || !strcmp(entry->name, name)) {
 			*image = entry->image;
@@ -177,5 +178,5 @@ enum xp_domain_mode xp_selection_mode(const struct xp_selection *selection, uint
 	}
 	if (!domid)
 		return XP_DOMAIN_ACTIVE;
-	return selection->has_lists ? XP_DOMAIN_UNLISTED : XP_DOMAIN_PASSIVE;
+	return lists->any ? XP_DOMAIN_UNLISTED : XP_DOMAIN_PASSIVE;
 }
