@@ -7,7 +7,9 @@
 
 #include "pp/commands.h"
 #include "pp/delegate.h"
+#include "pp/opcontrol/opcontrol.h"
 #include "pp/output.h"
+#include "pp/top/top.h"
 
 /** These need Xen's libraries, which this program does not link. */
 static const struct delegated {
@@ -31,9 +33,8 @@ static const struct xp_command *const commands[] = {
 
 /** The program is also these, under links with their names. */
 static const struct xp_command *const fronts[] = {
-	&xp_opreport_command,
-	&xp_opannotate_command,
-	&xp_oparchive_command,
+	&xp_opreport_command,  &xp_opannotate_command, &xp_oparchive_command,
+	&xp_opcontrol_command, &xp_ophelp_command,
 };
 
 static void print_help(void)
@@ -71,6 +72,9 @@ static struct xp_error *dispatch(int argc, const char **argv)
 		puts("xenprof " XP_VERSION);
 		return NULL;
 	}
+	// It runs the coordinator itself.
+	if (!strcmp(name, "top"))
+		return xp_top(argc - 1, argv + 1);
 	for (size_t i = 0; i < XP_COUNT(delegated); i++)
 		if (!strcmp(name, delegated[i].name))
 			return xp_delegate(argv, delegated[i].runs_without_xen);

@@ -4,7 +4,7 @@
 D3 ?= /usr/share/nodejs/d3/dist/d3.min.js
 D3_LICENCE ?= /usr/share/doc/node-d3/copyright
 LANGUAGE += -isystem build/generated
-PP_LIBS += -lprotobuf-c -l:libopcodes.a
+PP_LIBS += -lncursesw -ltinfo -lprotobuf-c -l:libopcodes.a
 
 # Each "@include FILE" line of the page gives way to that file.
 build/generated/page.html: $(wildcard pp/html/*) $(D3) $(D3_LICENCE)
@@ -30,7 +30,7 @@ $(foreach tree,obj sanitized fuzz,build/$(tree)/pp/export/pprof.o) build/tidy/pp
 build/bin/xenprof: build/obj/build/generated/pprof.pb-c.o
 build/sanitized/all.a: build/sanitized/build/generated/pprof.pb-c.o
 
-OPROFILE_FRONTS := opreport opannotate oparchive
+OPROFILE_FRONTS := opreport opannotate oparchive opcontrol ophelp
 all: $(OPROFILE_FRONTS:%=build/bin/%)
 install: install-fronts
 .PHONY: install-fronts

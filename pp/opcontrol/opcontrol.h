@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// OProfile's opcontrol and ophelp, as fronts to a session.
+#pragma once
+
+#include "lib/command.h"
+
+extern const struct xp_command xp_opcontrol_command, xp_ophelp_command;

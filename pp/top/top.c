@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// `xenprof top`: runs a session into a small recording, and shows the newest part of that.
+#include "pp/top/top.h"
+
+#include <glib.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/pidfd.h>
+#include <sys/prctl.h>
+#include <sys/sendfile.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "pp/delegate.h"
+#include "pp/top/screen.h"
+
+#define MAX_MESSAGE_BYTES (1 << 20)
+
+static void end_with_parent(gpointer unused)
+{
+	(void)unused;
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
+}
+
+static struct xp_error *watch(pid_t session, const char *path)
+{
+	XP_AUTO_CLOSE int lifeline = pidfd_open(session, 0);
+
+	if (lifeline < 0)
+		return xp_error_os("cannot watch the session");
+	// The file appears when sampling begins.
+	while (access(path, F_OK))
+		if (poll(&(struct pollfd){ lifeline, POLLIN, 0 }, 1, 100))
+			return NULL;
+	return xp_screen_run(path, lifeline);
+}
+
+static struct xp_error *record_and_watch(const char **options, const char *path)
+{
+	XP_AUTO_FREE char *coordinator = NULL;
+	XP_AUTO_CLOSE int messages = memfd_create("messages", MFD_CLOEXEC);
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+	g_autoptr(GError) failure = NULL;
+	pid_t session;
+	int status;
+
+	XP_TRY(xp_find_coordinator(false, &coordinator));
+	g_strv_builder_add_many(builder, coordinator, "record", "--quiet", "--no-stacks",
+	                        "--max-size=4", "--output", path, NULL);
+	g_strv_builder_addv(builder, options);
+	g_auto(GStrv) arguments = g_strv_builder_end(builder);
+
+	if (!g_spawn_async_with_fds(NULL, arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD,
+	                            end_with_parent, NULL, &session, -1, messages, messages,
+	                            &failure))
+		return xp_error_new(XP_ERR_SYSTEM, "%s", failure->message);
+	struct xp_error *error = watch(session, path);
+
+	kill(session, SIGTERM);
+	waitpid(session, &status, 0);
+	// What it had to say would have spoilt the screen.
+	sendfile(STDERR_FILENO, messages, &(off_t){ 0 }, MAX_MESSAGE_BYTES);
+	if (!error && status)
+		return xp_error_new(XP_ERR_SYSTEM, "there is no session to show");
+	return error;
+}
+
+struct xp_error *xp_top(int argc, const char **argv)
+{
+	if (g_strv_contains(argv, "--help") || g_strv_contains(argv, "-?")) {
+		puts("Usage: xenprof top [OPTION...]   watch the host, with the options of "
+		     "`record`\n"
+		     "       xenprof top FILE          watch a recording, running or finished");
+		return NULL;
+	}
+	for (int i = 1; i < argc; i++)
+		if (g_str_has_prefix(argv[i], "-o") || g_str_has_prefix(argv[i], "--output"))
+			return xp_error_remedy(
+				xp_error_new(XP_ERR_USAGE, "top keeps no recording"),
+				"run `xenprof start -o FILE`, then `xenprof top FILE`");
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "top needs a terminal"),
+		                       "use `xenprof record` and `xenprof report`");
+	if (argc == 2 && argv[1][0] != '-')
+		return xp_screen_run(argv[1], -1);
+
+	g_autofree char *directory = g_dir_make_tmp("xenprof-top.XXXXXX", NULL);
+
+	if (!directory)
+		return xp_error_remedy(xp_error_os("cannot make a temporary directory"),
+		                       "set TMPDIR");
+	XP_AUTO_FREE char *path = xp_format("%s/live", directory);
+	struct xp_error *error = record_and_watch(argv + 1, path);
+
+	unlink(path);
+	rmdir(directory);
+	return error;
+}
