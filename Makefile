@@ -28,7 +28,7 @@ PROGRAMS := $(if $(wildcard pp/main.c),build/bin/xenprof) \
 	$(if $(wildcard domu-agent/main.c),build/bin/xenprof-agent) \
 	$(if $(wildcard coordinator/main.c),$(COORDINATOR))
 
-.PHONY: all install lab-programs unit-tests check test demo bench lint format packages clean
+.PHONY: all install lab-programs unit-tests check test demo soak bench lint format packages clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -81,6 +81,11 @@ build/unit/%: build/sanitized/tests/unit/%.o build/sanitized/all.a
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $^ -lcmocka $(COORDINATOR_LIBS) $(PP_LIBS) $(LIB_LIBS) -o $@
 
+build/bench/drain: $(call objects,obj,tests/bench/drain.c tests/unit/support/rig.c) $(filter-out \
+	%/main.o,$(call objects,xen-$(XEN_SERIES),coordinator/*.c)) build/libxenprof.a
+	@mkdir -p $(@D)
+	$(CC) $^ $(COORDINATOR_LIBS) $(LIB_LIBS) -o $@
+
 packages:
 	@tests/install-packages
 
@@ -92,6 +97,9 @@ test: packages
 
 demo: packages
 	@tests/demo
+
+soak: packages
+	@tests/soak
 
 bench: packages
 	@tests/bench/run

@@ -71,3 +71,62 @@ finish() {
 	[ "$failures" = 0 ]
 	exit
 }
+
+# The rest is for the lab's dom0.
+
+# keep_busy GUEST [COMMAND-LINE]: replaces what the last call left running in the guest.
+keep_busy() {
+	# shellcheck disable=SC2016 # for the guest's shell
+	lab-exec "$1" sh -c '[ ! -f /tmp/load ] || kill -9 "-$(cat /tmp/load)"; rm -f /tmp/load
+		[ -z "$0" ] || { setsid sh -c "$0" >/tmp/load.log 2>&1 </dev/null & echo $! >/tmp/load; }' "${2-}"
+}
+
+# load GUEST COMMAND-LINE: keep_busy, leaving the guest paused. With more busy vCPUs than CPUs, an
+# emulated Xen does little but switch between them, so loads run only in while_running.
+load() {
+	xl unpause "$1" 2>/dev/null
+	keep_busy "$@"
+	xl pause "$1"
+}
+
+# while_running GUESTS COMMAND...
+while_running() {
+	running_guests=$1
+	shift
+	echo "$running_guests" | xargs -n 1 xl unpause
+	"$@"
+	running_status=$?
+	echo "$running_guests" | xargs -n 1 xl pause
+	return $running_status
+}
+
+# shellcheck disable=SC2034 # for the scripts that source this
+{
+	urandom_loop='dd if=/dev/urandom of=/dev/null bs=1M'
+	fork_loop='while :; do (:); done'
+}
+
+# value FILE FILTER: a jq filter over the report's totals and domains.
+value() {
+	query "$1" domain,layer "$2"
+}
+
+# hottest FILE DOMAIN: the domain's top kernel function.
+hottest() {
+	xenprof report "$1" --by=symbol --domain="$2" --layer=kernel --format=json | jq -r '.rows[0].symbol'
+}
+
+# is_whole FILE: it ended cleanly, and every sample taken is either in it or counted as lost.
+is_whole() {
+	value "$1" '"\(.complete and .kept > 0 and .kept + .lost == .taken): \(.kept) + \(.lost) of \(.taken)"' | grep true
+}
+
+# How many NMIs Xen has taken.
+nmis() {
+	xl dmesg -c >/dev/null && xl debug-keys n && xl dmesg | awk '$2 ~ /^[0-9]+$/ { n += $3 } END { print n }'
+}
+
+# sampled_percent FILE DOMAIN: its samples times their periods, against Xen's account of its time.
+sampled_percent() {
+	value "$1" ".domains[] | select(.name == \"$2\") | 100 * .sampled_ms / .running_ms"
+}

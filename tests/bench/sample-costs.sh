@@ -1,0 +1,81 @@
+# shellcheck shell=sh
+# Runs in the lab's dom0 for tests/bench/run, where a nanosecond is one instruction. The slowdown
+# of a guest's fixed loop, over the samples taken meanwhile, is the whole host's cost of a sample.
+# shellcheck source=tests/lab/checks/lib.sh
+. /checks/lib.sh
+cd /tmp || exit
+
+millions=1900 # at 4 kHz, as many samples as xenoprof can hold
+lab-guest web --agent
+
+loop() {
+	lab-exec web fixed-loop $millions
+}
+
+loop >/dev/null
+alone=$(loop)
+echo "# the loop alone takes $alone ns, and then $(loop)"
+
+# cost NANOSECONDS HZ
+cost() {
+	awk -v took="$1" -v hz="$2" -v alone="$alone" 'BEGIN { printf "%.0f", (took - alone) / (took * hz / 1e9) }'
+}
+
+# ours drained|undrained OPTION...: prints the loop's time and the rate.
+ours() {
+	mode=$1
+	shift
+	xenprof start -q -o bench.xp "$@"
+	pid=$(xenprof status | awk '/^pid/ { print $2 }')
+	# Names are looked up once, and that is not a sample's cost.
+	lab-exec web fixed-loop 200 >/dev/null
+	sleep 3
+	[ "$mode" = drained ] || kill -STOP "$pid"
+	took=$(loop)
+	kill -CONT "$pid"
+	xenprof stop
+	case "$*" in
+	*--ring-pages=1) ;;
+	*) [ "$(value bench.xp .lost)" = 0 ] || took=lost ;;
+	esac
+	echo "$took $(value bench.xp '1e9 / .events[0].period_ns')"
+}
+
+# theirs PEER HZ: the same.
+theirs() {
+	peer "$1" "$(xl domid web)" "$2" >peer.out &
+	await 20 grep ready peer.out
+	took=$(loop)
+	kill $!
+	wait $!
+	echo "$took $(tail -n 1 peer.out)"
+}
+
+flat="--no-stacks --passive-domains=web -F 4000"
+stacks=--active-domains=web
+# shellcheck disable=SC2046,SC2086 # lists of words
+{
+	floor=$(cost $(ours undrained $flat --ring-pages=1))
+	echo "# the floor, a counter NMI that stores nothing: $floor"
+	undrained=$(cost $(ours undrained $flat --ring-pages=2048))
+	between "a counter sample without stacks, undrained" "$undrained" 1 450
+	between "the same, with dom0's draining and writing" "$(cost $(ours drained $flat))" 1 900
+	between "a timer sample without stacks, undrained" \
+		"$(cost $(ours undrained $flat --ring-pages=2048 --source=timer))" 1 1500
+	between "a sample with stacks, in Xen" "$(cost $(ours undrained $stacks --ring-pages=2048))" 1 5000
+
+	set -- $(ours drained $stacks)
+	between "the same on the whole host, with unwinding and writing" "$(cost "$@")" 1 20000
+	between "percent by which that slows the guest, at the default rate" \
+		"$(awk "BEGIN { printf \"%.2f\", 100 * ($1 / $alone - 1) }")" 0.01 0.99
+
+	set -- $(theirs poll 1000)
+	echo "# polling, at $2 Hz when asked for 1000: $(cost "$@")"
+	[ "$(xl info xen_minor)" = 17 ] && {
+		xenoprof=$(cost $(theirs xenoprof 4000))
+		echo "# xenoprof, undrained: $xenoprof"
+		between "our cost above the floor, as a percentage of xenoprof's" \
+			"$((100 * (undrained - floor) / (xenoprof - floor)))" 0 50
+	}
+}
+finish

@@ -1,0 +1,56 @@
+# shellcheck shell=sh disable=SC2016
+# lab: --timeout 900
+# xenoprof's two sequences, as its users type them.
+# shellcheck source=tests/lab/checks/lib.sh
+. /checks/lib.sh
+cd /tmp || exit
+
+tools=$(dirname "$(command -v opcontrol)")
+guest() {
+	lab-guest "$@" --file "$tools/xenprof" --file "$tools/opcontrol" --file "$tools/opreport" -- "$urandom_loop"
+}
+guest guest_0
+mkdir -p /boot
+ln -s "$(lab-image Domain-0)" /boot/vmlinux-dom0
+ln -s "$(lab-image xen)" /boot/xen-syms
+ln -s "$(lab-image guest_0)" /boot/vmlinux-domU
+
+check "--shutdown when nothing runs" opcontrol --shutdown
+refuses "a missing image fails the setting" /no/vmlinux opcontrol --vmlinux=/no/vmlinux
+refuses "an unknown event fails the setting" "unknown event" opcontrol --event=NO_SUCH:100000
+check "an option with no meaning says so" sh -c 'opcontrol --buffer-size=65536 2>&1 | grep "no meaning"'
+check "an event is taken" opcontrol --event=CPU_CLK_UNHALTED:5000000
+
+check "the passive sequence starts" sh -ec '
+	opcontrol --init
+	opcontrol --vmlinux=/boot/vmlinux-dom0
+	opcontrol --xen=/boot/xen-syms
+	opcontrol --reset
+	opcontrol --passive-domains=1 --passive-images=/boot/vmlinux-domU --start'
+sleep 2
+check "a report on a running session says so" sh -c 'opcontrol --dump && opreport 2>&1 | grep -i running'
+check "and stops" sh -ec 'opcontrol --stop; opcontrol --dump'
+check "opreport -l has the guest's ChaCha on top" \
+	sh -c 'opreport -l | head -n 20 | grep domain1 | head -n 1 | grep "domain1-kernel .*chacha_permute"'
+check "--save keeps it" sh -c 'opcontrol --save=first && opreport session:first | grep domain1-kernel'
+refuses "--save refuses a name in use" "in use" opcontrol --save=first
+opcontrol --shutdown >/dev/null
+
+check "the active sequence starts dom0's daemon, with one guest still to come" sh -ec '
+	opcontrol --reset
+	opcontrol --no-vmlinux
+	opcontrol --start-daemon --active-domains=guest_0,guest_1'
+guest guest_1 --type pvh
+for name in guest_0 guest_1; do
+	check "$name takes part" lab-exec $name sh -ec 'opcontrol --reset; opcontrol --no-vmlinux; opcontrol --start'
+done
+check "dom0 starts" opcontrol --start
+sleep 6
+check "and shuts down" opcontrol --shutdown
+for name in guest_0 guest_1; do
+	check "$name's own opreport has ChaCha on top" \
+		lab-exec $name sh -c 'opreport -l -n | head -n 1 | grep chacha_permute'
+	check "$name shuts down" lab-exec $name opcontrol --shutdown
+done
+between "dom0's opreport has ChaCha from the guests" "$(opreport -l | head -n 12 | grep -c chacha_permute)" 1 2
+finish

@@ -1,0 +1,64 @@
+# shellcheck shell=sh disable=SC2016
+# lab: --xen debug --timeout 900
+# Sampling at each source's highest rate while everything else changes. One round by default;
+# `make soak` asks for more, in /share/seconds.
+# shellcheck source=tests/lab/checks/lib.sh
+. /checks/lib.sh
+cd /tmp || exit
+
+end=$(($(date +%s) + $(cat /share/seconds 2>/dev/null || echo 0)))
+load="xenprof-agent & $fork_loop"
+
+# The first session leaves page tables for Xen's own mappings, which later ones reuse.
+xenprof record -q -d 0.1 -F 10000 -o soak.xp
+sleep 1
+free_pages=$(xen-account)
+
+session_pid() {
+	xenprof status 2>/dev/null | awk '/^pid/ { print $2 }'
+}
+
+# during NAME OPTIONS COMMAND-LINE
+during() {
+	# shellcheck disable=SC2086 # a list of options
+	xenprof start -q -o soak.xp --max-size=16 --allow-absent --active-domains=a --passive-domains=b $2 2>/dev/null
+	check "$1, with $2" eval "$3"
+	check "the session ends well" xenprof stop
+	check "kept plus lost equals taken" is_whole soak.xp
+}
+
+replug_cpu() {
+	xen-hptool cpu-offline 1 && sleep 1 && xen-hptool cpu-online 1 && xl vcpu-pin a 0 1 && sleep 3 &&
+		xenprof status >/dev/null && xenprof report soak.xp --cpu=1 --time=3- --format=json | jq -e '.samples > 100'
+}
+
+reboot_b() {
+	old=$(xl domid b) && xl reboot b && await 300 sh -c "[ \"\$(xl domid b)\" -gt $old ]"
+}
+
+set -- "-F 10000" "-F 50000 --no-stacks" "-F 10000 --source=timer"
+until [ "${round-}" ] && [ "$(date +%s)" -ge $end ]; do
+	round=$((${round-0} + 1))
+	echo "# round $round"
+	lab-guest a --agent --memory 320 &
+	lab-guest b --type pvh -- "$urandom_loop" &
+	wait
+	lab-exec a killall xenprof-agent
+	keep_busy a "$load"
+
+	during "a CPU goes offline and is sampled when it is back" "$1" replug_cpu
+	during "a guest balloons, and its agent is killed" "$2" \
+		'xl mem-set a 200 && sleep 2 && lab-exec a killall -9 xenprof-agent && xl mem-set a 320 && keep_busy a "$load"'
+	during "a guest is saved and restored, and another reboots" "$3" \
+		'xl save a a.saved && xl restore a.saved && rm a.saved && reboot_b'
+
+	# shellcheck disable=SC2086 # a list of options
+	xenprof start -q -o soak.xp --active-domains=a $1
+	kill -9 "$(session_pid)"
+	during "after the coordinator is killed, guests die" "$1" 'xl destroy a && xl destroy b'
+	check "no zombie is left" await 20 sh -c '[ "$(xl list | wc -l)" = 2 ]'
+	set -- "$2" "$3" "$1"
+done
+sleep 2
+between "pages that Xen has not got back" $((free_pages - $(xen-account))) -64 64
+finish

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// An agent that misbehaves in the way that its argument names, for one session. "spy" behaves, and
+// prints what it was sent as JSON; its second argument is text that only another domain holds.
+// build: build/libxenprof.a -lunistring -lxenvchan -lxenstore
+#include <err.h>
+#include <inttypes.h>
+#include <libxenvchan.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+#include <xenstore.h>
+
+#include "lib/wire.h"
+
+#define RING_BYTES (256 * 1024)
+#define XEN_START 0xffff800000000000
+#define XEN_END 0xffff880000000000
+
+static struct libxenvchan *channel;
+static struct xp_wire in, out;
+
+static void flush(void)
+{
+	if (libxenvchan_write(channel, xp_wire_data(&out), xp_wire_size(&out)) < 0)
+		errx(0, "dropped");
+	xp_wire_consume(&out, xp_wire_size(&out));
+}
+
+static void send(uint32_t type, const void *body, size_t size)
+{
+	xp_wire_put(&out, type, body, size, NULL, 0);
+	flush();
+}
+
+static struct xp_message receive(void)
+{
+	struct xp_message message;
+
+	while (!xp_wire_take(&in, XENPROF_MAX_QUESTION_BYTES, &message) && !message.body) {
+		const int got =
+			libxenvchan_read(channel, xp_wire_reserve(&in, RING_BYTES), RING_BYTES);
+
+		if (got < 0)
+			errx(0, "dropped");
+		xp_wire_commit(&in, got);
+	}
+	return message;
+}
+
+static uint64_t next_question(void)
+{
+	for (;;) {
+		const struct xp_message message = receive();
+
+		if (message.type == XENPROF_MSG_SAMPLE)
+			return ((const struct xenprof_question *)message.body)->id;
+	}
+}
+
+static void announce(void)
+{
+	struct xs_handle *store = xs_open(0);
+	XP_AUTO_FREE char *token = xp_format("%u", arc4random());
+
+	channel = libxenvchan_server_init(NULL, 0, XENPROF_KEY_CHANNEL, RING_BYTES, RING_BYTES);
+	if (!store || !channel)
+		errx(1, "cannot offer a channel");
+	channel->blocking = true;
+	// With context pages that are not its own.
+	send(XENPROF_MSG_HELLO, &(struct xenprof_hello){ XENPROF_AGENT_VERSION, 2, { 1, ~0ULL } },
+	     sizeof(struct xenprof_hello));
+	xs_write(store, XBT_NULL, XENPROF_KEY_AGENT, token, strlen(token));
+}
+
+static void spy(const char *secret)
+{
+	uint64_t questions = 0, in_xen = 0, xen_addresses = 0, secrets = 0, foreign_work = 0;
+
+	for (struct xp_message message; (message = receive()).type != XENPROF_MSG_STOP;) {
+		const struct xenprof_question *question = message.body;
+		const struct xenprof_capture *capture = (const void *)(question + 1);
+
+		if (message.type != XENPROF_MSG_SAMPLE)
+			continue;
+		questions++;
+		in_xen += question->layer == XENPROF_LAYER_XEN;
+		foreign_work += !XENPROF_CAUSE_IS_DOMAINS(question->cause.kind);
+		xen_addresses += question->ip >= XEN_START && question->ip < XEN_END;
+		for (int i = 0; message.size > sizeof(*question) && i < XENPROF_NR_REGS; i++)
+			xen_addresses += capture->regs[i] >> 40 == 0xffff82 ||
+			                 capture->regs[i] >> 40 == 0xffff83;
+		secrets += memmem(message.body, message.size, secret, strlen(secret)) != NULL;
+		send(XENPROF_MSG_ANSWER, &(struct xenprof_answer){ question->id, 0, 0, 0 },
+		     sizeof(struct xenprof_answer));
+	}
+	printf("{\"questions\": %" PRIu64 ", \"in_xen\": %" PRIu64 ", \"xen_addresses\": %" PRIu64
+	       ", \"secrets\": %" PRIu64 ", \"foreign_work\": %" PRIu64 "}\n",
+	       questions, in_xen, xen_addresses, secrets, foreign_work);
+}
+
+int main(int argc, char **argv)
+{
+	static char text[XENPROF_MAX_STRING_BYTES];
+	const char *mode = argc > 1 ? argv[1] : "";
+
+	memset(text, 'x', sizeof(text));
+	announce();
+	if (!strcmp(mode, "spy") && argc == 3) {
+		spy(argv[2]);
+		libxenvchan_close(channel);
+		return 0;
+	}
+	const uint64_t id = next_question();
+
+	if (!strcmp(mode, "flood")) {
+		for (;;) {
+			send(XENPROF_MSG_STRING, text, sizeof(text));
+			send(XENPROF_MSG_FORGET, NULL, 0);
+		}
+	} else if (!strcmp(mode, "malformed")) {
+		send(XENPROF_MSG_FRAME, text, sizeof(struct xenprof_frame));
+	} else if (!strcmp(mode, "oversized")) {
+		libxenvchan_write(channel, &(struct xenprof_message){ XENPROF_MSG_STRING, ~0U }, 8);
+	} else if (!strcmp(mode, "foreign")) {
+		send(XENPROF_MSG_ANSWER, &(struct xenprof_answer){ id + (1ULL << 32), 0, 0, 0 },
+		     sizeof(struct xenprof_answer));
+	} else if (!strcmp(mode, "die")) {
+		raise(SIGKILL);
+	} else if (strcmp(mode, "stall")) {
+		errx(2, "usage: bad-agent stall|flood|malformed|oversized|foreign|die|spy SECRET");
+	}
+	pause();
+	return 0;
+}

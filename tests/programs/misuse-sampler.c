@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Calls the sampler wrongly and prints TAP. In a guest ("guest") every operation must be refused;
+// in dom0 ("dom0") bad arguments, wrong orders and a scribbled ring must give errors, and no more.
+// build: coordinator/sampler.c build/libxenprof.a -lunistring
+// build: -lxencall -lxenevtchn -lxenforeignmemory
+#include <err.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <xenevtchn.h>
+
+#include "coordinator/sampler.h"
+
+static struct xp_host host;
+static uint64_t session;
+
+static void verdict(const char *what, int status, int expected)
+{
+	const int got = status ? errno : 0;
+
+	printf("%s - %s: %s\n", got == expected ? "ok" : "not ok", what, strerror(got));
+}
+
+#define EXPECT(what, expected, ...)                                                                \
+	verdict(what,                                                                              \
+	        xp_sampler_call(&host, &(struct xenprof_op){ .session = session, __VA_ARGS__ }),   \
+	        expected)
+#define START(...) .cmd = XENPROF_OP_START, .u.start = { __VA_ARGS__ }
+#define ADD_CPU(...) .cmd = XENPROF_OP_ADD_CPU, .u.add_cpu = { __VA_ARGS__ }
+#define SET_DOMAIN(...) .cmd = XENPROF_OP_SET_DOMAIN, .u.set_domain = { __VA_ARGS__ }
+#define TIMER .source = XENPROF_SOURCE_TIMER, .nr_events = 1
+#define COUNTER .source = XENPROF_SOURCE_COUNTERS, .nr_events = 1
+
+static void from_guest(void)
+{
+	// Or the refusals below would be Linux's and not Xen's.
+	verdict("a guest's hypercalls reach Xen",
+	        xencall2(host.call, __HYPERVISOR_xen_version, XENVER_version, 0) < 0, 0);
+	for (uint32_t cmd = 0; cmd <= XENPROF_OP_RUNSTATES; cmd++) {
+		XP_AUTO_FREE char *what = xp_format("operation %u is refused from a guest", cmd);
+
+		EXPECT(what, EPERM, .cmd = cmd);
+	}
+}
+
+static void open_session(void)
+{
+	struct xenprof_op op = { .cmd = XENPROF_OP_OPEN, .u.open.pid = getpid() };
+
+	while (xp_sampler_call(&host, &op))
+		if (errno != EAGAIN)
+			err(1, "cannot open a session");
+	session = op.session;
+	if (xenevtchn_bind_interdomain(xenevtchn_open(NULL, 0), DOMID_SELF, op.u.open.port) < 0)
+		err(1, "cannot bind");
+}
+
+static void scribble(struct xenprof_ring_header *header)
+{
+	srandom(1);
+	for (int i = 0; i < 200; i++) {
+		for (size_t byte = 0; byte < sizeof(*header); byte++)
+			((volatile uint8_t *)header)[byte] = random();
+		header->sample_cons = header->capture_cons = i % 2 ? random() : random() % 8192;
+		usleep(2000);
+	}
+}
+
+static void from_dom0(void)
+{
+	const uint32_t everything =
+		XENPROF_COPY_CONTEXT | XENPROF_COPY_KERNEL_STACK | XENPROF_COPY_USER_STACK;
+	xen_pfn_t frames[1 + 1 + 32];
+
+	EXPECT("START with no session", ESRCH, START(TIMER));
+	EXPECT("no room for run times", EINVAL, .cmd = XENPROF_OP_RUNSTATES);
+	EXPECT("run times to a bad address", EFAULT, .cmd = XENPROF_OP_RUNSTATES,
+	       .u.runstates = { .count = 4, .entries = 0xffff82d040200000 });
+	open_session();
+	EXPECT("a second OPEN", EBUSY, .cmd = XENPROF_OP_OPEN);
+	EXPECT("an unknown operation", EOPNOTSUPP, .cmd = 99);
+	EXPECT("STOP before START", EINVAL, .cmd = XENPROF_OP_STOP);
+	EXPECT("an absent CPU", ENODEV, ADD_CPU(4096, 1, 1));
+	EXPECT("a ring of 3 pages", EINVAL, ADD_CPU(0, 3, 1));
+	EXPECT("a huge ring", EINVAL, ADD_CPU(0, 1, 1U << 31));
+	EXPECT("frames to a bad address", EFAULT, ADD_CPU(0, 1, 1, 0, 8));
+	EXPECT("an unknown source", EINVAL, START(.source = 9, .nr_events = 1));
+	EXPECT("a timer of 1 ns", EINVAL, START(TIMER, .events = { { 0, 1, 1 } }));
+	EXPECT("a period of 1 event", EINVAL, START(COUNTER, .events = { { 0x30076, 1, 1 } }));
+	EXPECT("no limit on the rate", EINVAL,
+	       START(COUNTER, .events = { { 0x30076, 9999, ~0U } }));
+	EXPECT("reserved event bits", EINVAL, START(COUNTER, .events = { { ~0ULL, 9999, 1 } }));
+	EXPECT("too many events", EINVAL, START(.source = XENPROF_SOURCE_COUNTERS, .nr_events = 5));
+	EXPECT("a reserved domid", EINVAL, SET_DOMAIN(DOMID_IDLE));
+	EXPECT("too many context pages", EINVAL, SET_DOMAIN(0, .nr_context_pages = 17));
+	EXPECT("a context page that is not RAM", 0, SET_DOMAIN(0, everything, { ~0ULL }, 1));
+
+	struct xenprof_op add = { .session = session, ADD_CPU(0, 1, 32) };
+
+	verdict("small rings",
+	        xp_sampler_call_into(&host, &add, &add.u.add_cpu.frames, frames, sizeof(frames)),
+	        0);
+	EXPECT("the same CPU again", EEXIST, ADD_CPU(0, 1, 1));
+	EXPECT("START", 0,
+	       START(TIMER, .xen_stacks = 1, .user_stack_bytes = 4096,
+	             .events = { { 0, 500000, 1 } }));
+	EXPECT("START again", EINVAL, START(TIMER, .events = { { 0, 500000, 1 } }));
+	EXPECT("ADD_CPU while running", EINVAL, ADD_CPU(1, 1, 1));
+
+	void *header = xenforeignmemory_map(xenforeignmemory_open(NULL, 0), DOMID_XEN,
+	                                    PROT_READ | PROT_WRITE, 1, frames, NULL);
+
+	if (!header)
+		err(1, "cannot map the ring");
+	scribble(header);
+	session++;
+	EXPECT("another's CLOSE", ESRCH, .cmd = XENPROF_OP_CLOSE);
+	session--;
+	EXPECT("CLOSE with the ring scribbled on and still mapped", 0, .cmd = XENPROF_OP_CLOSE);
+	scribble(header);
+	EXPECT("STOP after CLOSE", ESRCH, .cmd = XENPROF_OP_STOP);
+}
+
+int main(int argc, char **argv)
+{
+	host.call = xencall_open(NULL, 0);
+	if (!host.call || argc != 2)
+		errx(2, "usage, as root under Xen: misuse-sampler guest|dom0");
+	if (!strcmp(argv[1], "guest"))
+		from_guest();
+	else
+		from_dom0();
+	return 0;
+}

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The coordinator's way from a ring to a recording, with the test in the places of Xen and agents.
+#include "tests/unit/support/rig.h"
+
+#include <err.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define FIRST_INDEX 0xfffff000
+
+struct peer {
+	struct xp_rig *rig;
+	struct xp_live_domain *domain;
+};
+
+static void must(struct xp_error *error)
+{
+	if (xp_error_report(error))
+		abort();
+}
+
+static char *map_twice(size_t size)
+{
+	XP_AUTO_CLOSE int fd = memfd_create("ring", 0);
+	char *ring = mmap(NULL, 2 * size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	for (int i = 0; i < 2; i++)
+		if (ftruncate(fd, size) || mmap(ring + i * size, size, PROT_READ | PROT_WRITE,
+		                                MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED)
+			err(1, "cannot map a ring");
+	return ring;
+}
+
+static uint64_t now(void *context)
+{
+	return context != NULL;
+}
+
+struct xp_rig *xp_rig_new(const char *path, uint32_t nr_domains, uint32_t ring_bytes)
+{
+	struct xp_rig *rig = xp_alloc(1, sizeof(*rig));
+
+	must(xp_writer_create(path, 0, &rig->writer));
+	xp_writer_session(rig->writer,
+	                  &(struct xp_session_info){ "rig", "", "", "timer", "", .nr_cpus = 1,
+	                                             .nr_events = 1,
+	                                             .events = { { "cpu-clock", 1000, 1000 } } });
+	rig->xen.running = xp_symtab_new();
+	xp_symtab_add(rig->xen.running, XP_RIG_XEN_TEXT, 0x100000, 'T', "do_mmu_update", NULL);
+	xp_symtab_finish(rig->xen.running);
+	rig->xen.symbols = rig->xen.running;
+	rig->xen.build_id = "";
+	rig->xen.unwinder = xp_xen_unwinder_new(rig->xen.symbols, NULL);
+
+	rig->nr_domains = nr_domains;
+	rig->domains = xp_alloc(nr_domains, sizeof(*rig->domains));
+	for (uint32_t domid = 0; domid < nr_domains; domid++) {
+		rig->domains[domid].info = (struct xp_domain_info){
+			.id = domid + 1,
+			.domid = domid,
+			.mode = XP_DOMAIN_ACTIVE,
+			.name = "guest",
+			.type = "pv",
+			.note = "",
+		};
+		rig->index.by_domid[domid] = &rig->domains[domid];
+		xp_writer_domain(rig->writer, &rig->domains[domid].info);
+	}
+	rig->router = (struct xp_router){ .recorder = xp_recorder_new(rig->writer, &rig->xen),
+		                          .index = &rig->index };
+	rig->links = (struct xp_links){ .recorder = rig->router.recorder, .now = now };
+	rig->ring = (struct xp_ring){ 0,
+		                      xp_alloc(1, sizeof(*rig->ring.header)),
+		                      map_twice(ring_bytes),
+		                      map_twice(ring_bytes),
+		                      ring_bytes,
+		                      ring_bytes };
+	*rig->ring.header = (struct xenprof_ring_header){
+		.sample_prod = FIRST_INDEX,
+		.sample_cons = FIRST_INDEX,
+		.capture_prod = FIRST_INDEX,
+		.capture_cons = FIRST_INDEX,
+	};
+	return rig;
+}
+
+void xp_rig_finish(struct xp_rig *rig)
+{
+	xp_links_close(&rig->links);
+	must(xp_recorder_flush(rig->router.recorder));
+	must(xp_writer_finish(rig->writer));
+	xp_recorder_drop(&rig->router.recorder);
+	xp_writer_drop(&rig->writer);
+	xp_xen_unwinder_drop(&rig->xen.unwinder);
+	xp_symtab_drop(&rig->xen.running);
+	munmap((void *)rig->ring.samples, 2 * (size_t)rig->ring.sample_bytes);
+	munmap((void *)rig->ring.captures, 2 * (size_t)rig->ring.capture_bytes);
+	free(rig->ring.header);
+	free(rig->domains);
+	free(rig);
+}
+
+static struct xp_error *on_hello(void *owner, const struct xenprof_hello *hello)
+{
+	struct xp_live_domain *domain = ((struct peer *)owner)->domain;
+
+	domain->agent = hello ? domain->visit.link : NULL;
+	return NULL;
+}
+
+static void on_closed(void *owner, const struct xp_error *why)
+{
+	XP_AUTO_FREE struct peer *peer = owner;
+
+	peer->domain->agent = peer->domain->visit.link = NULL;
+	snprintf(peer->rig->dropped, sizeof(peer->rig->dropped), "%s", why ? why->message : "left");
+}
+
+int xp_rig_connect(struct xp_rig *rig, uint32_t domid)
+{
+	static const struct xp_link_role role = { .hello = on_hello, .closed = on_closed };
+	struct peer *peer = xp_alloc(1, sizeof(*peer));
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair))
+		err(1, "cannot make a socket");
+	*peer = (struct peer){ rig, &rig->domains[domid] };
+	peer->domain->visit.link =
+		xp_link_open(&rig->links, (struct xp_channel){ .fd = pair[0] }, &role, peer);
+	return pair[1];
+}
+
+void xp_rig_serve(struct xp_rig *rig, int timeout_ms)
+{
+	const size_t count = rig->links.all.count;
+	XP_AUTO_FREE struct pollfd *fds = xp_alloc(count, sizeof(*fds));
+
+	xp_links_prepare(&rig->links, fds);
+	poll(fds, count, timeout_ms);
+	xp_links_serve(&rig->links, fds, count);
+}
+
+static void *reserve(const char *ring, uint32_t ring_bytes, uint32_t *prod, uint32_t cons,
+                     uint32_t size)
+{
+	if (*prod - cons + size > ring_bytes)
+		return NULL;
+	*prod += size;
+	return (char *)ring + ((*prod - size) & (ring_bytes - 1));
+}
+
+bool xp_rig_put_sample(struct xp_rig *rig, const struct xenprof_sample *sample)
+{
+	struct xenprof_ring_header *header = rig->ring.header;
+	struct xenprof_sample *slot =
+		reserve(rig->ring.samples, rig->ring.sample_bytes, &header->sample_prod,
+	                header->sample_cons, sizeof(*sample) + sample->xen_stack_bytes);
+
+	if (slot) {
+		*slot = *sample;
+		memset(slot + 1, 0, sample->xen_stack_bytes);
+	}
+	return slot;
+}
+
+bool xp_rig_put_capture(struct xp_rig *rig, uint32_t id, uint32_t stack_bytes)
+{
+	struct xenprof_ring_header *header = rig->ring.header;
+	struct xenprof_capture *slot =
+		reserve(rig->ring.captures, rig->ring.capture_bytes, &header->capture_prod,
+	                header->capture_cons, sizeof(*slot) + stack_bytes);
+
+	if (slot)
+		*slot = (struct xenprof_capture){ .id = id, .size = sizeof(*slot) + stack_bytes };
+	header->captures_done = id;
+	return slot;
+}

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The coordinator's way from a ring to a recording, with the test in the places of Xen and agents.
+#pragma once
+
+#include "coordinator/link.h"
+#include "coordinator/router.h"
+
+#define XP_RIG_XEN_TEXT 0xffff82d040200000
+
+struct xp_rig {
+	struct xp_ring ring;
+	struct xp_router router;
+	struct xp_links links;
+	struct xp_writer *writer;
+	struct xp_xen_names xen;
+	struct xp_domain_index index;
+	struct xp_live_domain *domains; // by domid
+	uint32_t nr_domains;
+	char dropped[256]; // why a link was last closed
+};
+
+/** The rings' indices start just short of wrapping. */
+struct xp_rig *xp_rig_new(const char *path, uint32_t nr_domains, uint32_t ring_bytes);
+/** Close the links and finish the recording. */
+void xp_rig_finish(struct xp_rig *rig);
+
+/** Give @domid an agent that has yet to send HELLO, and return the agent's end. */
+int xp_rig_connect(struct xp_rig *rig, uint32_t domid);
+/** One turn of the session's loop, for the links. */
+void xp_rig_serve(struct xp_rig *rig, int timeout_ms);
+
+/** As Xen would. Each is false if the ring is full. */
+bool xp_rig_put_sample(struct xp_rig *rig, const struct xenprof_sample *sample);
+bool xp_rig_put_capture(struct xp_rig *rig, uint32_t id, uint32_t stack_bytes);
