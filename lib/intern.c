@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Interning by open addressing. A slot is an id alone, so a key costs under 16 bytes more.
+// Interning by open addressing. A slot is an id, with some of the key's hash in the bits that
+// ids do not need, so a key costs under 16 bytes more and other keys are seldom read.
 #include "lib/intern.h"
 
 #include <string.h>
@@ -13,14 +14,25 @@ static size_t size_of_key(const struct xp_intern *set, uint32_t id)
 	return set->ends.items[id - 1] - (id > 1 ? set->ends.items[id - 2] : 0) - 1;
 }
 
-static inline __attribute__((always_inline)) uint32_t *slot_for(const struct xp_intern *set,
-                                                                const void *key, size_t size)
+static inline uint64_t hash_of(const struct xp_intern *set, const void *key, size_t size)
 {
-	for (uint32_t i = XXH3_64bits_withSeed(key, size, set->seed);; i++) {
-		uint32_t *slot = &set->slots[i & set->mask];
+	return XXH3_64bits_withSeed(key, size, set->seed);
+}
 
-		if (!*slot || (size_of_key(set, *slot) == size &&
-		               !memcmp(xp_intern_key(set, *slot), key, size)))
+static inline uint32_t slot_value(const struct xp_intern *set, uint64_t hash, uint32_t id)
+{
+	return (hash >> 32 & ~set->mask) | id;
+}
+
+static inline __attribute__((always_inline)) uint32_t *
+slot_for(const struct xp_intern *set, uint64_t hash, const void *key, size_t size)
+{
+	for (uint32_t i = hash;; i++) {
+		uint32_t *slot = &set->slots[i & set->mask];
+		const uint32_t id = *slot & set->mask;
+
+		if (!id || (*slot == slot_value(set, hash, id) && size_of_key(set, id) == size &&
+		            !memcmp(xp_intern_key(set, id), key, size)))
 			return slot;
 	}
 }
@@ -33,12 +45,12 @@ static void rehash(struct xp_intern *set)
 	set->mask = set->mask ? 2 * set->mask + 1 : 63;
 	set->slots = xp_alloc((size_t)set->mask + 1, sizeof(*set->slots));
 	for (uint32_t id = 1; id <= set->count; id++) {
-		uint32_t i = XXH3_64bits_withSeed(xp_intern_key(set, id), size_of_key(set, id),
-		                                  set->seed);
+		const uint64_t hash = hash_of(set, xp_intern_key(set, id), size_of_key(set, id));
+		uint32_t i = hash;
 
 		while (set->slots[i & set->mask])
 			i++;
-		set->slots[i & set->mask] = id;
+		set->slots[i & set->mask] = slot_value(set, hash, id);
 	}
 }
 
@@ -46,17 +58,19 @@ static uint32_t add(struct xp_intern *set, const void *key, size_t size)
 {
 	if (set->count >= set->mask / 2)
 		rehash(set);
-	uint32_t *slot = slot_for(set, key, size);
+	const uint64_t hash = hash_of(set, key, size);
+	uint32_t *slot = slot_for(set, hash, key, size);
 
 	if (*slot)
-		return *slot;
+		return *slot & set->mask;
 	if (size)
 		memcpy(XP_EXTEND(&set->bytes, size), key, size);
 	if (!set->key_size) {
 		XP_PUSH(&set->bytes, '\0');
 		XP_PUSH(&set->ends, set->bytes.count);
 	}
-	return *slot = ++set->count;
+	*slot = slot_value(set, hash, ++set->count);
+	return set->count;
 }
 
 uint32_t xp_intern(struct xp_intern *set, const void *key)
@@ -71,7 +85,9 @@ uint32_t xp_intern_string(struct xp_intern *set, const char *string, size_t leng
 
 uint32_t xp_intern_find(const struct xp_intern *set, const void *key)
 {
-	return set->count ? *slot_for(set, key, set->key_size) : 0;
+	if (!set->count)
+		return 0;
+	return *slot_for(set, hash_of(set, key, set->key_size), key, set->key_size) & set->mask;
 }
 
 void xp_intern_clear(struct xp_intern *set)

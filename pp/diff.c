@@ -91,8 +91,8 @@ static const char *lasting_symbol(struct xp_profile *profile, const struct xp_en
 
 static void use_lasting_keys(struct xp_keys *keys)
 {
-	static const struct xp_key lasting[] = { { "domain", lasting_domain, false },
-		                                 { "symbol", lasting_symbol, false } };
+	static const struct xp_key lasting[] = { { "domain", .of = lasting_domain },
+		                                 { "symbol", .of = lasting_symbol } };
 
 	for (size_t i = 0; i < XP_COUNT(lasting); i++)
 		if (xp_keys_find(keys, lasting[i].name) >= 0)

@@ -11,6 +11,7 @@ struct xp_key {
 	/** A label, which is empty where the key does not apply. */
 	const char *(*of)(struct xp_profile *profile, const struct xp_entry *entry);
 	bool is_number;
+	bool is_of_frame; // entries with the same innermost frame have the same label
 };
 
 struct xp_keys {

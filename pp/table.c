@@ -8,6 +8,7 @@
 
 // One long name should not push every row's next column off the screen.
 #define MAX_PADDED_WIDTH 48
+#define GAP 2
 #define NUMBER_BYTES 320 // holds any double
 
 struct xp_error *xp_format_parse(const char *name, enum xp_format *out)
@@ -83,6 +84,32 @@ void xp_json_print_string(const char *text, FILE *out)
 	xp_json_print(json_object_new_string(text), out);
 }
 
+/** As %.Nf, which is too slow for tables with a row to each address. */
+static char *format_number(double number, int decimals, bool is_percent, char *buffer)
+{
+	static const double scales[] = { 1, 10, 100, 1000, 10000 };
+	const double scaled = fabs(number) * scales[decimals];
+	char *text = buffer + NUMBER_BYTES;
+
+	if (scaled >= 0x1p53) {
+		snprintf(buffer, NUMBER_BYTES, "%.0f%s", number, is_percent ? "%" : "");
+		return buffer;
+	}
+	const uint64_t rounded = lrint(scaled);
+
+	*--text = '\0';
+	if (is_percent)
+		*--text = '%';
+	for (uint64_t rest = rounded; rest || decimals >= 0; rest /= 10) {
+		*--text = '0' + rest % 10;
+		if (!--decimals)
+			*--text = '.';
+	}
+	if (number < 0 && rounded)
+		*--text = '-';
+	return text;
+}
+
 /** A cell as text, which is empty where it does not apply. Row -1 holds the names. */
 static const char *cell_text(const struct xp_table *table, ptrdiff_t row, size_t column,
                              enum xp_format format, char *buffer)
@@ -99,12 +126,12 @@ static const char *cell_text(const struct xp_table *table, ptrdiff_t row, size_t
 	if (!isfinite(cell.number))
 		return "";
 	if (type == XP_COLUMN_PERCENT)
-		snprintf(buffer, NUMBER_BYTES, is_text ? "%.2f%%" : "%.4f", cell.number);
-	else if (type == XP_COLUMN_MS)
-		snprintf(buffer, NUMBER_BYTES, is_text ? "%.1f" : "%.3f", cell.number);
-	else
-		snprintf(buffer, NUMBER_BYTES, "%.0f", cell.number);
-	return buffer;
+		return format_number(cell.number, is_text ? 2 : 4, is_text, buffer);
+	return format_number(cell.number,
+	                     type == XP_COLUMN_COUNT ? 0
+	                     : is_text               ? 1
+	                                             : 3,
+	                     false, buffer);
 }
 
 static ptrdiff_t count_rows(const struct xp_table *table)
@@ -112,39 +139,58 @@ static ptrdiff_t count_rows(const struct xp_table *table)
 	return table->cells.count / XP_MAX(table->columns.count, 1);
 }
 
-static int width_of(const char *text)
+static size_t width_of(const char *text, size_t size)
 {
-	return u8_strwidth((const uint8_t *)text, "UTF-8");
+	unsigned char bits = 0;
+
+	for (size_t i = 0; i < size; i++)
+		bits |= text[i];
+	return bits < 0x80 ? size : (size_t)u8_width((const uint8_t *)text, size, "UTF-8");
 }
 
-static void print_text(const struct xp_table *table, FILE *out)
+static void measure_columns(const struct xp_table *table, size_t *widths)
 {
 	const size_t count = table->columns.count;
-	XP_AUTO_FREE int *widths = xp_alloc(count, sizeof(*widths));
+	const bool is_last_padded = table->columns.items[count - 1].type != XP_COLUMN_TEXT;
 	char buffer[NUMBER_BYTES];
 
 	for (ptrdiff_t row = -1; row < count_rows(table); row++)
-		for (size_t i = 0; i < count; i++) {
-			const int width =
-				width_of(cell_text(table, row, i, XP_FORMAT_TEXT, buffer));
+		for (size_t i = 0; i < count - !is_last_padded; i++) {
+			const char *text = cell_text(table, row, i, XP_FORMAT_TEXT, buffer);
+			const size_t size = strlen(text);
+			const size_t width = size > widths[i] ? width_of(text, size) : 0;
 
 			if (width > widths[i])
 				widths[i] = XP_MIN(width, MAX_PADDED_WIDTH);
 		}
-	for (ptrdiff_t row = -1; row < count_rows(table); row++) {
-		for (size_t i = 0; i < count; i++) {
-			const char *text = cell_text(table, row, i, XP_FORMAT_TEXT, buffer);
+}
 
-			text = *text ? text : "-";
-			const int room = widths[i] - width_of(text), padding = XP_MAX(room, 0);
+static void print_text(const struct xp_table *table, FILE *out)
+{
+	XP_AUTO_FREE size_t *widths = xp_alloc(table->columns.count, sizeof(*widths));
+	XP_ARRAY(char) line = { 0 };
+	char buffer[NUMBER_BYTES];
 
-			if (table->columns.items[i].type != XP_COLUMN_TEXT)
-				fprintf(out, "  %*s%s", padding, "", text);
-			else
-				fprintf(out, "  %s%*s", text, i + 1 < count ? padding : 0, "");
+	measure_columns(table, widths);
+	for (ptrdiff_t row = -1; row < count_rows(table); row++, line.count = 0) {
+		for (size_t i = 0; i < table->columns.count; i++) {
+			const char *cell = cell_text(table, row, i, XP_FORMAT_TEXT, buffer);
+			const char *text = *cell ? cell : "-";
+			const size_t size = strlen(text),
+				     width = widths[i] ? width_of(text, size) : 0;
+			const size_t padding = widths[i] - XP_MIN(width, widths[i]);
+			char *field = memset(XP_EXTEND(&line, GAP + padding + size), ' ',
+			                     GAP + padding + size);
+
+			memcpy(field + GAP +
+			               (table->columns.items[i].type == XP_COLUMN_TEXT ? 0
+			                                                               : padding),
+			       text, size);
 		}
-		putc('\n', out);
+		XP_PUSH(&line, '\n');
+		fwrite(line.items, 1, line.count, out);
 	}
+	free(line.items);
 }
 
 static void print_csv_text(const char *text, FILE *out)

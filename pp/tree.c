@@ -16,6 +16,11 @@ struct builder {
 		uint32_t base, node;
 	} * placements;
 	const char *cuts[XENPROF_NR_ENDS];
+	// Neighbouring entries mostly have the same marks.
+	struct recent_mark {
+		const char *name;
+		uint32_t parent, node;
+	} recent[XP_KIND_CUT + 1];
 };
 
 const char *xp_cut_label(struct xp_profile *profile, uint8_t end)
@@ -34,10 +39,16 @@ static uint32_t child(struct builder *builder, uint32_t parent, uint32_t functio
 static uint32_t mark(struct builder *builder, uint32_t parent, const char *name, uint32_t kind)
 {
 	const struct xp_function function = { name, xp_no_label, kind };
+	struct recent_mark *recent = &builder->recent[kind];
 
 	if (!name || !*name)
 		return parent;
-	return child(builder, parent, xp_intern(&builder->tree->functions, &function));
+	if (recent->name != name || recent->parent != parent)
+		*recent = (struct recent_mark){
+			name, parent,
+			child(builder, parent, xp_intern(&builder->tree->functions, &function))
+		};
+	return recent->node;
 }
 
 static uint32_t function_of(struct builder *builder, uint32_t id)
@@ -118,7 +129,7 @@ struct xp_tree *xp_tree_build(struct xp_profile *profile)
 	XP_AUTO_FREE struct placement *placements =
 		xp_alloc(recording->stacks.count + 1, sizeof(*placements));
 	struct xp_tree *tree = xp_alloc(1, sizeof(*tree));
-	struct builder builder = { profile, tree, functions, placements, { 0 } };
+	struct builder builder = { profile, tree, functions, .placements = placements };
 
 	tree->functions.key_size = sizeof(struct xp_function);
 	tree->nodes.key_size = sizeof(struct xp_node);

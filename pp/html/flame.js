@@ -4,6 +4,7 @@
 const ROW = 18, MIN_WIDTH = 0.5, MATCH_COLOUR = "#d86fe0";
 const flame = { root: null, focus: null, rows: [], matches: null };
 const functionName = fn => profile.functions[fn][0];
+const withoutFile = name => name.slice(name.indexOf("#") + 1); // Xen's statics are FILE#NAME
 
 const links = { child: new Uint32Array(nodes.count), sibling: new Uint32Array(nodes.count) };
 for (let node = nodes.count - 1; node; node--) {
@@ -142,7 +143,7 @@ function drawFlame() {
 		context.fillStyle = flame.matches?.[frame.fn] ? MATCH_COLOUR : COLOURS[kind];
 		context.fillRect(x, y, Math.max(width - 1, MIN_WIDTH), ROW - 1);
 		if (width > 28)
-			drawLabel(context, functionName(frame.fn), x + 4, y + ROW / 2, width - 8);
+			drawLabel(context, kind === XEN ? withoutFile(functionName(frame.fn)) : functionName(frame.fn), x + 4, y + ROW / 2, width - 8);
 	}
 	document.getElementById("reset-zoom").hidden = flame.focus === flame.root;
 }

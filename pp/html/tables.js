@@ -24,8 +24,7 @@ function addCell(row, value, total, colour) {
 	if (!value)
 		return cell.text("–");
 	cell.text(formatPercent(value, total) + " ").append("span").text(formatValue(value));
-	const width = 100 * value / total;
-	return cell.style("background", `linear-gradient(to left, ${colour} ${width}%, transparent 0)`);
+	return cell.style("background", Object.assign(d3.rgb(colour), { opacity: 0.1 + 0.8 * Math.sqrt(value / total) }));
 }
 
 function drawTable(id, sums, total, names, colours, unseen, extra) {

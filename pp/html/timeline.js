@@ -71,7 +71,7 @@ function drawLanes(context, x) {
 
 /** Draw it with `range` selected. `onSelect` gets each new range of slices, or null for all. */
 function drawTimeline(range, onSelect) {
-	const box = d3.select("#timeline"), width = box.node().clientWidth - LANE.right;
+	const box = d3.select("#timeline"), width = Math.max(box.node().clientWidth, 3 * LANE.left);
 	const height = LANE.axis + lanes.length * (LANE.height + LANE.gap);
 	const x = d3.scaleLinear([0, profile.slices], [LANE.left, width - LANE.right]);
 	const seconds = x.copy().domain([profile.from_s, profile.from_s + profile.length_s]);

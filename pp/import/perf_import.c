@@ -18,7 +18,10 @@
 #define HOW_TO_MAKE_IT "give the output of plain `perf script`, with its task and time fields"
 
 struct known_frame {
-	uint32_t id, layer; // the id is 0 if the line is no frame
+	uint64_t address;
+	uint32_t id; // 0 if it is unmapped, as most such frames are never written
+	uint8_t layer;
+	bool is_frame;
 };
 
 struct importer {
@@ -41,7 +44,7 @@ struct importer {
 	struct xp_site site;
 	uint64_t time_ns;
 	uint32_t cpu;
-	XP_ARRAY(uint32_t) frames;
+	XP_ARRAY(struct known_frame) frames; // innermost first
 };
 
 static uint32_t string(struct importer *importer, struct xp_span text)
@@ -96,6 +99,32 @@ static void settle_events(struct importer *importer)
 	xp_writer_session(importer->writer, session);
 }
 
+/**
+ * Following frame pointers through code that has none, perf takes data for return addresses. So
+ * a stack that ends in unmapped addresses is cut before them, and says so. A kernel whose symbols
+ * perf could not read looks unmapped too, and is left whole.
+ */
+static void define_stack(struct importer *importer)
+{
+	const struct known_frame *frames = importer->frames.items;
+	size_t count = importer->frames.count;
+
+	for (; count > 1 && !frames[count - 1].id &&
+	       (frames[0].id || frames[0].layer == XENPROF_LAYER_USER);
+	     count--)
+		importer->site.guest_end = XENPROF_END_NO_UNWIND_DATA;
+	while (count--) {
+		const struct xp_frame bare = { frames[count].address,
+			                       .layer = frames[count].layer };
+
+		importer->site.stack = xp_writer_stack(
+			importer->writer, importer->site.stack,
+			frames[count].id ?: xp_writer_frame(importer->writer, &bare));
+	}
+	importer->session.stacks |= importer->frames.count > 1;
+	importer->frames.count = 0;
+}
+
 static struct xp_error *end_sample(struct importer *importer)
 {
 	struct xp_writer *writer = importer->writer;
@@ -104,11 +133,7 @@ static struct xp_error *end_sample(struct importer *importer)
 	if (!importer->is_in_sample)
 		return NULL;
 	importer->is_in_sample = false;
-	importer->session.stacks |= importer->frames.count > 1;
-	while (importer->frames.count)
-		importer->site.stack =
-			xp_writer_stack(writer, importer->site.stack,
-		                        importer->frames.items[--importer->frames.count]);
+	define_stack(importer);
 	xp_writer_sample(writer, importer->time_ns, importer->cpu,
 	                 xp_writer_site(writer, &importer->site));
 	importer->kept++;
@@ -122,29 +147,32 @@ static struct xp_error *end_sample(struct importer *importer)
 	return NULL;
 }
 
+static struct known_frame define_frame(struct importer *importer, struct xp_span line)
+{
+	struct xp_perf_frame parsed;
+
+	if (!xp_parse_perf_frame(line, &parsed))
+		return (struct known_frame){ 0 };
+	struct xp_frame frame = { parsed.address, .offset = parsed.offset, .layer = parsed.layer };
+
+	frame.image = string(importer, parsed.image);
+	frame.symbol = string(importer, parsed.symbol);
+	importer->has_seen_images |= parsed.has_image;
+	return (struct known_frame){ frame.address,
+		                     parsed.is_unmapped ? 0
+		                                        : xp_writer_frame(importer->writer, &frame),
+		                     frame.layer, true };
+}
+
 static bool take_frame(struct importer *importer, struct xp_span line)
 {
 	const uint32_t index = xp_intern_string(&importer->frame_lines, line.start, line.size) - 1;
-	struct xp_perf_frame parsed;
 
-	if (index == importer->known_frames.count) {
-		struct known_frame *known = XP_EXTEND(&importer->known_frames, 1);
-
-		*known = (struct known_frame){ 0 };
-		if (xp_parse_perf_frame(line, &parsed)) {
-			struct xp_frame frame = { parsed.address, .offset = parsed.offset,
-				                  .layer = parsed.layer };
-
-			frame.image = string(importer, parsed.image);
-			frame.symbol = string(importer, parsed.symbol);
-			*known = (struct known_frame){ xp_writer_frame(importer->writer, &frame),
-				                       frame.layer };
-			importer->has_seen_images |= parsed.has_image;
-		}
-	}
+	if (index == importer->known_frames.count)
+		XP_PUSH(&importer->known_frames, define_frame(importer, line));
 	const struct known_frame known = importer->known_frames.items[index];
 
-	if (!known.id)
+	if (!known.is_frame)
 		return false;
 	if (importer->has_own_frame)
 		importer->frames.count = 0;
@@ -152,7 +180,7 @@ static bool take_frame(struct importer *importer, struct xp_span line)
 	if (!importer->frames.count)
 		importer->site.layer = known.layer;
 	if (importer->frames.count < XP_MAX_STACK_DEPTH)
-		XP_PUSH(&importer->frames, known.id);
+		XP_PUSH(&importer->frames, known);
 	else
 		importer->site.guest_end = XENPROF_END_DEPTH_LIMIT;
 	return true;

@@ -219,6 +219,7 @@ bool xp_parse_perf_frame(struct xp_span line, struct xp_perf_frame *out)
 		out->symbol.size = 0;
 	if (equals(out->image, "[unknown]"))
 		out->image.size = 0;
+	out->is_unmapped = out->has_image && !out->image.size && !out->symbol.size;
 	return true;
 }
 

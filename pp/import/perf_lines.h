@@ -25,6 +25,7 @@ struct xp_perf_frame {
 	uint32_t offset;
 	uint32_t layer;
 	bool has_image;
+	bool is_unmapped; // perf found nothing mapped at this address
 };
 
 struct xp_span xp_span_trim(struct xp_span text);

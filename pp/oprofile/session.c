@@ -253,7 +253,7 @@ bool xp_op_wants_symbol(const char *name)
 
 struct xp_error *xp_op_filter_symbols(struct xp_profile *profile)
 {
-	static const struct xp_key key = { "symbol", xp_op_symbol, false };
+	static const struct xp_key key = { "symbol", .of = xp_op_symbol };
 
 	if (options.include)
 		xp_profile_filter_by(profile, &key, options.include, true);

@@ -9,7 +9,7 @@ folded() {
 }
 
 expected='perf;Web Content;main;std::vector<int, std::allocator<int> >::push_back(int const&);ext4_file_read_iter;copy_user_generic_string 1
-perf;cc1;0x0;cc1+0x7c0000;operator+ 1
+perf;cc1;[cut: no unwind data];cc1+0x7c0000;operator+ 1
 perf;cc1;operator+ 1
 perf;[idle];swapper;default_idle;xen_hypercall_sched_op 1
 [lost] 2'
@@ -31,7 +31,7 @@ check "half a name is no name" test "$(head -c -22 "$stacks" | folded | grep -c 
 xenprof import "$root/tests/data/flat.perf-script.txt" -o flat --name=builder 2>/dev/null
 same "with no stacks, periods weigh samples" \
 	"$(query flat domain,process,symbol '[.rows[] | "\(.domain) \(.process) \(.symbol) \(.samples) \(.percent)"] | join(", ")')" \
-	"builder cc1 lex 1 50, builder dd chacha_permute 2 50"
+	"builder dd chacha_permute 2 50, builder cc1 lex 1 50"
 same "events are kept apart" "$(query flat event '[.rows[].event] | join(" ")')" "cycles cache-misses"
 
 cp flat kept

@@ -14,7 +14,7 @@ for flavour in plain lossy poll events; do
 		"$(query "$flavour" domain,layer,symbol '[.rows[].ms] | add | round')" 16000
 done
 same "hypercalls, with the stub's time" "$(rows plain hypercall --domain=web,0 --layer=xen,kernel,idle)" \
-	"=1000 mmu_update=1000 grant_table_op:copy=200 multicall:update_va_mapping=200 sched_op:block=80"
+	"=1000 mmu_update=1000 multicall:update_va_mapping=200 grant_table_op:copy=200 sched_op:block=80"
 same "exits" "$(rows plain exit --layer=xen)" "hypercall=1200 cpuid=400 interrupt=120 idle_vcpu=40"
 same "the hypercall page is split" "$(rows plain symbol --symbol='*hypercall*')" "xen_hypercall_mmu_update=200"
 same "an unnamed frame shows its address" "$(rows plain symbol --domain=db --layer=user)" "0x401000=400"
