@@ -12,7 +12,9 @@
 #define MAX_ROWS_BYTES (XP_MAX_RECORD_ROWS * sizeof(struct xp_site))
 // Below this, building zstd's tables would be most of what a sample costs.
 #define MIN_COMPRESSED_BYTES 4096
-#define COMPRESSION_LEVEL 1
+#define DEFINITIONS_LEVEL 1
+// Samples hardly repeat, so they get next to no search for matches, and only entropy coding.
+#define SAMPLES_LEVEL ZSTD_minCLevel()
 
 #define INLINE static inline __attribute__((always_inline))
 
@@ -96,6 +98,10 @@ static size_t max_rows(const struct table *table)
 
 INLINE bool take_varint(struct xp_cursor *in, uint64_t *value)
 {
+	if (__builtin_expect(in->next < in->end && *in->next < 0x80, true)) {
+		*value = *in->next++;
+		return true;
+	}
 	*value = 0;
 	for (unsigned int shift = 0; shift < 64 && in->next < in->end; shift += 7) {
 		const uint8_t byte = *in->next++;
@@ -169,18 +175,30 @@ static void put_number(struct xp_bytes *out, uint64_t value)
 	out->array.count = end - out->array.items;
 }
 
-static void put_column(struct xp_codec *codec, struct xp_bytes *out, const void *bytes, size_t size)
+/** Into @out, which has room for less than @size. Returns 0 if the bytes are better as they are. */
+static size_t compress(struct xp_codec *codec, enum xp_record_type type, void *out,
+                       const void *bytes, size_t size)
+{
+	if (size < MIN_COMPRESSED_BYTES)
+		return 0;
+	codec->compressor = codec->compressor ?: ZSTD_createCCtx();
+	if (!codec->compressor)
+		return 0;
+	ZSTD_CCtx_reset(codec->compressor, ZSTD_reset_session_only);
+	ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_compressionLevel,
+	                       type == XP_RECORD_SAMPLES ? SAMPLES_LEVEL : DEFINITIONS_LEVEL);
+	ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
+	const size_t result = ZSTD_compress2(codec->compressor, out, size - 1, bytes, size);
+
+	return ZSTD_isError(result) ? 0 : result;
+}
+
+static void put_column(struct xp_codec *codec, struct xp_bytes *out, enum xp_record_type type,
+                       const void *bytes, size_t size)
 {
 	uint8_t *packed = codec->column + XP_MAX_COLUMN_BYTES;
-	size_t packed_size = 0;
-
-	if (size >= MIN_COMPRESSED_BYTES) {
-		codec->compressor = codec->compressor ?: ZSTD_createCCtx();
-		if (codec->compressor)
-			packed_size = ZSTD_compressCCtx(codec->compressor, packed, size - 1, bytes,
-			                                size, COMPRESSION_LEVEL);
-	}
-	const bool is_packed = packed_size && !ZSTD_isError(packed_size);
+	const size_t packed_size = compress(codec, type, packed, bytes, size);
+	const bool is_packed = packed_size;
 
 	if (is_packed) {
 		bytes = packed;
@@ -199,12 +217,12 @@ static void encode_record(struct xp_codec *codec, struct xp_bytes *out, enum xp_
 	put_number(out, count);
 	out->row_bytes += count * table->row_size;
 	if (!table->columns[0].width)
-		put_column(codec, out, rows, count * table->row_size);
+		put_column(codec, out, type, rows, count * table->row_size);
 	for (const struct column *column = table->columns; column->width; column++) {
 		const uint8_t *end = FOR_COLUMN(column, pack_as, codec->column,
 		                                rows + column->offset, count, table->row_size);
 
-		put_column(codec, out, codec->column, end - codec->column);
+		put_column(codec, out, type, codec->column, end - codec->column);
 	}
 }
 

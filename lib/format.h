@@ -2,6 +2,7 @@
 // The bytes of a recording, as docs/format.md gives them. For the writer and the reader alone.
 #pragma once
 
+#define ZSTD_STATIC_LINKING_ONLY // for the number of a parameter, and no function
 #include <zstd.h>
 
 #include "lib/recording.h"

@@ -7,6 +7,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#define LOOKAHEAD 32
+
 static size_t size_of_key(const struct xp_intern *set, uint32_t id)
 {
 	if (set->key_size)
@@ -54,11 +56,15 @@ static void rehash(struct xp_intern *set)
 	}
 }
 
-static uint32_t add(struct xp_intern *set, const void *key, size_t size)
+static inline void make_room(struct xp_intern *set, size_t count)
 {
-	if (set->count >= set->mask / 2)
+	while (set->count + count > set->mask / 2)
 		rehash(set);
-	const uint64_t hash = hash_of(set, key, size);
+}
+
+static inline __attribute__((always_inline)) uint32_t place(struct xp_intern *set, uint64_t hash,
+                                                            const void *key, size_t size)
+{
 	uint32_t *slot = slot_for(set, hash, key, size);
 
 	if (*slot)
@@ -71,6 +77,39 @@ static uint32_t add(struct xp_intern *set, const void *key, size_t size)
 	}
 	*slot = slot_value(set, hash, ++set->count);
 	return set->count;
+}
+
+static uint32_t add(struct xp_intern *set, const void *key, size_t size)
+{
+	make_room(set, 1);
+	return place(set, hash_of(set, key, size), key, size);
+}
+
+void xp_intern_all(struct xp_intern *set, const void *keys, size_t count, uint32_t *ids)
+{
+	const size_t size = set->key_size;
+	uint64_t hashes[LOOKAHEAD];
+
+	for (size_t done = 0; done < count; done += LOOKAHEAD) {
+		const size_t batch = XP_MIN(count - done, LOOKAHEAD);
+		const char *first = (const char *)keys + done * size;
+
+		make_room(set, batch);
+		for (size_t i = 0; i < batch; i++) {
+			hashes[i] = hash_of(set, first + i * size, size);
+			__builtin_prefetch(&set->slots[hashes[i] & set->mask]);
+		}
+		for (size_t i = 0; i < batch; i++) {
+			const uint32_t id = set->slots[hashes[i] & set->mask] & set->mask;
+
+			if (id) {
+				__builtin_prefetch(xp_intern_key(set, id));
+				__builtin_prefetch((const char *)xp_intern_key(set, id) + size - 1);
+			}
+		}
+		for (size_t i = 0; i < batch; i++)
+			ids[done + i] = place(set, hashes[i], first + i * size, size);
+	}
 }
 
 uint32_t xp_intern(struct xp_intern *set, const void *key)

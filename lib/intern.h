@@ -17,7 +17,9 @@ struct xp_intern {
 
 /** The id of a fixed-size key, which must have no padding. It is new if it equals a new count. */
 uint32_t xp_intern(struct xp_intern *set, const void *key);
-/** The same, but 0 when the key is absent. */
+/** The ids of @count such keys, found faster than one by one in a set that outgrows the caches. */
+void xp_intern_all(struct xp_intern *set, const void *keys, size_t count, uint32_t *ids);
+/** The id of a key, or 0 when it is absent. */
 uint32_t xp_intern_find(const struct xp_intern *set, const void *key);
 uint32_t xp_intern_string(struct xp_intern *set, const char *string, size_t length);
 

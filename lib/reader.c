@@ -24,6 +24,7 @@ struct xp_reader {
 	struct xp_reader_file file;
 	xp_sample_sink *sink;
 	void *context;
+	unsigned int omissions;
 	bool has_begun;
 	uint32_t first_epoch, epoch;
 	struct id_map strings, frames, stacks, threads, sites, domains;
@@ -56,24 +57,27 @@ static bool translate_domain(const struct xp_reader *reader, uint32_t *id)
 	return translate(&reader->domains, id) && *id;
 }
 
-static inline void define(struct id_map *map, struct xp_intern *set, const void *row, size_t size)
+static void define(struct id_map *map, struct xp_intern *set, const void *rows, size_t count)
 {
-	map->count++;
+	map->count += count;
 	if (map->is_identity)
-		xp_append_row(set, row, size);
+		xp_append_rows(set, rows, count);
 	else
-		XP_PUSH(&map->ids, xp_intern(set, row));
+		xp_intern_all(set, rows, count, XP_EXTEND(&map->ids, count));
 }
 
 /** Hash the rows that define() only appended. False if two are the same. */
-static bool index_rows(struct xp_intern *set)
+static bool index_rows(const struct id_map *map, struct xp_intern *set)
 {
+	if (!map->is_identity)
+		return true;
 	XP_AUTO_FREE char *rows = set->bytes.items;
 	const uint32_t count = set->count;
 
 	*set = (struct xp_intern){ .key_size = set->key_size };
-	for (size_t i = 0; i < count; i++)
-		xp_intern(set, rows + i * set->key_size);
+	XP_AUTO_FREE uint32_t *ids = xp_alloc(count, sizeof(*ids));
+
+	xp_intern_all(set, rows, count, ids);
 	return set->count == count;
 }
 
@@ -85,9 +89,10 @@ static const char *start_epoch(struct xp_recording *recording, uint32_t epoch)
 
 	if (epoch != reader->epoch + 1 || epoch == 0 || reader->partial_string.count)
 		return "chunks are missing or out of order";
-	if (reader->sites.is_identity &&
-	    !(index_rows(&recording->frames) && index_rows(&recording->stacks) &&
-	      index_rows(&recording->threads) && index_rows(&recording->sites)))
+	if (!index_rows(&reader->frames, &recording->frames) ||
+	    !index_rows(&reader->stacks, &recording->stacks) ||
+	    !index_rows(&reader->threads, &recording->threads) ||
+	    !index_rows(&reader->sites, &recording->sites))
 		return "it defines something twice";
 	for (size_t i = 0; i < XP_COUNT(maps); i++) {
 		// A replay needs the sites of every epoch.
@@ -206,7 +211,7 @@ static const char *take_domain(struct xp_recording *recording, const struct xp_s
 	return NULL;
 }
 
-static const char *take_frame(struct xp_recording *recording, struct xp_frame *row)
+static const char *check_frame(struct xp_recording *recording, struct xp_frame *row)
 {
 	struct xp_reader *reader = recording->reader;
 
@@ -217,7 +222,6 @@ static const char *take_frame(struct xp_recording *recording, struct xp_frame *r
 	if (row->layer > XENPROF_LAYER_USER)
 		return BAD_VALUE;
 	row->reserved = 0;
-	define(&reader->frames, &recording->frames, row, sizeof(*row));
 	return NULL;
 }
 
@@ -232,24 +236,25 @@ static const char *take_stack(struct xp_recording *recording, struct xp_stack *r
 
 	if (depth > XP_MAX_STACK_DEPTH)
 		return "a stack is deeper than the limit";
-	define(&reader->stacks, &recording->stacks, row, sizeof(*row));
+	define(&reader->stacks, &recording->stacks, row, 1);
 	if (reader->depths.count < recording->stacks.count)
 		XP_PUSH(&reader->depths, depth);
 	return NULL;
 }
 
-static const char *take_thread(struct xp_recording *recording, struct xp_thread *row)
+static const char *check_thread(struct xp_recording *recording, struct xp_thread *row)
 {
 	struct xp_reader *reader = recording->reader;
 
 	if (!translate(&reader->strings, &row->process_name) ||
 	    !translate(&reader->strings, &row->thread_name))
 		return BAD_ID;
-	define(&reader->threads, &recording->threads, row, sizeof(*row));
+	if (reader->omissions & XP_OMIT_PROCESS_IDS)
+		row->pid = row->tid = 0;
 	return NULL;
 }
 
-static const char *take_site(struct xp_recording *recording, struct xp_site *row)
+static const char *check_site(struct xp_recording *recording, struct xp_site *row)
 {
 	struct xp_reader *reader = recording->reader;
 
@@ -260,7 +265,11 @@ static const char *take_site(struct xp_recording *recording, struct xp_site *row
 	if (row->layer > XENPROF_LAYER_USER || row->event >= recording->session.nr_events ||
 	    row->guest_end >= XENPROF_NR_ENDS || row->xen_end >= XENPROF_NR_ENDS)
 		return BAD_VALUE;
-	define(&reader->sites, &recording->sites, row, sizeof(*row));
+	if (reader->omissions & XP_OMIT_PROCESS_IDS)
+		row->address_space = 0;
+	if (reader->omissions & XP_OMIT_VCPUS &&
+	    recording->domains.items[row->domain].info.mode != XP_DOMAIN_HOST)
+		row->vcpu = 0;
 	return NULL;
 }
 
@@ -324,16 +333,18 @@ static const char *take_samples(struct xp_recording *recording, struct xp_sample
                                 size_t count)
 {
 	struct xp_reader *reader = recording->reader;
+	uint64_t last_us = 0;
 
 	if (!translate_samples(&reader->sites, samples, count))
 		return BAD_ID;
-	for (size_t i = 0; i < count; i++) {
-		const uint64_t time_ns = samples[i].time_us * 1000;
+	for (size_t i = 0; i < count; i++)
+		last_us = XP_MAX(last_us, samples[i].time_us);
+	recording->end_ns = XP_MAX(recording->end_ns, last_us * 1000);
+	for (size_t i = 0; recording->vcpus.count && i < count; i++) {
 		const struct xp_site *site = xp_site_at(recording, samples[i].site);
 		struct xp_domain *domain = &recording->domains.items[site->domain];
 
-		recording->end_ns = XP_MAX(recording->end_ns, time_ns);
-		if (time_ns > domain->accounted_until_ns || !domain->accounted_until_ns)
+		if (samples[i].time_us * 1000 > domain->accounted_until_ns)
 			domain->later_weight[site->event] += site->weight;
 	}
 	recording->kept += count;
@@ -357,6 +368,13 @@ static size_t defined_bytes(const struct xp_recording *recording)
 			fault_ = take(recording, (struct type *)record->rows + i_);                \
 		fault_;                                                                            \
 	})
+
+static const char *define_all(struct id_map *map, struct xp_intern *set,
+                              const struct xp_record *record)
+{
+	define(map, set, record->rows, record->count);
+	return NULL;
+}
 
 static const char *take_record(void *context, uint32_t epoch, const struct xp_record *record)
 {
@@ -382,13 +400,16 @@ static const char *take_record(void *context, uint32_t epoch, const struct xp_re
 	case XP_RECORD_DOMAINS:
 		return TAKE_ROWS(xp_stored_domain, take_domain);
 	case XP_RECORD_FRAMES:
-		return TAKE_ROWS(xp_frame, take_frame);
+		return TAKE_ROWS(xp_frame, check_frame)
+		               ?: define_all(&reader->frames, &recording->frames, record);
 	case XP_RECORD_STACKS:
 		return TAKE_ROWS(xp_stack, take_stack);
 	case XP_RECORD_THREADS:
-		return TAKE_ROWS(xp_thread, take_thread);
+		return TAKE_ROWS(xp_thread, check_thread)
+		               ?: define_all(&reader->threads, &recording->threads, record);
 	case XP_RECORD_SITES:
-		return TAKE_ROWS(xp_site, take_site);
+		return TAKE_ROWS(xp_site, check_site)
+		               ?: define_all(&reader->sites, &recording->sites, record);
 	case XP_RECORD_BASELINE:
 		return TAKE_ROWS(xp_totals, take_baseline);
 	case XP_RECORD_TOTALS:
@@ -440,6 +461,13 @@ static void settle(struct xp_recording *recording)
 struct xp_error *xp_recording_read(const char *path, xp_sample_sink *sink, void *context,
                                    struct xp_recording **out)
 {
+	return xp_recording_read_without(path, 0, sink, context, out);
+}
+
+struct xp_error *xp_recording_read_without(const char *path, unsigned int omissions,
+                                           xp_sample_sink *sink, void *context,
+                                           struct xp_recording **out)
+{
 	XP_AUTO(xp_recording) recording = xp_alloc(1, sizeof(*recording));
 	struct xp_reader *reader = recording->reader = xp_alloc(1, sizeof(*reader));
 
@@ -449,7 +477,8 @@ struct xp_error *xp_recording_read(const char *path, xp_sample_sink *sink, void 
 	recording->sites.key_size = sizeof(struct xp_site);
 	reader->vcpu_ids.key_size = offsetof(struct xp_vcpu_time, running_ns);
 	reader->frames.is_identity = reader->stacks.is_identity = true;
-	reader->threads.is_identity = reader->sites.is_identity = true;
+	reader->threads.is_identity = reader->sites.is_identity = !omissions;
+	reader->omissions = omissions;
 	reader->ids_of_texts.key_size = sizeof(uint32_t);
 	reader->sink = sink;
 	reader->context = context;
@@ -503,7 +532,7 @@ struct xp_error *xp_recording_replay(struct xp_recording *recording, xp_sample_s
 {
 	struct xp_reader *reader = recording->reader;
 	struct replay replay = { recording,
-		                 { .ids = reader->sites.ids, .is_identity = true },
+		                 { .ids = reader->sites.ids, .is_identity = !reader->omissions },
 		                 reader->first_epoch,
 		                 sink,
 		                 context };

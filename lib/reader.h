@@ -11,8 +11,8 @@
 #define XP_MAX_DEFINED_BYTES (1024 * 1024 * 1024)
 
 struct xp_domain {
-	struct xp_domain_info info; // id and owner are indexes of domains; strings are printable
-	uint64_t accounted_until_ns;
+	struct xp_domain_info info;  // id and owner are indexes of domains; strings are printable
+	uint64_t accounted_until_ns; // or 0, and then later_weight means nothing
 	uint64_t later_weight[XENPROF_MAX_EVENTS]; // of its samples after that time
 };
 
@@ -38,6 +38,15 @@ typedef void xp_sample_sink(void *context, const struct xp_recording *recording,
 /** Read @path up to its last whole chunk. @sink may be NULL. */
 XP_RESULT xp_recording_read(const char *path, xp_sample_sink *sink, void *context,
                             struct xp_recording **out);
+
+/** What a reader may do without. Sites that differ in nothing else then become one. */
+enum xp_omission {
+	XP_OMIT_PROCESS_IDS = 1, // pids, tids and address spaces
+	XP_OMIT_VCPUS = 2,       // but not the host's
+};
+
+XP_RESULT xp_recording_read_without(const char *path, unsigned int omissions, xp_sample_sink *sink,
+                                    void *context, struct xp_recording **out);
 /** Give the same samples to another sink, even if the file has since grown or been replaced. */
 XP_RESULT xp_recording_replay(struct xp_recording *recording, xp_sample_sink *sink, void *context);
 void xp_recording_drop(struct xp_recording **recording);
@@ -71,9 +80,9 @@ static inline struct xp_site *xp_site_at(const struct xp_recording *recording, u
 	return (struct xp_site *)recording->sites.bytes.items + (id - 1);
 }
 
-/** Add a row without hashing it. The set can then be read by id, but not searched. */
-static inline uint32_t xp_append_row(struct xp_intern *set, const void *row, size_t size)
+/** Add rows without hashing them, and return the last id. The set can no longer be searched. */
+static inline uint32_t xp_append_rows(struct xp_intern *set, const void *rows, size_t count)
 {
-	memcpy(XP_EXTEND(&set->bytes, size), row, size);
-	return ++set->count;
+	memcpy(XP_EXTEND(&set->bytes, count * set->key_size), rows, count * set->key_size);
+	return set->count += count;
 }

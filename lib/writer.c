@@ -219,9 +219,21 @@ uint32_t xp_writer_site(struct xp_writer *writer, const struct xp_site *site)
 	return define(writer, SITES, site);
 }
 
+static __attribute__((noinline)) void grow_and_add(struct xp_writer *writer,
+                                                   struct xp_sample sample)
+{
+	XP_PUSH(&writer->samples, sample);
+}
+
 void xp_writer_sample(struct xp_writer *writer, uint64_t time_ns, uint32_t cpu, uint32_t site)
 {
-	XP_PUSH(&writer->samples, (struct xp_sample){ time_ns / 1000, cpu, site });
+	const struct xp_sample sample = { time_ns / 1000, cpu, site };
+
+	// With the call out of its way, the common path saves no registers.
+	if (writer->samples.count < writer->samples.capacity)
+		writer->samples.items[writer->samples.count++] = sample;
+	else
+		grow_and_add(writer, sample);
 }
 
 bool xp_writer_is_full(const struct xp_writer *writer)

@@ -82,7 +82,7 @@ static uint32_t copy_frame(struct copier *copier, uint32_t id)
 		return copier->frame_copies[id] = id;
 	frame.image = xp_recording_add_string(recording, xp_image_path(copier->image));
 	frame.build_id = xp_recording_add_string(recording, xp_image_build_id(copier->image));
-	return copier->frame_copies[id] = xp_append_row(&recording->frames, &frame, sizeof(frame));
+	return copier->frame_copies[id] = xp_append_rows(&recording->frames, &frame, 1);
 }
 
 static uint32_t copy_stack(struct copier *copier, uint32_t stack)
@@ -98,10 +98,9 @@ static uint32_t copy_stack(struct copier *copier, uint32_t stack)
 		const struct xp_stack copy = { copier->stack_copies[old.callers],
 			                       copy_frame(copier, old.frame) };
 
-		copier->stack_copies[id] =
-			memcmp(&old, &copy, sizeof(old))
-				? xp_append_row(&recording->stacks, &copy, sizeof(copy))
-				: id;
+		copier->stack_copies[id] = memcmp(&old, &copy, sizeof(old))
+		                                   ? xp_append_rows(&recording->stacks, &copy, 1)
+		                                   : id;
 	}
 	return copier->stack_copies[stack];
 }

@@ -151,7 +151,8 @@ struct xp_error *xp_profile_load(const char *path, const struct xp_scope *scope,
 
 	profile->path = xp_format("%s", path);
 	profile->scope = *scope;
-	XP_TRY(xp_recording_read(path, count_samples, &counts, &profile->recording));
+	XP_TRY(xp_recording_read_without(path, scope->omissions, count_samples, &counts,
+	                                 &profile->recording));
 	find_host(profile);
 	sum_accounting(profile);
 	xp_labels_create(profile);

@@ -46,6 +46,7 @@ struct xp_entry {
 
 /** What has to be settled before samples are counted. */
 struct xp_scope {
+	unsigned int omissions; // enum xp_omission
 	bool splits_cpus;
 	bool has_range;
 	uint64_t from_ns, to_ns; // since the recording's start

@@ -192,6 +192,19 @@ static struct xp_error *check_list(const struct xp_key *key, const char *list)
 	return NULL;
 }
 
+static struct xp_scope scope_for(const struct xp_selection *selection, const struct xp_keys *keys)
+{
+	const bool needs_ids = selection->pid || selection->tid || xp_keys_find(keys, "pid") >= 0 ||
+	                       xp_keys_find(keys, "tid") >= 0 || xp_keys_find(keys, "space") >= 0;
+	const bool needs_vcpus = selection->vcpu || xp_keys_find(keys, "vcpu") >= 0;
+
+	return (struct xp_scope){
+		.omissions =
+			(needs_ids ? 0 : XP_OMIT_PROCESS_IDS) | (needs_vcpus ? 0 : XP_OMIT_VCPUS),
+		.splits_cpus = selection->cpu || xp_keys_find(keys, "cpu") >= 0,
+	};
+}
+
 struct xp_error *xp_selection_load(const struct xp_selection *selection, const char *path,
                                    const struct xp_keys *keys, struct xp_profile **out)
 {
@@ -204,8 +217,7 @@ struct xp_error *xp_selection_load(const struct xp_selection *selection, const c
 		{ "symbol", selection->symbol }, { "vcpu", selection->vcpu },
 		{ "cpu", selection->cpu },
 	};
-	struct xp_scope scope = { .splits_cpus = selection->cpu ||
-		                                 (keys && xp_keys_find(keys, "cpu") >= 0) };
+	struct xp_scope scope = scope_for(selection, keys ?: &(struct xp_keys){ 0 });
 	XP_AUTO(xp_profile) profile = NULL;
 
 	for (size_t i = 0; i < XP_COUNT(filters); i++)

@@ -26,7 +26,8 @@ extern const struct poptOption xp_selection_options[];
 
 /**
  * Load what @selection picks from @path, or from the default recording if that is NULL, ready to
- * be grouped by @keys. Unless they include `event`, only one event is left. @keys may be NULL.
+ * be grouped by @keys. Unless they include `event`, only one event is left. CPUs, vCPUs and
+ * process ids are known only if a key or a filter needs them. @keys may be NULL.
  */
 XP_RESULT xp_selection_load(const struct xp_selection *selection, const char *path,
                             const struct xp_keys *keys, struct xp_profile **out);

@@ -101,9 +101,13 @@ static void share_time(struct event_worth *worth, const struct xp_profile *profi
 	double busy_ns = 0;
 
 	for (size_t i = 1; i < recording->domains.count; i++) {
+		const struct xp_domain *domain = &recording->domains.items[i];
+		const uint64_t *unaccounted = domain->accounted_until_ns
+		                                      ? domain->later_weight
+		                                      : profile->domains[i].weight;
+
 		worth->domains[i].time_ns =
-			profile->domains[i].running_ns +
-			recording->domains.items[i].later_weight[event] * period_ns;
+			profile->domains[i].running_ns + unaccounted[event] * period_ns;
 		busy_ns += i == profile->host ? 0 : worth->domains[i].time_ns;
 	}
 	const double host_work_ns = fmin(host->time_ns, worth->work_weight * period_ns);

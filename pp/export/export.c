@@ -27,12 +27,13 @@ static const struct format {
 	const char *name;
 	struct xp_error *(*write)(const struct xp_export *export);
 	bool has_unit, is_for_files;
+	const char *finest_key;
 } formats[] = {
-	{ "html", xp_export_html, false, true },
-	{ "folded", xp_export_folded, true, false },
-	{ "pprof", xp_export_pprof, false, true },
-	{ "speedscope", xp_export_speedscope, true, true },
-	{ "perf-script", xp_export_perf_script, false, false },
+	{ "html", xp_export_html, false, true, "symbol" },
+	{ "folded", xp_export_folded, true, false, "symbol" },
+	{ "pprof", xp_export_pprof, false, true, "vcpu" },
+	{ "speedscope", xp_export_speedscope, true, true, "symbol" },
+	{ "perf-script", xp_export_perf_script, false, false, "tid" },
 };
 
 static struct xp_error *check_options(const struct format *format, bool is_in_time)
@@ -65,7 +66,9 @@ static struct xp_error *run_export(const char *const *operands)
 		if (!g_ascii_strcasecmp(options.format, formats[i].name))
 			format = &formats[i];
 	XP_TRY(check_options(format, is_in_time));
-	XP_TRY(xp_selection_load(&xp_selected, operands[0], NULL, &profile));
+	XP_TRY(xp_selection_load(&xp_selected, operands[0],
+	                         &(struct xp_keys){ { xp_key_named(format->finest_key) }, 1 },
+	                         &profile));
 	if (is_in_time && !xp_is_timed(profile, profile->event))
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_USAGE, "%s is no measure of time",

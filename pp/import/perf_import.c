@@ -318,6 +318,10 @@ static struct xp_error *take_text(struct importer *importer, FILE *in)
 		if (ferror(in))
 			return xp_error_remedy(xp_error_os("cannot read %s", importer->name),
 			                       HOW_TO_MAKE_IT);
+		// A file with no newline at all has carriage returns in their place.
+		if (!memchr(text.start, '\n', text.size))
+			for (char *c = block; (c = memchr(c, '\r', text.start + text.size - c));)
+				*c = '\n';
 		if (is_first)
 			XP_TRY(look_ahead(importer, &text));
 		if (memchr(text.start, '\0', text.size))
@@ -326,10 +330,6 @@ static struct xp_error *take_text(struct importer *importer, FILE *in)
 			                     "%s has NUL bytes: it is binary, compressed or UTF-16",
 			                     importer->name),
 				"unpack or convert it, and pipe the text to `xenprof import -`");
-		// A file with no newline at all has carriage returns in their place.
-		if (!memchr(text.start, '\n', text.size))
-			for (char *c = block; (c = memchr(c, '\r', text.start + text.size - c));)
-				*c = '\n';
 		while (next_line(&text, &line))
 			XP_TRY(take_line(importer, line));
 	}
