@@ -57,7 +57,10 @@ struct xp_error *xp_delegate(const char **argv, bool any_will_do)
 	for (const char **word = argv + 1; *word && strcmp(*word, "--"); word++)
 		any_will_do |= !strcmp(*word, "--help") || !strcmp(*word, "-?") ||
 		               !strcmp(*word, "--usage");
-	XP_TRY(xp_find_coordinator(any_will_do, &path));
+	struct xp_error *error = xp_find_coordinator(any_will_do, &path);
+
+	if (!path)
+		return error;
 	argv[0] = "xenprof";
 	execv(path, (char *const *)argv);
 	return xp_error_remedy(xp_error_os("cannot run %s", path), "install xenprof again");

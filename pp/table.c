@@ -182,10 +182,9 @@ static void print_text(const struct xp_table *table, FILE *out)
 			char *field = memset(XP_EXTEND(&line, GAP + padding + size), ' ',
 			                     GAP + padding + size);
 
-			memcpy(field + GAP +
-			               (table->columns.items[i].type == XP_COLUMN_TEXT ? 0
-			                                                               : padding),
-			       text, size);
+			field += GAP +
+			         (table->columns.items[i].type == XP_COLUMN_TEXT ? 0 : padding);
+			memcpy(field, text, size); // NOLINT(bugprone-not-null-terminated-result)
 		}
 		XP_PUSH(&line, '\n');
 		fwrite(line.items, 1, line.count, out);

@@ -142,7 +142,7 @@ static void print_source_of(struct lister *lister, struct xp_image *image, uint6
 	lister->file = file;
 	lister->line = line;
 	print_count(lister, NULL, 0);
-	printf("%s:%u  %s\n", basename(file), line,
+	printf("%s:%u  %s\n", basename(xp_label(lister->profile, path)), line,
 	       line && line <= lines->len ? (const char *)lines->pdata[line - 1] : "");
 }
 

@@ -47,7 +47,7 @@ static char *read_text(const char *path)
 static char *find_text(const struct xp_sources *sources, const char *path)
 {
 	for (char **directory = sources->directories; *directory; directory++)
-		for (const char *tail = path; tail && *tail; tail = strchr(tail + 1, '/')) {
+		for (const char *tail = path; *tail; tail = strchrnul(tail + 1, '/')) {
 			g_autofree char *candidate = g_build_filename(*directory, tail, NULL);
 			char *text = read_text(candidate);
 

@@ -38,13 +38,6 @@ static const struct format {
 
 static struct xp_error *check_options(const struct format *format, bool is_in_time)
 {
-	if (!options.format)
-		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "export needs a format"),
-		                       "give --format as " FORMAT_NAMES);
-	if (!format)
-		return xp_error_remedy(
-			xp_error_new(XP_ERR_USAGE, "unknown format '%s'", options.format),
-			"choose " FORMAT_NAMES);
 	if (options.unit && (!format->has_unit || (!is_in_time && strcmp(options.unit, "samples"))))
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "%s has no unit '%s'",
 		                                    format->name, options.unit),
@@ -65,6 +58,13 @@ static struct xp_error *run_export(const char *const *operands)
 	for (size_t i = 0; options.format && i < XP_COUNT(formats); i++)
 		if (!g_ascii_strcasecmp(options.format, formats[i].name))
 			format = &formats[i];
+	if (!options.format)
+		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "export needs a format"),
+		                       "give --format as " FORMAT_NAMES);
+	if (!format)
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_USAGE, "unknown format '%s'", options.format),
+			"choose " FORMAT_NAMES);
 	XP_TRY(check_options(format, is_in_time));
 	XP_TRY(xp_selection_load(&xp_selected, operands[0],
 	                         &(struct xp_keys){ { xp_key_named(format->finest_key) }, 1 },

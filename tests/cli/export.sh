@@ -28,6 +28,7 @@ same "perf-script comes back with the same samples and loss" "$(symbols back)" "
 check "perf-script is in order of time" sh -c \
 	'xenprof export lossy -f perf-script | grep -oE " [0-9]+\.[0-9]{6}:" | sort -nc'
 
+# shellcheck disable=SC2317 # check calls it
 is_text() {
 	"$@" >output && grep -q onerror output && iconv -f UTF-8 -t UTF-8 output >/dev/null &&
 		! LC_ALL=C grep -q "$(printf '[\001-\010\013-\037]')" output

@@ -28,10 +28,10 @@ if [ ! -d "$NODE_PATH" ]; then
 	finish
 fi
 
-xenprof export lossy -f folded | sort >folded
+xenprof export lossy -f folded | sort >expected
 xenprof export lossy -f speedscope -o lossy.speedscope.json
 same "speedscope holds the same stacks and counts" \
-	"$(node "$root/tests/readers/speedscope.js" lossy.speedscope.json | sort)" "$(cat folded)"
+	"$(node "$root/tests/readers/speedscope.js" lossy.speedscope.json | sort)" "$(cat expected)"
 
 saw() {
 	jq -r "$1" seen

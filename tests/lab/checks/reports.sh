@@ -27,6 +27,7 @@ check "a guest with no image has addresses" expr "$(hottest)" : 0xffffffff
 same "its vmlinux names them afterwards" "$(hottest --passive-images="db=$(lab-image db)")" chacha_permute
 refuses "another kernel does not" 'cannot name db' xenprof report first.xp --passive-images="db=$(lab-image quiet vmlinuz)"
 
+# shellcheck disable=SC2317 # check calls it
 annotated() {
 	pattern=$1
 	shift
