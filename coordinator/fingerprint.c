@@ -166,6 +166,5 @@ struct xp_error *xp_fingerprint_domain(xc_interface *xen, xenforeignmemory_handl
 		               2 * UNIKERNEL_REACH / XP_PAGE_BYTES, out);
 	if (vcpu.in_kernel)
 		hash_code(&space, &vcpu, out);
-	// A banner down there is a Linux that has yet to move to its own addresses.
-	return !out->banner && (out->notes[0].address || out->code_hash) ? NULL : not_yet(domid);
+	return out->notes[0].address || out->code_hash ? NULL : not_yet(domid);
 }

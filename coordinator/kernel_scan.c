@@ -52,8 +52,9 @@ static void scan_window(struct data_scan *scan, uint64_t address, size_t size)
 
 		if (words[i + 3] == gnu)
 			try_note(scan, bytes, address + 4 * i);
+		// Linux runs high. Around a unikernel, a banner is left over from something else.
 		if (words[i] == linux_start && !memcmp(bytes, "Linux version ", 14) &&
-		    isdigit(bytes[14]))
+		    isdigit(bytes[14]) && address >> 63)
 			scan->out->banner = address + 4 * i;
 	}
 }

@@ -107,7 +107,9 @@ static void sort_entries(struct xp_symtab *table)
 	table->entries.capacity = count;
 }
 
-// Linker scripts put these at the edges of code, with the type of code.
+// Linker scripts put marks at the edges of code, with the type of code. Xen's
+// dom_crash_sync_extable and Linux's .E_copy count too: the nameless fixups of other functions
+// follow them.
 static bool is_mark(const char *name)
 {
 	static const char *const whole[] = { "_text",       "_stext",       "_etext",
@@ -116,8 +118,11 @@ static bool is_mark(const char *name)
 	static const char *const endings[] = { "_text_start", "_text_end", "_thunk_start",
 		                               "_thunk_end" };
 
+	if (name[0] == 'd')
+		return !strcmp(name, "dom_crash_sync_extable");
 	if (name[0] != '_')
-		return !name[0] || (name[0] == '.' && strstr(name, "text"));
+		return !name[0] ||
+		       (name[0] == '.' && (strstr(name, "text") || !strcmp(name, ".E_copy")));
 	if (!strncmp(name, "__2M_", 5))
 		return true;
 	const char *last = strrchr(name, '_');
@@ -205,6 +210,10 @@ static uint32_t size_up_to(const struct xp_symtab *table, const struct entry *en
 	const uint64_t distance = next->address - entry->address;
 	const char *names = table->names.items;
 
+	// Xen's fixups start somewhere before this label, so where the last function ends is
+	// unknown.
+	if (strstr(name_of(table, next), "domain_crash_page_fault_6x8"))
+		return 0;
 	// A module's code is whole pages, and what follows it may be anybody's.
 	if (distance > MAX_UNSIZED_BYTES ||
 	    (entry->module &&

@@ -92,7 +92,8 @@ static uint64_t frameless_return_slot(struct xp_code *code, const struct xp_stac
 		return pushed ? slot : 0;
 	if (pushed || xp_code_callee(code, word) == function.address)
 		return slot;
-	return shows_no_frame(code, &function, at->ip) ? slot : 0;
+	return caller.address != function.address && shows_no_frame(code, &function, at->ip) ? slot
+	                                                                                     : 0;
 }
 
 uint32_t xp_step_frame_pointer(struct xp_code *code, const struct xp_stack_copy *stack,

@@ -75,7 +75,12 @@ void xp_unwind_unikernel(struct xp_unikernel_unwinder *unwinder, uint64_t slide,
 			at = xp_position_of_cursor(&cursor);
 			by_cfi = true;
 		} else if (!named || cursor.end != XENPROF_END_NO_UNWIND_DATA) {
-			trace->end = cursor.end;
+			// The stepper does not know why the copy ends where it does.
+			trace->end =
+				cursor.end == XENPROF_END_SIZE_LIMIT
+					? xp_stack_why_missing(&stack, cursor.stack_address +
+			                                                       cursor.stack_size)
+					: cursor.end;
 		} else {
 			trace->end = step_without_cfi(&unwinder->code, &stack, &function, &at);
 			xp_cursor_move(&cursor, &at);

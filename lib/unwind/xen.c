@@ -6,6 +6,7 @@
 #include "lib/unwind/frame.h"
 
 #define TEXT_CACHE_BITS 12
+#define CALL_CACHE_BITS 14
 #define HYPERVISOR_CS 0xe008
 
 // Offsets in Xen's struct cpu_user_regs.
@@ -16,8 +17,12 @@
 
 struct xp_xen_unwinder {
 	struct xp_code code;
-	struct xp_cfi *cfi;                  // or NULL
-	uint64_t text[1 << TEXT_CACHE_BITS]; // addresses that are known to be code
+	struct xp_cfi *cfi; // or NULL
+	struct known_address {
+		uint64_t address, function;
+	} text[1 << TEXT_CACHE_BITS];
+	uint64_t
+		calls[1 << CALL_CACHE_BITS]; // the low halves of a return address and of its callee
 };
 
 static bool read_code(void *image, uint64_t address, void *bytes, size_t size)
@@ -47,14 +52,75 @@ void xp_xen_unwinder_drop(struct xp_xen_unwinder **unwinder)
 	free(XP_TAKE(*unwinder));
 }
 
-static bool is_text(struct xp_xen_unwinder *unwinder, uint64_t address)
+/** The start of the function that holds @address, or 0. */
+static uint64_t function_of(struct xp_xen_unwinder *unwinder, uint64_t address)
 {
-	uint64_t *known = &unwinder->text[xp_hash_address(address, TEXT_CACHE_BITS)];
+	struct known_address *known = &unwinder->text[xp_hash_address(address, TEXT_CACHE_BITS)];
 	struct xp_symbol symbol;
 
-	if (*known != address && xp_code_lookup(&unwinder->code, address, &symbol))
-		*known = address;
-	return address && *known == address;
+	if (known->address != address) {
+		if (!xp_code_lookup(&unwinder->code, address, &symbol))
+			return 0;
+		*known = (struct known_address){ address, symbol.address };
+	}
+	return known->function;
+}
+
+/** Whether a whole trace had @function called from @site, which is noted first if @seen. */
+static bool has_called(struct xp_xen_unwinder *unwinder, uint64_t site, uint64_t function,
+                       bool seen)
+{
+	const uint64_t key = site << 32 | (uint32_t)function;
+	uint64_t *slot = &unwinder->calls[xp_hash_address(key, CALL_CACHE_BITS)];
+
+	if (seen)
+		*slot = key;
+	return *slot == key;
+}
+
+static void learn_calls(struct xp_xen_unwinder *unwinder, const struct xp_trace *trace)
+{
+	for (uint32_t i = 0; i < trace->depth; i++)
+		has_called(unwinder, i + 1 < trace->depth ? trace->addresses[i + 1] + 1 : 0,
+		           function_of(unwinder, trace->addresses[i]), true);
+}
+
+enum top_word {
+	TOP_IS_DATA,
+	TOP_IS_RETURN,
+	TOP_IS_UNCLEAR
+};
+
+/**
+ * An interrupted function that has no frame, not yet or no longer, has its return address on top of
+ * the stack. One that has a frame may have a stale one there. With no code to read, earlier traces
+ * tell which function the frame at %rbp belongs to.
+ */
+static enum top_word judge_top_word(struct xp_xen_unwinder *unwinder,
+                                    const struct xp_stack_copy *stack, uint64_t top,
+                                    const struct xp_position *at)
+{
+	const uint64_t function = function_of(unwinder, at->ip);
+	uint64_t word, site = 0;
+
+	if (!xp_stack_read(stack, at->sp, &word))
+		return TOP_IS_DATA;
+	const uint64_t caller = function_of(unwinder, word - 1);
+
+	// Entry code calls into itself to overwrite the return predictor.
+	if (!caller || caller == function || function_of(unwinder, word) == word)
+		return TOP_IS_DATA;
+	if (at->ip == function || at->bp - at->sp >= top - at->sp)
+		return TOP_IS_RETURN;
+	if (unwinder->code.read)
+		return TOP_IS_DATA;
+	xp_stack_read(stack, at->bp + 8, &site);
+	if (has_called(unwinder, site, function, false))
+		return TOP_IS_DATA;
+	if (has_called(unwinder, site, caller, false) ||
+	    has_called(unwinder, word, function, false))
+		return TOP_IS_RETURN;
+	return TOP_IS_UNCLEAR;
 }
 
 /** Go to the code in Xen that was interrupted, if @regs is where its registers were saved. */
@@ -79,9 +145,14 @@ static uint32_t step_by_frame_pointer(struct xp_xen_unwinder *unwinder,
 {
 	// Entry code leaves in %rbp the inverse of the address where it saved it.
 	const uint64_t regs = ~at->bp - REGS_BP;
+	const enum top_word word =
+		at->interrupted ? judge_top_word(unwinder, stack, top, at) : TOP_IS_DATA;
 
 	if (!at->interrupted && leave_exception(stack, regs, at))
 		return 0;
+	if (word != TOP_IS_DATA)
+		return word == TOP_IS_RETURN ? xp_step_to_return(stack, at->sp, at)
+		                             : XENPROF_END_NO_UNWIND_DATA;
 	// A function that was jumped to on an empty stack, such as idle_loop, has no return
 	// address.
 	if (at->bp + 8 == top && !at->interrupted)
@@ -151,7 +222,7 @@ void xp_unwind_xen(struct xp_xen_unwinder *unwinder, uint64_t ip,
 			trace->end = step_by_cfi(unwinder, &copy, &cursor, &at);
 		else
 			trace->end = step_by_frame_pointer(unwinder, &copy, top, &at);
-		if (!trace->end && !is_text(unwinder, at.ip - !at.interrupted))
+		if (!trace->end && !function_of(unwinder, at.ip - !at.interrupted))
 			trace->end = XENPROF_END_NO_UNWIND_DATA;
 		if (!trace->end)
 			xp_trace_push(trace, at.ip - !at.interrupted);
@@ -160,5 +231,7 @@ void xp_unwind_xen(struct xp_xen_unwinder *unwinder, uint64_t ip,
 	if (!unwinder->cfi && trace->end != XENPROF_END_COMPLETE) {
 		trace->depth = 1;
 		trace->end = XENPROF_END_NO_UNWIND_DATA;
+	} else if (!unwinder->code.read) {
+		learn_calls(unwinder, trace);
 	}
 }

@@ -87,6 +87,17 @@ static void a_module_ends_with_its_page(void **state)
 	assert_string_equal(name_at(table, 0x2000), "");
 }
 
+static void xens_fixups_take_no_name(void **state)
+{
+	XP_AUTO(xp_symtab)
+	table = parse("100 T xxh64_digest\n800 t entry.S#domain_crash_page_fault_6x8\n"
+	              "830 T dom_crash_sync_extable\n900 T _etext\n");
+
+	(void)state;
+	assert_string_equal(name_at(table, 0x7ff), "");
+	assert_string_equal(name_at(table, 0x8ff), "");
+}
+
 static void text_is_read_however_it_was_saved(void **state)
 {
 	static const char *const texts[] = {
@@ -153,6 +164,7 @@ int main(void)
 		cmocka_unit_test(hypercall_page_is_one_symbol),
 		cmocka_unit_test(sizes_and_inner_labels_are_kept),
 		cmocka_unit_test(a_module_ends_with_its_page),
+		cmocka_unit_test(xens_fixups_take_no_name),
 		cmocka_unit_test(text_is_read_however_it_was_saved),
 		cmocka_unit_test(useless_text_names_its_cause),
 		cmocka_unit_test(shuffled_symbols_are_each_found),

@@ -1,0 +1,128 @@
+#!/bin/sh
+# Stacks of passive guests: Linux of each type and version, unikernels, and bad stack pointers.
+# lab: --xen patched
+# shellcheck source=tests/lab/checks/lib.sh
+. /checks/lib.sh
+
+fold() {
+	xenprof export "$1" --format=folded >/tmp/folded
+}
+
+# percent DOMAIN PATTERN: the share of the domain's folded stacks that match.
+percent() {
+	awk -v domain="$1;" -v pattern="$2" 'index($0, domain) == 1 {
+		all += $NF; if ($0 ~ pattern) some += $NF } END { print 100 * some / all }' /tmp/folded
+}
+
+# has_stack DOMAIN PATTERN
+has_stack() {
+	grep "^$1;" /tmp/folded | grep -qE "$2"
+}
+
+# reaching FILE DOMAIN KEY: the share of the domain's stacks whose end, by KEY, is an entry point.
+reaching() {
+	query "$1" "domain,$3" "[.rows[] | select(.domain == \"$2\" and (.$3 // \"\") != \"\")] |
+		(map(select(.$3 == \"complete\" or .$3 == \"no user stack\").samples) | add) * 100 /
+		(map(.samples) | add)"
+}
+
+# boot NAME TYPE PROGRAM
+boot() {
+	config="kernel = '$(which "$3")'"
+	[ "$2" != hvm ] || config="firmware_override = '$(which "$3")'; vga = 'none'; vnc = 0
+		bios = 'seabios'; bios_path_override = '/lab/hvm/bios-256k.bin'; nographic = 1
+		device_model_version = 'qemu-xen'
+		device_model_override = '/usr/local/lib/lab-device-model'"
+	echo "name = '$1'; type = '$2'; memory = 32; $config" >/tmp/config
+	xl create -q /tmp/config
+}
+
+# Each guest that is named forks for two seconds, in turn.
+cat >/tmp/fork-in-turn <<'END'
+for guest; do
+	lab-exec "$guest" "timeout 2 sh -c 'while :; do (:); done'" 2>/dev/null
+done
+true
+END
+
+lab-guest hvm-6.1 --type hvm --memory 192 --kernel-args pti=on &
+lab-guest pv-5.10 --kernel 5.10 --memory 192
+lab-guest pv-6.1 --memory 192
+lab-guest pv-6.12 --kernel 6.12 --memory 192
+lab-guest pvh-5.10 --type pvh --kernel 5.10 --memory 192
+wait
+set -- pv-5.10 pv-6.1 pv-6.12 pvh-5.10 hvm-6.1
+
+text=$(lab-exec hvm-6.1 grep -m 1 -w _stext /proc/kallsyms)
+check "the HVM guest's kernel is moved by KASLR ($text)" test "${text%% *}" != ffffffff81000000
+lab-exec pv-6.1 "grep ' [tTW] ' /proc/kallsyms | gzip -1 | base64" | base64 -d >/tmp/kallsyms.gz
+
+images=$(for guest; do echo "$guest=$(lab-image "$guest" vmlinuz)"; done | xargs | tr ' ' ,)
+check "five guests are recorded" xenprof record -F 999 -o /share/linux.xp \
+	--passive-domains="$(echo "$@" | tr ' ' ,)" --passive-images="$images" -- \
+	sh /tmp/fork-in-turn "$@"
+fold /share/linux.xp
+for guest; do
+	between "$guest: stacks reach their entry point, in percent" \
+		"$(reaching /share/linux.xp "$guest" end)" 95 100
+	check "$guest: a stack runs from the system call entry through fork" has_stack "$guest" \
+		';entry_SYSCALL_64[^;]*;do_syscall_64;([^;]*;){1,2}kernel_clone;copy_process;'
+	check "$guest: a stack crosses a page fault" has_stack "$guest" \
+		';asm_exc_page_fault;exc_page_fault;.*handle_mm_fault'
+done
+check "a stack leaves the interrupt stack for the task's" has_stack hvm-6.1 \
+	';entry_SYSCALL_64.*;asm_sysvec_[^;]*;sysvec_[^;]*;'
+into_xen=';xen_mc_flush;xen_hypercall_[^;]*;[^;]*;lstar_enter;pv_hypercall;do_mmu(ext_op|_update);'
+check "a stack runs through hypercall_page, then by Xen's frame pointers" \
+	has_stack pv-5.10 "$into_xen"
+between "Xen's stacks are complete by frame pointers, in percent" \
+	"$(reaching /share/linux.xp pv-6.1 xen_end)" 95 100
+
+check "a guest is recorded with xen-syms" xenprof record -F 999 -o /share/cfi.xp \
+	--xen="$(lab-image xen)" --passive-domains=pv-5.10 -- sh /tmp/fork-in-turn pv-5.10
+fold /share/cfi.xp
+check "a stack runs through hypercall_page, then by Xen's CFI" has_stack pv-5.10 "$into_xen"
+between "Xen's stacks are complete by CFI, in percent" \
+	"$(reaching /share/cfi.xp pv-5.10 xen_end)" 95 100
+
+names() {
+	xenprof report /share/linux.xp --by=domain,address,symbol --format=csv "$@" | md5sum
+}
+same "a vmlinuz gives the names that its vmlinux does" "$(names)" \
+	"$(names --passive-images="pv-5.10=$(lab-image pv-5.10),hvm-6.1=$(lab-image hvm-6.1)")"
+refuses "another kernel's kallsyms is refused" 'not the kernel' \
+	xenprof report /share/linux.xp --passive-images=pv-5.10=/tmp/kallsyms.gz
+check "a kallsyms saved at another slide fits" \
+	xenprof report /share/linux.xp --passive-images=hvm-6.1=/tmp/kallsyms.gz
+for guest; do
+	xl destroy "$guest"
+done
+
+for guest in unikernel unikernel-fp; do
+	boot $guest pv $guest
+	check "$guest is recorded" xenprof record -d 1 -o /share/$guest.xp --passive-domains=$guest
+	xl destroy $guest
+	fold /share/$guest.xp
+	between "$guest: stacks have the planted callers, in percent" \
+		"$(percent $guest ';_start;unikernel_main[ ;]')" 97 100
+	between "$guest: the innermost function is under them, in percent" \
+		"$(percent $guest ';_start;unikernel_main;outer;middle;inner ')" 30 100
+	check "$guest: so is the hypercall" has_stack $guest ';outer;middle;[^;]*xen_version'
+done
+refuses "another unikernel's file is refused" 'its code differs' \
+	xenprof report /share/unikernel.xp --passive-images="unikernel=$(which unikernel-fp)"
+
+for type in pv pvh hvm; do
+	boot $type $type bad-stacks
+	check "$type: bad stack pointers are recorded" xenprof record -d 1 -o /share/bad.xp \
+		--passive-domains=$type --passive-images="$(which bad-stacks)"
+	check "$type: the guest is unharmed" sh -c "xl list $type | grep -E ' [-r]----- '"
+	xl destroy $type
+	fold /share/bad.xp
+	same "$type: each bad stack is sampled, and is one frame deep" \
+		"$(sed -n "s/^$type;\(\[[^;]*;\)*spin_\([a-z_]*\) .*/\2/p" /tmp/folded | sort -u | xargs)" \
+		"ballooned in_xen mmio non_canonical unmapped wrapping"
+	same "$type: no stack has a second frame of the guest" "$(percent $type 'spin_.*spin_')" 0
+done
+check "no domain lingers" await 5 sh -c 'xl list | wc -l | grep -qx 2'
+finish
