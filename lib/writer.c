@@ -364,7 +364,8 @@ struct xp_error *xp_writer_flush(struct xp_writer *writer)
 
 	XP_TRY(write_chunk(writer, false));
 	for (size_t kind = 0; kind < NR_KINDS; kind++)
-		defined_bytes += writer->written_bytes[kind];
+		defined_bytes += writer->written_bytes[kind] +
+		                 (size_t)writer->definitions[kind].count * INDEX_BYTES;
 	if (defined_bytes >= EPOCH_BYTES || xp_writer_file_wants_epoch(writer->file))
 		start_epoch(writer);
 	return NULL;
