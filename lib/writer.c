@@ -10,8 +10,8 @@
 
 #define FULL_BYTES (1024 * 1024)
 #define FLUSHES_IN_BOUND 16
-// With their hash tables and room to grow, definitions take up to twice this.
-#define EPOCH_BYTES (48 * 1024 * 1024)
+#define EPOCH_BYTES (80 * 1024 * 1024)
+#define INDEX_BYTES 12 // what a definition takes in its hash table, on average
 
 enum {
 	STRINGS,
