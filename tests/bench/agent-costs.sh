@@ -6,8 +6,8 @@
 . /checks/naming-lib.sh
 
 domain=web
-start_guest $domain
-wait
+lab-guest $domain --agent
+await_agent $domain
 # The fields are the agent's time on the CPU, its time waiting, and its turns on the CPU.
 read_stat='cat /proc/$agent/schedstat'
 prelude='agent=$(pidof xenprof-agent)'

@@ -102,17 +102,11 @@ check_user_stacks() {
 		"$(stack_percent ';main;run_jit;LazyCompile' 'LazyCompile[^;]*$')" 95 100
 }
 
-# run_in DOMAIN COMMAND-LINE
-run_in() {
-	if [ "$1" = Domain-0 ]; then sh -c "$2"; else lab-exec "$1" "$2"; fi
-}
-
-# start_guest NAME [OPTION...]: in the background, with an agent that is ready. Then `wait`.
-start_guest() {
-	{
-		lab-guest "$@" --agent &&
-			await 60 xenstore-exists "/local/domain/$(xl domid "$1")/data/xenprof/agent"
-	} &
+# await_agent DOMAIN...
+await_agent() {
+	for guest; do
+		await 30 xenstore-exists "/local/domain/$(xl domid "$guest")/data/xenprof/agent"
+	done
 }
 
 # record_workload NAME COMMAND-LINE [OPTION...]: into a new $file, while $domain runs the command.
@@ -127,20 +121,27 @@ select_work() {
 	select_rows "$1" --layer=xen,kernel,user
 }
 
-# The share of the work that has a process, and not the wrong one of ping and pong or of the twins.
-# A stack's user frames come from the sampled stack itself, so they tell which it was.
-right_process_percent() {
-	select_work process,symbol
-	select_stacks --process=ping
-	crossed=$(awk '/pong_work/ { n += $NF } END { print n + 0 }' "$stacks")
-	select_stacks --process=pong
-	crossed=$((crossed + $(awk '/ping_work/ { n += $NF } END { print n + 0 }' "$stacks")))
-	crossed=$((crossed + $(confused_twins)))
-	echo "$(samples '.process | test("^\\w")') $crossed $(samples true)" |
-		awk '{ printf "%.1f %d\n", 100 * ($1 - $2) / $3, $2 }'
+# Sets $crossed to the samples with the wrong one of ping and pong or of the twins, and
+# $right_percent to the share of the work that has a process and is not among those. A stack's user
+# frames come from the sampled stack itself, so they tell ping from pong.
+# shellcheck disable=SC2034
+count_processes() {
+	select_work process
+	select_stacks
+	crossed=$(awk '/;ping;.*pong_work|;pong;.*ping_work|twin_._never/ { n += $NF } END { print n + 0 }' "$stacks")
+	right_percent=$(echo "$rows" | jq "(map(select(.process != \"\").samples) | add - $crossed) * 1000 /
+		(map(.samples) | add) | floor / 10")
 }
 
 check_complete() {
 	select_work end
 	between "$domain: stacks reach their entry point $1" "$(percent '.end == "complete"' true)" 95 100
+}
+
+# For a PV guest.
+check_fork_loop() {
+	check_complete "under a fork loop"
+	select_stacks --process=fork
+	between "$domain: from main through libc, the fork path and a hypercall into Xen's page tables" \
+		"$(stack_percent ';main;run_fork;[^;]*fork;.*;kernel_clone;.*;.hypercall [^;]*mmu.*;[^;]*(_page|_l[1-4])' .)" 2 100
 }
