@@ -13,6 +13,8 @@ struct xp_live_kernel {
 	char *build_id;
 	struct xp_image *image; // or NULL
 	uint64_t text, text_size, slide;
+	uint64_t init_text,
+		init_text_size; // freed, but the boot CPU's idle thread was called from it
 	struct xp_symbol exit_code, load_code;
 	// A sample can be older than the last change of modules.
 	struct xp_module_set *current, *previous;
@@ -42,6 +44,8 @@ static void find_landmarks(struct xp_live_kernel *kernel)
 
 	kernel->text = xp_symtab_find(symbols, "_stext");
 	kernel->text_size = xp_symtab_find(symbols, "_etext") - kernel->text;
+	kernel->init_text = xp_symtab_find(symbols, "_sinittext");
+	kernel->init_text_size = xp_symtab_find(symbols, "_einittext") - kernel->init_text;
 	kernel->slide = kernel->text - (linked ?: USUAL_LINK_ADDRESS);
 	kernel->exit_code = find_function(symbols, "do_exit");
 	kernel->load_code = find_function(symbols, "load_elf_binary");
@@ -123,6 +127,12 @@ void xp_live_kernel_drop(struct xp_live_kernel **pointer)
 	free(kernel);
 }
 
+static bool is_built_in(const struct xp_live_kernel *kernel, uint64_t address)
+{
+	return address - kernel->text < kernel->text_size ||
+	       address - kernel->init_text < kernel->init_text_size;
+}
+
 static void name_in_kernel(const struct xp_place *place, struct xp_named_frame *out)
 {
 	const struct xp_live_kernel *kernel = place->owner;
@@ -185,7 +195,7 @@ static struct xp_module_set *modules_for(const struct xp_live_kernel *kernel, ui
 struct xp_place xp_live_kernel_locate(struct xp_live_kernel *kernel, struct xp_regions *generated,
                                       uint64_t address)
 {
-	if (address - kernel->text < kernel->text_size)
+	if (is_built_in(kernel, address))
 		return (struct xp_place){ XP_SPACE_KERNEL, address, name_in_kernel, kernel };
 	struct xp_region *region = xp_regions_find(generated, address, kernel->when);
 
@@ -234,7 +244,7 @@ static bool find_orc(void *context, uint64_t address, struct xp_orc_entry *out)
 	struct xp_module *module = xp_module_set_find(kernel->current, address, &symbol);
 
 	if (!module)
-		return address - kernel->text < kernel->text_size &&
+		return is_built_in(kernel, address) &&
 		       xp_orc_find(&kernel->orc, address - kernel->orc_slide, out);
 	if (!module->tried_orc)
 		xp_kcore_module_orc(kernel->kcore, module->name, kernel->orc.format, &module->orc);

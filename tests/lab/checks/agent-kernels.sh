@@ -20,7 +20,7 @@ for domain in sender receiver writer; do
 		"$(stack_percent ';main;run_udp;.*;dummy_xmit' ';dummy_xmit')" 90 100
 done
 for domain in receiver sender; do
-	record_workload fork 'planted fork 2'
+	record_steady fork 2
 	count_processes
 	between "$domain: a fork loop's samples have their process" "$right_percent" 99 100
 	[ $domain = sender ] || check_complete "under a fork loop"
@@ -28,9 +28,12 @@ done
 check_fork_loop
 
 domain=writer
-# Paths from main on, as percentages. perf names aliases otherwise, and stops at thunks.
+# Paths from main on, as percentages. perf's timer cannot fire in Xen or with interrupts off, so it
+# gives that time to the code that resumes; ours is folded likewise. Aliases and thunks are evened out.
 share_paths() {
-	sed -n 's/.*;main;/main;/p' | sed -E 's/;[^; ]*thunk[^; ]*//g; s/;_+(GI_+|libc_)?/;/g; s/_\[k\]//g' |
+	sed -n 's/.*;main;/main;/p' |
+		sed -E 's/;(\[|asm_sysvec_).* / /; s/;entry_SYSCALL.*exit_to_user_mode.* / /
+			s/;[^; ]*thunk[^; ]*//g; s/;_+(GI_+|libc_)?/;/g' |
 		awk '{ paths[$1] += $NF; all += $NF } END { for (p in paths) print 100 * paths[p] / all, p }' |
 		sort -rn
 }
@@ -43,8 +46,8 @@ lab-exec writer 'perf record -q -F 499 --call-graph dwarf,2048 -o /tmp/perf.data
 	share_paths >/tmp/perf.paths
 record_workload steady 'planted steady 5'
 select_rows layer --process=steady
-echo "# writer: Xen has $(percent '.layer == "xen"' true)% of the steady workload, which perf cannot see"
-select_stacks --process=steady --layer=kernel,user
+echo "# writer: Xen has $(percent '.layer == "xen"' true)% of the steady workload, which perf gives to the guest"
+select_stacks --process=steady
 share_paths <"$stacks" >/tmp/our.paths
 head -n 10 /tmp/perf.paths | while read -r theirs path; do
 	awk -v theirs="$theirs" -v path="$path" '$2 == path { ours = $1 }

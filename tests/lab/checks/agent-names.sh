@@ -17,7 +17,7 @@ xenprof start -q -o $file --active-domains=web,db --passive-domains=plain \
 lab-exec plain 'head -c 10000000 /dev/urandom >/dev/null'
 planted ratio 4
 lab-exec web "planted ratio 4; $name_workloads"
-lab-exec db 'planted ratio 4; twin-a 5e7 & twin-b 5e7; wait; planted cpuid 1; planted secret 1'
+lab-exec db 'planted ratio 4; twin-a 5e7 & twin-b 5e7; wait; planted secret 1'
 xenprof stop >/dev/null
 xl destroy plain
 
@@ -29,17 +29,19 @@ check_user_stacks
 domain=plain
 select_rows symbol
 named "the passive guest beside them has its kernel's names" '.symbol | test("chacha")'
-domain=db
-check_complete "in a PVH guest"
-select_stacks --process=cpuid --layer=xen
-between "db: a CPUID loop goes from main into Xen's exit handler" \
-	"$(stack_percent ';main;run_cpuid;.exit [^;]*;.*svm_vmexit_handler' .)" 20 100
 unpack-recording <$file >/tmp/unpacked
 check "the unpacked recording names the function with a secret" grep -q run_secret /tmp/unpacked
 same "but has not the secret on its stack" "$(grep -c STACK-4242 /tmp/unpacked)" 0
 
+domain=db
+record_steady cpuid 2
+check_complete "under a CPUID loop"
+select_stacks --process=cpuid --layer=xen
+between "db: a CPUID loop goes from main into Xen's exit handler" \
+	"$(stack_percent ';main;run_cpuid;.exit [^;]*;.*svm_vmexit_handler' .)" 20 100
+
 domain=web
-record_workload fork 'planted fork 3'
+record_steady fork 3
 check_fork_loop
 check "an agent in an unlisted domain says what would admit it" \
 	grep -q -e --active-domains=db /var/log/xen/guest-db.log

@@ -117,6 +117,15 @@ record_workload() {
 	xenprof record -q -o "$file" --active-domains="$domain" "$@" -- lab-exec "$domain" "$workload"
 }
 
+# record_steady WORKLOAD SECONDS: the same, with only `planted WORKLOAD` running. The lab's shell has
+# no unwind data, so it is kept out.
+record_steady() {
+	file=/tmp/$domain-$1.xp
+	steady=$(lab-exec "$domain" "planted $1 60 >/dev/console 2>&1 & echo \$!")
+	xenprof record -q -o "$file" --active-domains="$domain" -d "$2"
+	lab-exec "$domain" "kill $steady"
+}
+
 select_work() {
 	select_rows "$1" --layer=xen,kernel,user
 }
