@@ -16,14 +16,16 @@
 #include "domu-agent/procfs.h"
 
 #define MAX_BINARIES 256
-#define SPARE_BINARIES 32 // for one stack, and never closed to save memory
+#define SPARE_BINARIES 32 // for one stack
+// A binary that is in use is not closed to save memory, as reading it again costs far more.
+#define IDLE_SAMPLES 2048
 #define MAX_HEAP_BYTES (44 << 20)
 #define MAX_ANCESTORS 8
 #define PAGE_BYTES 4096
 
 struct xp_binaries {
 	const struct xp_tasks *tasks;
-	uint64_t uses;
+	uint64_t samples;
 	size_t count;
 	bool has_grown;
 	struct xp_binary vdso, slots[MAX_BINARIES + SPARE_BINARIES];
@@ -66,22 +68,26 @@ static size_t heap_bytes(void)
 
 void xp_binaries_trim(struct xp_binaries *binaries)
 {
-	if (!binaries->has_grown)
+	const size_t before = binaries->count;
+
+	if (++binaries->samples % IDLE_SAMPLES && !binaries->has_grown)
 		return;
 	binaries->has_grown = false;
-	while (binaries->count > MAX_BINARIES ||
-	       (binaries->count > SPARE_BINARIES && heap_bytes() > MAX_HEAP_BYTES)) {
+	while (binaries->count > MAX_BINARIES || heap_bytes() > MAX_HEAP_BYTES) {
 		struct xp_binary *oldest = NULL;
 
 		for (size_t i = 0; i < XP_COUNT(binaries->slots); i++)
 			if (binaries->slots[i].id &&
 			    (!oldest || binaries->slots[i].last_used < oldest->last_used))
 				oldest = &binaries->slots[i];
-		if (!oldest)
-			return;
+		if (!oldest || (binaries->count <= MAX_BINARIES &&
+		                oldest->last_used + IDLE_SAMPLES > binaries->samples))
+			break;
 		close_binary(oldest);
 		binaries->count--;
 	}
+	if (binaries->count < before)
+		malloc_trim(0);
 }
 
 /** Every 64-bit process has the vDSO that this one has. */
@@ -225,6 +231,7 @@ static struct xp_binary *open_new(struct xp_binaries *binaries, const struct xp_
 		.image = binary->image,
 		.is_64_bit = header.e_ident[EI_CLASS] == ELFCLASS64,
 		.entry = header.e_entry,
+		.last_used = binaries->samples,
 		.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0),
 		.device = mapping->device,
 		.inode = mapping->inode,
@@ -266,7 +273,7 @@ static __attribute__((noinline)) struct xp_binary *attach_binary(struct xp_binar
 	mapping->binary = binary;
 	mapping->binary_id = binary->id;
 	mapping->bias = address - linked;
-	binary->last_used = ++binaries->uses;
+	binary->last_used = binaries->samples;
 	return binary;
 }
 
@@ -277,6 +284,6 @@ struct xp_binary *xp_binaries_find(struct xp_binaries *binaries, const struct xp
 
 	if (!binary || binary->id != mapping->binary_id)
 		return attach_binary(binaries, process, mapping, address);
-	binary->last_used = ++binaries->uses;
+	binary->last_used = binaries->samples;
 	return binary;
 }

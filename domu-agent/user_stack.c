@@ -71,12 +71,10 @@ void xp_user_leaf(const struct xp_user_context *context, uint64_t address,
 	locate(context, address, &out->places[out->depth++]);
 }
 
-static bool step(const struct xp_place *place, struct xp_cfi_cursor *cursor)
+static bool step_by_cfi(const struct xp_place *place, struct xp_cfi_cursor *cursor)
 {
 	struct xp_binary *binary = place->owner;
 
-	if (place->name == name_in_jit)
-		return xp_cfi_step_frame_pointer(cursor);
 	if (place->name != name_in_binary || !binary->is_64_bit) {
 		cursor->end = XENPROF_END_NO_UNWIND_DATA;
 		return false;
@@ -91,11 +89,25 @@ static bool step(const struct xp_place *place, struct xp_cfi_cursor *cursor)
 	return false;
 }
 
+/** A runtime's own stubs between generated frames have no CFI either, and keep the same chain. */
+static bool step(const struct xp_place *place, struct xp_cfi_cursor *cursor, bool *in_runtime)
+{
+	if (step_by_cfi(place, cursor)) {
+		*in_runtime = false;
+		return true;
+	}
+	*in_runtime |= place->name == name_in_jit;
+	return *in_runtime && cursor->end == XENPROF_END_NO_UNWIND_DATA &&
+	       xp_cfi_step_frame_pointer(cursor);
+}
+
 static uint16_t unwind(const struct xp_user_context *context, struct xp_cfi_cursor *cursor,
                        struct xp_description *out)
 {
+	bool in_runtime = false;
+
 	xp_user_leaf(context, cursor->regs[XENPROF_REG_IP], out);
-	while (step(&out->places[out->depth - 1], cursor)) {
+	while (step(&out->places[out->depth - 1], cursor, &in_runtime)) {
 		const uint64_t ip = cursor->regs[XENPROF_REG_IP];
 
 		if (out->depth == XENPROF_MAX_FRAMES)

@@ -38,13 +38,13 @@ share_paths() {
 		sort -rn
 }
 
-lab-exec writer 'perf record -q -F 499 --call-graph dwarf,2048 -o /tmp/perf.data planted steady 5 &&
+lab-exec writer 'perf record -q -F 499 --call-graph dwarf,2048 -o /tmp/perf.data planted steady 8 &&
 	perf script -i /tmp/perf.data --no-inline -F ip,sym 2>/dev/null | awk "
 		NF { path = \$2 \";\" path }
 		!NF { paths[path]++; path = \"\" }
 		END { for (p in paths) print \";\" substr(p, 1, length(p) - 1), paths[p] }"' |
 	share_paths >/tmp/perf.paths
-record_workload steady 'planted steady 5'
+record_workload steady 'planted steady 8'
 select_rows layer --process=steady
 echo "# writer: Xen has $(percent '.layer == "xen"' true)% of the steady workload, which perf gives to the guest"
 select_stacks --process=steady
