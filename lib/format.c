@@ -139,24 +139,47 @@ INLINE uint8_t *pack_as(uint8_t *out, const uint8_t *field, size_t count, size_t
 	return out;
 }
 
+INLINE void store(uint8_t *field, uint64_t code, uint64_t *reference, size_t width,
+                  enum coding coding)
+{
+	if (coding == DELTA) {
+		*reference += code >> 1 ^ -(code & 1);
+		code = *reference;
+	} else if (coding == ID) {
+		const uint64_t is_new = -(code & 1);
+
+		*reference += (code / 2 + 1) & is_new;
+		code = (*reference & is_new) | (code / 2 & ~is_new);
+	}
+	memcpy(field, &code, width);
+}
+
+/** Whether a column is one code and then the same small one for every other row, as many are. */
+static bool is_uniform(struct xp_cursor in, size_t count, uint64_t *first, uint8_t *rest)
+{
+	if (count < 2 || !take_varint(&in, first) || (size_t)(in.end - in.next) != count - 1)
+		return false;
+	*rest = *in.next;
+	return *rest < 0x80 && !memcmp(in.next, in.next + 1, count - 2);
+}
+
 INLINE bool unpack_as(struct xp_cursor in, uint8_t *field, size_t count, size_t stride,
                       size_t width, enum coding coding)
 {
-	uint64_t reference = 0, value;
+	const uint8_t *end = field + count * stride;
+	uint64_t reference = 0, first;
+	uint8_t rest;
 
-	for (; count; count--, field += stride) {
-		if (!take_varint(&in, &value))
+	if (is_uniform(in, count, &first, &rest)) {
+		store(field, first, &reference, width, coding);
+		for (const uint64_t code = rest; (field += stride) != end;)
+			store(field, code, &reference, width, coding);
+		return true;
+	}
+	for (uint64_t code; field != end; field += stride) {
+		if (!take_varint(&in, &code))
 			return false;
-		if (coding == DELTA) {
-			reference += value >> 1 ^ -(value & 1);
-			value = reference;
-		} else if (coding == ID) {
-			const uint64_t is_new = -(value & 1);
-
-			reference += (value / 2 + 1) & is_new;
-			value = (reference & is_new) | (value / 2 & ~is_new);
-		}
-		memcpy(field, &value, width);
+		store(field, code, &reference, width, coding);
 	}
 	return in.next == in.end;
 }

@@ -2,6 +2,7 @@
 // Reading a recording from end to end, and going through its samples again.
 #include "lib/reader.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "lib/reader_records.h"
@@ -9,6 +10,11 @@
 uint32_t xp_recording_add_string(struct xp_recording *recording, const char *text)
 {
 	return *text ? xp_intern_string(&recording->strings, text, strlen(text)) : 0;
+}
+
+static bool merges_sites(unsigned int omissions)
+{
+	return omissions & (XP_OMIT_PROCESS_IDS | XP_OMIT_VCPUS);
 }
 
 static void subtract(uint64_t *value, uint64_t baseline)
@@ -64,7 +70,7 @@ struct xp_error *xp_recording_read_without(const char *path, unsigned int omissi
 	recording->sites.key_size = sizeof(struct xp_site);
 	reader->vcpu_ids.key_size = offsetof(struct xp_vcpu_time, running_ns);
 	reader->frames.is_identity = reader->stacks.is_identity = true;
-	reader->threads.is_identity = reader->sites.is_identity = !omissions;
+	reader->threads.is_identity = reader->sites.is_identity = !merges_sites(omissions);
 	reader->omissions = omissions;
 	reader->ids_of_texts.key_size = sizeof(uint32_t);
 	reader->sink = sink;
@@ -119,11 +125,13 @@ struct xp_error *xp_recording_replay(struct xp_recording *recording, xp_sample_s
 {
 	struct xp_reader *reader = recording->reader;
 	struct replay replay = { recording,
-		                 { .ids = reader->sites.ids, .is_identity = !reader->omissions },
+		                 { .ids = reader->sites.ids,
+		                   .is_identity = !merges_sites(reader->omissions) },
 		                 reader->first_epoch,
 		                 sink,
 		                 context };
 
+	assert(!(reader->omissions & XP_OMIT_REPLAY));
 	return xp_reader_file_scan(&reader->file, replay_record, &replay);
 }
 

@@ -43,6 +43,7 @@ XP_RESULT xp_recording_read(const char *path, xp_sample_sink *sink, void *contex
 enum xp_omission {
 	XP_OMIT_PROCESS_IDS = 1, // pids, tids and address spaces
 	XP_OMIT_VCPUS = 2,       // but not the host's
+	XP_OMIT_REPLAY = 4, // xp_recording_replay(), which needs a word for each site in the file
 };
 
 XP_RESULT xp_recording_read_without(const char *path, unsigned int omissions, xp_sample_sink *sink,

@@ -61,7 +61,7 @@ static const char *start_epoch(struct xp_recording *recording, uint32_t epoch)
 		return "it defines something twice";
 	for (size_t i = 0; i < XP_COUNT(maps); i++) {
 		// A replay needs the sites of every epoch.
-		if (maps[i] != &reader->sites)
+		if (maps[i] != &reader->sites || reader->omissions & XP_OMIT_REPLAY)
 			maps[i]->ids.count = 0;
 		maps[i]->epoch_start = maps[i]->ids.count;
 		maps[i]->count = 0;

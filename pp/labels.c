@@ -4,12 +4,15 @@
 
 #include <glib.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "lib/text.h"
 #include "pp/causes.h"
 
 #define MAX_CACHED_NUMBER 65536
+#define MEMORY_BLOCK_BYTES 65536
+#define MAX_FORMATTED_BYTES (10 * XENPROF_MAX_STRING_BYTES) // two names, all escapes, and more
 
 struct cache {
 	XP_ARRAY(const char *) labels;
@@ -18,6 +21,7 @@ struct cache {
 struct xp_labels {
 	struct xp_intern texts;
 	XP_ARRAY(char *) copies; // of the texts, which move as the set grows
+	GStringChunk *memory;
 	struct cache of_string, of_number, of_unnamed_frame;
 	struct xp_intern causes;
 	XP_ARRAY(struct xp_cause_labels) of_cause;
@@ -43,17 +47,17 @@ const char *xp_label(struct xp_profile *profile, const char *text)
 	const uint32_t index = xp_intern_string(&labels->texts, printable, strlen(printable)) - 1;
 
 	if (index == labels->copies.count)
-		XP_PUSH(&labels->copies, g_strdup(printable));
+		XP_PUSH(&labels->copies, g_string_chunk_insert(labels->memory, printable));
 	return labels->copies.items[index];
 }
 
 const char *xp_label_format(struct xp_profile *profile, const char *format, ...)
 {
+	char text[MAX_FORMATTED_BYTES];
 	va_list args;
 
 	va_start(args, format);
-	XP_AUTO_FREE char *text = g_strdup_vprintf(format, args);
-
+	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	return xp_label(profile, text);
 }
@@ -148,6 +152,7 @@ void xp_labels_create(struct xp_profile *profile)
 	const struct xp_recording *recording = profile->recording;
 
 	profile->labels = xp_alloc(1, sizeof(*profile->labels));
+	profile->labels->memory = g_string_chunk_new(MEMORY_BLOCK_BYTES);
 	profile->labels->causes.key_size = sizeof(struct xenprof_cause);
 	profile->domains[0].label = xp_no_label;
 	for (uint32_t i = 1; i < recording->domains.count; i++) {
@@ -174,8 +179,7 @@ void xp_labels_drop(struct xp_labels **pointer)
 
 	if (!labels)
 		return;
-	for (size_t i = 0; i < labels->copies.count; i++)
-		free(labels->copies.items[i]);
+	g_string_chunk_free(labels->memory);
 	free(labels->copies.items);
 	free(labels->of_string.labels.items);
 	free(labels->of_number.labels.items);

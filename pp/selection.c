@@ -199,8 +199,9 @@ static struct xp_scope scope_for(const struct xp_selection *selection, const str
 	const bool needs_vcpus = selection->vcpu || xp_keys_find(keys, "vcpu") >= 0;
 
 	return (struct xp_scope){
-		.omissions =
-			(needs_ids ? 0 : XP_OMIT_PROCESS_IDS) | (needs_vcpus ? 0 : XP_OMIT_VCPUS),
+		.omissions = (needs_ids ? 0 : XP_OMIT_PROCESS_IDS) |
+		             (needs_vcpus ? 0 : XP_OMIT_VCPUS) |
+		             (selection->will_replay ? 0 : XP_OMIT_REPLAY),
 		.splits_cpus = selection->cpu || xp_keys_find(keys, "cpu") >= 0,
 	};
 }

@@ -13,6 +13,7 @@ struct xp_selection {
 	char *event;
 	char *time; // FROM-TO in seconds; either may be left out
 	struct xp_image_options images;
+	bool will_replay; // the caller needs xp_profile_replay()
 };
 
 /** What xp_selection_options fills in. */

@@ -141,28 +141,35 @@ static ptrdiff_t count_rows(const struct xp_table *table)
 
 static size_t width_of(const char *text, size_t size)
 {
-	unsigned char bits = 0;
-
-	for (size_t i = 0; i < size; i++)
-		bits |= text[i];
-	return bits < 0x80 ? size : (size_t)u8_width((const uint8_t *)text, size, "UTF-8");
+	return g_str_is_ascii(text) ? size : (size_t)u8_width((const uint8_t *)text, size, "UTF-8");
 }
 
-static void measure_columns(const struct xp_table *table, size_t *widths)
+static size_t measure_column(const struct xp_table *table, size_t column)
 {
-	const size_t count = table->columns.count;
-	const bool is_last_padded = table->columns.items[count - 1].type != XP_COLUMN_TEXT;
+	const enum xp_column_type type = table->columns.items[column].type;
+	double least = INFINITY, most = -INFINITY;
 	char buffer[NUMBER_BYTES];
+	size_t widest = 0;
 
-	for (ptrdiff_t row = -1; row < count_rows(table); row++)
-		for (size_t i = 0; i < count - !is_last_padded; i++) {
-			const char *text = cell_text(table, row, i, XP_FORMAT_TEXT, buffer);
-			const size_t size = strlen(text);
-			const size_t width = size > widths[i] ? width_of(text, size) : 0;
+	if (type == XP_COLUMN_TEXT && column + 1 == table->columns.count)
+		return 0;
+	for (ptrdiff_t row = -1; row < count_rows(table); row++) {
+		if (row >= 0 && type != XP_COLUMN_TEXT && type != XP_COLUMN_DIGITS) {
+			const double number =
+				table->cells.items[row * table->columns.count + column].number;
 
-			if (width > widths[i])
-				widths[i] = XP_MIN(width, MAX_PADDED_WIDTH);
+			// Only an extreme can be the widest.
+			if (!(number < least || number > most))
+				continue;
+			least = fmin(least, number);
+			most = fmax(most, number);
 		}
+		const char *text = cell_text(table, row, column, XP_FORMAT_TEXT, buffer);
+		const size_t size = strlen(text), width = size > widest ? width_of(text, size) : 0;
+
+		widest = XP_MAX(widest, width);
+	}
+	return XP_MIN(widest, MAX_PADDED_WIDTH);
 }
 
 static void print_text(const struct xp_table *table, FILE *out)
@@ -171,7 +178,8 @@ static void print_text(const struct xp_table *table, FILE *out)
 	XP_ARRAY(char) line = { 0 };
 	char buffer[NUMBER_BYTES];
 
-	measure_columns(table, widths);
+	for (size_t i = 0; i < table->columns.count; i++)
+		widths[i] = measure_column(table, i);
 	for (ptrdiff_t row = -1; row < count_rows(table); row++, line.count = 0) {
 		for (size_t i = 0; i < table->columns.count; i++) {
 			const char *cell = cell_text(table, row, i, XP_FORMAT_TEXT, buffer);

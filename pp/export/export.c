@@ -26,14 +26,15 @@ static const struct poptOption export_options[] = {
 static const struct format {
 	const char *name;
 	struct xp_error *(*write)(const struct xp_export *export);
-	bool has_unit, is_for_files;
+	bool has_unit, is_for_files, replays;
 	const char *finest_key;
 } formats[] = {
-	{ "html", xp_export_html, false, true, "symbol" },
-	{ "folded", xp_export_folded, true, false, "symbol" },
-	{ "pprof", xp_export_pprof, false, true, "vcpu" },
-	{ "speedscope", xp_export_speedscope, true, true, "symbol" },
-	{ "perf-script", xp_export_perf_script, false, false, "tid" },
+	{ "html", xp_export_html, .is_for_files = true, .replays = true, .finest_key = "symbol" },
+	{ "folded", xp_export_folded, .has_unit = true, .finest_key = "symbol" },
+	{ "pprof", xp_export_pprof, .is_for_files = true, .finest_key = "vcpu" },
+	{ "speedscope", xp_export_speedscope, .has_unit = true, .is_for_files = true,
+	  .finest_key = "symbol" },
+	{ "perf-script", xp_export_perf_script, .replays = true, .finest_key = "tid" },
 };
 
 static struct xp_error *check_options(const struct format *format, bool is_in_time)
@@ -66,6 +67,7 @@ static struct xp_error *run_export(const char *const *operands)
 			xp_error_new(XP_ERR_USAGE, "unknown format '%s'", options.format),
 			"choose " FORMAT_NAMES);
 	XP_TRY(check_options(format, is_in_time));
+	xp_selected.will_replay = format->replays;
 	XP_TRY(xp_selection_load(&xp_selected, operands[0],
 	                         &(struct xp_keys){ { xp_key_named(format->finest_key) }, 1 },
 	                         &profile));

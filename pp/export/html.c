@@ -7,6 +7,7 @@
 #include "pp/summary.h"
 #include "pp/tree.h"
 
+#define BATCH_SAMPLES 1024
 #define MAX_SLICES 200
 #define MIN_SAMPLES_IN_SLICE 10 // on a busy CPU; with fewer, a timeline shows only chance
 
@@ -32,8 +33,10 @@ struct page {
 	struct xp_profile *profile;
 	struct xp_intern groups, cells;
 	uint32_t *group_of_entry;
-	struct xp_amount *amounts; // by group
-	XP_ARRAY(uint64_t) counts; // by cell
+	struct xp_amount *amounts;        // by group
+	XP_ARRAY(uint64_t) counts;        // by cell
+	struct cell batch[BATCH_SAMPLES]; // with entries' indexes in place of groups
+	size_t batch_size;
 	uint64_t start_ns, duration_ns;
 	uint32_t nr_slices;
 	XP_ARRAY(uint8_t) numbers;
@@ -62,20 +65,31 @@ static void group_entries(struct page *page, const struct xp_tree *tree)
 	}
 }
 
+static void count_batch(struct page *page)
+{
+	uint32_t ids[BATCH_SAMPLES];
+
+	for (size_t i = 0; i < page->batch_size; i++)
+		page->batch[i].group = page->group_of_entry[page->batch[i].group];
+	xp_intern_all(&page->cells, page->batch, page->batch_size, ids);
+	while (page->counts.count < page->cells.count)
+		XP_PUSH(&page->counts, 0);
+	for (size_t i = 0; i < page->batch_size; i++)
+		page->counts.items[ids[i] - 1]++;
+	page->batch_size = 0;
+}
+
 static void count_sample(void *context, const struct xp_entry *entry,
                          const struct xp_sample *sample)
 {
 	struct page *page = context;
 	const uint64_t time_ns = XP_MAX(sample->time_us * 1000, page->start_ns) - page->start_ns;
-	const struct cell cell = {
-		fmin((double)time_ns / page->duration_ns * page->nr_slices, page->nr_slices - 1),
-		page->group_of_entry[entry - page->profile->entries.items],
-	};
-	const uint32_t index = xp_intern(&page->cells, &cell) - 1;
+	const double slice = (double)time_ns / page->duration_ns * page->nr_slices;
 
-	if (index == page->counts.count)
-		XP_PUSH(&page->counts, 0);
-	page->counts.items[index]++;
+	page->batch[page->batch_size++] = (struct cell){ XP_MIN(slice, page->nr_slices - 1),
+		                                         entry - page->profile->entries.items };
+	if (page->batch_size == BATCH_SAMPLES)
+		count_batch(page);
 }
 
 static void put(struct page *page, uint64_t number)
@@ -179,6 +193,7 @@ struct xp_error *xp_export_html(const struct xp_export *export)
 	struct xp_error *error = xp_profile_replay(profile, count_sample, &page);
 
 	if (!error) {
+		count_batch(&page);
 		put_numbers(&page, tree);
 		fputs(page_head, export->out);
 		print_data(&page, tree, export->out);

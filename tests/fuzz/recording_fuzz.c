@@ -55,7 +55,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	XP_AUTO_FREE uint8_t *bytes = memcpy(xp_alloc(size, 1), data, size);
 	XP_AUTO_CLOSE int fd = memfd_create("recording", 0);
 	XP_AUTO_FREE char *path = xp_format("/proc/self/fd/%d", fd);
-	const struct xp_selection selection = { .time = size % 3 ? NULL : (char *)"0-1.5" };
+	const struct xp_selection selection = { .time = size % 3 ? NULL : (char *)"0-1.5",
+		                                .will_replay = true };
 	XP_AUTO(xp_profile) profile = NULL;
 	struct xp_keys keys;
 

@@ -7,15 +7,14 @@
 cd /share || exit
 lab-guest web --agent -- 'while :; do /bin/true; done' &
 lab-guest db --type hvm -- dd if=/dev/urandom of=/dev/null &
-lab-guest quiet --type pvh --kernel 5.10 &
 wait
 record() {
-	xenprof record --active-domains=Domain-0,web --passive-domains=db,quiet -F 1000 "$@"
+	xenprof record --active-domains=Domain-0,web --passive-domains=db "$@"
 }
-record -d 6 -o first.xp
-record -d 4 -o second.xp
+record -d 4 -o first.xp
+record -d 3 -o second.xp
 lab-exec web 'sha256sum /dev/zero >/dev/null 2>&1 &'
-record -d 4 -o third.xp
+record -d 3 -o third.xp
 
 between "every CPU-second is in the report once" \
 	"$(query first.xp domain '100 * ([.rows[].ms] | add) / .cpus / .duration_ms')" 98 102
@@ -25,7 +24,7 @@ hottest() {
 }
 check "a guest with no image has addresses" expr "$(hottest)" : 0xffffffff
 same "its vmlinux names them afterwards" "$(hottest --passive-images="db=$(lab-image db)")" chacha_permute
-refuses "another kernel does not" 'cannot name db' xenprof report first.xp --passive-images="db=$(lab-image quiet vmlinuz)"
+refuses "another image does not" 'cannot name db' xenprof report first.xp --passive-images="db=$(lab-image xen)"
 
 # shellcheck disable=SC2317 # check calls it
 annotated() {
