@@ -162,18 +162,19 @@ static void write_capture(struct sampler_cpu *c, struct vcpu *v,
                   r->rsp, r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14,
                   r->r15, r->rip },
     };
-    struct xenprof_capture *slot;
+    struct xenprof_capture *slot = ring_slot(&c->captures);
     struct guest_walk walk;
     bool user;
 
     /* When the ring is short of room, the process outranks the stacks. */
-    if ( !ring_reserve(&c->captures, &c->header->capture_cons,
-                       XENPROF_MAX_CAPTURE_BYTES) )
+    if ( !ring_has_room(&c->captures, &c->header->capture_cons,
+                        XENPROF_MAX_CAPTURE_BYTES) )
         copy &= XENPROF_COPY_CONTEXT;
 
-    slot =
-        ring_reserve(&c->captures, &c->header->capture_cons, sizeof(capture));
-    if ( !copy || !slot || !begin_walk(v, &walk, &user) )
+    if ( !copy ||
+         !ring_has_room(&c->captures, &c->header->capture_cons,
+                        sizeof(capture)) ||
+         !begin_walk(v, &walk, &user) )
         return;
 
     if ( user )

@@ -9,7 +9,7 @@
 #include <asm/nmi.h>
 #include <asm/vpmu.h>
 
-#include "private.h"
+#include "sample.h"
 
 #define SELECT_USER (1U << 16)
 #define SELECT_OS (1U << 17)
@@ -24,7 +24,7 @@
 #define INTEL_CYCLES 0x3c
 #define AMD_GLOBAL_CONTROL 0xc0000301U
 #define AMD_GLOBAL_STATUS_CLEAR 0xc0000302U
-#define MAX_SHIFT 15 /* a sample's weight has 16 bits */
+#define MAX_WEIGHT 0xffffUL
 
 /* Where a CPU's counters are. Hybrid parts differ from core to core. */
 struct pmu {
@@ -164,48 +164,72 @@ static unsigned int budget(unsigned int event)
            1;
 }
 
-static always_inline uint64_t period(const struct counter *counter,
-                                     unsigned int event)
+static void set_weight(struct sampler_cpu *c, unsigned int event,
+                       unsigned int weight)
 {
-    return (uint64_t)xenprof.config.events[event].period << counter->shift;
-}
+    struct counter *counter = &c->counters[event];
+    uint64_t period = (uint64_t)xenprof.config.events[event].period * weight;
 
-/* Done in the NMI, since a storm of them would keep the tick from running. */
-static noinline void throttle(struct counter *counter, unsigned int event)
-{
-    if ( counter->shift < MAX_SHIFT &&
-         2 * period(counter, event) <= XENPROF_MAX_PERIOD )
-        counter->shift++;
+    if ( weight && weight <= MAX_WEIGHT && period <= XENPROF_MAX_PERIOD )
+    {
+        counter->weight = weight;
+        /* Intel wants the value sign-extended, and AMD within its width. */
+        counter->start = is_intel() ? -period : 2 * c->sign_bit - period;
+    }
 
+    /* So that the tick still counts the samples taken before this. */
+    counter->budget_at_tick += budget(event);
     counter->budget = budget(event);
+    counter->relax = false;
 }
 
-/* A counter starts negative, so once it overflows it holds its @overshoot. */
-static always_inline bool has_overflowed(const struct sampler_cpu *c,
-                                         unsigned int msr, uint64_t *overshoot)
-{
-    rdmsrl(msr, *overshoot);
-
-    return !(*overshoot & c->sign_bit);
-}
-
-/* Starts a period, of which @head_start events have been counted already. */
-static always_inline void reload(struct counter *counter, unsigned int event,
-                                 uint64_t head_start)
-{
-    counter->weight = 1U << counter->shift;
-    counter->stalled = false;
-    wrmsrl(counter->count_msr,
-           (head_start - period(counter, event)) & counter->mask);
-}
-
-/* The weight of a period whose NMI came @overshoot events late. */
+/* The weight of a period whose NMI came @skid events late. */
 static uint64_t late_weight(const struct counter *counter, unsigned int event,
-                            uint64_t overshoot)
+                            uint64_t skid)
 {
     unsigned int unit = xenprof.config.events[event].period;
 
-    return counter->weight + (overshoot + unit / 2) / unit;
+    return counter->weight + (skid + unit / 2) / unit;
+}
+
+/* Throttling is done in the NMI, since a storm would keep the tick from
+ * running. */
+static noinline unsigned int restart_slowly(struct sampler_cpu *c,
+                                            unsigned int event, uint64_t skid)
+{
+    struct counter *counter = &c->counters[event];
+    unsigned int weight = min(late_weight(counter, event, skid), MAX_WEIGHT);
+
+    if ( !counter->budget )
+        set_weight(c, event,
+                   counter->relax ? counter->weight / 2 : counter->weight * 2);
+
+    wrmsrl(counter->count_msr, counter->start);
+
+    return weight;
+}
+
+/*
+ * If the counter has overflowed, starts its next period and returns the weight
+ * of the last. It starts negative, so it then holds the skid. No event is
+ * dropped: the skid is a head start for the next period, or else adds weight.
+ */
+static always_inline unsigned int restart(struct sampler_cpu *c,
+                                          unsigned int event)
+{
+    struct counter *counter = &c->counters[event];
+    uint64_t skid;
+
+    rdmsrl(counter->count_msr, skid);
+    if ( skid & c->sign_bit )
+        return 0;
+
+    if ( unlikely(!--counter->budget) || unlikely(skid > counter->max_skid) )
+        return restart_slowly(c, event, skid);
+
+    wrmsrl(counter->count_msr, counter->start + skid);
+
+    return counter->weight;
 }
 
 static always_inline void rearm_interrupt(const struct sampler_cpu *c)
@@ -217,37 +241,30 @@ static always_inline void rearm_interrupt(const struct sampler_cpu *c)
     apic_write(APIC_LVTPC, APIC_DM_NMI);
 }
 
-static int cf_check handle_nmi(const struct cpu_user_regs *regs, int cpu)
+static noinline int handle_any_nmi(const struct cpu_user_regs *regs, int cpu)
 {
     struct sampler_cpu *c = &xenprof.cpus[cpu];
     unsigned int i, overflows = 0;
-    uint64_t overshoot;
-    bool stray = c->stray_nmi_expected, watchdog;
+    bool stray = c->stray_nmi_expected, watchdog = false;
 
     for ( i = 0; i < c->nr_counters; i++ )
     {
-        struct counter *counter = &c->counters[i];
+        unsigned int weight = restart(c, i);
 
-        if ( !has_overflowed(c, counter->count_msr, &overshoot) )
+        if ( !weight )
             continue;
 
-        /* No event is dropped: the skid goes to this period or to the next. */
-        if ( unlikely(overshoot > xenprof.config.events[i].period / 2) )
-        {
-            counter->weight = min(late_weight(counter, i, overshoot), 0xffffUL);
-            overshoot = 0;
-        }
-
         overflows++;
-        xenprof_sample(c, regs, i, counter->weight, 0);
-
-        if ( unlikely(!--counter->budget) )
-            throttle(counter, i);
-        reload(counter, i, overshoot);
+        xenprof_sample(c, regs, i, weight, 0);
     }
 
-    watchdog = unlikely(watchdog_count_msr) && c->sign_bit &&
-               has_overflowed(c, watchdog_count_msr, &overshoot);
+    if ( watchdog_count_msr && c->sign_bit )
+    {
+        uint64_t value;
+
+        rdmsrl(watchdog_count_msr, value);
+        watchdog = !(value & c->sign_bit);
+    }
 
     /* A second overflow seen here may have latched an NMI of its own. */
     c->stray_nmi_expected = overflows + watchdog > 1;
@@ -267,6 +284,20 @@ static int cf_check handle_nmi(const struct cpu_user_regs *regs, int cpu)
         apic_write(APIC_LVTPC, APIC_DM_NMI);
 
     return stray || (next_callback && next_callback(regs, cpu));
+}
+
+static int cf_check handle_nmi(const struct cpu_user_regs *regs, int cpu)
+{
+    struct sampler_cpu *c = &xenprof.cpus[cpu];
+    unsigned int weight = likely(c->is_alone) ? restart(c, 0) : 0;
+
+    if ( unlikely(!weight) )
+        return handle_any_nmi(regs, cpu);
+
+    rearm_interrupt(c);
+    xenprof_sample(c, regs, 0, weight, 0);
+
+    return 1;
 }
 
 int xenprof_counters_claim(void)
@@ -344,15 +375,15 @@ void xenprof_counters_start(struct sampler_cpu *c)
         c->counters[i] = (struct counter){
             .select_msr = pmu.select_msr + offset,
             .count_msr = pmu.count_msr + offset,
-            /* Intel wants the value sign-extended, and AMD within its width. */
-            .mask = is_intel() ? ~0ULL : 2 * c->sign_bit - 1,
-            .budget = budget(i),
+            .max_skid = xenprof.config.events[i].period / 2,
         };
-        reload(&c->counters[i], i, 0);
+        set_weight(c, i, 1);
+        wrmsrl(c->counters[i].count_msr, c->counters[i].start);
     }
 
     barrier();
     c->nr_counters = count;
+    c->is_alone = count == 1 && !watchdog_count_msr;
     rearm_interrupt(c);
 
     for ( i = 0; i < count; i++ )
@@ -375,6 +406,7 @@ void xenprof_counters_stop(struct sampler_cpu *c)
     /* In this order, an NMI at any point is either ours or expected. */
     c->stray_nmi_expected = true;
     barrier();
+    c->is_alone = false;
     c->nr_counters = 0;
     barrier();
     c->stray_nmi_expected = true;
@@ -397,31 +429,30 @@ void xenprof_counters_tick(struct sampler_cpu *c)
     for ( i = 0; i < c->nr_counters; i++ )
     {
         struct counter *counter = &c->counters[i];
+        unsigned int taken = counter->budget_at_tick - counter->budget;
         uint64_t value;
 
         rdmsrl(counter->count_msr, value);
-        if ( (uint32_t)value != (uint32_t)-period(counter, i) )
+        if ( (uint32_t)value != (uint32_t)counter->start || taken )
             c->header->advanced |= 1U << i;
-
-        if ( counter->shift && counter->budget > budget(i) * 3 / 4 )
-            counter->shift--;
-        counter->budget = budget(i);
-
-        if ( value & c->sign_bit )
-            continue;
 
         /*
          * Overflowed for a whole tick: whoever borrowed the NMI callback, as
          * live patching does, swallowed the NMI.
          */
-        if ( counter->stalled )
+        if ( counter->stalled && !taken && !(value & c->sign_bit) )
         {
             c->header->taken++;
             xenprof_count_lost(c, i, late_weight(counter, i, value));
-            reload(counter, i, 0);
+            wrmsrl(counter->count_msr, counter->start);
             rearm_interrupt(c);
+            value = counter->start;
         }
-        else
-            counter->stalled = true;
+        counter->stalled = !(value & c->sign_bit);
+
+        /* Well under its rate, a throttled counter is eased at its next NMI. */
+        counter->relax = counter->weight > 1 && taken < budget(i) / 4;
+        counter->budget = counter->budget_at_tick =
+            counter->relax ? 1 : budget(i);
     }
 }

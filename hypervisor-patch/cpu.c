@@ -9,9 +9,7 @@ static void set_clock(struct sampler_cpu *c)
     uint64_t tsc = rdtsc_ordered();
 
     /* One store, so that an NMI sees the old offset or the new. */
-    ACCESS_ONCE(c->clock_offset) =
-        get_s_time_fixed(tsc) -
-        (uint64_t)(((__uint128_t)tsc * c->clock_scale) >> 32);
+    ACCESS_ONCE(c->clock_offset) = get_s_time_fixed(tsc) - scale_tsc(c, tsc);
 }
 
 static void set_tick(struct sampler_cpu *c)

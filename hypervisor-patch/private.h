@@ -20,17 +20,19 @@
 /* One producer, which is why samples and captures have a ring each. */
 struct ring {
     void *data;
-    unsigned int size, prod;
+    unsigned int size, mask;
+    unsigned int prod, room; /* room is as of the last look at dom0's index */
     unsigned int signalled_cons;
 };
 
 struct counter {
     unsigned int select_msr, count_msr;
-    uint64_t mask;       /* of the bits that may be written */
-    unsigned int weight; /* of the period now being counted */
-    unsigned int shift;  /* the period is doubled this many times */
-    unsigned int budget; /* samples left before the next doubling */
-    bool stalled;
+    uint64_t start;        /* minus the period, as the MSR takes it */
+    unsigned int weight;   /* the period, in those that were asked for */
+    unsigned int max_skid; /* that the next period can absorb */
+    unsigned int budget;   /* samples left before the period is changed */
+    unsigned int budget_at_tick;
+    bool relax, stalled;
 };
 
 struct sampler_cpu {
@@ -52,6 +54,7 @@ struct sampler_cpu {
 
     struct counter counters[MAX_EVENTS];
     unsigned int nr_counters; /* 0 unless they are programmed */
+    bool is_alone;            /* one of them is, and there is no watchdog */
     uint64_t sign_bit;
     uint64_t global_bits, saved_global_control;
     unsigned int saved_lvtpc;
@@ -90,6 +93,12 @@ static inline struct sampler_cpu *this_sampler_cpu(void)
     return &xenprof.cpus[smp_processor_id()];
 }
 
+static always_inline uint64_t scale_tsc(const struct sampler_cpu *c,
+                                        uint64_t tsc)
+{
+    return ((__uint128_t)tsc * c->clock_scale) >> 32;
+}
+
 /* control.c: to be linked into hypfs. */
 extern struct hypfs_entry_leaf xenprof_node;
 
@@ -111,32 +120,37 @@ int xenprof_rings_alloc(struct sampler_cpu *c,
 void xenprof_rings_free(struct sampler_cpu *c);
 void xenprof_rings_signal(struct sampler_cpu *c);
 
-/* Where the next record goes, or NULL if @size bytes do not fit. */
-static inline void *ring_reserve(const struct ring *ring, const uint32_t *cons,
-                                 unsigned int size)
+/* Whether @size bytes fit at ring_slot(). */
+static always_inline bool ring_has_room(struct ring *ring, const uint32_t *cons,
+                                        unsigned int size)
 {
-    /* Whatever dom0 puts in *cons, the result is inside the mapping. */
-    if ( unlikely((uint64_t)(ring->prod - ACCESS_ONCE(*cons)) + size >
-                  ring->size) )
-        return NULL;
+    unsigned int used;
 
-    return ring->data + (ring->prod & (ring->size - 1));
+    if ( likely(ring->room >= size) )
+        return true;
+
+    /* Whatever dom0 puts in *cons, the room is inside the mapping. */
+    used = ring->prod - ACCESS_ONCE(*cons);
+    ring->room = used < ring->size ? ring->size - used : 0;
+
+    return ring->room >= size;
 }
 
-static inline void ring_commit(struct ring *ring, uint32_t *prod,
-                               unsigned int size)
+static always_inline void *ring_slot(const struct ring *ring)
 {
-    ring->prod += size;
+    return ring->data + (ring->prod & ring->mask);
+}
+
+static always_inline void ring_commit(struct ring *ring, uint32_t *prod,
+                                      unsigned int size)
+{
+    unsigned int next = ring->prod + size;
+
+    ring->room -= size;
+    ring->prod = next;
     smp_wmb(); /* Pairs with the coordinator's acquiring load of *prod. */
-    ACCESS_ONCE(*prod) = ring->prod;
+    ACCESS_ONCE(*prod) = next;
 }
-
-/* sample.c: safe in an NMI. @irq_depth is the sampler's own nesting. */
-void xenprof_sample(struct sampler_cpu *c, const struct cpu_user_regs *regs,
-                    unsigned int event, unsigned int weight,
-                    unsigned int irq_depth);
-void xenprof_count_lost(struct sampler_cpu *c, unsigned int event,
-                        unsigned long weight);
 
 /* cause.c: safe in an NMI, but for the first. */
 void xenprof_cause_init(void);

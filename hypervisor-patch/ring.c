@@ -29,6 +29,7 @@ static bool map_twice(struct ring *ring, const mfn_t *frames,
     memcpy(twice + pages, frames, pages * sizeof(*frames));
     *ring = (struct ring){ .data = vmap(twice, 2 * pages),
                            .size = pages << PAGE_SHIFT,
+                           .mask = (pages << PAGE_SHIFT) - 1,
                            .signalled_cons = ~0U };
     xfree(twice);
 

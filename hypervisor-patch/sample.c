@@ -1,14 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Taking one sample. This runs in NMIs, so it takes no lock, allocates nothing
- * and touches no guest memory.
- */
+/* Samples of Xen, of HVM guests, and of guests whose state is wanted. See
+ * sample.h. */
 #include <xen/softirq.h>
 
 #include <asm/apic.h>
 #include <asm/hvm/nestedhvm.h>
 
-#include "private.h"
+#include "sample.h"
 
 extern const char svm_stgi_label[];
 
@@ -20,16 +18,8 @@ void xenprof_count_lost(struct sampler_cpu *c, unsigned int event,
         c->header->lost_weight += weight;
 }
 
-static always_inline unsigned long address_space(const struct vcpu *v)
-{
-    if ( is_hvm_vcpu(v) )
-        return v->arch.hvm.guest_cr[3] & PADDR_MASK & PAGE_MASK;
-
-    return pagetable_get_paddr(v->arch.guest_table);
-}
-
-static always_inline void want_capture(struct sampler_cpu *c, struct vcpu *v,
-                                       struct xenprof_sample *sample)
+static void want_capture(struct sampler_cpu *c, struct vcpu *v,
+                         struct xenprof_sample *sample)
 {
     unsigned int copy = xenprof.policies->copy[sample->domid];
 
@@ -100,8 +90,8 @@ static void copy_xen_stack(struct sampler_cpu *c,
                             : 0;
 
     /* In a nearly full ring the sample is worth more than its stack. */
-    if ( !ring_reserve(&c->samples, &c->header->sample_cons,
-                       sizeof(*sample) + sizeof(*stack) + size) )
+    if ( !ring_has_room(&c->samples, &c->header->sample_cons,
+                        sizeof(*sample) + sizeof(*stack) + size) )
         return;
 
     stack->sp = regs->rsp;
@@ -110,77 +100,58 @@ static void copy_xen_stack(struct sampler_cpu *c,
     sample->xen_stack_bytes = sizeof(*stack) + size;
 }
 
-/* Everything but a PV guest's own code. Returns the size of the record. */
-static noinline unsigned int describe_other(struct sampler_cpu *c,
-                                            const struct cpu_user_regs *regs,
-                                            struct xenprof_sample *sample,
-                                            void *tail, unsigned int irq_depth)
+static void describe_xen(struct sampler_cpu *c,
+                         const struct cpu_user_regs *regs,
+                         struct xenprof_sample *sample, unsigned int irq_depth)
 {
-    struct vcpu *v = current;
-
-    if ( is_hvm_vcpu(v) && describe_hvm_guest(regs, v, sample) )
-    {
-        want_capture(c, v, sample);
-        return sizeof(*sample);
-    }
-
     sample->layer = XENPROF_LAYER_XEN;
     sample->ip = xenprof_resolve_thunk(regs);
     sample->cause = xenprof_cause(regs, sample->ip, irq_depth);
 
-    if ( XENPROF_CAUSE_IS_DOMAINS(sample->cause.kind) )
-    {
-        want_capture(c, v, sample);
-
-        /* With interrupts off, Xen may be past its last look at softirqs. */
-        if ( c->capture_vcpu && !(regs->eflags & X86_EFLAGS_IF) )
-            send_IPI_self(EVENT_CHECK_VECTOR);
-    }
-
     if ( xenprof.config.xen_stacks )
-        copy_xen_stack(c, regs, sample, tail);
-
-    return sizeof(*sample) + sample->xen_stack_bytes;
+        copy_xen_stack(c, regs, sample,
+                       ring_slot(&c->samples) + sizeof(*sample));
 }
 
-void xenprof_sample(struct sampler_cpu *c, const struct cpu_user_regs *regs,
-                    unsigned int event, unsigned int weight,
-                    unsigned int irq_depth)
+void xenprof_sample_slowly(struct sampler_cpu *c,
+                           const struct cpu_user_regs *regs, unsigned int event,
+                           unsigned int weight, unsigned int irq_depth)
 {
-    struct xenprof_ring_header *header = c->header;
     struct vcpu *v = current;
-    struct xenprof_sample *slot, sample;
-    unsigned int size = sizeof(sample);
+    /* Built aside, so that nothing is read back from where dom0 can write. */
+    struct xenprof_sample sample;
 
-    header->taken++;
-    slot = ring_reserve(&c->samples, &header->sample_cons, size);
-    if ( unlikely(!slot) )
+    if ( !ring_has_room(&c->samples, &c->header->sample_cons, sizeof(sample)) )
     {
         xenprof_count_lost(c, event, weight);
         return;
     }
 
-    sample = (struct xenprof_sample){
-        .time_ns = (uint64_t)(((__uint128_t)rdtsc() * c->clock_scale) >> 32) +
-                   ACCESS_ONCE(c->clock_offset),
-        .address_space = address_space(v),
-        .domid = v->domain->domain_id,
-        .vcpu = v->vcpu_id,
-        .event = event,
-        .weight = weight,
-    };
+    sample = begin_sample(c, v, event, weight);
 
-    if ( regs == guest_cpu_user_regs() && !is_hvm_vcpu(v) )
+    if ( is_hvm_vcpu(v) )
     {
-        sample.ip = regs->rip;
-        sample.layer = guest_kernel_mode(v, regs) ? XENPROF_LAYER_KERNEL
-                                                  : XENPROF_LAYER_USER;
-        want_capture(c, v, &sample);
+        sample.address_space = v->arch.hvm.guest_cr[3] & PADDR_MASK & PAGE_MASK;
+        if ( !describe_hvm_guest(regs, v, &sample) )
+            describe_xen(c, regs, &sample, irq_depth);
     }
+    else if ( regs == guest_cpu_user_regs() )
+        describe_pv_guest(regs, v, &sample);
     else
-        size = describe_other(c, regs, &sample, slot + 1, irq_depth);
+    {
+        sample.address_space = pagetable_get_paddr(v->arch.guest_table);
+        describe_xen(c, regs, &sample, irq_depth);
+    }
 
-    /* Built aside, so that nothing is read back from where dom0 can write. */
-    *slot = sample;
-    ring_commit(&c->samples, &header->sample_prod, size);
+    if ( XENPROF_CAUSE_IS_DOMAINS(sample.cause.kind) )
+        want_capture(c, v, &sample);
+
+    /* With interrupts off, Xen may be past its last look at softirqs. */
+    if ( sample.capture && sample.layer == XENPROF_LAYER_XEN &&
+         !(regs->eflags & X86_EFLAGS_IF) )
+        send_IPI_self(EVENT_CHECK_VECTOR);
+
+    *(struct xenprof_sample *)ring_slot(&c->samples) = sample;
+    ring_commit(&c->samples, &c->header->sample_prod,
+                sizeof(sample) + sample.xen_stack_bytes);
 }

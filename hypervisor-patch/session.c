@@ -30,7 +30,7 @@ static s_time_t bind_deadline;
 static cpumask_t usable_cpus;
 
 static struct timer supervisor_timer;
-static struct tasklet supervisor;
+static struct tasklet cleaner;
 
 /* The kernel closes a process's event channels however the process ends. */
 static bool owner_is_gone(void)
@@ -82,7 +82,7 @@ static void clear_away(void)
             continue;
 
         xenprof_rings_free(&xenprof.cpus[cpu]);
-        tasklet_schedule(&supervisor);
+        tasklet_schedule(&cleaner);
         return;
     }
 
@@ -93,13 +93,26 @@ static void clear_away(void)
     state = NO_SESSION;
 }
 
-static void cf_check supervise(void *unused)
+static void cf_check clear_away_some(void *unused)
 {
     spin_lock(&lock);
-
-    /* While the timer runs, a closed session is still owed its NMI_LINGER. */
-    if ( state == CLOSING && !timer_is_active(&supervisor_timer) )
+    if ( state == CLOSING )
         clear_away();
+    spin_unlock(&lock);
+}
+
+static void cf_check supervise(void *unused)
+{
+    /* The holder may be waiting for this CPU's timers. */
+    if ( !spin_trylock(&lock) )
+    {
+        set_timer(&supervisor_timer, NOW() + NMI_LINGER);
+        return;
+    }
+
+    /* If the timer has been set again, the session has only just closed. */
+    if ( state == CLOSING && !timer_is_active(&supervisor_timer) )
+        tasklet_schedule(&cleaner);
     else if ( state != CLOSING && state != NO_SESSION )
     {
         if ( owner_is_gone() )
@@ -109,11 +122,6 @@ static void cf_check supervise(void *unused)
     }
 
     spin_unlock(&lock);
-}
-
-static void cf_check wake_supervisor(void *unused)
-{
-    tasklet_schedule(&supervisor);
 }
 
 static int session_open(struct xenprof_op *op)
@@ -309,8 +317,8 @@ void xenprof_init(struct sampler_cpu *cpus, unsigned int softirq)
     xenprof.softirq = softirq;
     cpumask_copy(&usable_cpus, &cpu_online_map);
     /* CPU 0 never goes offline. */
-    init_timer(&supervisor_timer, wake_supervisor, NULL, 0);
-    tasklet_init(&supervisor, supervise, NULL);
+    init_timer(&supervisor_timer, supervise, NULL, 0);
+    tasklet_init(&cleaner, clear_away_some, NULL);
     xenprof_cause_init();
 }
 
@@ -321,7 +329,7 @@ int xenprof_exit(void)
         return -EBUSY;
 
     kill_timer(&supervisor_timer);
-    tasklet_kill(&supervisor);
+    tasklet_kill(&cleaner);
     xenprof.cpus = NULL;
 
     return 0;

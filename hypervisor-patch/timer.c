@@ -8,7 +8,7 @@
 
 #include <asm/irq.h>
 
-#include "private.h"
+#include "sample.h"
 
 /* One sample in each period, at a random point, so no guest's tick is in step.
  */
@@ -60,7 +60,6 @@ void xenprof_timer_interrupt(void)
 void cf_check xenprof_timer_expired(void *data)
 {
     struct sampler_cpu *c = data;
-    s_time_t now = NOW();
 
     local_irq_disable();
 
@@ -68,14 +67,14 @@ void cf_check xenprof_timer_expired(void *data)
     {
         /* Woken by a broadcast, the APIC timer being off. Idle needs no name.
          */
-        advance(c, max(now, c->sample_due));
+        advance(c, max(NOW(), c->sample_due));
     }
 
     if ( c->timer_armed )
     {
         /* Expired with no interrupt, while Xen was running other timers. */
         c->timer_retried = true;
-        set_timer(&c->sample_timer, now + MICROSECS(20));
+        set_timer(&c->sample_timer, NOW() + MICROSECS(20));
     }
     else if ( c->running )
         arm(c);

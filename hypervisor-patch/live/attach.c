@@ -46,9 +46,9 @@ static void add_notifier(struct notifier_head *cpu_chain)
 {
     struct notifier_block *next;
 
-    list_for_each_entry(next, &cpu_chain->head,
-                        chain) if ( next->priority <
-                                    xenprof_cpu_notifier.priority ) break;
+    list_for_each_entry (next, &cpu_chain->head, chain)
+        if ( next->priority < xenprof_cpu_notifier.priority )
+            break;
 
     list_add_tail(&xenprof_cpu_notifier.chain, &next->chain);
 }

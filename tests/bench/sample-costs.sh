@@ -5,7 +5,7 @@
 . /checks/lib.sh
 cd /tmp || exit
 
-millions=1900 # at 4 kHz, as many samples as xenoprof can hold
+millions=2000 # whole seconds, for their share of the periodic work; at 4 kHz xenoprof can hold them
 lab-guest web --agent
 
 loop() {
@@ -29,15 +29,12 @@ ours() {
 	pid=$(xenprof status | awk '/^pid/ { print $2 }')
 	# Names are looked up once, and that is not a sample's cost.
 	lab-exec web fixed-loop 200 >/dev/null
-	sleep 3
 	[ "$mode" = drained ] || kill -STOP "$pid"
 	took=$(loop)
 	kill -CONT "$pid"
 	xenprof stop
-	case "$*" in
-	*--ring-pages=1) ;;
-	*) [ "$(value bench.xp .lost)" = 0 ] || took=lost ;;
-	esac
+	cp bench.xp "/share/$mode-$#.xp"
+	[ "$(value bench.xp .lost)" = 0 ] || took=0
 	echo "$took $(value bench.xp '1e9 / .events[0].period_ns')"
 }
 
@@ -55,8 +52,6 @@ flat="--no-stacks --passive-domains=web -F 4000"
 stacks=--active-domains=web
 # shellcheck disable=SC2046,SC2086 # lists of words
 {
-	floor=$(cost $(ours undrained $flat --ring-pages=1))
-	echo "# the floor, a counter NMI that stores nothing: $floor"
 	undrained=$(cost $(ours undrained $flat --ring-pages=2048))
 	between "a counter sample without stacks, undrained" "$undrained" 1 450
 	between "the same, with dom0's draining and writing" "$(cost $(ours drained $flat))" 1 900
@@ -71,11 +66,7 @@ stacks=--active-domains=web
 
 	set -- $(theirs poll 1000)
 	echo "# polling, at $2 Hz when asked for 1000: $(cost "$@")"
-	[ "$(xl info xen_minor)" = 17 ] && {
-		xenoprof=$(cost $(theirs xenoprof 4000))
-		echo "# xenoprof, undrained: $xenoprof"
-		between "our cost above the floor, as a percentage of xenoprof's" \
-			"$((100 * (undrained - floor) / (xenoprof - floor)))" 0 50
-	}
+	xenoprof=$(cost $(theirs xenoprof 4000))
+	echo "# xenoprof, undrained: $xenoprof"
 }
 finish

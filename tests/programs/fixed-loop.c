@@ -21,8 +21,8 @@ int main(int argc, char **argv)
 {
 	struct timespec start, end;
 
-	// So that whatever started us has gone quiet.
-	nanosleep(&(struct timespec){ .tv_nsec = 200000000 }, NULL);
+	// So that whatever started us has gone quiet, and its samples have been dealt with.
+	nanosleep(&(struct timespec){ .tv_sec = 3 }, NULL);
 	clock_gettime(CLOCK_MONOTONIC, &start);
 	descend(16, (argc > 1 ? atol(argv[1]) : 1) * 500000);
 	clock_gettime(CLOCK_MONOTONIC, &end);

@@ -15,7 +15,7 @@
 #include "lib/base.h"
 
 #define AMD_CYCLES 0x76
-#define MOST_SAMPLES 8100 // xenoprof allows a domain 32 pages
+#define MOST_SAMPLES 8180 // xenoprof allows a domain 32 pages
 
 static volatile sig_atomic_t running = 1;
 static xc_interface *xen;
@@ -69,7 +69,7 @@ static double rate_by_xenoprof(uint16_t domid, int hz)
 
 	const xen_pfn_t frame = guest.buf_gmaddr >> XC_PAGE_SHIFT;
 	const volatile struct xenoprof_buf *samples =
-		xenforeignmemory_map(xc_interface_fmem_handle(xen), 0, PROT_READ, 1, &frame, NULL);
+		xenforeignmemory_map(xc_interface_fmem_handle(xen), DOMID_SELF, PROT_READ, 1, &frame, NULL);
 	xc_vcpuinfo_t before, after;
 
 	if (!samples)
