@@ -53,6 +53,8 @@ cpu_model() {
 start_qemu() {
 	local machine=(-accel 'tcg,thread=multi') virtio=disable-legacy=on
 	local xen="console=com1 com1=115200 dom0_mem=1536M,max:1536M bootscrub=0"
+	# An emulated context switch takes about as long as the default shortest time slice.
+	xen+=" sched_ratelimit_us=5000"
 	local tag
 
 	[ -z "${OPT[icount]}" ] || machine=(-accel tcg -icount 'shift=0,sleep=off')
@@ -67,8 +69,10 @@ start_qemu() {
 	done
 	cd "$RUN" || exit
 	# An emulated CPU that loses its core while it holds one of Xen's locks stalls the other.
-	renice -n -15 -p "$BASHPID" >/dev/null 2>&1 || true
-	exec setpriv --pdeathsig KILL qemu/qemu-system-x86_64 -L qemu -nodefaults -display none \
+	# Linux shares the cores out among sessions first, so QEMU gets one of its own to favour.
+	exec setpriv --pdeathsig KILL setsid sh -c \
+		'{ echo -15 >/proc/self/autogroup; renice -n -15 $$; } >/dev/null 2>&1; exec "$@"' - \
+		qemu/qemu-system-x86_64 -L qemu -nodefaults -display none \
 		-no-reboot -nic none -machine q35,sata=off,smbus=off -m 4096 -smp "${OPT[smp]}" \
 		-cpu "$(cpu_model),pmu=${OPT[pmu]},check=off" "${machine[@]}" \
 		-chardev file,id=console,path=logs/console.log -serial chardev:console \
