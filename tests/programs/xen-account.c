@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Prints Xen's own account of each domain's CPU time over the next SECONDS, as JSON in ms.
+// Prints Xen's own account of each domain's CPU time over SECONDS, as JSON in ms a second.
 // With no argument, prints how many pages Xen has free.
-// build: -lxenctrl
+// build: build/libxenprof.a -lxenctrl
 #include <err.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <xenctrl.h>
+
+#include "lib/base.h"
 
 #define MAX_DOMAINS 32
 
@@ -21,12 +23,16 @@ int main(int argc, char **argv)
 		return printf("%lu\n", (unsigned long)machine.free_pages) < 0;
 	const int count = xc_domain_getinfolist(xen, 0, MAX_DOMAINS, before);
 
+	const uint64_t start = xp_monotonic_ns();
+
 	sleep(atoi(argv[1]));
 	if (xc_domain_getinfolist(xen, 0, MAX_DOMAINS, after) != count)
 		errx(1, "a domain came or went");
+	const uint64_t elapsed = xp_monotonic_ns() - start;
+
 	for (int i = 0; i < count; i++)
 		printf("%s\"%d\": %.1f", i ? ", " : "{", after[i].domain,
-		       (after[i].cpu_time - before[i].cpu_time) / 1e6);
+		       (after[i].cpu_time - before[i].cpu_time) * 1e3 / elapsed);
 	puts("}");
 	return 0;
 }

@@ -25,6 +25,6 @@ same "Xen's time is unobserved, and the pauses are counted" \
 
 xenprof start -q -F 1000 -o killed.xp
 kill -9 "$(xenprof status | awk '/^pid/ { print $2 }')"
-between "after kill -9 both guests still run, for this many ms of 2 s" \
-	"$(xen-account 2 | jq 'del(."0") | [.[]] | min')" 1000 2100
+between "after kill -9 both guests still run, for this many ms a second" \
+	"$(xen-account 2 | jq 'del(."0") | [.[]] | min')" 500 1010
 finish

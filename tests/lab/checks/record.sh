@@ -24,12 +24,18 @@ percent() {
 		100 * (map(select($3).samples) | add // 0) / (map(.samples) | add)"
 }
 
+# account_percent FILE DOMAIN: its time a second, against what xen-account saw meanwhile.
+account_percent() {
+	value "$1" ".duration_ms as \$ms | .domains[] | select(.name == \"$2\") |
+		1e5 * .running_ms / \$ms / $(jq ".\"$(xl domid "$2")\"" account.json)"
+}
+
 busy="pv pvh"
 load pv "$urandom_loop"
 load pvh "$urandom_loop"
 for source in counters timer; do
 	file=$source.xp
-	check "$source: records" record --source=$source -o $file -- sh -c 'xen-account 15 >account.json'
+	check "$source: records" record --source=$source -o $file -- sh -c 'xen-account 10 >account.json'
 	same "$source: is the source" "$(value $file .source)" $source
 	check "$source: kept plus lost equals taken" is_whole $file
 	same "$source: Xen, dom0 and each guest have samples" \
@@ -42,9 +48,8 @@ for source in counters timer; do
 		same "$source: ChaCha tops $guest" "$(hottest $file $guest)" chacha_permute
 	done
 	for domain in pv pvh; do
-		account=$(jq ".\"$(xl domid $domain)\"" account.json)
 		between "$source: $domain's time, as a percentage of Xen's account" \
-			"$(value $file ".domains[] | select(.name == \"$domain\") | 100 * .running_ms / $account")" 97 103
+			"$(account_percent $file $domain)" 97 103
 	done
 	# Unlike the time above, this owes nothing to Xen's accounting.
 	between "$source: busy domains' samples times their period, as a percentage of their time" \
@@ -102,9 +107,9 @@ xl vcpu-pin pv 0 all
 xenprof record -q --passive-domains=pv -o dom0.xp -- \
 	sh -c 'while :; do :; done & xen-account 10 >account.json; kill $!'
 between "dom0's time, as a percentage of Xen's account" \
-	"$(value dom0.xp ".domains[] | select(.domid == 0) | 100 * .running_ms / $(jq '."0"' account.json)")" 97 103
+	"$(account_percent dom0.xp Domain-0)" 97 103
 
-while_running pv xenprof record -q -d 3 -F 2000 --ring-pages=1 --passive-domains=pv -o overflow.xp
+while_running pv xenprof record -q -d 3 -F 2000 --no-stacks --ring-pages=1 --passive-domains=pv -o overflow.xp
 between "a ring of one page overflows" "$(value overflow.xp .lost)" 1000 100000
 check "overflow: kept plus lost equals taken" is_whole overflow.xp
 between "overflow: the lost time is in the report, in percent" \
