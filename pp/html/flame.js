@@ -110,32 +110,45 @@ function searchFlame(text) {
 	return value;
 }
 
+/** Rows of frames, and the gaps that frames too narrow to draw would leave. */
 function layOut(width) {
-	const rows = [], scale = width / flame.focus.value;
+	const rows = [], gaps = [], scale = width / flame.focus.value;
 
 	for (let frame = flame.focus; frame; frame = frame.parent)
 		rows[frame.depth] = [{ frame, x: 0, width }];
 	for (let row = rows[flame.focus.depth]; row.length; rows.push(row)) {
 		const next = [];
 
-		for (let { frame, x } of row)
-			for (const child of childrenOf(frame)) {
-				if (child.value * scale < MIN_WIDTH)
-					break;
-				next.push({ frame: child, x, width: child.value * scale });
-				x += child.value * scale;
+		for (let { frame, x } of row) {
+			const children = childrenOf(frame);
+			let i = 0;
+
+			for (; i < children.length && children[i].value * scale >= MIN_WIDTH; i++) {
+				next.push({ frame: children[i], x, width: children[i].value * scale });
+				x += children[i].value * scale;
 			}
+			const rest = children.slice(i), width = d3.sum(rest, child => child.value) * scale;
+
+			if (width > 1)
+				gaps.push({ depth: frame.depth + 1, x, width, count: rest.length });
+		}
 		row = next;
 	}
-	return rows;
+	return { rows, gaps };
 }
 
 function drawFlame() {
 	const canvas = document.getElementById("flame"), width = canvas.parentNode.clientWidth;
 
-	flame.rows = layOut(width);
+	Object.assign(flame, layOut(width));
 	const context = sizeCanvas(canvas, width, flame.rows.length * ROW);
 
+	for (const { depth, x, width, count } of flame.gaps) {
+		context.fillStyle = COLOURS[CUT];
+		context.fillRect(x, depth * ROW, width - 1, ROW - 1);
+		if (width > 110)
+			drawLabel(context, `${d3.format(",")(count)} narrower`, x + 4, (depth + 0.5) * ROW, width - 8);
+	}
 	for (const { frame, x, width } of flame.rows.flat()) {
 		const kind = frame.fn ? profile.functions[frame.fn][2] : DOMAIN, y = frame.depth * ROW;
 

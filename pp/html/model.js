@@ -7,7 +7,7 @@ const [XEN, IDLE] = [0, 3];
 // By a function's kind: the layers, then a domain, a process, a cause and a cut.
 const COLOURS = ["#ef8f78", "#f2c75c", "#86bde4", "#dde1e5", "#c5a0d8", "#b4c4a8",
 	"#b6c0cb", "#d0d7de", "#f7c3b6", "#eceef0"];
-const [DOMAIN, PROCESS] = [6, 7];
+const [DOMAIN, PROCESS, CUT] = [6, 7, 9];
 
 const profile = JSON.parse(document.getElementById("data").textContent);
 const isTimed = profile.ms !== null;

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Usage: page.js HTML SEARCH [SCREENSHOT-PREFIX]. Drives a page, and prints what it saw as JSON.
 const [file, search, screenshots] = process.argv.slice(2);
-const started = Date.now();
 
 require("./browser").withPage(file, "", async (page, faults, requests) => {
-	const seen = { ms: { load: Date.now() - started } };
+	const seen = { ms: { load: Math.round(await page.evaluate(() => performance.now())) } };
 	const state = () => page.evaluate(() => ({
 		focus: functionName(flame.focus.fn),
 		samples: flame.root.samples,

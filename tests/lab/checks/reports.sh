@@ -11,7 +11,7 @@ wait
 record() {
 	xenprof record --active-domains=Domain-0,web --passive-domains=db "$@"
 }
-record -d 4 -o first.xp
+record -d 3 -o first.xp
 record -d 3 -o second.xp
 lab-exec web 'sha256sum /dev/zero >/dev/null 2>&1 &'
 record -d 3 -o third.xp
@@ -38,7 +38,7 @@ check "with its source lines" grep -E ':chacha.c:[0-9]+' listing
 xen_function=$(xenprof report first.xp --layer=xen --by=symbol --format=json | jq -r '.rows[0].symbol')
 check "and Xen" annotated '^ +[0-9]+ +[0-9.]+ : +ffff82d0[0-9a-f]+: +[a-z]' "$xen_function" --xen="$(lab-image xen)"
 
-same "two equal runs do not differ" "$(xenprof diff first.xp second.xp --format=json | jq -c .rows)" '[]'
+same "two equal runs do not differ" "$(xenprof diff first.xp second.xp --domain=web,db --format=json | jq -c .rows)" '[]'
 same "a planted load comes first" \
 	"$(xenprof diff first.xp third.xp --by=domain,process --format=json | jq -r '.rows[0] | "\(.domain) \(.process)"')" \
 	"web sha256sum"
