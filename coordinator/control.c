@@ -38,6 +38,9 @@ struct xp_error *xp_claim_take(struct xp_claim *claim)
 	if (fcntl(claim->lock, F_SETLK, &(struct flock){ .l_type = F_WRLCK }))
 		return xp_session_is_busy(holder(claim->lock));
 
+	// An earlier session's fate must not be taken for this one's.
+	unlink(XP_LOG_PATH);
+	unlink(XP_UNFINISHED_PATH);
 	unlink(address.sun_path);
 	claim->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (claim->listener < 0 ||

@@ -9,6 +9,10 @@
 
 #define XP_RUN_DIRECTORY "/run/xenprof"
 
+// What a detached session says, until `stop` passes it on. The second file marks a failure.
+#define XP_LOG_PATH XP_RUN_DIRECTORY "/log"
+#define XP_UNFINISHED_PATH XP_RUN_DIRECTORY "/unfinished"
+
 /** Closing both gives the claim up, however the process ends. */
 struct xp_claim {
 	int lock, listener;

@@ -14,17 +14,13 @@
 #include "coordinator/control.h"
 #include "coordinator/session.h"
 
-// What a detached session says, until `stop` passes it on. The second file marks a failure.
-#define LOG_PATH XP_RUN_DIRECTORY "/log"
-#define UNFINISHED_PATH XP_RUN_DIRECTORY "/unfinished"
-
 static int started[2];
 
 static void leave_terminal(void)
 {
 	XP_AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	XP_AUTO_CLOSE int log = open(LOG_PATH, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	XP_AUTO_CLOSE int mark = open(UNFINISHED_PATH, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	XP_AUTO_CLOSE int log = open(XP_LOG_PATH, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	XP_AUTO_CLOSE int mark = open(XP_UNFINISHED_PATH, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
 	setsid();
 	dup2(null, STDIN_FILENO);
@@ -47,7 +43,7 @@ static struct xp_error *run_start(const char *const *operands)
 		return xp_error_os("cannot start a process");
 	if (!pid) {
 		XP_TRY(xp_session_run(&options, leave_terminal));
-		unlink(UNFINISHED_PATH);
+		unlink(XP_UNFINISHED_PATH);
 		return NULL;
 	}
 	xp_close(&started[1]);
@@ -67,7 +63,7 @@ static bool print_log(void)
 {
 	g_autofree char *log = NULL;
 
-	return g_file_get_contents(LOG_PATH, &log, NULL, NULL) && fputs(log, stderr) >= 0;
+	return g_file_get_contents(XP_LOG_PATH, &log, NULL, NULL) && fputs(log, stderr) >= 0;
 }
 
 static struct xp_error *no_session(void)
@@ -93,8 +89,8 @@ static struct xp_error *run_stop(const char *const *operands)
 	}
 	const bool was_detached = print_log();
 
-	unlink(LOG_PATH);
-	if (!unlink(UNFINISHED_PATH))
+	unlink(XP_LOG_PATH);
+	if (!unlink(XP_UNFINISHED_PATH))
 		return xp_error_remedy(xp_error_new(XP_ERR_SYSTEM, "the session did not end well"),
 		                       "its recording still reads, up to its last whole chunk");
 	return pid || was_detached ? NULL : no_session();

@@ -165,7 +165,7 @@ static void print_model_event(int index)
 static struct xp_error *describe(const char *text, bool intel)
 {
 	const struct xenprof_info info = { .cpu_khz = 1, .flags = intel ? XENPROF_INFO_INTEL : 0 };
-	struct xp_event_choice event;
+	struct xp_event_choice event = { 0 };
 
 	XP_TRY(xp_event_parse(text, 1, &info, &event));
 	printf("%s is r%" PRIx64 "\n", event.name,

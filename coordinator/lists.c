@@ -87,7 +87,7 @@ static struct xp_error *list_domain(const struct parser *parser, const char *wor
 static struct xp_error *assign_image(const struct parser *parser, const char *domain,
                                      const char *file)
 {
-	size_t index;
+	size_t index = 0;
 
 	XP_TRY(list_domain(parser, domain, XP_DOMAIN_PASSIVE, &index));
 	struct entry *entry = &parser->lists->entries.items[index];

@@ -24,19 +24,20 @@ struct xp_error *xp_local_agent_start(struct xp_local_agent *agent, const char *
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_NOT_FOUND, PROGRAM " is not installed here"),
 			"install it in dom0 too: it names dom0's samples");
-	XP_AUTO_CLOSE int messages = memfd_create("agent messages", MFD_CLOEXEC);
-
-	if (messages < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
+	agent->messages = memfd_create("agent messages", MFD_CLOEXEC);
+	if (agent->messages < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
 		return xp_error_os("cannot make a socket for dom0's agent");
-	XP_AUTO_CLOSE int ours = pair[0];
 	XP_AUTO_CLOSE int theirs = pair[1];
 	const char *const arguments[] = { path, "--fd=0", image, NULL };
+	struct xp_error *error = xp_spawn(
+		arguments, &(struct xp_spawn_helper){ theirs, agent->messages }, &agent->pid);
 
-	XP_TRY(xp_spawn(arguments, &(struct xp_spawn_helper){ theirs, messages }, &agent->pid));
-	agent->messages = messages;
-	*socket = ours;
-	messages = ours = -1;
-	return NULL;
+	if (error) {
+		xp_close(&agent->messages);
+		xp_close(&pair[0]);
+	}
+	*socket = pair[0];
+	return error;
 }
 
 struct xp_error *xp_local_agent_failure(struct xp_local_agent *agent)

@@ -7,6 +7,9 @@
 #include "lib/intern.h"
 
 #define RECENT_BITS 14
+// Xen writes a page of stubs for each CPU, at the top of its 1 GiB.
+#define XEN_STUBS_END 0xffff82d080000000
+#define XEN_STUBS_START (XEN_STUBS_END - 16384 * 4096ULL)
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 
 /** A sample from its ip to its cause, which lie together. */
@@ -124,11 +127,13 @@ static uint32_t xen_frame(struct xp_recorder *recorder, uint64_t address)
 		                  .image = string(writer, "xen"),
 		                  .layer = XENPROF_LAYER_XEN };
 
-	// What has no symbol is a live patch or an entry stub, which no file of Xen's would name.
+	// What has no symbol is a live patch or a stub, which no file of Xen's would name.
 	if (xp_symtab_lookup(recorder->xen->symbols, address, &symbol)) {
 		frame.build_id = string(writer, recorder->xen->build_id);
 		frame.symbol = string(writer, symbol.name);
 		frame.offset = address - symbol.address;
+	} else if (address >= XEN_STUBS_START && address < XEN_STUBS_END) {
+		frame.symbol = string(writer, "[entry and emulation stubs]");
 	}
 	return *id = xp_writer_frame(writer, &frame);
 }

@@ -7,7 +7,6 @@
 #include <glib.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -228,22 +227,14 @@ static struct xp_error *catch_signals(struct xp_session *session)
 	return session->signals < 0 ? xp_error_os("cannot catch signals") : NULL;
 }
 
-/** Each agent's channel takes a few descriptors. */
-static void allow_many_files(void)
-{
-	struct rlimit files;
-
-	if (!getrlimit(RLIMIT_NOFILE, &files))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-}
-
 static struct xp_error *assemble(struct xp_session *session)
 {
 	struct xp_parts *parts = &session->parts;
 	const struct xp_options *options = parts->options;
 	const struct xp_domain_hooks hooks = { on_domain_started, on_domain_ended, session };
 
-	allow_many_files();
+	// Each agent's channel takes a few.
+	xp_allow_many_files();
 	XP_TRY(catch_signals(session));
 	XP_TRY(xp_host_open(&session->host));
 	parts->host = session->host;

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include "domu-agent/driver.h"
@@ -43,17 +42,6 @@ static int catch_signals(void)
 	return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-/** Each CPU and each open binary takes a few descriptors. */
-static void allow_many_files(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit))
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 static struct xp_error *run(const char *const *operands)
 {
 	XP_AUTO(xp_live_kernel) kernel = NULL;
@@ -70,7 +58,8 @@ static struct xp_error *run(const char *const *operands)
 		XP_TRY(xp_own_recording_check(output));
 	XP_TRY(xp_live_kernel_new(vmlinux, &kernel));
 	xp_driver_load();
-	allow_many_files();
+	// Each CPU and each open binary takes a few.
+	xp_allow_many_files();
 
 	XP_AUTO_CLOSE int signals = catch_signals();
 	struct xp_agent agent = {

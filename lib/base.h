@@ -32,6 +32,9 @@ void xp_free_pointer(void *pointer);
 /** Close *@fd unless it is negative, and set it to -1. */
 void xp_close(int *fd);
 
+/** Raise the limit on descriptors as far as is allowed. */
+void xp_allow_many_files(void);
+
 /** Zeroed memory for @count items. */
 void *xp_alloc(size_t count, size_t size);
 char *xp_format(const char *format, ...) XP_PRINTF(1);

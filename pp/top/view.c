@@ -18,7 +18,7 @@ static bool is_on_path(struct xp_profile *profile, const struct xp_entry *entry,
 {
 	const struct xp_view *view = context;
 
-	for (size_t level = 0; level < view->level; level++)
+	for (size_t level = 0; level < XP_MIN(view->level, XP_VIEW_FUNCTIONS); level++)
 		if (g_strcmp0(xp_key_named(level_keys[level])->of(profile, entry),
 		              view->path[level]))
 			return false;

@@ -13,8 +13,8 @@
 #include "tests/unit/support/rig.h"
 
 #define DOMAINS 1000
-#define RING_BYTES (8 << 20)
-#define ADDRESSES 500 // in each domain
+#define RING_BYTES (32 << 20) // half of what 256 CPUs hold when they signal
+#define ADDRESSES 500         // in each domain
 #define STACK_BYTES 2048
 #define DEPTH 20
 #define READ_BYTES 262144
@@ -171,10 +171,7 @@ static bool measure(bool stacks, uint64_t wanted, double target)
 
 int main(void)
 {
-	struct rlimit files;
-
-	getrlimit(RLIMIT_NOFILE, &files);
-	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	xp_allow_many_files();
 	const bool flat = measure(false, 20000000, 2e6), stacks = measure(true, 1000000, 250e3);
 
 	unlink("build/drain.xp");

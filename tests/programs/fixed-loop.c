@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-static __attribute__((noipa)) char descend(int depth, uint64_t rounds)
+static __attribute__((noinline)) char descend(int depth, uint64_t rounds)
 {
 	volatile char locals[112] = { 0 };
 

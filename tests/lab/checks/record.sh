@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2016
+# shellcheck shell=sh disable=SC2016,SC2317
 # lab: --timeout 900
 # The main job: dom0 and passive guests in one recording, and a session's ends and errors.
 # shellcheck source=tests/lab/checks/lib.sh

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2016
+# shellcheck shell=sh disable=SC2016,SC2317
 # lab: --xen debug --timeout 900
 # Sampling at each source's highest rate while everything else changes. One round by default;
 # `make soak` asks for more, in /share/seconds.

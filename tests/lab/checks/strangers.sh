@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2016
+# shellcheck shell=sh disable=SC2016,SC2317
 # lab: --timeout 900
 # The coordinator's side of active domains: any order, domains that come and go, and bad agents.
 # shellcheck source=tests/lab/checks/lib.sh
