@@ -44,7 +44,8 @@ piece() (
 	[ -d "$dir" ] || lock "$name"
 	if [ ! -d "$dir" ]; then
 		say "preparing $name"
-		find "$CACHE" -maxdepth 1 -name "$name-????????????" -mtime +7 -exec rm -rf {} +
+		find "$CACHE" -maxdepth 1 -ignore_readdir_race -name "$name-????????????" \
+			-mtime +7 -exec rm -rf {} +
 		rm -rf "$CACHE/$name.partial"
 		mkdir "$CACHE/$name.partial"
 		cd "$CACHE/$name.partial" || exit

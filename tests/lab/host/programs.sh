@@ -14,6 +14,8 @@ fetch_libxen() {
 make_programs() {
 	local series=$1 sysroot make=(make -s -C "$ROOT" -j "$(nproc)")
 
+	# Two runs of one checkout must not write the same objects.
+	lock "make-$(digest <<<"$ROOT")"
 	"${make[@]}" all lab-programs >&2
 	if [ "$series" != 4.17 ]; then
 		sysroot=$(piece "libxen-$series" "$(xen_version "$series")" fetch_libxen "$series")
