@@ -13,7 +13,6 @@
 #include <xen/softirq.h>
 #include <xen/symbols.h>
 
-#include "build-id.h" /* written by the build script */
 #include "private.h"
 
 #ifdef CONFIG_ENFORCE_UNIQUE_SYMBOLS
@@ -107,15 +106,3 @@ static int cf_check detach(livepatch_payload_t *payload)
     return 0;
 }
 LIVEPATCH_REVERT_HOOK(detach);
-
-/* Xen refuses a payload whose notes do not hold its own build-id. */
-#define BUILD_ID_NOTE(section)                                                 \
-    asm(".pushsection " section ", \"a\", @progbits\n"                         \
-        ".balign 4\n"                                                          \
-        ".long 4, 2f - 1f, 3 /* NT_GNU_BUILD_ID */\n"                          \
-        ".asciz \"GNU\"\n"                                                     \
-        "1: .byte " XENS_BUILD_ID "\n"                                         \
-        "2: .popsection")
-
-BUILD_ID_NOTE(ELF_LIVEPATCH_DEPENDS);
-BUILD_ID_NOTE(ELF_LIVEPATCH_XEN_DEPENDS);

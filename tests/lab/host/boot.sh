@@ -34,6 +34,7 @@ provide() {
 	vmlinux-*) dir=$(vmlinux_piece "${1#*-}") ;;
 	hvm) dir=$(hvm_piece "${OPT[series]}") ;;
 	payload) dir=$(payload_piece "${OPT[series]}") ;;
+	floor) dir=$(floor_piece) ;;
 	debs) dir=$(debs_piece) ;;
 	perf) dir=$(perf_piece) ;;
 	*) die "the lab has no piece named '$1'" ;;

@@ -67,10 +67,11 @@ build_id() {
 build_payload() {
 	local series=$1 stock=$2 source
 
+	shift 2
 	source=$(piece "xen-$series-source" "$stock" unpack_source "$(suite_of_series "$series")" \
 		"xen-hypervisor-$series-amd64" src)
 	nice "$ROOT/hypervisor-patch/live/build" --output "$PWD/sampler.livepatch" \
-		--build-id "$(build_id "$stock/xen-syms")" --source "$source/src" --config "$stock/config"
+		--build-id "$(build_id "$stock/xen-syms")" --source "$source/src" --config "$stock/config" "$@"
 }
 
 # The sampler as a live patch for Debian's binary.
@@ -79,4 +80,12 @@ payload_piece() {
 
 	stock=$(xen_piece "$1" stock)
 	piece "payload-$1" "$stock $(digest_files hypervisor-patch abi)" build_payload "$1" "$stock"
+}
+
+floor_piece() {
+	local stock
+
+	stock=$(xen_piece 4.17 stock)
+	piece floor "$stock $(digest_files hypervisor-patch/live tests/bench/floor.c)" \
+		build_payload 4.17 "$stock" --instead "$ROOT/tests/bench/floor.c"
 }
