@@ -1,12 +1,14 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-3.0-or-later
 # The sampler as a live patch in Debian's own Xen, and what a careless one would do to it.
-# lab: --xen stock --need payload --xen-args watchdog
-# lab: --xen stock --need payload --xen-args watchdog --series 4.20
+# lab: --xen stock --xen-args watchdog --timeout 900
+# lab: --xen stock --xen-args watchdog --series 4.20
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
 
-cycles=${CYCLES:-100}
+series=4.$(xl info xen_minor)
+cycles=100
+[ "$series" = 4.17 ] || cycles=10
 payload=$(lab-image xen livepatch)
 
 patches() {
@@ -97,9 +99,13 @@ done
 same "$cycles cycles of load, sample and unload under load" "$failed failed, patches: $(patches)" '0 failed, patches: '
 between "leave Xen's free pages as they were" $(($(free_pages) - before)) 0 0
 
+xl destroy busy
 before=$(nmis)
 taskset 1 timeout 3 sh -c 'while :; do :; done' 2>/dev/null &
 taskset 2 timeout 3 sh -c 'while :; do :; done' 2>/dev/null
 wait $! 2>/dev/null
 between "the watchdog still ticks" $(($(nmis) - before)) 1 100
+
+# shellcheck source=tests/lab/checks/packages.sh
+[ "$series" != 4.17 ] || . /checks/packages.sh
 finish

@@ -1,0 +1,32 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-3.0-or-later
+# The main job on Xen 4.20 with the sampler built in.
+# lab: --series 4.20
+# shellcheck source=tests/lab/checks/lib.sh
+. /checks/lib.sh
+
+lab-guest pv -- 'while :; do /bin/true; done' &
+lab-guest pvh --type pvh --agent -- dd if=/dev/urandom of=/dev/null
+wait
+image=$(lab-image pv)
+
+# samples KEYS CONDITION
+samples() {
+	query xenprof.data "$1" "[.rows[] | select($2) | .samples] | add // 0"
+}
+
+for source in counters timer; do
+	check "$source: record runs" xenprof record -d 3 --source=$source --active-domains=0,pvh \
+		--passive-domains=pv --passive-images="$image"
+	xl pause pv
+	xl pause pvh
+	between "$source: the PV guest's hypercalls are named" \
+		"$(samples domain,hypercall '.domain == "pv" and (.hypercall | tostring | test("mmu"))')" 5 1e9
+	between "$source: and its kernel's functions" \
+		"$(samples domain,layer,symbol '.domain == "pv" and .layer == "kernel" and (.symbol | test("page"))')" 5 1e9
+	between "$source: the PVH guest's process is in ChaCha" \
+		"$(samples domain,process,symbol '.domain == "pvh" and .process == "dd" and (.symbol | test("chacha"))')" 50 1e9
+	xl unpause pv
+	xl unpause pvh
+done
+finish
