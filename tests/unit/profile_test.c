@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "pp/causes.h"
+#include "pp/naming.h"
 #include "pp/profile.h"
 #include "tests/unit/support/recordings.h"
 
@@ -103,6 +104,44 @@ static void a_general_hypercall_stub_is_idle_by_its_caller(void **path)
 	assert_int_equal(ms_in(*path, XP_TEST_GUEST, XP_LAYER_KERNEL), 20);
 }
 
+static void a_kernel_names_only_its_own_domain(void **path)
+{
+	static const char map[] =
+		"ffffffff81000000 T caller\nffffffff81000100 T leaf\nffffffff81000200 T _etext\n";
+	const uint64_t slide = 0x1e00000, sampled[] = { 0xffffffff82e00010, 0xffffffff82e00120 };
+	XP_AUTO(xp_writer) writer = xp_test_writer(*path, 0);
+	XP_AUTO(xp_recording) recording = NULL;
+	XP_AUTO(xp_image) image = NULL;
+	struct xp_site site = kernel;
+
+	for (size_t i = 0; i < XP_COUNT(sampled); i++)
+		site.stack = xp_writer_stack(
+			writer, site.stack,
+			xp_writer_frame(writer,
+		                        &(struct xp_frame){ sampled[i], .layer = site.layer }));
+	const uint32_t own = xp_writer_site(writer, &site);
+
+	site.domain = XP_TEST_OTHER;
+	const uint32_t other = xp_writer_site(writer, &site);
+
+	assert_null(xp_writer_finish(writer));
+	assert_null(xp_recording_read(*path, NULL, NULL, &recording));
+	assert_true(g_file_set_contents(*path, map, -1, NULL));
+	assert_null(xp_image_open(*path, &image));
+	xp_name_kernel(recording, XP_TEST_GUEST, image, slide);
+	const struct xp_stack *stack = xp_stack_at(recording, xp_site_at(recording, own)->stack);
+	const struct xp_frame *frame = xp_frame_at(recording, stack->frame);
+
+	assert_string_equal(xp_string_at(recording, frame->symbol), "leaf");
+	assert_int_equal(frame->offset, 0x20);
+	frame = xp_frame_at(recording, xp_stack_at(recording, stack->callers)->frame);
+	assert_string_equal(xp_string_at(recording, frame->symbol), "caller");
+	frame = xp_frame_at(recording,
+	                    xp_stack_at(recording, xp_site_at(recording, other)->stack)->frame);
+	assert_int_equal(frame->symbol, 0);
+	assert_int_equal(frame->address, sampled[1]);
+}
+
 static void causes_have_names(void **state)
 {
 	static const struct {
@@ -140,6 +179,7 @@ int main(void)
 		XP_TEST_WITH_PATH(samples_after_a_domains_last_accounting_add_to_it),
 		XP_TEST_WITH_PATH(a_little_loss_on_an_idle_host_stays_little),
 		XP_TEST_WITH_PATH(a_general_hypercall_stub_is_idle_by_its_caller),
+		XP_TEST_WITH_PATH(a_kernel_names_only_its_own_domain),
 		cmocka_unit_test(causes_have_names),
 	};
 
