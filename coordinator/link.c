@@ -39,7 +39,7 @@ struct xp_link {
 	struct xp_wire in, out, waiting;
 	struct xp_definitions definitions;
 	uint64_t last_id;
-	size_t send_at, credit;
+	size_t send_at, credit, peak_backlog;
 	uint32_t idle_wakes, times;
 	bool greeted, stalled;
 	uint64_t answered_ns, stopped_ns;
@@ -157,6 +157,7 @@ bool xp_link_ask(struct xp_link *link, const struct xp_taken *taken,
 	xp_link_send(link, XENPROF_MSG_SAMPLE, &question, sizeof(question), capture,
 	             capture ? capture->size : 0);
 	link->links->backlog += backlog(link) - before;
+	link->peak_backlog = XP_MAX(link->peak_backlog, backlog(link));
 	link->credit = XP_MIN(link->credit + CREDIT_PER_QUESTION, MAX_CREDIT);
 	return true;
 }
@@ -338,10 +339,10 @@ static bool has_overstayed(const struct xp_link *link, uint64_t now)
 	       now - link->stopped_ns > patience(link);
 }
 
-/** Or each peer in turn could keep the whole pool's worth of memory. */
-static void release_if_empty(struct xp_wire *wire)
+/** Each peer in turn could keep the pool's worth of memory; but new pages are dear in a PV dom0. */
+static void release_if_oversized(struct xp_wire *wire, size_t peak)
 {
-	if (!xp_wire_size(wire) && wire->bytes.capacity > 4 * BATCH_BYTES)
+	if (!xp_wire_size(wire) && wire->bytes.capacity > 8 * XP_MAX(peak, BATCH_BYTES / 2))
 		xp_wire_clear(wire);
 }
 
@@ -354,8 +355,9 @@ void xp_links_tick(struct xp_links *links)
 
 		link->credit = XP_MIN(link->credit + CREDIT_PER_TICK, MAX_CREDIT);
 		link->idle_wakes = link->times = 0;
-		release_if_empty(&link->out);
-		release_if_empty(&link->waiting);
+		release_if_oversized(&link->out, link->peak_backlog);
+		release_if_oversized(&link->waiting, link->peak_backlog);
+		link->peak_backlog = 0;
 		while (oldest(link) && now - oldest(link)->asked_ns > patience(link)) {
 			give_up_oldest(link);
 			link->stalled = now - link->answered_ns > patience(link);
