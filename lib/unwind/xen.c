@@ -173,16 +173,22 @@ static uint32_t step_by_frame_pointer(struct xp_xen_unwinder *unwinder,
 static uint32_t step_in_assembly(struct xp_xen_unwinder *unwinder,
                                  const struct xp_stack_copy *stack, struct xp_position *at)
 {
+	const uint64_t last = stack->segments[0].address + stack->segments[0].size - 8;
 	struct xp_symbol function;
-	uint64_t top;
+	uint64_t word;
 
 	if (leave_exception(stack, at->sp, at))
 		return 0;
-	if (at->interrupted && xp_stack_read(stack, at->sp, &top) &&
-	    xp_code_lookup(&unwinder->code, at->ip, &function) &&
-	    (xp_code_callee(&unwinder->code, top) == function.address ||
+	if (!xp_code_lookup(&unwinder->code, at->ip - !at->interrupted, &function))
+		return XENPROF_END_NO_UNWIND_DATA;
+	if (at->interrupted && xp_stack_read(stack, at->sp, &word) &&
+	    (xp_code_callee(&unwinder->code, word) == function.address ||
 	     strstr(function.name, "_thunk")))
 		return xp_step_to_return(stack, at->sp, at);
+	// create_bounce_frame pushes registers, but entry code calls it on an empty stack.
+	if (xp_stack_read(stack, last, &word) &&
+	    xp_code_callee(&unwinder->code, word) == function.address)
+		return xp_step_to_return(stack, last, at);
 	return XENPROF_END_NO_UNWIND_DATA;
 }
 

@@ -15,6 +15,7 @@ percent() {
 }
 
 # has_stack DOMAIN PATTERN
+# shellcheck disable=SC2317 # called through check
 has_stack() {
 	grep "^$1;" /tmp/folded | grep -qE "$2"
 }
@@ -37,10 +38,10 @@ boot() {
 	xl create -q /tmp/config
 }
 
-# Each guest that is named forks for two seconds, in turn.
+# Each guest that is named forks for three seconds, in turn.
 cat >/tmp/fork-in-turn <<'END'
 for guest; do
-	lab-exec "$guest" "timeout 2 sh -c 'while :; do (:); done'" 2>/dev/null
+	lab-exec "$guest" "timeout 3 sh -c 'while :; do (:); done'" 2>/dev/null
 done
 true
 END
@@ -58,7 +59,7 @@ check "the HVM guest's kernel is moved by KASLR ($text)" test "${text%% *}" != f
 lab-exec pv-6.1 "grep ' [tTW] ' /proc/kallsyms | gzip -1 | base64" | base64 -d >/tmp/kallsyms.gz
 
 images=$(for guest; do echo "$guest=$(lab-image "$guest" vmlinuz)"; done | xargs | tr ' ' ,)
-check "five guests are recorded" xenprof record -F 999 -o /share/linux.xp \
+check "five guests are recorded" xenprof record -o /share/linux.xp \
 	--passive-domains="$(echo "$@" | tr ' ' ,)" --passive-images="$images" -- \
 	sh /tmp/fork-in-turn "$@"
 fold /share/linux.xp
@@ -78,7 +79,7 @@ check "a stack runs through hypercall_page, then by Xen's frame pointers" \
 between "Xen's stacks are complete by frame pointers, in percent" \
 	"$(reaching /share/linux.xp pv-6.1 xen_end)" 95 100
 
-check "a guest is recorded with xen-syms" xenprof record -F 999 -o /share/cfi.xp \
+check "a guest is recorded with xen-syms" xenprof record -o /share/cfi.xp \
 	--xen="$(lab-image xen)" --passive-domains=pv-5.10 -- sh /tmp/fork-in-turn pv-5.10
 fold /share/cfi.xp
 check "a stack runs through hypercall_page, then by Xen's CFI" has_stack pv-5.10 "$into_xen"
