@@ -73,17 +73,19 @@ static void add_kernel_stack(struct xp_describer *describer, const struct xp_use
 	out->end = trace.end;
 	if (trace.end != XENPROF_END_NO_USER)
 		return;
+	const unsigned int landmarks = xp_live_kernel_landmarks(kernel, &trace);
+
 	// A thread has no user half once its program is gone. The saved registers are the old
 	// one's.
-	if ((user->process && user->process->is_kernel) ||
-	    xp_live_kernel_is_loading(kernel, &trace)) {
+	if ((user->process && user->process->is_kernel) || landmarks & XP_IN_EXEC) {
 		out->end = XENPROF_END_COMPLETE;
 		return;
 	}
 	if ((entry.known & needed) == needed && capture->flags & XENPROF_CAPTURE_CONTEXT)
-		add_user_stack(user, capture, entry.regs, entry.known, !is_leaving, out);
+		add_user_stack(user, capture, entry.regs, entry.known,
+		               !is_leaving && !(landmarks & XP_IN_SWITCH), out);
 	if (out->end != XENPROF_END_COMPLETE && out->depth <= trace.depth + 1 &&
-	    xp_live_kernel_is_exiting(kernel, &trace)) {
+	    landmarks & XP_IN_EXIT) {
 		out->depth = trace.depth;
 		out->end = XENPROF_END_COMPLETE;
 	}

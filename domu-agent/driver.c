@@ -47,6 +47,7 @@ bool xp_driver_set_clock(int driver, struct xp_guest_clock *clock)
 
 	if (driver < 0 || ioctl(driver, XENPROF_IOCTL_TIME, &time))
 		return false;
+	clock->is_exact = true;
 	xp_guest_clock_observe(clock, time.xen_ns,
 	                       (struct xp_when){ time.before_ns, time.after_ns });
 	return true;

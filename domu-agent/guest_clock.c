@@ -4,8 +4,11 @@
 
 #include <time.h>
 
-// Both clocks scale one TSC, but Xen keeps correcting its scale: allow 15 parts in a million.
-#define DRIFT_SHIFT 16
+// Both clocks scale one TSC, but Xen keeps correcting its scale. With the driver the time only
+// orders mappings, and the usual 15 parts in a million will do. Without, it picks the process, so
+// allow the 500 of a badly calibrated host.
+#define USUAL_DRIFT_SHIFT 16
+#define WORST_DRIFT_SHIFT 11
 
 uint64_t xp_guest_now(void)
 {
@@ -18,7 +21,8 @@ uint64_t xp_guest_now(void)
 struct xp_when xp_guest_clock_convert(const struct xp_guest_clock *clock, uint64_t xen_ns)
 {
 	const uint64_t elapsed = xen_ns - clock->xen_ns;
-	const uint64_t drift = ((int64_t)elapsed < 0 ? -elapsed : elapsed) >> DRIFT_SHIFT;
+	const uint64_t drift = ((int64_t)elapsed < 0 ? -elapsed : elapsed) >>
+	                       (clock->is_exact ? USUAL_DRIFT_SHIFT : WORST_DRIFT_SHIFT);
 	const int64_t earliest = clock->when.earliest + elapsed - drift;
 	const int64_t latest = clock->when.latest + elapsed + drift;
 
@@ -34,6 +38,7 @@ void xp_guest_clock_observe(struct xp_guest_clock *clock, uint64_t xen_ns, struc
 		                      XP_MIN(expected.latest, when.latest) };
 
 	// When they disagree, a clock has jumped, and the past is no guide.
-	*clock =
-		(struct xp_guest_clock){ true, xen_ns, both.earliest <= both.latest ? both : when };
+	clock->when = both.earliest <= both.latest ? both : when;
+	clock->xen_ns = xen_ns;
+	clock->is_set = true;
 }

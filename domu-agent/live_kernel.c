@@ -9,13 +9,23 @@
 
 #define USUAL_LINK_ADDRESS 0xffffffff81000000 // of _text
 
+static const struct {
+	const char *name;
+	enum xp_landmark landmark;
+} landmark_functions[] = {
+	{ "do_exit", XP_IN_EXIT },
+	{ "load_elf_binary", XP_IN_EXEC },
+	{ "__switch_to", XP_IN_SWITCH },
+	{ "__switch_to_asm", XP_IN_SWITCH },
+};
+
 struct xp_live_kernel {
 	char *build_id;
 	struct xp_image *image; // or NULL
 	uint64_t text, text_size, slide;
 	uint64_t init_text,
 		init_text_size; // freed, but the boot CPU's idle thread was called from it
-	struct xp_symbol exit_code, load_code;
+	struct xp_symbol landmarks[XP_COUNT(landmark_functions)];
 	// A sample can be older than the last change of modules.
 	struct xp_module_set *current, *previous;
 	struct xp_when when;
@@ -47,8 +57,8 @@ static void find_landmarks(struct xp_live_kernel *kernel)
 	kernel->init_text = xp_symtab_find(symbols, "_sinittext");
 	kernel->init_text_size = xp_symtab_find(symbols, "_einittext") - kernel->init_text;
 	kernel->slide = kernel->text - (linked ?: USUAL_LINK_ADDRESS);
-	kernel->exit_code = find_function(symbols, "do_exit");
-	kernel->load_code = find_function(symbols, "load_elf_binary");
+	for (size_t i = 0; i < XP_COUNT(landmark_functions); i++)
+		kernel->landmarks[i] = find_function(symbols, landmark_functions[i].name);
 }
 
 static void update_modules(struct xp_live_kernel *kernel)
@@ -282,20 +292,16 @@ void xp_live_kernel_unwind(struct xp_live_kernel *kernel, const struct xenprof_c
 	xp_unwind_kernel(kernel->unwinder, capture, trace, user);
 }
 
-static bool passes_through(const struct xp_trace *trace, const struct xp_symbol *function)
+unsigned int xp_live_kernel_landmarks(const struct xp_live_kernel *kernel,
+                                      const struct xp_trace *trace)
 {
+	unsigned int found = 0;
+
 	for (uint32_t i = 0; i < trace->depth; i++)
-		if (trace->addresses[i] - function->address < function->size)
-			return true;
-	return false;
-}
-
-bool xp_live_kernel_is_exiting(const struct xp_live_kernel *kernel, const struct xp_trace *trace)
-{
-	return passes_through(trace, &kernel->exit_code);
-}
-
-bool xp_live_kernel_is_loading(const struct xp_live_kernel *kernel, const struct xp_trace *trace)
-{
-	return passes_through(trace, &kernel->load_code);
+#pragma GCC unroll 4
+		for (size_t k = 0; k < XP_COUNT(landmark_functions); k++)
+			if (trace->addresses[i] - kernel->landmarks[k].address <
+			    kernel->landmarks[k].size)
+				found |= landmark_functions[k].landmark;
+	return found;
 }

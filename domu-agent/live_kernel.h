@@ -20,6 +20,13 @@ struct xp_place xp_live_kernel_locate(struct xp_live_kernel *kernel, struct xp_r
 void xp_live_kernel_unwind(struct xp_live_kernel *kernel, const struct xenprof_capture *capture,
                            struct xp_trace *trace, struct xp_user_regs *user);
 
-/** Whether @trace is inside the exit or the exec that does away with its thread's program. */
-bool xp_live_kernel_is_exiting(const struct xp_live_kernel *kernel, const struct xp_trace *trace);
-bool xp_live_kernel_is_loading(const struct xp_live_kernel *kernel, const struct xp_trace *trace);
+/** Where a thread's user memory or saved registers are not what they seem. */
+enum xp_landmark {
+	XP_IN_EXIT = 1,
+	XP_IN_EXEC = 2,
+	XP_IN_SWITCH = 4, // a PV guest changes stacks first, and page tables later in a batch
+};
+
+/** The landmarks that @trace passes through. */
+unsigned int xp_live_kernel_landmarks(const struct xp_live_kernel *kernel,
+                                      const struct xp_trace *trace);

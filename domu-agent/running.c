@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Which thread a sample was in. Without the driver its time may span several threads' turns, and
-// then only its address space can choose between them.
+// then only its address space, or the place of its code, can choose between them.
 #include "domu-agent/running.h"
 
 #include "lib/hash.h"
@@ -15,6 +15,7 @@ struct search {
 	const struct xp_tasks *tasks;
 	struct xp_when when;
 	bool in_user_mode;
+	uint64_t user_ip; // or 0
 	uint64_t address_space;
 	struct xp_owner *owner;
 };
@@ -91,6 +92,14 @@ static void consider(struct choice *choice, const struct xp_run *run)
 	choice->spans_threads |= run->tid != choice->first->tid;
 }
 
+static bool has_code_at(const struct search *search, const struct xp_task *task)
+{
+	return xp_regions_find(task->process->mappings, search->user_ip,
+	                       (struct xp_when){ search->when.earliest, search->when.earliest }) ||
+	       xp_regions_find(task->process->mappings, search->user_ip,
+	                       (struct xp_when){ search->when.latest, search->when.latest });
+}
+
 static struct choice choose(const struct search *search, const struct xp_run *runs, size_t count)
 {
 	const struct xp_task *owner = count > 1 ? known_owner(search) : NULL;
@@ -108,6 +117,8 @@ static struct choice choose(const struct search *search, const struct xp_run *ru
 
 		if (search->in_user_mode && task && task->process->is_kernel)
 			continue;
+		if (search->user_ip && is_settled(search, task) && !has_code_at(search, task))
+			continue;
 		consider(&possible, run);
 		// Kernel threads borrow address spaces, and so does a vfork.
 		if (!is_settled(search, task))
@@ -116,8 +127,7 @@ static struct choice choose(const struct search *search, const struct xp_run *ru
 	return owner && owned.first ? owned : possible;
 }
 
-static struct xp_running by_switches(const struct search *search, const struct xp_switches *log,
-                                     struct xp_guest_clock *clock, uint64_t xen_ns)
+static struct xp_running by_switches(const struct search *search, const struct xp_switches *log)
 {
 	const struct xp_run *runs = NULL;
 	const size_t count = xp_switches_find(log, search->when, &runs);
@@ -127,13 +137,6 @@ static struct xp_running by_switches(const struct search *search, const struct x
 		return (struct xp_running){ 0 };
 	const uint64_t end = choice.last->end ?: UINT64_MAX;
 
-	// User code runs only within its thread's turn, which bounds Xen's clock more tightly than
-	// any exchange with dom0.
-	if (search->in_user_mode && count > 1)
-		xp_guest_clock_observe(
-			clock, xen_ns,
-			(struct xp_when){ XP_MAX(choice.first->start, search->when.earliest),
-		                          XP_MIN(end, search->when.latest) });
 	// A thread that has been reaped is recorded with no ids.
 	if (choice.spans_processes || choice.first->pid == UINT32_MAX)
 		return (struct xp_running){ 0 };
@@ -146,7 +149,7 @@ static struct xp_running by_switches(const struct search *search, const struct x
 }
 
 struct xp_running xp_find_running(const struct xp_sideband *sideband, struct xp_owners *owners,
-                                  struct xp_guest_clock *clock,
+                                  const struct xp_guest_clock *clock,
                                   const struct xenprof_question *question,
                                   const struct xenprof_capture *capture)
 {
@@ -155,6 +158,7 @@ struct xp_running xp_find_running(const struct xp_sideband *sideband, struct xp_
 		.when = xp_guest_clock_convert(clock, question->time_ns),
 		.in_user_mode = capture ? capture->flags & XENPROF_CAPTURE_USER_MODE
 		                        : question->layer == XENPROF_LAYER_USER,
+		.user_ip = question->layer == XENPROF_LAYER_USER ? question->ip : 0,
 		.address_space = question->address_space,
 		.owner = &owners->slots[xp_hash_address(question->address_space, XP_OWNER_BITS)],
 	};
@@ -162,8 +166,7 @@ struct xp_running xp_find_running(const struct xp_sideband *sideband, struct xp_
 	if (capture && capture->flags & XENPROF_CAPTURE_CONTEXT)
 		return by_driver(&search, capture);
 	if (sideband->follows_switches && question->vcpu < sideband->nr_cpus)
-		return by_switches(&search, &sideband->cpus[question->vcpu].switches, clock,
-		                   question->time_ns);
+		return by_switches(&search, &sideband->cpus[question->vcpu].switches);
 	const struct xp_task *owner = search.in_user_mode ? known_owner(&search) : NULL;
 
 	if (!owner)

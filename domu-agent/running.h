@@ -23,8 +23,8 @@ struct xp_owners {
 	} slots[1 << XP_OWNER_BITS];
 };
 
-/** @capture may be NULL. What the sample shows about the time goes into @clock. */
+/** @capture may be NULL. */
 struct xp_running xp_find_running(const struct xp_sideband *sideband, struct xp_owners *owners,
-                                  struct xp_guest_clock *clock,
+                                  const struct xp_guest_clock *clock,
                                   const struct xenprof_question *question,
                                   const struct xenprof_capture *capture);

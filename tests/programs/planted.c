@@ -33,8 +33,11 @@ BURNER(one_part)
 static PLANTED void run_ratio(void)
 {
 	while (running) {
-		three_parts(3 * ROUNDS);
-		one_part(ROUNDS);
+		// Turns of one length could fall in step with the sampler.
+		const uint64_t rounds = ROUNDS / 2 + random() % ROUNDS;
+
+		three_parts(3 * rounds);
+		one_part(rounds);
 	}
 }
 

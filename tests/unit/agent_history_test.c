@@ -47,7 +47,7 @@ static void clock_bounds_always_hold_the_truth(void **state)
 		when = xp_guest_clock_convert(&clock, 900 * S + before + before / 200000);
 		assert_in_range(before, when.earliest, when.latest);
 	}
-	assert_true(when.latest - when.earliest < 200 * US);
+	assert_true(when.latest - when.earliest < 1000 * US);
 	xp_guest_clock_observe(&clock, 3 * S, at(61 * S));
 	assert_int_equal(xp_guest_clock_convert(&clock, 3 * S).latest, 61 * S);
 }
@@ -181,7 +181,7 @@ static int drop_domain(void **state)
 	return 0;
 }
 
-static void a_vague_clock_gives_no_wrong_process_and_then_sharpens(void **state)
+static void a_vague_clock_gives_no_wrong_process(void **state)
 {
 	enum {
 		RUNS = 20000
@@ -200,13 +200,17 @@ static void a_vague_clock_gives_no_wrong_process_and_then_sharpens(void **state)
 		time += US;
 	}
 	xp_guest_clock_observe(&domain->clock, S, (struct xp_when){ S - 100 * US, S + 300 * US });
+	for (uint32_t pid = PING; pid <= PONG; pid++)
+		xp_regions_add(&xp_tasks_process(&domain->sideband.tasks, pid)->mappings,
+		               (uint64_t)pid << 20, 4096, 0, "");
 	for (int i = 0; i < RUNS; i += 7) {
 		const struct xp_run *run = &log->runs.items[i];
 		const struct xenprof_question question = {
 			.time_ns = i ? run->start + rand_r(&seed) % (run->end - run->start)
 			             : S + 500 * US,
 			.address_space = (uint64_t)run->pid << 12,
-			.layer = XENPROF_LAYER_USER,
+			.ip = (uint64_t)run->pid << 20,
+			.layer = i % 5 ? XENPROF_LAYER_KERNEL : XENPROF_LAYER_USER,
 		};
 		const struct xp_running running = xp_find_running(
 			&domain->sideband, &domain->owners, &domain->clock, &question, NULL);
@@ -284,9 +288,8 @@ int main(void)
 		cmocka_unit_test(regions_agree_with_a_table_of_every_address_and_time),
 		cmocka_unit_test(a_process_keeps_the_names_of_its_time),
 		cmocka_unit_test(a_fork_loop_is_held_in_bounded_memory),
-		cmocka_unit_test_setup_teardown(
-			a_vague_clock_gives_no_wrong_process_and_then_sharpens, make_domain,
-			drop_domain),
+		cmocka_unit_test_setup_teardown(a_vague_clock_gives_no_wrong_process, make_domain,
+		                                drop_domain),
 		cmocka_unit_test_setup_teardown(a_switch_belongs_to_the_thread_whose_stack_it_is_on,
 		                                make_domain, drop_domain),
 		cmocka_unit_test_setup_teardown(backends_are_tied_to_their_guests, make_domain,

@@ -82,7 +82,7 @@ xl destroy db
 # A restore breaks the channel, and in a PV guest moves the driver's pages.
 file=/tmp/restored.xp
 xenprof start -q -o $file --active-domains=web --no-stacks
-xl save web /tmp/web.saved >/dev/null 2>&1 && xl restore -q /tmp/web.saved >/dev/null 2>&1
+xl save web /tmp/web.saved >/dev/null 2>&1 && xl restore /tmp/web.saved >/dev/null 2>&1
 await_agent web
 warnings=$(lab-exec web 'sleep 1; planted chain 1; dmesg | grep -c WARNING')
 xenprof stop >/dev/null
