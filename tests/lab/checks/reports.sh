@@ -38,7 +38,11 @@ check "with its source lines" grep -E ':chacha.c:[0-9]+' listing
 xen_function=$(xenprof report first.xp --layer=xen --by=symbol --format=json | jq -r '.rows[0].symbol')
 check "and Xen" annotated '^ +[0-9]+ +[0-9.]+ : +ffff82d0[0-9a-f]+: +[a-z]' "$xen_function" --xen="$(lab-image xen)"
 
-same "two equal runs do not differ" "$(xenprof diff first.xp second.xp --domain=web,db --format=json | jq -c .rows)" '[]'
+# Three busy domains share two CPUs unevenly from run to run, so only each one's mix is equal.
+for domain in web db; do
+	same "two equal runs of $domain do not differ" \
+		"$(xenprof diff first.xp second.xp --shares --domain=$domain --format=json | jq -c .rows)" '[]'
+done
 same "a planted load comes first" \
 	"$(xenprof diff first.xp third.xp --by=domain,process --format=json | jq -r '.rows[0] | "\(.domain) \(.process)"')" \
 	"web sha256sum"
