@@ -98,8 +98,7 @@ static uint64_t section_address(const char *module, const char *section)
 	return text ? strtoull(text, NULL, 16) : 0;
 }
 
-bool xp_kcore_module_orc(const struct xp_kcore *kcore, const char *module,
-                         enum xp_orc_format format, struct xp_orc_table *out)
+bool xp_kcore_module_orc(const struct xp_kcore *kcore, const char *module, struct xp_orc_table *out)
 {
 	const uint64_t ips = section_address(module, ".orc_unwind_ip");
 	const uint64_t entries = section_address(module, ".orc_unwind");
@@ -118,8 +117,5 @@ bool xp_kcore_module_orc(const struct xp_kcore *kcore, const char *module,
 	}
 	if (directory)
 		closedir(directory);
-	if (!read_orc(kcore, ips, entries, count, out))
-		return false;
-	out->format = format;
-	return true;
+	return read_orc(kcore, ips, entries, count, out);
 }

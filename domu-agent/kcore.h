@@ -16,5 +16,5 @@ bool xp_kcore_read(const struct xp_kcore *kcore, uint64_t address, void *bytes, 
 bool xp_kcore_kernel_orc(const struct xp_kcore *kcore, const struct xp_symtab *symbols,
                          struct xp_orc_table *out);
 bool xp_kcore_module_orc(const struct xp_kcore *kcore, const char *module,
-                         enum xp_orc_format format, struct xp_orc_table *out);
+                         struct xp_orc_table *out);
 void xp_kcore_free_orc(struct xp_orc_table *table);

@@ -65,9 +65,13 @@ static void update_modules(struct xp_live_kernel *kernel)
 {
 	struct xp_error *error = NULL;
 
-	if (kernel->current && kernel->current->first_seen + XP_HISTORY_NS < xp_guest_now())
+	if (kernel->previous && kernel->current &&
+	    kernel->current->first_seen + XP_HISTORY_NS < xp_guest_now()) {
 		xp_module_set_drop(&kernel->previous);
-	struct xp_module_set *changed = xp_module_set_update(kernel->current, &error);
+		xp_kernel_unwinder_drop(&kernel->unwinder);
+	}
+	struct xp_module_set *changed =
+		xp_module_set_update(kernel->current, kernel->kcore, &error);
 
 	if (!changed)
 		return;
@@ -108,6 +112,7 @@ struct xp_error *xp_live_kernel_new(const char *vmlinux, struct xp_live_kernel *
 {
 	XP_AUTO(xp_live_kernel) kernel = xp_alloc(1, sizeof(*kernel));
 
+	kernel->kcore = xp_kcore_open();
 	kernel->build_id = xp_notes_build_id("/sys/kernel/notes");
 	if (vmlinux)
 		XP_TRY(xp_image_open(vmlinux, &kernel->image));
@@ -233,7 +238,6 @@ static void open_boot_image(struct xp_live_kernel *kernel)
 static void load_orc(struct xp_live_kernel *kernel)
 {
 	kernel->tried_orc = true;
-	kernel->kcore = xp_kcore_open();
 	if (xp_kcore_kernel_orc(kernel->kcore, kernel->current->symbols, &kernel->orc_copy)) {
 		kernel->orc = kernel->orc_copy;
 		return;
@@ -251,15 +255,18 @@ static bool find_orc(void *context, uint64_t address, struct xp_orc_entry *out)
 
 	if (!kernel->orc.count)
 		return false;
+	if (is_built_in(kernel, address))
+		return xp_orc_find(&kernel->orc, address - kernel->orc_slide, out);
 	struct xp_module *module = xp_module_set_find(kernel->current, address, &symbol);
 
-	if (!module)
-		return is_built_in(kernel, address) &&
-		       xp_orc_find(&kernel->orc, address - kernel->orc_slide, out);
-	if (!module->tried_orc)
-		xp_kcore_module_orc(kernel->kcore, module->name, kernel->orc.format, &module->orc);
-	module->tried_orc = true;
-	return module->orc.count && xp_orc_find(&module->orc, address, out);
+	if (module)
+		xp_module_read_orc(module, kernel->kcore);
+	else
+		module = xp_module_set_find(kernel->previous, address, &symbol);
+	if (!module || !module->orc.count)
+		return false;
+	module->orc.format = kernel->orc.format;
+	return xp_orc_find(&module->orc, address, out);
 }
 
 static bool read_code(void *context, uint64_t address, void *bytes, size_t size)

@@ -61,6 +61,44 @@ static void add_modules(struct xp_module_set *set)
 	}
 }
 
+void xp_module_read_orc(struct xp_module *module, const struct xp_kcore *kcore)
+{
+	if (!module->tried_orc)
+		xp_kcore_module_orc(kcore, module->name, &module->orc);
+	module->tried_orc = true;
+}
+
+static struct xp_module *find_same(const struct xp_module_set *set, const struct xp_module *module)
+{
+	for (size_t i = 0; i < set->modules.count; i++) {
+		struct xp_module *other = &set->modules.items[i];
+
+		if (other->start == module->start && !strcmp(other->name, module->name) &&
+		    !strcmp(other->build_id ?: "", module->build_id ?: ""))
+			return other;
+	}
+	return NULL;
+}
+
+/** A module that has just come may be gone before its samples are unwound, so read its table now.
+ */
+static void keep_unwind_tables(struct xp_module_set *set, const struct xp_module_set *known,
+                               const struct xp_kcore *kcore)
+{
+	for (size_t i = 0; i < set->modules.count; i++) {
+		struct xp_module *module = &set->modules.items[i],
+				 *before = find_same(known, module);
+
+		if (!before) {
+			xp_module_read_orc(module, kcore);
+		} else if (before->orc.count) {
+			module->orc = before->orc;
+			before->orc = (struct xp_orc_table){ 0 };
+		}
+		module->tried_orc = module->orc.count;
+	}
+}
+
 static struct xp_error *read_symbols(struct xp_symtab *symbols)
 {
 	size_t size;
@@ -77,7 +115,8 @@ static struct xp_error *read_symbols(struct xp_symtab *symbols)
 	return NULL;
 }
 
-struct xp_module_set *xp_module_set_update(struct xp_module_set *known, struct xp_error **error)
+struct xp_module_set *xp_module_set_update(struct xp_module_set *known,
+                                           const struct xp_kcore *kcore, struct xp_error **error)
 {
 	const uint64_t now = xp_guest_now();
 	XP_AUTO_FREE char *listing = read_listing();
@@ -92,6 +131,8 @@ struct xp_module_set *xp_module_set_update(struct xp_module_set *known, struct x
 	set->first_seen = set->last_seen = now;
 	set->listing = XP_TAKE(listing);
 	add_modules(set);
+	if (known)
+		keep_unwind_tables(set, known, kcore);
 	set->symbols = xp_symtab_new();
 	*error = read_symbols(set->symbols);
 	if (*error) {

@@ -25,12 +25,16 @@ struct xp_module_set {
  * Return a new set if the modules are no longer those of @known, which may be NULL. If the symbols
  * cannot be read, the set has none and *@error says why.
  */
-struct xp_module_set *xp_module_set_update(struct xp_module_set *known, struct xp_error **error);
+struct xp_module_set *xp_module_set_update(struct xp_module_set *known,
+                                           const struct xp_kcore *kcore, struct xp_error **error);
 void xp_module_set_drop(struct xp_module_set **set);
 
 /** The module whose code is at @address, and the symbol there. @set may be NULL. */
 struct xp_module *xp_module_set_find(const struct xp_module_set *set, uint64_t address,
                                      struct xp_symbol *symbol);
+
+/** Read the table of @module, which is loaded, unless that was tried. It gets no format. */
+void xp_module_read_orc(struct xp_module *module, const struct xp_kcore *kcore);
 
 /** The build-id in a file of ELF notes, in hexadecimal, or NULL. */
 char *xp_notes_build_id(const char *path);

@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2016
-# lab:
+# lab-pending:
 # Agents on each kernel, beside perf; and dom0's work for guests' networks and disks, on their bills.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
@@ -14,7 +14,7 @@ lab-guest idle --net --disk --kernel-args ipv6.disable=1
 await_agent sender receiver writer
 
 for domain in sender receiver writer; do
-	record_workload module 'modprobe dummy && ip link set dummy0 up && planted udp 2 && rmmod dummy'
+	record_workload module 'modprobe dummy && ip link set dummy0 up && planted udp 3 && rmmod dummy'
 	select_stacks
 	between "$domain: a module that came and went is named, and unwound to main" \
 		"$(stack_percent ';main;run_udp;.*;dummy_xmit' ';dummy_xmit')" 90 100

@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2016
-# lab:
+# lab-pending:
 # Active domains: the names of processes and programs, stacks into Xen, and an agent's own life.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
