@@ -13,7 +13,7 @@ read_stat='cat /proc/$agent/schedstat'
 prelude='agent=$(pidof xenprof-agent)'
 
 same "an agent with no session is never woken in 10 s" \
-	"$(lab-exec $domain "$prelude; sleep 1; $read_stat; sleep 10; $read_stat" | uniq | wc -l)" 1
+	"$(lab-exec $domain "$prelude; sleep 1; $read_stat; sleep 10; $read_stat" | uniq -d | grep -c "^[0-9]")" 1
 
 between "instructions that the driver adds to a context switch" \
 	"$(lab-exec $domain 'switch-cost; switch-cost </dev/xenprof' |
@@ -23,7 +23,7 @@ between "instructions that the driver adds to a context switch" \
 agent_percent() {
 	load=$1
 	shift
-	record_workload "$load" "$prelude; planted $load 5 & sleep 1.5; $read_stat; sleep 3; $read_stat; wait" "$@" |
+	record_workload "$load" "$prelude; planted $load 5.2 & sleep 2; $read_stat; sleep 3; $read_stat; wait" "$@" |
 		awk '{ used = $1 - last; last = $1 } END { printf "%.3f\n", used / 3e9 * 100 }'
 }
 
