@@ -7,6 +7,11 @@ cd /tmp || exit
 
 millions=2000 # whole seconds, for their share of the periodic work; at 4 kHz xenoprof can hold them
 lab-guest web --agent
+is_stock=
+if ! xenhypfs cat /xenprof >/dev/null 2>&1; then
+	is_stock=yes
+	xenprof sampler load "$(lab-image xen livepatch)"
+fi
 
 loop() {
 	lab-exec web fixed-loop $millions
@@ -33,7 +38,6 @@ ours() {
 	took=$(loop)
 	kill -CONT "$pid"
 	xenprof stop
-	cp bench.xp "/share/$mode-$#.xp"
 	[ "$(value bench.xp .lost)" = 0 ] || took=0
 	echo "$took $(value bench.xp '1e9 / .events[0].period_ns')"
 }
@@ -64,9 +68,20 @@ stacks=--active-domains=web
 	between "percent by which that slows the guest, at the default rate" \
 		"$(awk "BEGIN { printf \"%.2f\", 100 * ($1 / $alone - 1) }")" 0.01 0.99
 
+	if [ "$is_stock" ]; then
+		xenprof sampler unload
+		xen-livepatch upload floor "$(lab-image xen floor)" >/dev/null
+		xen-livepatch apply floor >/dev/null
+		floor=$(cost "$(loop)" 4000)
+		xen-livepatch revert floor >/dev/null
+		between "the floor, a counter NMI that stores one address" "$floor" 100 "$undrained"
+	fi
+
 	set -- $(theirs poll 1000)
 	echo "# polling, at $2 Hz when asked for 1000: $(cost "$@")"
 	xenoprof=$(cost $(theirs xenoprof 4000))
 	echo "# xenoprof, undrained: $xenoprof"
+	[ ! "$is_stock" ] || between "our cost above the floor, as a percentage of xenoprof's" \
+		"$((100 * (undrained - floor) / (xenoprof - floor)))" 0 49
 }
 finish
