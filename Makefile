@@ -19,8 +19,9 @@ SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 LIB_LIBS := -l:libbfd.a -l:libsframe.a -liberty -larchive -ldw -lelf -lzstd -llz4 -llzma -lbz2 -lz \
 	-lunistring -lpopt -lm
 PP_LIBS := -ljson-c -lglib-2.0
-XEN_LIBS := -lxenvchan -lxenstore -lxengnttab -lxenevtchn -lxentoollog -lxentoolcore
-COORDINATOR_LIBS := -lxenctrl -lxencall -lxenforeignmemory $(XEN_LIBS) -lpfm -ljson-c -lglib-2.0
+XEN_LIBS := -lxenstore -lxengnttab -lxentoollog -lxentoolcore
+COORDINATOR_LIBS := -lxenctrl -lxencall -lxenforeignmemory -lxenevtchn $(XEN_LIBS) \
+	 -lpfm -ljson-c -lglib-2.0
 
 objects = $(patsubst %.c,build/$(1)/%.o,$(wildcard $(2)))
 COORDINATOR := build/bin/xenprof-coordinator-$(XEN_SERIES)

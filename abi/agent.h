@@ -11,7 +11,7 @@
 #define XENPROF_AGENT_VERSION 1
 
 /*
- * Xenstore keys, below /local/domain/ID/. The agent offers a libxenvchan server at CHANNEL and
+ * Xenstore keys, below /local/domain/ID/. The agent offers a channel (channel.h) at CHANNEL and
  * then writes a new random token to AGENT; it offers a new one after each connection ends. A
  * coordinator that will not connect says why in NOTICE, and removes that when its session ends.
  */

@@ -140,9 +140,12 @@ static void watch(const struct xp_agents *agents, const struct xp_live_domain *d
                   bool (*change)(struct xs_handle *, const char *, const char *))
 {
 	XP_AUTO_FREE char *path = key_path(domain, XENPROF_KEY_AGENT);
+	XP_AUTO_FREE char *bell = key_path(domain, XENPROF_KEY_COORDINATOR_BELL);
 	XP_AUTO_FREE char *token = xp_format(WATCH_PREFIX "%u", domain->info.id);
 
 	change(agents->parts->host->store, path, token);
+	if (domain->info.mode == XP_DOMAIN_ACTIVE)
+		change(agents->parts->host->store, bell, token);
 }
 
 void xp_agents_domain_started(struct xp_agents *agents, struct xp_live_domain *domain)
@@ -170,15 +173,21 @@ void xp_agents_domain_ended(struct xp_agents *agents, struct xp_live_domain *dom
 	domain->visit.told = false;
 }
 
-void xp_agents_watch_fired(struct xp_agents *agents, const char *token)
+void xp_agents_watch_fired(struct xp_agents *agents, const char *path, const char *token)
 {
 	const struct xp_domains *domains = agents->parts->domains;
 	guint64 id;
 
-	if (g_str_has_prefix(token, WATCH_PREFIX) &&
-	    g_ascii_string_to_unsigned(token + strlen(WATCH_PREFIX), 10, 1, domains->all.count, &id,
-	                               NULL))
-		agents->has_news = domains->all.items[id - 1]->visit.changed = true;
+	if (!g_str_has_prefix(token, WATCH_PREFIX) ||
+	    !g_ascii_string_to_unsigned(token + strlen(WATCH_PREFIX), 10, 1, domains->all.count,
+	                                &id, NULL))
+		return;
+	struct xp_live_domain *domain = domains->all.items[id - 1];
+
+	if (!g_str_has_suffix(path, XENPROF_KEY_COORDINATOR_BELL))
+		agents->has_news = domain->visit.changed = true;
+	else if (domain->visit.link)
+		xp_link_ring(domain->visit.link);
 }
 
 static void turn_away(const struct xp_agents *agents, struct xp_live_domain *domain)

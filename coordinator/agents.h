@@ -13,7 +13,7 @@ void xp_agents_drop(struct xp_agents **agents);
 void xp_agents_domain_started(struct xp_agents *agents, struct xp_live_domain *domain);
 void xp_agents_domain_ended(struct xp_agents *agents, struct xp_live_domain *domain);
 /** Take an event of a xenstore watch, if it is one of ours. */
-void xp_agents_watch_fired(struct xp_agents *agents, const char *token);
+void xp_agents_watch_fired(struct xp_agents *agents, const char *path, const char *token);
 /** Connect to, or turn away, the agents that have announced themselves. */
 void xp_agents_meet(struct xp_agents *agents);
 /** Whether an agent that is connected, and worth waiting for, has yet to greet us. */

@@ -1,71 +1,78 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// A byte stream to a peer that never blocks us.
+// dom0's end of abi/channel.h.
 #include "coordinator/channel.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <libxenvchan.h>
-#include <poll.h>
-#include <sys/socket.h>
+#include <glib.h>
+#include <string.h>
+#include <sys/mman.h>
 
 #include "abi/agent.h"
+
+static bool map(const struct xp_channel *channel)
+{
+	const struct xp_host *host = channel->host;
+	XP_AUTO_FREE char *text =
+		xp_host_read(host, "/local/domain/%u/" XENPROF_KEY_CHANNEL, channel->domid);
+	struct xp_shared_side *side = channel->side;
+	uint32_t grants[XENPROF_CHANNEL_PAGES];
+	guint64 grant;
+
+	if (!host->grants || !text ||
+	    !g_ascii_string_to_unsigned(text, 10, 0, UINT32_MAX, &grant, NULL))
+		return false;
+	side->header = xengnttab_map_grant_ref_notify(
+		host->grants, channel->domid, grant, PROT_READ | PROT_WRITE,
+		offsetof(struct xenprof_channel, coordinator), -1);
+	if (!side->header)
+		return false;
+	memcpy(grants, side->header->grants, sizeof(grants));
+	side->pages =
+		xengnttab_map_domain_grant_refs(host->grants, XENPROF_CHANNEL_PAGES, channel->domid,
+	                                        grants, PROT_READ | PROT_WRITE);
+	return side->pages;
+}
 
 struct xp_error *xp_channel_connect(const struct xp_host *host, uint32_t domid,
                                     struct xp_channel *out)
 {
-	XP_AUTO_FREE char *path = xp_format("/local/domain/%u/" XENPROF_KEY_CHANNEL, domid);
-
-	out->vchan = libxenvchan_client_init(host->logger, domid, path);
-	if (!out->vchan)
-		return xp_error_new(XP_ERR_SYSTEM, "its channel cannot be mapped");
-	out->vchan->blocking = false;
-	out->fd = libxenvchan_fd_for_select(out->vchan);
-	fcntl(out->fd, F_SETFL, O_NONBLOCK);
+	*out = (struct xp_channel){ -1, xp_alloc(1, sizeof(*out->side)), host, domid };
+	if (!map(out)) {
+		xp_channel_close(out);
+		return xp_error_new(XP_ERR_NOT_FOUND,
+		                    host->grants ? "it has gone, or its pages cannot be mapped"
+		                                 : "dom0 needs `modprobe xen-gntdev`");
+	}
+	out->side->header->answers.reader_waits = 1;
+	out->side->header->coordinator = XENPROF_SIDE_PRESENT;
+	out->side->must_ring = true;
 	return NULL;
+}
+
+void xp_channel_ring(const struct xp_channel *channel)
+{
+	if (!channel->side || !channel->side->must_ring)
+		return;
+	XP_AUTO_FREE char *path =
+		xp_format("/local/domain/%u/" XENPROF_KEY_AGENT_BELL, channel->domid);
+
+	// Unlike a write, this cannot bring back the directory of a domain that has just died.
+	xs_set_permissions(channel->host->store, XBT_NULL, path,
+	                   &(struct xs_permissions){ channel->domid, XS_PERM_NONE }, 1);
+	channel->side->must_ring = false;
 }
 
 void xp_channel_close(struct xp_channel *channel)
 {
-	if (channel->vchan)
-		libxenvchan_close(XP_TAKE(channel->vchan));
-	else
-		xp_close(&channel->fd);
-	channel->fd = -1;
-}
+	struct xp_shared_side *side = channel->side;
 
-short xp_channel_events(const struct xp_channel *channel, bool has_output)
-{
-	// A vchan's one event channel stands for both directions.
-	return POLLIN | (has_output && !channel->vchan ? POLLOUT : 0);
-}
-
-void xp_channel_acknowledge(const struct xp_channel *channel)
-{
-	if (channel->vchan)
-		libxenvchan_wait(channel->vchan);
-}
-
-ssize_t xp_channel_read(const struct xp_channel *channel, void *bytes, size_t size)
-{
-	if (channel->vchan) {
-		// Asked first, so that what came just before the close is not missed.
-		const bool open = libxenvchan_is_open(channel->vchan);
-		const int got = libxenvchan_read(channel->vchan, bytes, size);
-
-		return got || open ? got : -1;
+	xp_close(&channel->fd);
+	if (side && side->pages)
+		xengnttab_unmap(channel->host->grants, side->pages, XENPROF_CHANNEL_PAGES);
+	if (side && side->header) {
+		side->header->coordinator = XENPROF_SIDE_GONE;
+		side->must_ring = true;
+		xp_channel_ring(channel);
+		xengnttab_unmap(channel->host->grants, side->header, 1);
 	}
-	const ssize_t got = recv(channel->fd, bytes, size, MSG_DONTWAIT);
-
-	if (got < 0 && (errno == EAGAIN || errno == EINTR))
-		return 0;
-	return got ?: -1;
-}
-
-ssize_t xp_channel_write(const struct xp_channel *channel, const void *bytes, size_t size)
-{
-	if (channel->vchan)
-		return libxenvchan_write(channel->vchan, bytes, size);
-	const ssize_t sent = send(channel->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
-
-	return sent < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : sent;
+	free(XP_TAKE(channel->side));
 }

@@ -71,6 +71,7 @@ struct xp_error *xp_host_open(struct xp_host **out)
 	host->memory = xc_interface_fmem_handle(host->control);
 	XP_TRY(describe(host));
 
+	host->grants = xengnttab_open(&silent, 0);
 	host->store = xs_open(0);
 	if (!host->store)
 		return xp_error_remedy(xp_error_os("cannot reach xenstore"), "start xenstored");
@@ -83,6 +84,7 @@ void xp_host_drop(struct xp_host **host)
 	if (!*host)
 		return;
 	xs_close((*host)->store);
+	xengnttab_close((*host)->grants);
 	if ((*host)->control)
 		xc_interface_close((*host)->control);
 	free((*host)->version);

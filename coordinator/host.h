@@ -5,6 +5,7 @@
 #include <xencall.h>
 #include <xenctrl.h>
 #include <xenforeignmemory.h>
+#include <xengnttab.h>
 #include <xenstore.h>
 
 #include "lib/symtab.h"
@@ -13,6 +14,7 @@ struct xp_host {
 	xc_interface *control;
 	xencall_handle *call;
 	xenforeignmemory_handle *memory;
+	xengnttab_handle *grants; // NULL if dom0 lacks the device
 	struct xs_handle *store;
 	xentoollog_logger *logger; // silent: failures are reported once, by us
 	char *version;

@@ -41,7 +41,7 @@ struct xp_link {
 	uint64_t last_id;
 	size_t send_at, credit, peak_backlog;
 	uint32_t idle_wakes, times;
-	bool greeted, stalled;
+	bool greeted, stalled, is_rung;
 	uint64_t answered_ns, stopped_ns;
 };
 
@@ -55,7 +55,9 @@ struct xp_link *xp_link_open(struct xp_links *links, struct xp_channel channel,
 {
 	struct xp_link *link = xp_alloc(1, sizeof(*link));
 
-	*link = (struct xp_link){ links, role, owner, channel, .credit = CREDIT_PER_TICK };
+	*link = (struct xp_link){
+		links, role, owner, channel, .credit = CREDIT_PER_TICK, .is_rung = channel.side
+	};
 	XP_PUSH(&links->all, link);
 	return link;
 }
@@ -97,8 +99,8 @@ static void send_some(struct xp_link *link)
 {
 	// A peer that has gone is found out when we read.
 	for (ssize_t sent = 1; sent > 0 && xp_wire_size(&link->out);) {
-		sent = xp_channel_write(&link->channel, xp_wire_data(&link->out),
-		                        xp_wire_size(&link->out));
+		sent = xp_stream_write(link->channel.side, link->channel.fd,
+		                       xp_wire_data(&link->out), xp_wire_size(&link->out));
 		xp_wire_consume(&link->out, XP_MAX(sent, 0));
 	}
 	link->send_at = xp_wire_size(&link->out) + BATCH_BYTES;
@@ -238,13 +240,14 @@ static struct xp_error *take_message(struct xp_link *link, const struct xp_messa
 	return xp_definitions_add(&link->definitions, message);
 }
 
-/** Reads until nothing is left, as a vchan signals only after that. Credit bounds the work. */
+/** Reads until nothing is left, as a guest rings only after that. Credit bounds the work. */
 static struct xp_error *receive(struct xp_link *link, bool *gone)
 {
 	link->idle_wakes++;
 	for (;;) {
-		const ssize_t got = xp_channel_read(
-			&link->channel, xp_wire_reserve(&link->in, BATCH_BYTES), BATCH_BYTES);
+		const ssize_t got =
+			xp_stream_read(link->channel.side, link->channel.fd,
+		                       xp_wire_reserve(&link->in, BATCH_BYTES), BATCH_BYTES);
 		struct xp_message message;
 
 		*gone = got < 0;
@@ -283,6 +286,11 @@ void xp_link_close(struct xp_link *link, const struct xp_error *why)
 	free(link);
 }
 
+void xp_link_ring(struct xp_link *link)
+{
+	link->is_rung = true;
+}
+
 void xp_link_stop(struct xp_link *link, const struct xenprof_stop *stop)
 {
 	xp_link_send(link, XENPROF_MSG_STOP, stop, sizeof(*stop), NULL, 0);
@@ -299,12 +307,13 @@ void xp_links_prepare(struct xp_links *links, struct pollfd *fds)
 		const size_t unsent = xp_wire_size(&link->out);
 
 		send_some(link);
+		xp_channel_ring(&link->channel);
 		links->backlog += backlog(link);
 		if (xp_wire_size(&link->out) < unsent && oldest(link))
 			link->idle_wakes = 0;
 		fds[i] = (struct pollfd){
 			.fd = link->idle_wakes < IDLE_WAKES_PER_TICK ? link->channel.fd : -1,
-			.events = xp_channel_events(&link->channel, xp_wire_size(&link->out)),
+			.events = POLLIN | (xp_wire_size(&link->out) ? POLLOUT : 0),
 		};
 	}
 }
@@ -318,9 +327,9 @@ void xp_links_serve(struct xp_links *links, const struct pollfd *fds, size_t cou
 		const size_t waiting = xp_wire_size(&link->waiting);
 		bool gone;
 
-		if (!fds[i].revents)
+		if (!fds[i].revents && !(link->is_rung && link->idle_wakes < IDLE_WAKES_PER_TICK))
 			continue;
-		xp_channel_acknowledge(&link->channel);
+		link->is_rung = false;
 		XP_AUTO(xp_error) error = receive(link, &gone);
 
 		if (error || gone)
@@ -355,6 +364,8 @@ void xp_links_tick(struct xp_links *links)
 
 		link->credit = XP_MIN(link->credit + CREDIT_PER_TICK, MAX_CREDIT);
 		link->idle_wakes = link->times = 0;
+		// An agent that is killed rings no bell.
+		link->is_rung |= link->channel.side != NULL;
 		release_if_oversized(&link->out, link->peak_backlog);
 		release_if_oversized(&link->waiting, link->peak_backlog);
 		link->peak_backlog = 0;

@@ -39,6 +39,8 @@ struct xp_link *xp_link_open(struct xp_links *links, struct xp_channel channel,
 void xp_link_close(struct xp_link *link, const struct xp_error *why);
 void xp_link_send(struct xp_link *link, uint32_t type, const void *body, size_t body_size,
                   const void *tail, size_t tail_size);
+/** The peer has rung its bell, so the next xp_links_serve() is to read from it. */
+void xp_link_ring(struct xp_link *link);
 /** Send STOP. The link closes when the peer does, or takes too long. */
 void xp_link_stop(struct xp_link *link, const struct xenprof_stop *stop);
 

@@ -111,7 +111,7 @@ static void take_watch_events(struct xp_session *session)
 		if (!event)
 			break;
 		session->domains_changed |= !strcmp(event[XS_WATCH_TOKEN], DOMAINS_WATCH);
-		xp_agents_watch_fired(session->agents, event[XS_WATCH_TOKEN]);
+		xp_agents_watch_fired(session->agents, event[XS_WATCH_PATH], event[XS_WATCH_TOKEN]);
 	}
 }
 
@@ -146,11 +146,11 @@ static struct xp_error *serve(struct xp_session *session, uint64_t deadline_ns)
 	if (ppoll(fds, session->fds.count, &timeout, NULL) < 0 && errno != EINTR)
 		return xp_error_os("cannot wait for events");
 
-	xp_links_serve(&parts->links, fds + NR_FIXED_FDS, nr_links);
 	if (fds[SIGNALS].revents)
 		take_signals(session);
 	if (fds[STORE].revents)
 		take_watch_events(session);
+	xp_links_serve(&parts->links, fds + NR_FIXED_FDS, nr_links);
 	if (fds[SOURCE].revents || parts->links.monotonic_ns >= parts->source->due_ns)
 		XP_TRY(drain(session));
 	if (fds[CLIENTS].revents || (session->domains_changed && parts->is_sampling))

@@ -41,26 +41,6 @@ static struct xp_error *take_lock(void)
 		"stop it first, with `systemctl stop xenprof-agent` or `kill %d`", lock.l_pid);
 }
 
-/**
- * The static libxenstore has no reader thread: it offers nothing to poll, and fails a request if
- * an event comes before the reply. So the watch has a connection of its own, whose bytes are
- * only a signal. Linux sets the watch again after a restore, and so it fires.
- */
-static struct xp_error *watch_keys(int *watch)
-{
-	static const struct {
-		struct xsd_sockmsg header;
-		char path[sizeof(OUR_KEYS)], token[4];
-	} __attribute__((packed)) request = {
-		{ XS_WATCH, .len = sizeof(request) - sizeof(request.header) }, OUR_KEYS, "any"
-	};
-
-	*watch = open("/dev/xen/xenbus", O_RDWR | O_NONBLOCK | O_CLOEXEC);
-	if (*watch < 0 || write(*watch, &request, sizeof(request)) != sizeof(request))
-		return xp_error_os("cannot watch xenstore");
-	return NULL;
-}
-
 static struct xp_error *open_store(struct offer *offer)
 {
 	offer->store = xs_open(0);
@@ -73,17 +53,15 @@ static struct xp_error *open_store(struct offer *offer)
 	if (!strcmp(domid, "0"))
 		return xp_error_remedy(xp_error_new(XP_ERR_UNSUPPORTED, "dom0 needs no agent"),
 		                       "run `xenprof record`, which starts its own");
-	return watch_keys(&offer->watch);
+	return xp_watch_open(OUR_KEYS, &offer->watch);
 }
 
 /** Print a new notice, and tell if the offer is gone, as it is in a restored domain. */
 static bool is_withdrawn(void *context)
 {
 	struct offer *offer = context;
-	char events[1024];
 
-	while (read(offer->watch, events, sizeof(events)) > 0)
-		;
+	xp_watch_acknowledge(offer->watch);
 	XP_AUTO_FREE char *token = xs_read(offer->store, XBT_NULL, XENPROF_KEY_AGENT, NULL);
 	char *notice = xs_read(offer->store, XBT_NULL, XENPROF_KEY_NOTICE, NULL);
 
@@ -99,9 +77,7 @@ static struct xp_error *announce(struct offer *offer)
 	snprintf(offer->token, sizeof(offer->token), "%08x%08x", arc4random(), arc4random());
 	if (!xs_write(offer->store, XBT_NULL, XENPROF_KEY_AGENT, offer->token,
 	              strlen(offer->token)))
-		return xp_error_remedy(
-			xp_error_os("cannot write " XENPROF_KEY_AGENT " in xenstore"),
-			"have the toolstack make the domain's data/ writable, as xl does");
+		return xp_error_os("cannot write " XENPROF_KEY_AGENT " in xenstore");
 	return NULL;
 }
 
@@ -129,7 +105,7 @@ static struct xp_error *offer_once(const struct xp_agent *agent, struct offer *o
 {
 	__attribute__((cleanup(xp_uplink_close))) struct xp_uplink uplink = { 0 };
 
-	XP_TRY(xp_uplink_listen(XENPROF_KEY_CHANNEL, &uplink));
+	XP_TRY(xp_uplink_listen(offer->store, &uplink));
 	XP_TRY(announce(offer));
 	struct xp_error *error = await_peer(agent, &uplink) ? xp_agent_serve(agent, &uplink) : NULL;
 

@@ -7,7 +7,7 @@
 
 #include "domu-agent/exchange.h"
 
-#define READ_BYTES (512 * 1024)
+#define READ_BYTES (1024 * 1024)
 #define MAX_UNSENT_BYTES (1024 * 1024)
 // Silence is counted in waits, not by the clock, so that a pause of the domain is not taken for it.
 #define WAIT_MS 1000
@@ -20,7 +20,8 @@ struct traffic {
 
 static void receive(const struct xp_uplink *uplink, struct xp_wire *in, struct traffic *traffic)
 {
-	const ssize_t size = xp_uplink_read(uplink, xp_wire_reserve(in, READ_BYTES), READ_BYTES);
+	const ssize_t size = xp_stream_read(uplink->side, uplink->fd,
+	                                    xp_wire_reserve(in, READ_BYTES), READ_BYTES);
 
 	xp_wire_commit(in, XP_MAX(size, 0));
 	traffic->has_moved |= size > 0;
@@ -31,7 +32,8 @@ static void transmit(const struct xp_uplink *uplink, struct xp_wire *out, struct
 {
 	if (!xp_wire_size(out))
 		return;
-	const ssize_t size = xp_uplink_write(uplink, xp_wire_data(out), xp_wire_size(out));
+	const ssize_t size =
+		xp_stream_write(uplink->side, uplink->fd, xp_wire_data(out), xp_wire_size(out));
 
 	// What the peer sent before it left is still to be read, for the agent's own recording.
 	xp_wire_consume(out, size < 0 ? xp_wire_size(out) : (size_t)size);
@@ -58,12 +60,12 @@ static struct xp_error *run(const struct xp_agent *agent, const struct xp_uplink
 		if (traffic.is_closed || (exchange->has_stopped && !writes))
 			return NULL;
 		struct pollfd fds[] = {
-			{ uplink->fd, xp_uplink_events(uplink, reads, writes), 0 },
+			{ uplink->fd, xp_uplink_prepare(uplink, reads, writes), 0 },
 			{ agent->signals, POLLIN, 0 },
 			{ agent->watch, POLLIN, 0 },
 			{ exchange->describer.sideband->fd, POLLIN, 0 },
 		};
-		// A vchan signals only after a read or a write has come up short.
+		// The bell rings only after a read or a write has come up short.
 		const bool is_busy = may_have_more || (!reads && !writes);
 		const int ready = poll(fds, XP_COUNT(fds), is_busy ? 0 : WAIT_MS);
 

@@ -1,90 +1,124 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// A vchan server or a socket, behind one non-blocking interface.
+// The guest's end of abi/channel.h.
 #include "domu-agent/uplink.h"
 
-#include <errno.h>
-#include <libxenvchan.h>
+#include <fcntl.h>
 #include <poll.h>
-#include <sys/ioctl.h>
-#include <sys/socket.h>
-#include <xen/gntalloc.h>
+#include <string.h>
+#include <unistd.h>
+#include <xengnttab.h>
 #include <xentoollog.h>
 
-#define QUESTION_RING_BYTES (1024 * 1024)
-#define ANSWER_RING_BYTES (256 * 1024)
-#define NO_CLIENT_YET 2
-
-static void log_nothing(struct xentoollog_logger *logger, xentoollog_level level, int error,
-                        const char *context, const char *format, va_list arguments)
-{
-	(void)logger, (void)level, (void)error, (void)context, (void)format, (void)arguments;
-}
+#include "abi/agent.h"
 
 /**
- * libxenvchan has the kernel signal its event channel when the ring is unmapped, and so hold it
- * by number. After a restore that number is free or another driver's, which Linux would close.
+ * The static libxenstore has no reader thread: it offers nothing to poll, and fails a request if
+ * an event comes before the reply. So a watch has a connection of its own, whose bytes are only a
+ * signal. Linux sets the watch again after a restore, and so it fires.
  */
-static void release_port_reference(const struct libxenvchan *vchan)
+struct xp_error *xp_watch_open(const char *path, int *watch)
 {
-	struct ioctl_gntalloc_unmap_notify notify = {
-		.index = offsetof(struct vchan_interface, srv_live),
-		.action = UNMAP_NOTIFY_CLEAR_BYTE,
-	};
+	struct {
+		struct xsd_sockmsg header;
+		char body[64];
+	} request = { .header.type = XS_WATCH };
 
-	ioctl(xengntshr_fd(vchan->gntshr), IOCTL_GNTALLOC_SET_UNMAP_NOTIFY, &notify);
+	request.header.len =
+		snprintf(request.body, sizeof(request.body), "%s%cany", path, '\0') + 1;
+	*watch = open("/dev/xen/xenbus", O_RDWR | O_NONBLOCK | O_CLOEXEC);
+	if (*watch < 0 || write(*watch, &request, sizeof(request.header) + request.header.len) < 0)
+		return xp_error_os("cannot watch xenstore");
+	return NULL;
 }
 
-struct xp_error *xp_uplink_listen(const char *path, struct xp_uplink *out)
+void xp_watch_acknowledge(int watch)
 {
-	static struct xentoollog_logger quiet = { .vmessage = log_nothing };
-	struct libxenvchan *vchan =
-		libxenvchan_server_init(&quiet, 0, path, QUESTION_RING_BYTES, ANSWER_RING_BYTES);
+	char events[1024];
 
-	if (!vchan)
+	while (read(watch, events, sizeof(events)) == sizeof(events))
+		;
+}
+
+static bool ring(const struct xp_uplink *uplink, const char *bell)
+{
+	return xs_write(uplink->store, XBT_NULL, bell, "", 0);
+}
+
+static bool share(struct xp_uplink *uplink, uint32_t *grant)
+{
+	static xentoollog_logger *quiet;
+	struct xp_shared_side *side = uplink->side;
+
+	quiet = quiet ?: (void *)xtl_createlogger_stdiostream(stderr, XTL_NUM_LEVELS, 0);
+	uplink->grants = xengntshr_open(quiet, 0);
+	if (uplink->grants)
+		side->header =
+			xengntshr_share_page_notify(uplink->grants, 0, grant, true,
+		                                    offsetof(struct xenprof_channel, agent), -1);
+	if (side->header)
+		side->pages = xengntshr_share_pages(uplink->grants, 0, XENPROF_CHANNEL_PAGES,
+		                                    side->header->grants, true);
+	return side->pages;
+}
+
+struct xp_error *xp_uplink_listen(struct xs_handle *store, struct xp_uplink *out)
+{
+	uint32_t grant;
+
+	*out = (struct xp_uplink){ .fd = -1,
+		                   .side = xp_alloc(1, sizeof(*out->side)),
+		                   .store = store };
+	out->side->is_agent = true;
+	if (!share(out, &grant))
 		return xp_error_remedy(xp_error_os("cannot offer a channel to dom0"),
-		                       "run as root, after `modprobe -a xen-evtchn xen-gntalloc`");
-	vchan->blocking = 0;
-	release_port_reference(vchan);
-	*out = (struct xp_uplink){ libxenvchan_fd_for_select(vchan), vchan };
-	return NULL;
+		                       "run as root, after `modprobe xen-gntalloc`");
+	out->side->header->agent = XENPROF_SIDE_PRESENT;
+	out->side->header->coordinator = XENPROF_SIDE_AWAITED;
+
+	XP_AUTO_FREE char *text = xp_format("%u", grant);
+
+	if (!ring(out, XENPROF_KEY_AGENT_BELL) ||
+	    !xs_write(store, XBT_NULL, XENPROF_KEY_CHANNEL, text, strlen(text)))
+		return xp_error_remedy(
+			xp_error_os("cannot write " XENPROF_KEY_CHANNEL " in xenstore"),
+			"have the toolstack make the domain's data/ writable, as xl does");
+	return xp_watch_open(XENPROF_KEY_AGENT_BELL, &out->fd);
 }
 
 void xp_uplink_close(struct xp_uplink *uplink)
 {
-	libxenvchan_close(XP_TAKE(uplink->vchan));
-	uplink->fd = -1;
+	XP_AUTO_FREE struct xp_shared_side *side = XP_TAKE(uplink->side);
+
+	if (!side)
+		return;
+	if (side->pages)
+		xengntshr_unshare(uplink->grants, side->pages, XENPROF_CHANNEL_PAGES);
+	if (side->header) {
+		side->header->agent = XENPROF_SIDE_GONE;
+		ring(uplink, XENPROF_KEY_COORDINATOR_BELL);
+		xengntshr_unshare(uplink->grants, side->header, 1);
+	}
+	xengntshr_close(uplink->grants);
+	xp_close(&uplink->fd);
 }
 
 bool xp_uplink_has_peer(const struct xp_uplink *uplink)
 {
-	return libxenvchan_is_open(uplink->vchan) != NO_CLIENT_YET;
+	return *(volatile uint8_t *)&uplink->side->header->coordinator != XENPROF_SIDE_AWAITED;
 }
 
-short xp_uplink_events(const struct xp_uplink *uplink, bool to_read, bool to_write)
+short xp_uplink_prepare(const struct xp_uplink *uplink, bool to_read, bool to_write)
 {
-	return uplink->vchan ? POLLIN : (to_read ? POLLIN : 0) | (to_write ? POLLOUT : 0);
+	if (!uplink->side)
+		return (to_read ? POLLIN : 0) | (to_write ? POLLOUT : 0);
+	if (uplink->side->must_ring)
+		ring(uplink, XENPROF_KEY_COORDINATOR_BELL);
+	uplink->side->must_ring = false;
+	return POLLIN;
 }
 
 void xp_uplink_acknowledge(const struct xp_uplink *uplink)
 {
-	if (uplink->vchan)
-		libxenvchan_wait(uplink->vchan);
-}
-
-static ssize_t socket_result(ssize_t size)
-{
-	return size > 0 ? size : size && (errno == EAGAIN || errno == EINTR) ? 0 : -1;
-}
-
-ssize_t xp_uplink_read(const struct xp_uplink *uplink, void *bytes, size_t size)
-{
-	return uplink->vchan ? libxenvchan_read(uplink->vchan, bytes, size)
-	                     : socket_result(recv(uplink->fd, bytes, size, MSG_DONTWAIT));
-}
-
-ssize_t xp_uplink_write(const struct xp_uplink *uplink, const void *bytes, size_t size)
-{
-	return uplink->vchan
-	               ? libxenvchan_write(uplink->vchan, bytes, size)
-	               : socket_result(send(uplink->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL));
+	if (uplink->side)
+		xp_watch_acknowledge(uplink->fd);
 }

@@ -1,30 +1,43 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // An agent that misbehaves in the way that its argument names, for one session. "spy" behaves, and
-// prints what it was sent as JSON; its second argument is text that only another domain holds.
-// build: build/libxenprof.a -lunistring -lxenvchan -lxenstore
+// prints what it was sent as JSON; it looks for the SECRET that only another domain holds.
+// build: domu-agent/uplink.c build/libxenprof.a -lunistring -lxenstore -lxengnttab -lxentoollog
 #include <err.h>
 #include <inttypes.h>
-#include <libxenvchan.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-#include <xenstore.h>
 
+#include "domu-agent/uplink.h"
 #include "lib/wire.h"
 
 #define RING_BYTES (256 * 1024)
 #define XEN_START 0xffff800000000000
 #define XEN_END 0xffff880000000000
 
-static struct libxenvchan *channel;
+static struct xp_uplink uplink;
 static struct xp_wire in, out;
+
+static void await_bell(void)
+{
+	poll(&(struct pollfd){ uplink.fd, xp_uplink_prepare(&uplink, true, true), 0 }, 1, 1000);
+	xp_uplink_acknowledge(&uplink);
+}
 
 static void flush(void)
 {
-	if (libxenvchan_write(channel, xp_wire_data(&out), xp_wire_size(&out)) < 0)
-		errx(0, "dropped");
-	xp_wire_consume(&out, xp_wire_size(&out));
+	while (xp_wire_size(&out)) {
+		const ssize_t sent =
+			xp_stream_write(uplink.side, -1, xp_wire_data(&out), xp_wire_size(&out));
+
+		if (sent < 0)
+			errx(0, "dropped");
+		if (!sent)
+			await_bell();
+		xp_wire_consume(&out, sent);
+	}
 }
 
 static void send(uint32_t type, const void *body, size_t size)
@@ -38,11 +51,13 @@ static struct xp_message receive(void)
 	struct xp_message message;
 
 	while (!xp_wire_take(&in, XENPROF_MAX_QUESTION_BYTES, &message) && !message.body) {
-		const int got =
-			libxenvchan_read(channel, xp_wire_reserve(&in, RING_BYTES), RING_BYTES);
+		const ssize_t got = xp_stream_read(uplink.side, -1,
+		                                   xp_wire_reserve(&in, RING_BYTES), RING_BYTES);
 
 		if (got < 0)
 			errx(0, "dropped");
+		if (!got)
+			await_bell();
 		xp_wire_commit(&in, got);
 	}
 	return message;
@@ -63,18 +78,18 @@ static void announce(void)
 	struct xs_handle *store = xs_open(0);
 	XP_AUTO_FREE char *token = xp_format("%u", arc4random());
 
-	channel = libxenvchan_server_init(NULL, 0, XENPROF_KEY_CHANNEL, RING_BYTES, RING_BYTES);
-	if (!store || !channel)
+	if (!store || xp_error_report(xp_uplink_listen(store, &uplink)))
 		errx(1, "cannot offer a channel");
-	channel->blocking = true;
 	// With context pages that are not its own.
 	send(XENPROF_MSG_HELLO, &(struct xenprof_hello){ XENPROF_AGENT_VERSION, 2, { 1, ~0ULL } },
 	     sizeof(struct xenprof_hello));
 	xs_write(store, XBT_NULL, XENPROF_KEY_AGENT, token, strlen(token));
 }
 
-static void spy(const char *secret)
+static void spy(void)
 {
+	// Not an argument, which would put it on our own stacks.
+	static const char secret[] = "only-web-knows-this";
 	uint64_t questions = 0, in_xen = 0, xen_addresses = 0, secrets = 0, foreign_work = 0;
 
 	for (struct xp_message message; (message = receive()).type != XENPROF_MSG_STOP;) {
@@ -106,9 +121,9 @@ int main(int argc, char **argv)
 
 	memset(text, 'x', sizeof(text));
 	announce();
-	if (!strcmp(mode, "spy") && argc == 3) {
-		spy(argv[2]);
-		libxenvchan_close(channel);
+	if (!strcmp(mode, "spy")) {
+		spy();
+		xp_uplink_close(&uplink);
 		return 0;
 	}
 	const uint64_t id = next_question();
@@ -121,15 +136,17 @@ int main(int argc, char **argv)
 	} else if (!strcmp(mode, "malformed")) {
 		send(XENPROF_MSG_FRAME, text, sizeof(struct xenprof_frame));
 	} else if (!strcmp(mode, "oversized")) {
-		libxenvchan_write(channel, &(struct xenprof_message){ XENPROF_MSG_STRING, ~0U }, 8);
+		xp_stream_write(uplink.side, -1,
+		                &(struct xenprof_message){ XENPROF_MSG_STRING, ~0U }, 8);
 	} else if (!strcmp(mode, "foreign")) {
 		send(XENPROF_MSG_ANSWER, &(struct xenprof_answer){ id + (1ULL << 32), 0, 0, 0 },
 		     sizeof(struct xenprof_answer));
 	} else if (!strcmp(mode, "die")) {
 		raise(SIGKILL);
 	} else if (strcmp(mode, "stall")) {
-		errx(2, "usage: bad-agent stall|flood|malformed|oversized|foreign|die|spy SECRET");
+		errx(2, "usage: bad-agent stall|flood|malformed|oversized|foreign|die|spy");
 	}
+	await_bell();
 	pause();
 	return 0;
 }

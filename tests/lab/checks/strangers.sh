@@ -33,7 +33,7 @@ sleep 3
 check "stop saves" xenprof stop
 check "the recording is whole" is_whole lists.xp
 check "the late agent named its processes" \
-	query lists.xp domain,process '.rows[] | select(.domain == "bad" and .process == "dd") // error'
+	query lists.xp domain,process '[.rows[] | select(.domain == "bad" and .process == "dd")][0] // error'
 same "an unlisted domain is counted by layer, with no addresses" \
 	"$(query lists.xp domain,layer,symbol '[.rows[] | select(.domain == "web" and .layer == "kernel")] |
 		"\(length) \(.[0].samples > 100) \(.[0].symbol // "" | test("0x|chacha"))"')" "1 true false"
@@ -46,7 +46,7 @@ peak_kib() {
 lab-exec web killall dd
 keep_busy web "SECRET=only-web-knows-this sh -c '$fork_loop'"
 keep_busy bad "$urandom_loop"
-xenprof start -q --active-domains=web,bad -o bad.xp
+xenprof start -q -F 199 --active-domains=web,bad -o bad.xp
 for fault in flood:"far more" malformed:"malformed frame" oversized:framing foreign:"not its own"; do
 	lab-exec bad sh -c "bad-agent ${fault%%:*} >/dev/null 2>&1 &"
 	check "an agent is dropped for: ${fault%%:*}" \
@@ -57,7 +57,10 @@ sleep 15
 between "the coordinator's peak memory, in KiB" "$(peak_kib)" 1 100000
 began=$(date +%s)
 xenprof stop 2>/dev/null
-between "seconds to stop, with an agent stalled" $(($(date +%s) - began)) 0 4
+took=$(($(date +%s) - began))
+xl pause web
+xl pause bad
+between "seconds to stop, with an agent stalled" $took 0 4
 check "with bad agents, kept plus lost equals taken" is_whole bad.xp
 same "and none was lost" "$(value bad.xp .lost)" 0
 for domain in web bad; do
@@ -66,10 +69,12 @@ for domain in web bad; do
 done
 between "and the good agent's domain has its processes, in percent" \
 	"$(query bad.xp domain,process '[.rows[] | select(.domain == "web")] |
-		100 * (map(select(.process == "sh").samples) | add) / (map(.samples) | add)')" 90 100
+		100 * (map(select(.process != "").samples) | add) / (map(.samples) | add)')" 99 100
 
+xl unpause web
+xl unpause bad
 lab-exec bad killall bad-agent
-keep_busy bad "bad-agent spy only-web-knows-this >/tmp/spy.json & $fork_loop"
+keep_busy bad "bad-agent spy >/tmp/spy.json & $fork_loop"
 sleep 2
 xenprof record -q -d 4 --active-domains=web,bad -o spy.xp
 await 10 lab-exec bad test -s /tmp/spy.json
