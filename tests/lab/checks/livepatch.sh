@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-3.0-or-later
 # The sampler as a live patch in Debian's own Xen, and what a careless one would do to it.
-# lab: --xen stock --xen-args watchdog --timeout 900
+# lab: --xen stock --xen-args watchdog
 # lab: --xen stock --xen-args watchdog --series 4.20
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
@@ -94,7 +94,9 @@ between "Xen tells its free pages" "$before" 1000 1e9
 for cycle in $(seq "$cycles"); do
 	source=counters
 	[ $((cycle % 2)) = 0 ] || source=timer
-	record --source=$source -F 1000 -d 0.1 -o cycle.xp >cycle.log || { failed=$((failed + 1)) && cat cycle.log; }
+	# Naming no domain keeps a cycle short.
+	record --source=$source -F 1000 -d 0.1 --passive-domains=absent --allow-absent -o cycle.xp >cycle.log ||
+		{ failed=$((failed + 1)) && cat cycle.log; }
 done
 same "$cycles cycles of load, sample and unload under load" "$failed failed, patches: $(patches)" '0 failed, patches: '
 between "leave Xen's free pages as they were" $(($(free_pages) - before)) 0 0
