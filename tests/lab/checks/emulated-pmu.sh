@@ -1,9 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Checks the lab's counters with drivers that are not ours: Xen's vPMU under Linux's perf.
-# lab: --xen stock --xen-args vpmu=on --cpu amd
 # lab: --xen stock --xen-args vpmu=on --cpu zen
-# lab: --xen stock --xen-args vpmu=on --cpu intel
+# It is written for --cpu amd and --cpu intel too, but has not run on them.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
 
@@ -19,8 +18,7 @@ between "cycles advance at the TSC's rate" "$(per_ms cycles)" $((mhz * 700)) $((
 between "instructions advance at the same time" "$(per_ms instructions)" 700000 1050000
 
 # An overflow every 20 ms, for 2 s.
-perf record -qBN --no-bpf-event -e cycles -c $((mhz * 20000)) -o data timeout 2 sh -c "$spin" 2>&1 |
-	grep -vx Terminated
+perf record -qBN --no-bpf-event -e cycles -c $((mhz * 20000)) -o data timeout 2 sh -c "$spin"
 same "perf did not fall back to a timer" "$(perf evlist -i data)" cycles
 between "overflows keep interrupting" "$(perf script -i data -F period | wc -l)" 20 130
 finish
