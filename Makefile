@@ -29,7 +29,7 @@ PROGRAMS := $(if $(wildcard pp/main.c),build/bin/xenprof) \
 	$(if $(wildcard domu-agent/main.c),build/bin/xenprof-agent) \
 	$(if $(wildcard coordinator/main.c),$(COORDINATOR))
 
-.PHONY: all install lab-programs unit-tests check test demo soak bench lint format packages clean
+.PHONY: all install lab-programs unit-tests check test test-more demo soak bench lint format packages clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -95,6 +95,9 @@ check: packages
 
 test: packages
 	@tests/run
+
+test-more: packages
+	@tests/run --more
 
 demo: packages
 	@tests/demo
