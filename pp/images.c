@@ -7,9 +7,12 @@
 #include "pp/match.h"
 #include "pp/naming.h"
 
+#define FETCH_SECONDS 120
+
 struct xp_images {
 	char *root;
 	GStrv directories;
+	bool uses_debuginfod;
 	XP_ARRAY(struct xp_image *) open;
 	struct xp_image **kernels; // by domain
 	GHashTable *found;         // from a search's key to its image, or to NULL
@@ -136,6 +139,15 @@ char *xp_debug_file_path(const char *build_id)
 	return xp_format("/usr/lib/debug/.build-id/%.2s/%s.debug", build_id, build_id + 2);
 }
 
+static struct xp_image *fetch(struct xp_images *images, const char *build_id)
+{
+	XP_AUTO_FREE char *path = NULL;
+	struct xp_error *error = xp_debuginfod_fetch(build_id, FETCH_SECONDS, &path);
+
+	// One missing file should not cost the whole report.
+	return xp_error_report(error) ? NULL : try_file(images, "", path, build_id);
+}
+
 static struct xp_image *search(struct xp_images *images, const char *path, const char *build_id,
                                bool is_local)
 {
@@ -161,7 +173,10 @@ static struct xp_image *search(struct xp_images *images, const char *path, const
 		image = try_file(images, "", path, build_id);
 	if (!image && images->root)
 		image = try_file(images, images->root, debug_file, build_id);
-	return image ?: try_file(images, "", debug_file, build_id);
+	image = image ?: try_file(images, "", debug_file, build_id);
+	if (images->uses_debuginfod && !(image && xp_image_has_full_symbols(image)))
+		return fetch(images, build_id) ?: image;
+	return image;
 }
 
 struct xp_image *xp_images_find(struct xp_profile *profile, const struct xp_entry *entry)
@@ -227,6 +242,7 @@ struct xp_error *xp_images_apply(struct xp_profile *profile, const struct xp_ima
 	images->found = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	if (!options)
 		return NULL;
+	images->uses_debuginfod = options->uses_debuginfod;
 	images->root = g_strdup(options->root);
 	images->directories = g_strsplit(options->directories ?: "", ",", -1);
 	if (options->xen) {
@@ -242,7 +258,7 @@ struct xp_error *xp_images_apply(struct xp_profile *profile, const struct xp_ima
 
 	for (char **path = binaries; *path; path++)
 		XP_TRY(apply_binary(profile, *path));
-	if (options->root || options->directories)
+	if (options->root || options->directories || options->uses_debuginfod)
 		apply_found_files(profile);
 	return NULL;
 }

@@ -5,13 +5,14 @@
 #include "lib/image.h"
 #include "pp/profile.h"
 
-/** Each may be NULL. */
+/** Each string may be NULL. */
 struct xp_image_options {
 	char *xen, *vmlinux;
 	char *passive;     // kernels of passive domains, in their order or as DOMAIN=FILE
 	char *binaries;    // any others, with commas between
 	char *root;        // holds files at their recorded paths
 	char *directories; // hold files by their base names, with commas between
+	int uses_debuginfod;
 };
 
 /** Open the files given, check that they are the ones that ran, and name frames from them. */

@@ -37,6 +37,8 @@ const struct poptOption xp_selection_options[] = {
 	OPTION("binaries", images.binaries, "programs, modules or debug files, matched by build-id",
 	       "LIST"),
 	OPTION("root", images.root, "look for recorded paths below this directory", "DIR"),
+	{ "debuginfod", '\0', POPT_ARG_NONE, &xp_selected.images.uses_debuginfod, 0,
+	  "fetch missing debug files from the servers in DEBUGINFOD_URLS", NULL },
 	POPT_TABLEEND
 };
 

@@ -21,6 +21,9 @@ same "a row says which build-id is wanted" "$(rows recording symbol --image=hot)
 	"0x$address (wants build-id $build_id)=1600"
 same "--binaries names it" "$(rows recording symbol,line --image=hot --binaries=hot)" "main/$PWD/src/hot.c:4=1600"
 same "so does --root" "$(rows recording symbol --image=hot --root=guest)" "main=1600"
+mkdir -p "server/buildid/$build_id" && cp hot "server/buildid/$build_id/debuginfo"
+export DEBUGINFOD_URLS="file://$PWD/server" DEBUGINFOD_CACHE_PATH="$PWD/cache"
+same "and --debuginfod" "$(rows recording symbol --image=hot --debuginfod)" "main=1600"
 refuses "another build does not" 'has the build-id' xenprof report recording --binaries=other
 example_recording lure plain 4 "$PWD/hot" "$build_id" "$address"
 same "a guest's path is not followed here" "$(rows lure line --image=hot)" "=1600"
