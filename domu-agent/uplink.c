@@ -63,7 +63,7 @@ static bool share(struct xp_uplink *uplink, uint32_t *grant)
 
 struct xp_error *xp_uplink_listen(struct xs_handle *store, struct xp_uplink *out)
 {
-	uint32_t grant;
+	uint32_t grant = 0;
 
 	*out = (struct xp_uplink){ .fd = -1,
 		                   .side = xp_alloc(1, sizeof(*out->side)),

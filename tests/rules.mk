@@ -27,7 +27,7 @@ fuzz-packages:
 	@tests/install-packages tests/fuzz/packages.txt
 
 # Other people's readers of our exports. `make demo` does without them.
-check test: reader-packages
+check test test-more: reader-packages
 reader-packages: packages
 	@tests/readers/install
 
