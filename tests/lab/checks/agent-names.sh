@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2016
-# lab-pending:
+# lab:
 # Active domains: the names of processes and programs, stacks into Xen, and an agent's own life.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
@@ -15,9 +15,10 @@ file=/tmp/together.xp
 xenprof start -q -o $file --active-domains=web,db --passive-domains=plain \
 	--passive-images="$(lab-image plain)"
 lab-exec plain 'head -c 10000000 /dev/urandom >/dev/null'
-planted ratio 4
-lab-exec web "planted ratio 4; $name_workloads"
-lab-exec db 'planted ratio 4; twin-a 5e7 & twin-b 5e7; wait; planted secret 1'
+# Long enough that 2 points are well over three standard deviations.
+planted ratio 12
+lab-exec web "planted ratio 12; $name_workloads"
+lab-exec db 'planted ratio 12; twin-a 5e7 & twin-b 5e7; wait; planted secret 1'
 xenprof stop >/dev/null
 xl destroy plain
 
