@@ -109,8 +109,9 @@ xenprof record -q --passive-domains=pv -o dom0.xp -- \
 between "dom0's time, as a percentage of Xen's account" \
 	"$(account_percent dom0.xp Domain-0)" 97 103
 
-while_running pv xenprof record -q -d 3 -F 2000 --no-stacks --ring-pages=1 --passive-domains=pv -o overflow.xp
-between "a ring of one page overflows" "$(value overflow.xp .lost)" 1000 100000
+while_running pv xenprof record -q -F 2000 --no-stacks --ring-pages=1 --passive-domains=pv -o overflow.xp -- \
+	sh -c 'sleep 0.3; kill -STOP $PPID; sleep 3; kill -CONT $PPID'
+between "an undrained ring of one page overflows" "$(value overflow.xp .lost)" 1000 100000
 check "overflow: kept plus lost equals taken" is_whole overflow.xp
 between "overflow: the lost time is in the report, in percent" \
 	"$(value overflow.xp '[.rows[] | select(.layer == "lost").percent] | add')" 20 100
