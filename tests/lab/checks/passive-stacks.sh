@@ -1,6 +1,5 @@
 #!/bin/sh
 # Stacks of passive guests: Linux of each type and version, unikernels, and bad stack pointers.
-# lab: --xen patched
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
 
