@@ -237,7 +237,10 @@ static always_inline void rearm_interrupt(const struct sampler_cpu *c)
     if ( global_clear_msr )
         wrmsrl(global_clear_msr, c->global_bits);
 
-    /* Intel masks the entry each time it delivers. */
+    /*
+     * Intel masks the entry each time it delivers, and drops an overflow that
+     * comes meanwhile. So this goes before any counter is restarted.
+     */
     apic_write(APIC_LVTPC, APIC_DM_NMI);
 }
 
@@ -246,6 +249,9 @@ static noinline int handle_any_nmi(const struct cpu_user_regs *regs, int cpu)
     struct sampler_cpu *c = &xenprof.cpus[cpu];
     unsigned int i, overflows = 0;
     bool stray = c->stray_nmi_expected, watchdog = false;
+
+    if ( c->nr_counters )
+        rearm_interrupt(c);
 
     for ( i = 0; i < c->nr_counters; i++ )
     {
@@ -269,9 +275,6 @@ static noinline int handle_any_nmi(const struct cpu_user_regs *regs, int cpu)
     /* A second overflow seen here may have latched an NMI of its own. */
     c->stray_nmi_expected = overflows + watchdog > 1;
 
-    if ( likely(overflows) )
-        rearm_interrupt(c);
-
     /* The watchdog counts each NMI that it is passed, so it gets its own only.
      */
     if ( watchdog )
@@ -280,7 +283,7 @@ static noinline int handle_any_nmi(const struct cpu_user_regs *regs, int cpu)
     if ( likely(overflows) )
         return 1;
 
-    if ( stray && (c->nr_counters || watchdog_count_msr) )
+    if ( stray && watchdog_count_msr )
         apic_write(APIC_LVTPC, APIC_DM_NMI);
 
     return stray || (next_callback && next_callback(regs, cpu));
@@ -289,12 +292,16 @@ static noinline int handle_any_nmi(const struct cpu_user_regs *regs, int cpu)
 static int cf_check handle_nmi(const struct cpu_user_regs *regs, int cpu)
 {
     struct sampler_cpu *c = &xenprof.cpus[cpu];
-    unsigned int weight = likely(c->is_alone) ? restart(c, 0) : 0;
+    unsigned int weight;
 
-    if ( unlikely(!weight) )
+    if ( unlikely(!c->is_alone) )
         return handle_any_nmi(regs, cpu);
 
     rearm_interrupt(c);
+    weight = restart(c, 0);
+    if ( unlikely(!weight) )
+        return handle_any_nmi(regs, cpu);
+
     xenprof_sample(c, regs, 0, weight, 0);
 
     return 1;
