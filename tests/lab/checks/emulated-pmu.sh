@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Checks the lab's counters with drivers that are not ours: Xen's vPMU under Linux's perf.
-# lab: --xen stock --xen-args vpmu=on --cpu zen
+# lab-more: --xen stock --xen-args vpmu=on --cpu zen
 # It is written for --cpu amd and --cpu intel too, but has not run on them.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh

@@ -1,13 +1,15 @@
 # shellcheck shell=sh disable=SC2016
-# lab: --timeout 900
+# lab-more: --timeout 900
 # xenoprof's two sequences, as its users type them.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
 cd /tmp || exit
 
-tools=$(dirname "$(command -v opcontrol)")
+mkdir tools
+cp "$(command -v xenprof)" tools
 guest() {
-	lab-guest "$@" --file "$tools/xenprof" --file "$tools/opcontrol" --file "$tools/opreport" -- "$urandom_loop"
+	lab-guest "$@" --file /tmp/tools/xenprof -- "$urandom_loop"
+	lab-exec "$1" 'for name in opcontrol opreport; do ln -s /tmp/tools/xenprof /usr/bin/$name; done'
 }
 guest guest_0
 mkdir -p /boot

@@ -1,5 +1,6 @@
 #!/bin/sh
 # Stacks of passive guests: Linux of each type and version, unikernels, and bad stack pointers.
+# lab-more: --xen patched
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
 

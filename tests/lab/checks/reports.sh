@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Run by hand with tests/lab/run: it is not part of `make test`.
+# lab-more:
 # Reports on real recordings: names given afterwards, annotate, diff and the exports.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh

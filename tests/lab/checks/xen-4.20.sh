@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-3.0-or-later
 # The main job on Xen 4.20 with the sampler built in.
-# It has not yet run, so make test leaves it out. By hand, give --series 4.20.
+# lab-more: --series 4.20
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
 
