@@ -55,7 +55,7 @@ struct xp_error *xp_sampler_info(const struct xp_host *host, struct xenprof_info
 			xp_error_new(XP_ERR_NOT_FOUND, "this Xen (%s) has no sampler",
 		                     host->version),
 			"run `xenprof sampler build` to make a live patch, or boot a Xen built "
-		        "with "
+			"with "
 			"the sampler; --source=poll needs neither, but cannot see into Xen");
 	if (errno == EACCES)
 		return xp_error_remedy(

@@ -68,8 +68,8 @@ static double rate_by_xenoprof(uint16_t domid, int hz)
 	XENOPROF(enable_virq, dom0);
 
 	const xen_pfn_t frame = guest.buf_gmaddr >> XC_PAGE_SHIFT;
-	const volatile struct xenoprof_buf *samples =
-		xenforeignmemory_map(xc_interface_fmem_handle(xen), DOMID_SELF, PROT_READ, 1, &frame, NULL);
+	const volatile struct xenoprof_buf *samples = xenforeignmemory_map(
+		xc_interface_fmem_handle(xen), DOMID_SELF, PROT_READ, 1, &frame, NULL);
 	xc_vcpuinfo_t before, after;
 
 	if (!samples)
