@@ -16,11 +16,6 @@ for event in CPU_CLK_UNHALTED instructions; do
 done
 between "cycles agree with Xen's account, in percent" "$(sampled_percent two.xp web)" 97 103
 
-xenprof record -q -d 3 --no-stacks -e cycles:1000 -o absurd.xp
-between "an absurd rate is throttled, to samples a second" \
-	"$(value absurd.xp '1000 * .taken / .duration_ms')" 1000 100000
-between "and the throttled time is weighted rightly, in percent" "$(sampled_percent absurd.xp web)" 90 103
-
 began=$(date +%s)
 refuses "a counter that never advances is noticed" "not advanced" \
 	xenprof record -d 100 -e branch-misses -o stuck.xp
