@@ -1,0 +1,49 @@
+# shellcheck shell=sh disable=SC2016
+# lab-more:
+# An agent with no driver, its own recording, and its return after a restore.
+# shellcheck source=tests/lab/checks/lib.sh
+. /checks/lib.sh
+# shellcheck source=tests/lab/checks/naming-lib.sh
+. /checks/naming-lib.sh
+
+lab-guest web --agent --type pv
+lab-guest db --agent --type pvh
+await_agent web db
+domain=db
+
+# An agent with no driver joins a running session, and keeps a recording of its own.
+end_agent='kill $(pidof xenprof-agent); while pidof xenprof-agent >/dev/null; do sleep 0.1; done'
+record_workload joined "$end_agent"'; rmmod xenprof; rm /lib/modules/*/extra/xenprof.ko
+	xenprof-agent -o /tmp/own.xp >/dev/console 2>&1 &
+	until [ -e /tmp/own.xp ]; do sleep 0.2; done; planted ratio 1' --no-stacks
+check "the report says that there was no driver" sh -c "xenprof report $file | grep -q 'db: .*no driver'"
+select_rows symbol
+in_dom0=$(samples '.symbol == "three_parts"')
+file=/tmp/own.xp
+lab-exec db 'base64 /tmp/own.xp' | base64 -d >$file
+select_rows symbol
+named "an agent that joined late keeps its own recording" '.symbol == "three_parts"'
+same "db: it has the samples that dom0's has" "$(samples '.symbol == "three_parts"')" "$in_dom0"
+same "db: it is whole once the session ends" "$(query $file layer .complete)" true
+
+for load in pingpong spawn; do
+	record_workload bare-$load "planted $load 2"
+	count_processes
+	same "db: with no driver, $right_percent% of $load has its process, and none a wrong one" "$crossed" 0
+done
+record_workload ended "$end_agent; base64 /tmp/own.xp" | base64 -d >/tmp/own.xp
+same "db: its own recording is whole after SIGTERM too" "$(query /tmp/own.xp layer .complete)" true
+xl destroy db
+
+# A restore breaks the channel, and in a PV guest moves the driver's pages.
+file=/tmp/restored.xp
+xenprof start -q -o $file --active-domains=web --no-stacks
+xl save web /tmp/web.saved >/dev/null 2>&1 && xl restore /tmp/web.saved >/dev/null 2>&1
+await_agent web
+warnings=$(lab-exec web 'sleep 1; planted chain 1; dmesg | grep -c WARNING')
+xenprof stop >/dev/null
+domain=$(xl domid web)
+select_rows process,symbol
+named "a restored guest's agent comes back" '.process == "chain" and .symbol == "link_30"'
+same "its kernel has not warned" "$warnings" 0
+finish
