@@ -36,7 +36,10 @@ provide() {
 	payload) dir=$(payload_piece "${OPT[series]}") ;;
 	floor) dir=$(floor_piece) ;;
 	debs) dir=$(debs_piece) ;;
+	debian) dir=$(debian_piece) ;;
+	xen-source) dir=$(xen_source_piece "${OPT[series]}") ;;
 	perf) dir=$(perf_piece) ;;
+	systemd) dir=$(systemd_piece) ;;
 	*) die "the lab has no piece named '$1'" ;;
 	esac
 	ln -sfn "$dir" "$RUN/$1"
@@ -76,14 +79,25 @@ start_qemu() {
 		qemu/qemu-system-x86_64 -L qemu -nodefaults -display none \
 		-no-reboot -nic none -machine q35,sata=off,smbus=off -m 4096 -smp "${OPT[smp]}" \
 		-cpu "$(cpu_model),pmu=${OPT[pmu]},check=off" "${machine[@]}" \
-		-chardev file,id=console,path=logs/console.log -serial chardev:console \
+		-chardev pipe,id=console,path=console -serial chardev:console \
 		-chardev file,id=output,path=/dev/stdout \
 		-device "virtio-serial-pci,max_ports=2,$virtio" -device virtserialport,chardev=output \
 		-kernel xen/xen -append "$xen ${OPT[xen-args]}" \
 		-initrd "dom0-kernel/kernel $KERNEL_ARGS ${OPT[dom0-args]//,/,,},initramfs" 2>logs/qemu.log
 }
 
+# Have dom0 list its processes, and then Xen its CPUs and domains, on the console.
+describe_hang() {
+	local key
+
+	for key in '\n' '\001\001\001' d q; do
+		printf %b "$key" 1<>"$RUN/console.in"
+		sleep 4
+	done
+}
+
 fail_boot() {
+	cp -r "$RUN/guest-logs/." "$LOGS"
 	say "the end of Xen's console:"
 	tail -q -n 40 "$LOGS/console.log" "$LOGS/qemu.log" >&"$MESSAGES"
 	die "$1; the logs are in $LOGS"
@@ -111,8 +125,9 @@ serve_dom0() {
 		esac
 	done
 	[ -z "$line" ] || echo "$line"
-	((SECONDS < deadline - 1)) || fail_boot "no end after $limit seconds (see --timeout)"
-	fail_boot "the machine stopped before the script ended"
+	((SECONDS >= deadline - 1)) || fail_boot "the machine stopped before the script ended"
+	describe_hang
+	fail_boot "no end after $limit seconds (see --timeout)"
 }
 
 clean_up() {
@@ -129,6 +144,9 @@ boot() {
 	mkdir -p "$LOGS"
 	ln -s "$LOGS" "$RUN/logs"
 	mkdir "$RUN/guest-logs"
+	mkfifo "$RUN/console.in"
+	: >"$LOGS/console.log"
+	ln -s "$LOGS/console.log" "$RUN/console.out"
 	exec {output}< <(start_qemu)
 	QEMU=$!
 	serve_dom0 <&"$output"
