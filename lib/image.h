@@ -50,6 +50,9 @@ bool xp_image_source_line(struct xp_image *image, uint64_t address, const char *
 bool xp_image_address_of_offset(const struct xp_image *image, uint64_t offset, uint64_t *address);
 /** A section by name, from the image or else its debug file, decompressed. */
 bool xp_image_section(struct xp_image *image, const char *name, struct xp_section *out);
+/** The same into @bytes, with no copy kept. With NULL, it gives the address and size alone. */
+bool xp_image_copy_section(struct xp_image *image, const char *name, uint8_t *bytes,
+                           struct xp_section *out);
 /** Copy the bytes of the file from where it loads @address. */
 bool xp_image_read(struct xp_image *image, uint64_t address, void *bytes, size_t size);
 

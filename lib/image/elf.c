@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// An ELF file's sections, symbols and source lines, through libbfd.
+// An ELF file's sections and source lines, through libbfd.
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>
@@ -110,8 +110,7 @@ bool xp_elf_has_symbols(const struct xp_elf *elf)
 	return elf->bfd && bfd_get_symtab_upper_bound(elf->bfd) > (long)sizeof(asymbol *);
 }
 
-/** A list that ends in NULL. */
-static asymbol **read_symbols(bfd *file, bool dynamic, long *count)
+asymbol **xp_elf_bfd_symbols(bfd *file, bool dynamic, long *count)
 {
 	const long size = dynamic ? bfd_get_dynamic_symtab_upper_bound(file)
 	                          : bfd_get_symtab_upper_bound(file);
@@ -127,69 +126,6 @@ static asymbol **read_symbols(bfd *file, bool dynamic, long *count)
 		symbols[0] = NULL;
 	}
 	return symbols;
-}
-
-// libbfd has no call for a symbol's size, but keeps ELF's own fields right after the asymbol.
-static uint64_t size_of(const asymbol *symbol)
-{
-	const struct {
-		asymbol symbol;
-		bfd_vma st_value, st_size;
-	} *elf_symbol = (const void *)symbol;
-
-	return elf_symbol->st_size;
-}
-
-static void add_symbols(struct xp_symtab *table, asymbol **symbols)
-{
-	for (const asymbol *symbol; (symbol = *symbols); symbols++) {
-		const asection *section = symbol->section;
-		const bool is_code = section->flags & SEC_CODE;
-		const bool is_module = !(symbol->the_bfd->flags & (EXEC_P | DYNAMIC));
-
-		if (!(section->flags & SEC_ALLOC) || (is_module && !is_code) ||
-		    symbol->flags & (BSF_SECTION_SYM | BSF_FILE | BSF_THREAD_LOCAL))
-			continue;
-		const char *version = strchr(symbol->name, '@');
-		XP_AUTO_FREE char *bare =
-			version ? xp_format("%.*s", (int)(version - symbol->name), symbol->name)
-				: NULL;
-		char type = symbol->flags & BSF_WEAK ? 'W' : symbol->flags & BSF_LOCAL ? 't' : 'T';
-
-		// A label at the very end of a section names none of what follows.
-		if (!is_code || symbol->value >= section->size)
-			type = 'd';
-		xp_symtab_add(table, bfd_asymbol_value(symbol), size_of(symbol), type,
-		              bare ? bare : symbol->name, NULL);
-	}
-}
-
-static void add_plt(struct xp_symtab *table, bfd *file, asymbol **dynamic, long nr_dynamic)
-{
-	XP_AUTO_FREE asymbol *stubs = NULL;
-	const long count = bfd_get_synthetic_symtab(file, 0, NULL, nr_dynamic, dynamic, &stubs);
-
-	for (long i = 0; i < count; i++)
-		xp_symtab_add(table, bfd_asymbol_value(&stubs[i]), 0, 't', stubs[i].name, NULL);
-}
-
-void xp_image_read_elf_symbols(struct xp_image *image)
-{
-	bfd *file = image->elf.bfd;
-	const struct xp_elf *full = xp_elf_has_symbols(&image->debug) ? &image->debug : &image->elf;
-	long count, nr_dynamic;
-	XP_AUTO_FREE asymbol **symbols = read_symbols(full->bfd, false, &count);
-	XP_AUTO_FREE asymbol **dynamic = read_symbols(file, true, &nr_dynamic);
-
-	add_symbols(image->symbols, symbols);
-	add_symbols(image->symbols, dynamic);
-	if (nr_dynamic)
-		add_plt(image->symbols, file, dynamic, nr_dynamic);
-	// These end the symbols that have no size.
-	for (const asection *section = file->sections; section; section = section->next)
-		if (section->flags & SEC_CODE)
-			xp_symtab_add(image->symbols, section->vma + section->size, 0, 'd', "",
-			              NULL);
 }
 
 static asection *section_at(bfd *file, uint64_t address, flagword flags)
@@ -215,7 +151,7 @@ bool xp_image_source_line(struct xp_image *image, uint64_t address, const char *
 	if (!section || !bfd_get_section_by_name(elf->bfd, ".debug_info"))
 		return false;
 	if (!elf->line_symbols)
-		elf->line_symbols = read_symbols(elf->bfd, false, &count);
+		elf->line_symbols = xp_elf_bfd_symbols(elf->bfd, false, &count);
 	return bfd_find_nearest_line(elf->bfd, section, elf->line_symbols, address - section->vma,
 	                             file, &function, line) &&
 	       *file && *line;
@@ -241,14 +177,31 @@ static asection *section_named(bfd *file, const char *name)
 	return section && section->flags & SEC_HAS_CONTENTS && section->size ? section : NULL;
 }
 
+static asection *find_section(const struct xp_image *image, const char *name)
+{
+	asection *section =
+		section_named(image->elf.bfd, name) ?: section_named(image->debug.bfd, name);
+
+	return section && section->size <= XP_MAX_IMAGE_BYTES ? section : NULL;
+}
+
+bool xp_image_copy_section(struct xp_image *image, const char *name, uint8_t *bytes,
+                           struct xp_section *out)
+{
+	asection *section = find_section(image, name);
+
+	if (!section)
+		return false;
+	*out = (struct xp_section){ section->vma, section->size, bytes };
+	return !bytes || bfd_get_full_section_contents(section->owner, section, &bytes);
+}
+
 bool xp_image_section(struct xp_image *image, const char *name, struct xp_section *out)
 {
-	asection *section = section_named(image->elf.bfd, name);
+	asection *section = find_section(image, name);
 	uint8_t *bytes = NULL;
 
 	if (!section)
-		section = section_named(image->debug.bfd, name);
-	if (!section || section->size > XP_MAX_IMAGE_BYTES)
 		return false;
 	for (size_t i = 0; i < image->sections.count; i++)
 		if (image->sections.items[i].section == section)

@@ -36,6 +36,8 @@ XP_RESULT xp_elf_open(int fd, const char *path, struct xp_elf *out);
 void xp_elf_close(struct xp_elf *elf);
 char *xp_elf_build_id(const struct xp_elf *elf);
 bool xp_elf_has_symbols(const struct xp_elf *elf);
+/** libbfd's own form of the symbols, in a list that ends in NULL. */
+asymbol **xp_elf_bfd_symbols(bfd *file, bool dynamic, long *count);
 /** Add the image's ELF symbols to its table. */
 void xp_image_read_elf_symbols(struct xp_image *image);
 

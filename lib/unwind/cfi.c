@@ -71,28 +71,31 @@ static bool wrap_sections(struct table *table, struct xp_image *image, const cha
 		                 .sh_offset = offsetof(struct skeleton, names),
 		                 .sh_size = sizeof(head.names) },
 	};
-	struct xp_section found[XP_COUNT(names)];
+	struct xp_section found;
 	size_t size = sizeof(head), count = 0;
 	char *next_name = head.names + 1;
 
 	for (; count < XP_COUNT(names) && names[count]; count++) {
-		if (!xp_image_section(image, names[count], &found[count]) || !found[count].size)
+		if (!xp_image_copy_section(image, names[count], NULL, &found))
 			break;
 		head.sections[head.header.e_shnum++] = (Elf64_Shdr){
 			.sh_name = next_name - head.names,
 			.sh_type = SHT_PROGBITS,
-			.sh_addr = found[count].address,
+			.sh_addr = found.address,
 			.sh_offset = size,
-			.sh_size = found[count].size,
+			.sh_size = found.size,
 		};
 		next_name = stpcpy(next_name, names[count]) + 1;
-		size += (found[count].size + 7) & ~(size_t)7;
+		size += (found.size + 7) & ~(size_t)7;
 	}
 	if (!count)
 		return false;
 	table->file = memcpy(xp_alloc(size, 1), &head, sizeof(head));
 	for (size_t i = 0; i < count; i++)
-		memcpy(table->file + head.sections[2 + i].sh_offset, found[i].bytes, found[i].size);
+		if (!xp_image_copy_section(image, names[i],
+		                           (uint8_t *)table->file + head.sections[2 + i].sh_offset,
+		                           &found))
+			return false;
 	elf_version(EV_CURRENT);
 	table->elf = elf_memory(table->file, size);
 	return table->elf;

@@ -39,8 +39,8 @@ struct xp_xen_unwinder *xp_xen_unwinder_new(const struct xp_symtab *symbols, str
 	unwinder->code.context = image;
 	unwinder->code.read =
 		image && xp_image_section(image, ".text", &section) ? read_code : NULL;
-	if (image && (xp_image_section(image, ".debug_frame", &section) ||
-	              xp_image_section(image, ".eh_frame", &section)))
+	if (image && (xp_image_copy_section(image, ".debug_frame", NULL, &section) ||
+	              xp_image_copy_section(image, ".eh_frame", NULL, &section)))
 		unwinder->cfi = xp_cfi_new(image);
 	return unwinder;
 }
