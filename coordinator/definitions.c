@@ -127,8 +127,15 @@ struct xp_error *xp_definitions_stack(struct xp_definitions *definitions, struct
                                       const uint32_t *frames, size_t count, uint32_t *out)
 {
 	const uint32_t epoch = xp_writer_epoch(writer);
+	size_t shared = 0;
 
-	for (*out = 0; count--;) {
+	// Stacks in a row mostly have the same outer callers.
+	while (definitions->last_epoch == epoch && count && shared < definitions->last.count &&
+	       definitions->last.items[shared].frame == frames[count - 1])
+		shared++, count--;
+	definitions->last.count = shared;
+	definitions->last_epoch = epoch;
+	for (*out = shared ? definitions->last.items[shared - 1].stack : 0; count--;) {
 		if (!frames[count] || frames[count] > definitions->frames.count)
 			return bad("an answer with an undefined frame");
 		struct xp_defined_frame *defined = &definitions->frames.items[frames[count] - 1];
@@ -138,6 +145,7 @@ struct xp_error *xp_definitions_stack(struct xp_definitions *definitions, struct
 			defined->epoch = epoch;
 		}
 		*out = xp_writer_stack(writer, *out, defined->id);
+		XP_PUSH(&definitions->last, (struct xp_stack_level){ frames[count], *out });
 	}
 	return NULL;
 }
@@ -148,5 +156,6 @@ void xp_definitions_clear(struct xp_definitions *definitions)
 	free(definitions->string_ends.items);
 	free(definitions->frames.items);
 	free(definitions->threads.items);
+	free(definitions->last.items);
 	*definitions = (struct xp_definitions){ 0 };
 }

@@ -16,12 +16,19 @@ struct xp_defined_thread {
 	uint32_t id, epoch;
 };
 
+struct xp_stack_level {
+	uint32_t frame; // the peer's id
+	uint32_t stack; // the recording's, for the stack that ends in it
+};
+
 /** All zeros is empty. A definition reaches the recording only when an answer uses it. */
 struct xp_definitions {
 	XP_ARRAY(char) text;
 	XP_ARRAY(uint32_t) string_ends;
 	XP_ARRAY(struct xp_defined_frame) frames;
 	XP_ARRAY(struct xp_defined_thread) threads;
+	XP_ARRAY(struct xp_stack_level) last; // answer's stack, outermost first
+	uint32_t last_epoch;
 };
 
 /** Take a STRING, FRAME, THREAD or FORGET message. Any other is an error. */

@@ -9,7 +9,7 @@
 
 #define LOOKAHEAD 32
 
-static size_t size_of_key(const struct xp_intern *set, uint32_t id)
+static inline size_t size_of_key(const struct xp_intern *set, uint32_t id)
 {
 	if (set->key_size)
 		return set->key_size;
@@ -79,7 +79,8 @@ static inline __attribute__((always_inline)) uint32_t place(struct xp_intern *se
 	return set->count;
 }
 
-static uint32_t add(struct xp_intern *set, const void *key, size_t size)
+static inline __attribute__((always_inline)) uint32_t add(struct xp_intern *set, const void *key,
+                                                          size_t size)
 {
 	make_room(set, 1);
 	return place(set, hash_of(set, key, size), key, size);
@@ -114,7 +115,9 @@ void xp_intern_all(struct xp_intern *set, const void *keys, size_t count, uint32
 
 uint32_t xp_intern(struct xp_intern *set, const void *key)
 {
-	return add(set, key, set->key_size);
+	// Stacks and trees have such keys, and a constant size makes hash and comparison a few
+	// steps.
+	return set->key_size == 8 ? add(set, key, 8) : add(set, key, set->key_size);
 }
 
 uint32_t xp_intern_string(struct xp_intern *set, const char *string, size_t length)
