@@ -18,13 +18,22 @@
 
 #define MAX_MESSAGE_BYTES (1 << 20)
 
+static pid_t session;
+
+/** The screen ends when the session does, and so the recording is always removed. */
+static void end_session(int signal_number)
+{
+	(void)signal_number;
+	kill(session, SIGTERM);
+}
+
 static void end_with_parent(gpointer unused)
 {
 	(void)unused;
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
-static struct xp_error *watch(pid_t session, const char *path)
+static struct xp_error *watch(const char *path)
 {
 	XP_AUTO_CLOSE int lifeline = pidfd_open(session, 0);
 
@@ -32,7 +41,7 @@ static struct xp_error *watch(pid_t session, const char *path)
 		return xp_error_os("cannot watch the session");
 	// The file appears when sampling begins.
 	while (access(path, F_OK))
-		if (poll(&(struct pollfd){ lifeline, POLLIN, 0 }, 1, 100))
+		if (poll(&(struct pollfd){ lifeline, POLLIN, 0 }, 1, 100) > 0)
 			return NULL;
 	return xp_screen_run(path, lifeline);
 }
@@ -43,7 +52,6 @@ static struct xp_error *record_and_watch(const char **options, const char *path)
 	XP_AUTO_CLOSE int messages = memfd_create("messages", MFD_CLOEXEC);
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 	g_autoptr(GError) failure = NULL;
-	pid_t session;
 	int status;
 
 	XP_TRY(xp_find_coordinator(false, &coordinator));
@@ -56,7 +64,10 @@ static struct xp_error *record_and_watch(const char **options, const char *path)
 	                            end_with_parent, NULL, &session, -1, messages, messages,
 	                            &failure))
 		return xp_error_new(XP_ERR_SYSTEM, "%s", failure->message);
-	struct xp_error *error = watch(session, path);
+	signal(SIGHUP, end_session);
+	signal(SIGINT, end_session);
+	signal(SIGTERM, end_session);
+	struct xp_error *error = watch(path);
 
 	kill(session, SIGTERM);
 	waitpid(session, &status, 0);

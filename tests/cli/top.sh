@@ -1,0 +1,49 @@
+#!/bin/sh
+# `xenprof top` in a real terminal, on the made-up host of tests/programs/example_recording.c.
+# shellcheck disable=SC2317 # await calls the functions
+. tests/cli/common
+
+terminal() {
+	LANG=C.UTF-8 tmux -S "$socket" -f /dev/null "$@"
+}
+
+screen_has() {
+	terminal capture-pane -p >screen && grep -E -e "$1" screen
+}
+
+# shows NAME PATTERN [KEY...]: after these keys, a line of the screen comes to match.
+shows() {
+	shows_name=$1 shows_pattern=$2
+	shift 2
+	[ $# = 0 ] || terminal send-keys "$@"
+	await 10 screen_has "$shows_pattern"
+	prints "$shows_name" "$shows_pattern" cat screen
+}
+
+start() {
+	socket=$scratch/$1.socket
+	terminal new-session -d -x 160 -y 20 "xenprof top $1; echo status \$?; sleep 20"
+}
+
+example_recording plain plain
+start plain
+shows "domains, in percent of one CPU" '^ +92\.0 +25\.0 .* web$'
+shows "Down and Enter go into a domain" '^web$' Down Enter
+shows "which has its processes" ' httpd$'
+shows "and a process its functions" ' user +httpd +parse$' Enter
+shows "Space pauses" '^web > httpd  \[paused\]$' Space
+terminal resize-window -x 30 -y 5
+shows "a small window is redrawn" '^Up/Down move'
+shows "Left goes back" '^All domains' Left Left
+shows "q quits" '^status 0$' q
+terminal kill-server
+
+example_recording hostile hostile
+start hostile
+shows "a hostile name stays text" '</script>.*x1b\[31m'
+same "and colours nothing" "$(terminal capture-pane -p -e | grep -c "$(printf '\033')\[31m")" 0
+terminal kill-server
+
+refuses "without a terminal" 'needs a terminal' xenprof top plain
+refuses "with -o" 'keeps no recording' xenprof top -o file
+finish
