@@ -63,9 +63,11 @@ $(COORDINATOR): $(call objects,xen-$(XEN_SERIES),coordinator/*.c) build/libxenpr
 	$(CC) $(LDFLAGS) $(XEN_SYSROOT:%=-L%/usr/lib/x86_64-linux-gnu -Wl,--allow-shlib-undefined) \
 		$^ $(COORDINATOR_LIBS) $(LIB_LIBS) -o $@
 
+# libbfd refers to dlopen() for linker plugins, which only a linker turns on.
+NO_DLOPEN := -Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort
 build/bin/xenprof-agent: $(call objects,obj,domu-agent/*.c) build/libxenprof.a
 	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) -static $^ $(XEN_LIBS) $(LIB_LIBS) -o $@
+	$(CC) $(LDFLAGS) -static $(NO_DLOPEN) $^ $(XEN_LIBS) $(LIB_LIBS) -o $@
 
 # Workloads and probes for the lab. A "// build: FLAGS" line adds to a program's command line.
 LAB_PROGRAMS := $(patsubst tests/programs/%.c,build/lab/%,$(wildcard tests/programs/*.c))
