@@ -83,13 +83,12 @@ struct xenprof_start_op {
 /* What to copy from a domain after each of its samples. */
 #define XENPROF_OP_SET_DOMAIN 6
 struct xenprof_set_domain {
-	uint32_t domid; /* or XENPROF_EVERY_DOMAIN, present and future */
-	uint32_t copy;  /* XENPROF_COPY_* */
+	uint32_t domid;
+	uint32_t copy; /* XENPROF_COPY_* */
 	uint64_t context_gfns[XENPROF_MAX_CONTEXT_PAGES];
 	uint32_t nr_context_pages;
 	uint32_t reserved;
 };
-#define XENPROF_EVERY_DOMAIN 0xffffffff
 #define XENPROF_COPY_CONTEXT 1
 #define XENPROF_COPY_KERNEL_STACK 2
 #define XENPROF_COPY_USER_STACK 4

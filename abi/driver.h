@@ -13,7 +13,8 @@
 /* The words of xenprof_context.opaque. */
 #define XENPROF_WORD_PREVIOUS_IDS 0 /* the thread before this one: pid, and tid << 32 */
 #define XENPROF_WORD_PREVIOUS_TOP 1 /* the top of its kernel stack, used until the switch ends */
-#define XENPROF_WORD_SERVES 2       /* 1 + the domid whose packets netback is polling, or 0 */
+#define XENPROF_WORD_SERVES 2       /* 1 + the domid whose packets netback is handling, or 0 */
+#define XENPROF_WORD_TOP 3          /* the top of this thread's kernel stack */
 
 struct xenprof_driver_pages {
 	uint64_t count;

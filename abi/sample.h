@@ -73,7 +73,7 @@ struct xenprof_segment {
 	uint32_t size;  /* a multiple of 8; 0 when the slot is unused or nothing was mapped */
 	uint32_t flags; /* XENPROF_SEGMENT_* */
 };
-#define XENPROF_SEGMENT_LIMITED 1 /* ended at the size limit, not at an unmapped page */
+#define XENPROF_SEGMENT_LIMITED 1 /* ended at the size limit, not at the stack's end */
 
 #define XENPROF_SEGMENT_KERNEL 0      /* at the kernel's stack pointer */
 #define XENPROF_SEGMENT_INTERRUPTED 1 /* the task's stack, if the first is an interrupt stack */

@@ -57,9 +57,14 @@ static uint32_t on_serves(void *owner, uint16_t domid)
 {
 	const struct visit *visit = owner;
 	const struct xp_parts *parts = visit->agents->parts;
-	const struct xp_live_domain *client =
-		domid < DOMID_FIRST_RESERVED ? parts->domains->index.by_domid[domid] : NULL;
 
+	if (domid >= DOMID_FIRST_RESERVED)
+		return 0;
+	const struct xp_live_domain *client = parts->domains->index.by_domid[domid];
+
+	// A QEMU works for its guest before that first runs. Only dom0's word adds a domain.
+	if (!client && !visit->domain->info.domid && !visit->agents->is_stopping)
+		client = xp_domains_discover(parts->domains, domid);
 	if (!client || client == visit->domain ||
 	    !xp_backends_serves(&visit->agents->backends, parts->host, visit->domain, client))
 		return 0;

@@ -146,5 +146,10 @@ char *xp_host_read(const struct xp_host *host, const char *format, ...)
 
 char *xp_host_domain_name(const struct xp_host *host, uint32_t domid)
 {
-	return xp_host_read(host, "/local/domain/%u/name", domid) ?: xp_format("Domain-%u", domid);
+	char *name = xp_host_read(host, "/local/domain/%u/name", domid);
+
+	// xl's mark on a domain that is still arriving by migration.
+	if (name && g_str_has_suffix(name, "--incoming"))
+		*g_strrstr(name, "--incoming") = '\0';
+	return name ?: xp_format("Domain-%u", domid);
 }

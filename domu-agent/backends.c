@@ -96,7 +96,8 @@ uint16_t xp_backend_serves(const struct xp_task *task, const struct xp_task *lea
 	if (!leader)
 		return XENPROF_UNKNOWN;
 	size_t size = 0;
-	const bool is_qemu = !strncmp(leader->name, "qemu", 4);
+	// Debian's is xen-qemu-system-i386.
+	const bool is_qemu = strstr(leader->name, "qemu");
 	XP_AUTO_FREE char *arguments =
 		is_qemu ? xp_proc_read(&size, "/proc/%u/cmdline", process->pid) : NULL;
 

@@ -31,7 +31,10 @@ static void describe_thread(const struct xp_describer *describer, const struct x
 	out->tid = running->tid;
 	out->process_name = leader ? leader->name : NULL;
 	out->thread_name = task && task->tid == running->tid ? task->name : NULL;
-	out->serves = task ? xp_backend_serves(task, leader, when.latest) : XENPROF_UNKNOWN;
+	// An interrupt that lands on a backend's thread may be for any guest, or for none.
+	out->serves = task && !running->is_interrupted
+	                      ? xp_backend_serves(task, leader, when.latest)
+	                      : XENPROF_UNKNOWN;
 }
 
 static void add_user_stack(const struct xp_user_context *user,

@@ -57,24 +57,31 @@ static const struct xp_task *known_owner(const struct search *search)
 	                                                                              : NULL;
 }
 
+static bool is_on_stack(const struct xenprof_capture *capture, unsigned int top_word)
+{
+	const uint64_t depth = capture->context.opaque[top_word] - capture->regs[XENPROF_REG_SP];
+
+	return depth && depth <= XENPROF_KERNEL_STACK_BYTES;
+}
+
 static struct xp_running by_driver(const struct search *search,
                                    const struct xenprof_capture *capture)
 {
 	const struct xenprof_context *context = &capture->context;
 	const uint64_t previous = context->opaque[XENPROF_WORD_PREVIOUS_IDS];
-	const uint64_t depth =
-		context->opaque[XENPROF_WORD_PREVIOUS_TOP] - capture->regs[XENPROF_REG_SP];
 
-	if (!search->in_user_mode && depth && depth <= XENPROF_KERNEL_STACK_BYTES) {
+	if (!search->in_user_mode && is_on_stack(capture, XENPROF_WORD_PREVIOUS_TOP)) {
 		struct xp_running running = thread(search, previous, previous >> 32);
 
 		running.is_leaving = true;
 		return running;
 	}
-	const struct xp_running running = thread(search, context->pid, context->tid);
+	struct xp_running running = thread(search, context->pid, context->tid);
 
 	if (search->in_user_mode)
 		learn(search, running.task);
+	else if (context->opaque[XENPROF_WORD_TOP])
+		running.is_interrupted = !is_on_stack(capture, XENPROF_WORD_TOP);
 	return running;
 }
 

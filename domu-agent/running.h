@@ -10,8 +10,9 @@
 
 struct xp_running {
 	bool is_known;
-	bool is_leaving;   // the user memory that was copied is not, or may not be, its own
-	uint32_t pid, tid; // a tid of 0 in a process is one of several threads
+	bool is_leaving;     // the user memory that was copied is not, or may not be, its own
+	bool is_interrupted; // by an interrupt or softirq, which runs on a stack of its own
+	uint32_t pid, tid;   // a tid of 0 in a process is one of several threads
 	const struct xp_task *task; // it, or else its leader; NULL if only the ids are known
 };
 

@@ -15,17 +15,8 @@ int xenprof_set_domain(const struct xenprof_set_domain *set)
     struct domain_policies *policies = xenprof.policies;
     struct context_pages *pages;
 
-    if ( (set->copy & ~COPY_ANYTHING) ||
+    if ( set->domid >= DOMID_FIRST_RESERVED || (set->copy & ~COPY_ANYTHING) ||
          set->nr_context_pages > XENPROF_MAX_CONTEXT_PAGES )
-        return -EINVAL;
-
-    if ( set->domid == XENPROF_EVERY_DOMAIN )
-    {
-        memset(policies->copy, set->copy, sizeof(policies->copy));
-        return 0;
-    }
-
-    if ( set->domid >= DOMID_FIRST_RESERVED )
         return -EINVAL;
 
     pages = policies->contexts[set->domid];
@@ -115,6 +106,20 @@ static unsigned long copy_segment(struct guest_walk *walk,
     return ((const unsigned long *)(slot + capture->size))[-1];
 }
 
+/* Above a main thread's frames lie kilobytes of padding and its environment. */
+static void copy_user_stack(struct guest_walk *walk,
+                            struct xenprof_capture *capture, void *slot,
+                            unsigned long sp)
+{
+    unsigned long used = capture->context.user_stack_end - sp;
+    unsigned long limit = xenprof.config.user_stack_bytes;
+
+    copy_segment(walk, capture, slot, XENPROF_SEGMENT_USER, sp,
+                 min(used, limit));
+    if ( used < limit )
+        capture->segments[XENPROF_SEGMENT_USER].flags = 0;
+}
+
 static void copy_stacks(struct guest_walk *walk,
                         struct xenprof_capture *capture, void *slot,
                         unsigned int copy)
@@ -146,8 +151,7 @@ static void copy_stacks(struct guest_walk *walk,
     }
 
     if ( (copy & XENPROF_COPY_USER_STACK) && (long)sp > 0 )
-        copy_segment(walk, capture, slot, XENPROF_SEGMENT_USER, sp,
-                     xenprof.config.user_stack_bytes);
+        copy_user_stack(walk, capture, slot, sp);
 }
 
 static void write_capture(struct sampler_cpu *c, struct vcpu *v,

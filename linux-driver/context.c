@@ -33,8 +33,17 @@ struct tracepoint *xenprof_find_tracepoint(const char *name)
 
 static __always_inline void describe(struct xenprof_context *context, struct task_struct *task)
 {
+	const struct mm_struct *mm = task->mm;
+	unsigned long user_sp_address = 0;
+
 	/* A thread with no memory of its own runs on a stranger's page tables. */
-	WRITE_ONCE(context->user_sp_address, task->mm ? (unsigned long)&task_pt_regs(task)->sp : 0);
+	if (mm) {
+		user_sp_address = (unsigned long)&task_pt_regs(task)->sp;
+		WRITE_ONCE(context->user_stack_end, mm->start_stack);
+	}
+	WRITE_ONCE(context->user_sp_address, user_sp_address);
+	WRITE_ONCE(context->opaque[XENPROF_WORD_TOP],
+	           (unsigned long)task_stack_page(task) + THREAD_SIZE);
 	WRITE_ONCE(context->pid, task->tgid);
 	WRITE_ONCE(context->tid, task->pid);
 }
@@ -53,10 +62,8 @@ static void notrace on_switch(void *data, bool preempt, struct task_struct *prev
 {
 	struct xenprof_context *context = xenprof_this_context();
 
-	WRITE_ONCE(context->opaque[XENPROF_WORD_PREVIOUS_IDS],
-	           (u64)prev->pid << 32 | (u32)prev->tgid);
-	WRITE_ONCE(context->opaque[XENPROF_WORD_PREVIOUS_TOP],
-	           (unsigned long)task_stack_page(prev) + THREAD_SIZE);
+	WRITE_ONCE(context->opaque[XENPROF_WORD_PREVIOUS_IDS], *(u64 *)&context->pid);
+	WRITE_ONCE(context->opaque[XENPROF_WORD_PREVIOUS_TOP], context->opaque[XENPROF_WORD_TOP]);
 	describe(context, next);
 }
 

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Notes whose packets netback is polling. It does that in a softirq, under any thread, so no
- * thread's name can tell. A kprobe marks the start, and the napi_poll tracepoint the end.
+ * Notes which guest netback is serving in an interrupt, or polling in the softirq that follows.
+ * Both run under any thread, so no thread's name can tell. A kprobe marks the start of a poll, and
+ * tracepoints the rest.
  */
+#include <linux/ctype.h>
+#include <linux/interrupt.h>
 #include <linux/kprobes.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
@@ -14,8 +17,13 @@
 
 static DEFINE_MUTEX(probe_lock);
 static struct kprobe poll_probe;
-static struct tracepoint *polled_point;
 static bool attached;
+static DEFINE_PER_CPU(u64, interrupted_serves);
+
+static void set_serves(u64 word)
+{
+	WRITE_ONCE(xenprof_this_context()->opaque[XENPROF_WORD_SERVES], word);
+}
 
 static int on_poll(struct kprobe *probe, struct pt_regs *regs)
 {
@@ -23,27 +31,72 @@ static int on_poll(struct kprobe *probe, struct pt_regs *regs)
 	struct device *backend = napi->dev->dev.parent;
 
 	if (backend)
-		WRITE_ONCE(xenprof_this_context()->opaque[XENPROF_WORD_SERVES],
-		           to_xenbus_device(backend)->otherend_id + 1);
+		set_serves(to_xenbus_device(backend)->otherend_id + 1);
 	return 0;
 }
 
 static void on_polled(void *data, struct napi_struct *napi, int work, int budget)
 {
-	WRITE_ONCE(xenprof_this_context()->opaque[XENPROF_WORD_SERVES], 0);
+	set_serves(0);
+}
+
+/* netback names its interrupts vifDOMID.N-qM. Any other is not the interrupted poll's work. */
+static void on_interrupt(void *data, int irq, struct irqaction *action)
+{
+	const char *name = action->name;
+	const bool is_vif = name && str_has_prefix(name, "vif") && isdigit(name[3]);
+
+	__this_cpu_write(interrupted_serves, xenprof_this_context()->opaque[XENPROF_WORD_SERVES]);
+	set_serves(is_vif ? simple_strtoul(name + 3, NULL, 10) + 1 : 0);
+}
+
+static void on_interrupted(void *data, int irq, struct irqaction *action, int result)
+{
+	set_serves(__this_cpu_read(interrupted_serves));
+	__this_cpu_write(interrupted_serves, 0);
+}
+
+/* Each end is hooked before its start, and unhooked after it. */
+static struct hook {
+	const char *name;
+	void *probe;
+	struct tracepoint *point;
+} hooks[] = {
+	{ "napi_poll", on_polled },
+	{ "irq_handler_exit", on_interrupted },
+	{ "irq_handler_entry", on_interrupt },
+};
+
+static void unhook(size_t count)
+{
+	while (count--)
+		tracepoint_probe_unregister(hooks[count].point, hooks[count].probe, NULL);
 }
 
 /* Failure is usual: most domains have no netback. Its work is then billed to no guest. */
 static void attach(void)
 {
+	size_t count;
+
 	if (attached)
 		return;
-	poll_probe = (struct kprobe){ .symbol_name = "xenvif_poll", .pre_handler = on_poll };
-	if (tracepoint_probe_register(polled_point, on_polled, NULL))
+	poll_probe = (struct kprobe){ .symbol_name = "xenvif_poll",
+		                      .pre_handler = on_poll,
+		                      .flags = KPROBE_FLAG_DISABLED };
+	if (register_kprobe(&poll_probe))
 		return;
-	attached = !register_kprobe(&poll_probe);
-	if (!attached)
-		tracepoint_probe_unregister(polled_point, on_polled, NULL);
+	for (count = 0; count < ARRAY_SIZE(hooks); count++) {
+		struct hook *hook = &hooks[count];
+
+		hook->point = xenprof_find_tracepoint(hook->name);
+		if (!hook->point || tracepoint_probe_register(hook->point, hook->probe, NULL))
+			break;
+	}
+	attached = count == ARRAY_SIZE(hooks) && !enable_kprobe(&poll_probe);
+	if (attached)
+		return;
+	unregister_kprobe(&poll_probe);
+	unhook(count);
 }
 
 static void detach(void)
@@ -51,7 +104,7 @@ static void detach(void)
 	if (!attached)
 		return;
 	unregister_kprobe(&poll_probe);
-	tracepoint_probe_unregister(polled_point, on_polled, NULL);
+	unhook(ARRAY_SIZE(hooks));
 	attached = false;
 }
 
@@ -74,9 +127,6 @@ static struct notifier_block module_watch = { .notifier_call = on_module };
 
 void xenprof_netback_start(void)
 {
-	polled_point = xenprof_find_tracepoint("napi_poll");
-	if (!polled_point)
-		return;
 	register_module_notifier(&module_watch);
 	mutex_lock(&probe_lock);
 	attach();
@@ -85,8 +135,6 @@ void xenprof_netback_start(void)
 
 void xenprof_netback_stop(void)
 {
-	if (!polled_point)
-		return;
 	unregister_module_notifier(&module_watch);
 	detach();
 }

@@ -241,6 +241,25 @@ static void a_switch_belongs_to_the_thread_whose_stack_it_is_on(void **state)
 	}
 }
 
+static void an_interrupt_is_told_by_its_stack(void **state)
+{
+	struct domain *domain = *state;
+	const uint64_t top = 0xffffc90000104000;
+	const struct xenprof_question question = { .layer = XENPROF_LAYER_KERNEL };
+	struct xenprof_capture capture = { .flags = XENPROF_CAPTURE_CONTEXT,
+		                           .context = { .pid = KTHREAD, .tid = KTHREAD } };
+
+	capture.context.opaque[XENPROF_WORD_TOP] = top;
+	for (int elsewhere = 0; elsewhere < 2; elsewhere++) {
+		capture.regs[XENPROF_REG_SP] = top - 400 + elsewhere * 0x8000;
+		const struct xp_running running = xp_find_running(
+			&domain->sideband, &domain->owners, &domain->clock, &question, &capture);
+
+		assert_int_equal(running.pid, KTHREAD);
+		assert_int_equal(running.is_interrupted, elsewhere);
+	}
+}
+
 static void backends_are_tied_to_their_guests(void **state)
 {
 	static const char model[] = "qemu-system-i386\0-name\0-x\0-xen-domid\00012\0-no-shutdown";
@@ -292,6 +311,7 @@ int main(void)
 		                                drop_domain),
 		cmocka_unit_test_setup_teardown(a_switch_belongs_to_the_thread_whose_stack_it_is_on,
 		                                make_domain, drop_domain),
+		cmocka_unit_test_setup_teardown(an_interrupt_is_told_by_its_stack, make_domain,
 		cmocka_unit_test_setup_teardown(backends_are_tied_to_their_guests, make_domain,
 		                                drop_domain),
 		cmocka_unit_test_setup_teardown(
