@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The agent's end of /dev/xenprof.
+// The agent's end of /dev/xenprof, and of /dev/xen/privcmd where that has to do instead.
 #include "domu-agent/driver.h"
 
 #include <fcntl.h>
@@ -8,10 +8,13 @@
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <xen/hvm/hvm_op.h>
+#include <xen/sys/privcmd.h>
 
 #include "abi/driver.h"
 
 #define DEVICE_PATH "/dev/" XENPROF_DEVICE
+#define CLOCK_READINGS 3 // the first is slow, and any may be interrupted
 
 void xp_driver_load(void)
 {
@@ -41,11 +44,32 @@ int xp_driver_open(struct xenprof_hello *hello)
 	return driver;
 }
 
+static bool set_clock_by_hypercall(struct xp_guest_clock *clock)
+{
+	XP_AUTO_CLOSE int privcmd = open("/dev/xen/privcmd", O_RDWR | O_CLOEXEC);
+
+	for (int i = 0; i < CLOCK_READINGS; i++) {
+		// Written first, so that Xen finds its page present.
+		volatile struct xen_hvm_get_time time = { 0 };
+		const uint64_t before = xp_guest_now();
+
+		if (privcmd < 0 ||
+		    ioctl(privcmd, IOCTL_PRIVCMD_HYPERCALL,
+		          &(privcmd_hypercall_t){ __HYPERVISOR_hvm_op,
+		                                  { HVMOP_get_time, (uintptr_t)&time } }))
+			return false;
+		xp_guest_clock_observe(clock, time.now, (struct xp_when){ before, xp_guest_now() });
+	}
+	return true;
+}
+
 bool xp_driver_set_clock(int driver, struct xp_guest_clock *clock)
 {
 	struct xenprof_driver_time time;
 
-	if (driver < 0 || ioctl(driver, XENPROF_IOCTL_TIME, &time))
+	if (driver < 0)
+		return set_clock_by_hypercall(clock);
+	if (ioctl(driver, XENPROF_IOCTL_TIME, &time))
 		return false;
 	clock->is_exact = true;
 	xp_guest_clock_observe(clock, time.xen_ns,

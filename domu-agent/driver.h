@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The agent's end of /dev/xenprof.
+// The agent's end of /dev/xenprof, and of /dev/xen/privcmd where that has to do instead.
 #pragma once
 
 #include "domu-agent/guest_clock.h"
@@ -10,5 +10,5 @@
 void xp_driver_load(void);
 /** Start the driver and put its pages in @hello. Returns a descriptor, or -1 without a driver. */
 int xp_driver_open(struct xenprof_hello *hello);
-/** Read Xen's clock, if there is a driver and Xen allows it. */
+/** Read Xen's clock, if the kernel and Xen allow it. */
 bool xp_driver_set_clock(int driver, struct xp_guest_clock *clock);

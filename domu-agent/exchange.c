@@ -6,7 +6,7 @@
 
 #include "domu-agent/driver.h"
 
-// Without the driver: a quick run of questions about the time, then one now and then.
+// Where Xen's clock cannot be read: a quick run of questions about the time, then one now and then.
 #define FIRST_TIMES 8
 #define TIME_INTERVAL_NS (200 * XP_NS_PER_MS)
 #define TIME_PATIENCE_NS (5 * XP_NS_PER_S)
@@ -24,6 +24,8 @@ struct xp_error *xp_exchange_new(struct xp_live_kernel *kernel, const char *outp
 	exchange->driver = xp_driver_open(&hello);
 	exchange->answerer = xp_answerer_new(&exchange->out);
 	describer->kernel = kernel;
+	// Before HELLO, so that reading kallsyms is not in the profile.
+	xp_live_kernel_prepare(kernel, (struct xp_when){ xp_guest_now(), xp_guest_now() });
 	XP_TRY(xp_sideband_open(exchange->driver < 0, &describer->sideband));
 	describer->binaries = xp_binaries_new(&describer->sideband->tasks);
 	xp_wire_put(&exchange->out, XENPROF_MSG_HELLO, &hello, sizeof(hello), NULL, 0);

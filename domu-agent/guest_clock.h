@@ -15,7 +15,7 @@ struct xp_when {
 /** All zeros knows nothing. */
 struct xp_guest_clock {
 	bool is_set;
-	bool is_exact; // it was read by the driver, and not asked of dom0
+	bool is_exact; // it was read by the driver
 	uint64_t xen_ns;
 	struct xp_when when; // of xen_ns
 };
