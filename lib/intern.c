@@ -16,7 +16,8 @@ static inline size_t size_of_key(const struct xp_intern *set, uint32_t id)
 	return set->ends.items[id - 1] - (id > 1 ? set->ends.items[id - 2] : 0) - 1;
 }
 
-static inline uint64_t hash_of(const struct xp_intern *set, const void *key, size_t size)
+static inline __attribute__((always_inline)) uint64_t hash_of(const struct xp_intern *set,
+                                                              const void *key, size_t size)
 {
 	return XXH3_64bits_withSeed(key, size, set->seed);
 }
@@ -39,7 +40,7 @@ slot_for(const struct xp_intern *set, uint64_t hash, const void *key, size_t siz
 	}
 }
 
-static void rehash(struct xp_intern *set)
+static __attribute__((noinline)) void rehash(struct xp_intern *set)
 {
 	if (!set->slots)
 		set->seed = arc4random();
@@ -86,9 +87,9 @@ static inline __attribute__((always_inline)) uint32_t add(struct xp_intern *set,
 	return place(set, hash_of(set, key, size), key, size);
 }
 
-void xp_intern_all(struct xp_intern *set, const void *keys, size_t count, uint32_t *ids)
+static inline __attribute__((always_inline)) void add_all(struct xp_intern *set, const void *keys,
+                                                          size_t size, size_t count, uint32_t *ids)
 {
-	const size_t size = set->key_size;
 	uint64_t hashes[LOOKAHEAD];
 
 	for (size_t done = 0; done < count; done += LOOKAHEAD) {
@@ -113,10 +114,18 @@ void xp_intern_all(struct xp_intern *set, const void *keys, size_t count, uint32
 	}
 }
 
-uint32_t xp_intern(struct xp_intern *set, const void *key)
+// With a constant size, hash and comparison are a few steps. These are of sites, and of stacks.
+__attribute__((flatten)) void xp_intern_all(struct xp_intern *set, const void *keys, size_t count,
+                                            uint32_t *ids)
 {
-	// Stacks and trees have such keys, and a constant size makes hash and comparison a few
-	// steps.
+	if (set->key_size == 40)
+		add_all(set, keys, 40, count, ids);
+	else
+		add_all(set, keys, set->key_size, count, ids);
+}
+
+__attribute__((flatten)) uint32_t xp_intern(struct xp_intern *set, const void *key)
+{
 	return set->key_size == 8 ? add(set, key, 8) : add(set, key, set->key_size);
 }
 

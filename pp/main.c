@@ -1,15 +1,23 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The xenprof command: the table of its subcommands.
 #include <errno.h>
+#include <limits.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "pp/commands.h"
 #include "pp/delegate.h"
 #include "pp/opcontrol/opcontrol.h"
 #include "pp/output.h"
 #include "pp/top/top.h"
+
+#define HUGE_HEAP_BYTES (96 << 20)
+#define MAX_HEAP_BLOCK_BYTES (16 << 20) // larger ones grow by mremap(), with no copy
 
 /** These need Xen's libraries, which this program does not link. */
 static const struct delegated {
@@ -48,11 +56,25 @@ static void print_help(void)
 	puts("\n`xenprof COMMAND --help` lists a command's options.");
 }
 
+/** Page faults are otherwise a fifth of a large report's time. Memory that is not used is free. */
+static void put_heap_in_huge_pages(void)
+{
+	mallopt(M_MMAP_THRESHOLD, MAX_HEAP_BLOCK_BYTES);
+	mallopt(M_TRIM_THRESHOLD, 2 * HUGE_HEAP_BYTES);
+	mallopt(M_MMAP_MAX, 0);
+	XP_AUTO_FREE void *heap = aligned_alloc(getpagesize(), HUGE_HEAP_BYTES);
+
+	mallopt(M_MMAP_MAX, INT_MAX);
+	if (heap)
+		madvise(heap, HUGE_HEAP_BYTES, MADV_HUGEPAGE);
+}
+
 static struct xp_error *run(const struct xp_command *command, const char *title, int argc,
                             const char **argv)
 {
 	// A closed pipe should end us quietly, even if our parent ignores the signal.
 	signal(SIGPIPE, SIG_DFL);
+	put_heap_in_huge_pages();
 	return xp_command_run(command, title, argc, argv);
 }
 
@@ -90,6 +112,8 @@ static struct xp_error *dispatch(int argc, const char **argv)
 
 int main(int argc, const char **argv)
 {
+	// Only this thread prints.
+	__fsetlocking(stdout, FSETLOCKING_BYCALLER);
 	struct xp_error *error = dispatch(argc, argv);
 
 	if (!error && (fflush(stdout) || ferror(stdout)))

@@ -81,7 +81,18 @@ void xp_json_print(struct json_object *value, FILE *out)
 
 void xp_json_print_string(const char *text, FILE *out)
 {
-	xp_json_print(json_object_new_string(text), out);
+	const char *plain = text;
+
+	// An object for each cell would be most of a long table's time.
+	while ((unsigned char)*plain >= ' ' && *plain != '"' && *plain != '\\' && *plain != '<')
+		plain++;
+	if (*plain) {
+		xp_json_print(json_object_new_string(text), out);
+		return;
+	}
+	putc('"', out);
+	fputs(text, out);
+	putc('"', out);
 }
 
 /** As %.Nf, which is too slow for tables with a row to each address. */
@@ -239,13 +250,17 @@ static void print_json(const struct xp_table *table, FILE *out)
 {
 	char buffer[NUMBER_BYTES];
 
+	g_auto(GStrv) keys = g_new0(char *, table->columns.count + 1);
+
+	for (size_t i = 0; i < table->columns.count; i++)
+		keys[i] = g_strdup_printf("%s\"%s\":", i ? "," : "", table->columns.items[i].name);
 	putc('[', out);
 	for (ptrdiff_t row = 0; row < count_rows(table); row++) {
 		fputs(row ? ",\n  {" : "\n  {", out);
 		for (size_t i = 0; i < table->columns.count; i++) {
 			const char *text = cell_text(table, row, i, XP_FORMAT_JSON, buffer);
 
-			fprintf(out, "%s\"%s\":", i ? "," : "", table->columns.items[i].name);
+			fputs(keys[i], out);
 			if (table->columns.items[i].type == XP_COLUMN_TEXT)
 				xp_json_print_string(text, out);
 			else
