@@ -33,19 +33,20 @@ struct tracepoint *xenprof_find_tracepoint(const char *name)
 
 static __always_inline void describe(struct xenprof_context *context, struct task_struct *task)
 {
+	const unsigned long top = (unsigned long)task_stack_page(task) + THREAD_SIZE;
+	const unsigned long *user_sp = &task_pt_regs(task)->sp;
 	const struct mm_struct *mm = task->mm;
-	unsigned long user_sp_address = 0;
 
-	/* A thread with no memory of its own runs on a stranger's page tables. */
-	if (mm) {
-		user_sp_address = (unsigned long)&task_pt_regs(task)->sp;
-		WRITE_ONCE(context->user_stack_end, mm->start_stack);
-	}
-	WRITE_ONCE(context->user_sp_address, user_sp_address);
-	WRITE_ONCE(context->opaque[XENPROF_WORD_TOP],
-	           (unsigned long)task_stack_page(task) + THREAD_SIZE);
+	WRITE_ONCE(context->opaque[XENPROF_WORD_TOP], top);
 	WRITE_ONCE(context->pid, task->tgid);
 	WRITE_ONCE(context->tid, task->pid);
+	/* A thread with no memory of its own runs on a stranger's page tables. */
+	if (!mm) {
+		WRITE_ONCE(context->user_sp_address, 0);
+		return;
+	}
+	WRITE_ONCE(context->user_stack_end, mm->start_stack);
+	WRITE_ONCE(context->user_sp_address, (unsigned long)user_sp);
 }
 
 /*
