@@ -98,6 +98,7 @@ void xp_domains_drop(struct xp_domains **domains)
 		free((char *)domain->info.note);
 		free(domain->vcpus.items);
 		free(domain->visit.token);
+		free(domain->start_time);
 		free(domain);
 	}
 	free((*domains)->all.items);
@@ -124,6 +125,18 @@ static void adopt_stub_domain(struct xp_domains *domains, struct xp_live_domain 
 	stub->info.owner = xp_domains_discover(domains, domid)->info.id;
 }
 
+/** A kexec keeps the domid and UUID, but xl then introduces the domain with a new start time. */
+static bool has_new_start_time(const struct xp_host *host, struct xp_live_domain *domain)
+{
+	XP_AUTO_FREE char *vm =
+		domain->hvm ? xp_host_read(host, "/local/domain/%u/vm", domain->info.domid) : NULL;
+	XP_AUTO_FREE char *started = vm ? xp_host_read(host, "%s/start_time", vm) : NULL;
+
+	if (!domain->start_time)
+		domain->start_time = XP_TAKE(started);
+	return started && strcmp(started, domain->start_time);
+}
+
 static struct xp_live_domain *admit(struct xp_domains *domains, const xc_domaininfo_t *info)
 {
 	struct xp_live_domain *domain =
@@ -132,6 +145,7 @@ static struct xp_live_domain *admit(struct xp_domains *domains, const xc_domaini
 	domain->hvm = info->flags & XEN_DOMINF_hvm_guest;
 	domain->info.type = type_of(info);
 	memcpy(domain->info.uuid, info->handle, sizeof(domain->info.uuid));
+	has_new_start_time(domains->host, domain);
 	adopt_stub_domain(domains, domain);
 	xp_writer_domain(domains->writer, &domain->info);
 	domains->hooks.started(domains->hooks.context, domain);
@@ -164,7 +178,8 @@ struct xp_error *xp_domains_refresh(struct xp_domains *domains)
 		const xc_domaininfo_t *info = bsearch(&domain->info.domid, list.items, list.count,
 		                                      sizeof(*info), compare_domid);
 
-		if (!info || memcmp(info->handle, domain->info.uuid, sizeof(info->handle)))
+		if (!info || memcmp(info->handle, domain->info.uuid, sizeof(info->handle)) ||
+		    (domains->saw_introduction && has_new_start_time(domains->host, domain)))
 			bury(domains, domain);
 	}
 	for (size_t i = 0; !error && i < list.count; i++) {
@@ -174,6 +189,7 @@ struct xp_error *xp_domains_refresh(struct xp_domains *domains)
 		if ((!known || known->info.end_ns) && (first || list.items[i].cpu_time))
 			admit(domains, &list.items[i]);
 	}
+	domains->saw_introduction = false;
 	free(list.items);
 	return error;
 }

@@ -24,6 +24,7 @@ struct xp_domains {
 	struct xp_lists *lists;
 	struct xp_domain_hooks hooks;
 	uint64_t round;
+	bool saw_introduction; // of a domain to xenstore, since the last refresh
 };
 
 /** Check the user's lists against the running domains. Nothing else is touched. */

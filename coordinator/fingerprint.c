@@ -161,6 +161,10 @@ struct xp_error *xp_fingerprint_domain(xc_interface *xen, xenforeignmemory_handl
 		hvm ? read_gate(&space, vcpu.idt, PAGE_FAULT_VECTOR) : vcpu.page_fault_entry;
 	if (out->banner)
 		return out->syscall_entry && out->page_fault_entry ? NULL : not_yet(domid);
+	// A kexec leaves the last kernel's entry point set while loaders run.
+	if (vcpu.ip < HIGH_KERNEL_START && vcpu.syscall_entry >= HIGH_KERNEL_START &&
+	    !out->notes[0].address)
+		return not_yet(domid);
 	if (vcpu.in_kernel && vcpu.ip < HIGH_KERNEL_START)
 		xp_scan_kernel(&space, vcpu.ip - XP_MIN(vcpu.ip, UNIKERNEL_REACH),
 		               2 * UNIKERNEL_REACH / XP_PAGE_BYTES, out);

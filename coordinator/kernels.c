@@ -15,6 +15,7 @@
 
 // A guest in its boot loader shows no build-id yet. The pauses double up to this many seconds.
 #define MAX_RETRY_SHIFT 4
+#define KEXEC_NS (2 * XP_NS_PER_S)
 #define TRIES_FOR_BUILD_ID 12
 #define RESOLVER_NO_IMAGE "no image: give one with --passive-images=%s=FILE, here or to `report`"
 
@@ -231,7 +232,11 @@ void xp_kernels_adopt(struct xp_kernels *kernels, struct xp_live_domain *domain)
 		return;
 	}
 	domain->fingerprint.wanted = true;
-	identify(kernels, domain);
+	// After a kexec the old kernel still runs for a moment.
+	if (domain->predecessor)
+		domain->fingerprint.next_try_ns = xp_monotonic_ns() + KEXEC_NS;
+	else
+		identify(kernels, domain);
 }
 
 void xp_kernels_tick(struct xp_kernels *kernels)

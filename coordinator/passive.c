@@ -193,15 +193,6 @@ static void answer(struct xp_passive *passive, const struct xenprof_question *qu
 	               frames, trace.depth);
 }
 
-static bool is_whole_capture(const struct xenprof_capture *capture, size_t size)
-{
-	uint64_t needed = sizeof(*capture);
-
-	for (int i = 0; size >= sizeof(*capture) && i < XENPROF_NR_SEGMENTS; i++)
-		needed += capture->segments[i].size;
-	return size >= needed;
-}
-
 bool xp_passive_handle(struct xp_passive *passive, const struct xp_message *message)
 {
 	const struct xenprof_question *question = message->body;
@@ -212,8 +203,8 @@ bool xp_passive_handle(struct xp_passive *passive, const struct xp_message *mess
 		const struct xenprof_capture *capture = (const void *)(question + 1);
 
 		answer(passive, question,
-		       is_whole_capture(capture, message->size - sizeof(*question)) ? capture
-		                                                                    : NULL);
+		       xp_capture_is_whole(capture, message->size - sizeof(*question)) ? capture
+		                                                                       : NULL);
 	} else if (message->type == XENPROF_MSG_START && message->size >= sizeof(*start)) {
 		passive->stacks = start->stacks;
 	} else if (message->type == XENPROF_MSG_BIND &&

@@ -111,6 +111,8 @@ static void take_watch_events(struct xp_session *session)
 		if (!event)
 			break;
 		session->domains_changed |= !strcmp(event[XS_WATCH_TOKEN], DOMAINS_WATCH);
+		session->parts.domains->saw_introduction |=
+			!strcmp(event[XS_WATCH_PATH], "@introduceDomain");
 		xp_agents_watch_fired(session->agents, event[XS_WATCH_PATH], event[XS_WATCH_TOKEN]);
 	}
 }

@@ -97,18 +97,6 @@ static struct xp_error *on_start(struct xp_exchange *exchange, const struct xp_m
 	                              &exchange->recording);
 }
 
-static bool is_whole_capture(const struct xenprof_capture *capture, size_t size)
-{
-	uint64_t needed = sizeof(*capture);
-
-	for (size_t i = 0; size >= sizeof(*capture) && i < XENPROF_NR_SEGMENTS; i++) {
-		if (capture->segments[i].size % 8)
-			return false;
-		needed += capture->segments[i].size;
-	}
-	return needed <= size;
-}
-
 static uint32_t define_frame(struct xp_answerer *answerer, const struct xp_place *place)
 {
 	uint32_t none = 0;
@@ -146,7 +134,7 @@ static struct xp_error *on_sample(struct xp_exchange *exchange, const struct xp_
 
 	if (!exchange->has_started || message->size < sizeof(*question) ||
 	    question->layer > XENPROF_LAYER_USER || question->event >= exchange->start.nr_events ||
-	    (capture && !is_whole_capture(capture, message->size - sizeof(*question))))
+	    (capture && !xp_capture_is_whole(capture, message->size - sizeof(*question))))
 		return malformed(message);
 	xp_describe(&exchange->describer, question, capture, &exchange->description);
 	answer(exchange->answerer, question->id, &exchange->description);

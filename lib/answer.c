@@ -23,6 +23,18 @@ struct xp_answerer {
 	struct cached_frame cache[1 << CACHE_BITS];
 };
 
+bool xp_capture_is_whole(const struct xenprof_capture *capture, size_t size)
+{
+	uint64_t needed = sizeof(*capture);
+
+	for (size_t i = 0; size >= sizeof(*capture) && i < XENPROF_NR_SEGMENTS; i++) {
+		if (capture->segments[i].size % 8)
+			return false;
+		needed += capture->segments[i].size;
+	}
+	return needed <= size;
+}
+
 struct xp_answerer *xp_answerer_new(struct xp_wire *wire)
 {
 	struct xp_answerer *answerer = xp_alloc(1, sizeof(*answerer));

@@ -14,6 +14,9 @@ struct xp_named_frame {
 	uint32_t layer;
 };
 
+/** Whether @size bytes, which followed a question, hold @capture and all its segments. */
+bool xp_capture_is_whole(const struct xenprof_capture *capture, size_t size);
+
 /** Messages are queued on @wire, which must outlive the answerer. */
 struct xp_answerer *xp_answerer_new(struct xp_wire *wire);
 void xp_answerer_drop(struct xp_answerer **answerer);

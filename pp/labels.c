@@ -127,12 +127,13 @@ struct xp_cause_labels xp_labels_of_cause(struct xp_profile *profile,
 	return labels->of_cause.items[index];
 }
 
-/** Add a number to each label that two domains share: the domid, or else its place in the file. */
+/** Add a number to each label that two domains share: the domid, or else a count of its lives. */
 static void tell_domains_apart(struct xp_profile *profile, bool by_domid)
 {
 	const struct xp_recording *recording = profile->recording;
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) shared = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) lives = g_hash_table_new(NULL, NULL);
 
 	for (uint32_t i = 1; i < recording->domains.count; i++)
 		if (!g_hash_table_add(seen, (void *)profile->domains[i].label))
@@ -140,10 +141,13 @@ static void tell_domains_apart(struct xp_profile *profile, bool by_domid)
 	for (uint32_t i = 1; i < recording->domains.count; i++) {
 		const char **label = &profile->domains[i].label;
 
-		if (i != profile->host && g_hash_table_contains(shared, *label))
-			*label = xp_label_format(profile, "%s#%u", *label,
-			                         by_domid ? recording->domains.items[i].info.domid
-			                                  : i);
+		if (i == profile->host || !g_hash_table_contains(shared, *label))
+			continue;
+		const uint32_t life = GPOINTER_TO_UINT(g_hash_table_lookup(lives, *label)) + 1;
+
+		g_hash_table_insert(lives, (void *)*label, GUINT_TO_POINTER(life));
+		*label = xp_label_format(profile, by_domid ? "%s#%u" : "%s.%u", *label,
+		                         by_domid ? recording->domains.items[i].info.domid : life);
 	}
 }
 
