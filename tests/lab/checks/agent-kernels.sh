@@ -25,6 +25,18 @@ for domain in receiver sender; do
 done
 check_fork_loop
 
+# Lockdown refuses the unsigned driver and /proc/kcore.
+domain=locked
+cp "$(lab-image writer vmlinuz)" /tmp/vmlinuz
+lab-guest $domain --type pvh --memory 400 --kernel-args lockdown=confidentiality --file /tmp/vmlinuz \
+	-- xenprof-agent --vmlinux=/tmp/vmlinuz
+await_agent $domain
+record_workload urandom "timeout 3 $urandom_loop; true"
+select_stacks
+between "under lockdown, kernel stacks come from the image" \
+	"$(stack_percent ';entry_SYSCALL_64.*;vfs_read;.*chacha_permute' chacha_permute)" 95 100
+xl destroy $domain
+
 domain=writer
 # Paths from main on, as percentages. perf's timer cannot fire in Xen or with interrupts off, so it
 # gives that time to the code that resumes; ours is folded likewise. Aliases and thunks are evened out.
@@ -36,13 +48,13 @@ share_paths() {
 		sort -rn
 }
 
-lab-exec writer 'perf record -q -F 499 --call-graph dwarf,2048 -o /tmp/perf.data planted steady 8 &&
-	perf script -i /tmp/perf.data --no-inline -F ip,sym 2>/dev/null | awk "
+# Both watch one run, since under emulation the mix differs by a point or two from run to run.
+record_workload steady 'perf record -q -F 463 --call-graph dwarf,2048 -o /tmp/perf.data planted steady 16'
+lab-exec writer 'perf script -i /tmp/perf.data --no-inline -F ip,sym 2>/dev/null | awk "
 		NF { path = \$2 \";\" path }
 		!NF { paths[path]++; path = \"\" }
 		END { for (p in paths) print \";\" substr(p, 1, length(p) - 1), paths[p] }"' |
 	share_paths >/tmp/perf.paths
-record_workload steady 'planted steady 8'
 select_rows layer --process=steady
 echo "# writer: Xen has $(percent '.layer == "xen"' true)% of the steady workload, which perf gives to the guest"
 select_stacks --process=steady

@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2016
-# lab-more:
+# lab:
 # An agent with no driver, its own recording, and its return after a restore.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# lab-more:
+# lab:
 # dom0's work for guests' networks and disks, on their bills.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
@@ -7,16 +7,21 @@
 . /checks/naming-lib.sh
 
 sink='nc -ll -p 5001 -e dd of=/dev/null bs=64k 2>/dev/null'
+# Broadcasts would be work for the idle guest, and rightly billed.
+echo 1 >/proc/sys/net/ipv6/conf/default/disable_ipv6
 lab-guest sender --type pv --kernel 5.10 --net --kernel-args ipv6.disable=1
 lab-guest receiver --type pvh --kernel 6.12 --net --kernel-args ipv6.disable=1
 lab-guest writer --type pvh --disk
-lab-guest idle --net --disk --kernel-args ipv6.disable=1
+lab-guest idle --net --kernel-args ipv6.disable=1
+for kind in unicast multicast broadcast; do
+	echo 0 >"/sys/class/net/vif$(xl domid idle).0/brport/${kind}_flood"
+done
 
 domain=Domain-0 file=/tmp/between.xp
 in_poll='.symbol | test("^xenvif_(poll|tx_)")'
 lab-exec receiver "$sink >/dev/null &"
 lab-exec sender "ping -c 1 10.99.0.$(xl domid receiver); ping -c 1 10.99.0.254" >/dev/null
-xenprof start -q -o $file --no-stacks
+xenprof start -q -o $file --no-stacks -F 2000
 lab-exec sender "timeout 4 nc 10.99.0.$(xl domid receiver) 5001 </dev/zero" >/dev/null
 lab-exec writer 'timeout 3 dd if=/dev/zero of=/dev/xvdb bs=4k oflag=direct' >/dev/null
 xenprof stop >/dev/null
@@ -32,13 +37,17 @@ for guest in sender receiver writer; do
 	between "$guest's bill has milliseconds of dom0's" \
 		"$(query $file domain ".bill[] | select(.domain == \"$guest\").backend_ms")" 20 1e9
 done
+same "dom0's agent has read its kernel's symbols beforehand" \
+	"$(samples '.process == "xenprof-agent" and (.symbol | test("kallsyms"))')" 0
 same "the idle guest is billed nothing" "$(samples '.serves == "idle"')" 0
 
-# With dom0 as the other end, whatever netback polls is the sender's.
+# With dom0 as the other end, whatever netback polls is the sender's. blkback's thread for the
+# writer would go on waking ten times a second, which is rightly billed.
+xl destroy writer
 file=/tmp/alone.xp
 sh -c "exec $sink" &
 listener=$!
-xenprof start -q -o $file --no-stacks
+xenprof start -q -o $file --no-stacks -F 2000
 lab-exec sender "timeout 3 nc 10.99.0.254 5001 </dev/zero" >/dev/null
 xenprof stop >/dev/null
 kill $listener
@@ -47,10 +56,34 @@ between "polling under any thread is billed to the guest that sent" \
 	"$(percent '.serves == "sender"' "$in_poll")" 95 100
 same "and to no other" "$(samples '.serves != "sender" and .serves != ""')" 0
 
-# An HVM guest's QEMU is busy while it boots.
+# A driver domain may bill the guest whose disk it holds, and no other.
+lab-guest store --agent
+lab-exec store 'modprobe -a loop xen-blkback && truncate -s 16M /tmp/disk && losetup /dev/loop0 /tmp/disk'
+xl block-attach idle vdev=xvdc,backend=store,backendtype=phy,target=/dev/loop0
+lab-exec store xenstore-write "backend/vbd/$(xl domid idle)/51744/physical-device" 7:0
+lab-exec idle 'modprobe xen-blkfront; until [ -e /dev/xvdc ]; do sleep 0.1; done'
+lab-exec store "printf '%s\n' '#!/bin/sh' 'while :; do :; done' >/tmp/qemu && chmod +x /tmp/qemu"
+await_agent store
+domain=store file=/tmp/driver-domain.xp
+xenprof start -q -o $file --no-stacks -F 2000 --active-domains=store
+lab-exec idle 'timeout 3 dd if=/dev/xvdc of=/dev/null bs=512 iflag=direct' >/dev/null
+lab-exec store "timeout 1 /tmp/qemu -xen-domid $(xl domid sender)" >/dev/null
+xenprof stop >/dev/null
+select_work serves,process,symbol
+between "a driver domain's blkback is billed to its guest" \
+	"$(percent '.serves == "idle"' '(.process | test("xvdc")) and (.symbol | test("blk"))')" 95 100
+named "it claims to be another guest's QEMU" '.process == "qemu"'
+same "and is not believed" "$(samples '.serves == "sender"')" 0
+xl destroy store
 xl destroy idle
+
+# An HVM guest's QEMU is busy while it boots.
+domain=Domain-0
 file=/tmp/hvm.xp
 xenprof record -q -o $file --no-stacks -- lab-guest emulated --type hvm
-select_work serves,process
-between "QEMU is billed to its guest" "$(percent '.serves == "emulated"' '.process | test("^qemu")')" 99 100
+select_work serves,process,layer
+between "QEMU is billed to its guest, from its start" \
+	"$(percent '.serves == "emulated"' '(.process | test("qemu")) and .layer == "user"')" 99 100
+between "and so is its time in the kernel and Xen, but for interrupts that land on it" \
+	"$(percent '.serves == "emulated"' '.process | test("qemu")')" 90 100
 finish

@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Checks the lab's counters with drivers that are not ours: Xen's vPMU under Linux's perf.
 # lab-more: --xen stock --xen-args vpmu=on --cpu zen
-# It is written for --cpu amd and --cpu intel too, but has not run on them.
+# lab-more: --xen stock --xen-args vpmu=on --cpu intel
+# lab-more: --xen stock --xen-args vpmu=on --cpu amd
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
 

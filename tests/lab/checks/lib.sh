@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # What check scripts share, in the lab's dom0 and in tests/cli. They print TAP for tests/run.
 
-failures=0
+failures=0 file='' domain=''
 
 # check NAME COMMAND...: passes if COMMAND does. Its output is shown on failure.
 check() {
@@ -55,6 +55,42 @@ query() {
 	xenprof report "$1" --by="$2" --format=json | jq -r "$3"
 }
 
+# select_rows KEYS [FILTER...]: keep the rows of $file, or of $domain in it, for the calls below.
+select_rows() {
+	rows_keys=$1
+	shift
+	rows=$(xenprof report "$file" ${domain:+"--domain=$domain"} --by="$rows_keys" --format=json "$@" |
+		jq -c '.rows')
+}
+
+# samples CONDITION: how many of the selected rows' samples meet a jq condition.
+samples() {
+	echo "$rows" | jq "map(select($1).samples) | add // 0"
+}
+
+# percent CONDITION AMONG: the share of the samples that meet AMONG which meet CONDITION too.
+percent() {
+	echo "$rows" | jq "map(select($2)) | (map(.samples) | add) as \$all |
+		(map(select($1).samples) | add // 0) * 1000 / \$all | round / 10"
+}
+
+# named NAME CONDITION
+named() {
+	between "${domain:+$domain: }$1" "$(samples "$2")" 3 1e9
+}
+
+# The same for folded stacks.
+select_stacks() {
+	stacks=$file.folded
+	xenprof export "$file" --format=folded ${domain:+"--domain=$domain"} "$@" >"$stacks"
+}
+
+# stack_percent PATTERN AMONG: the share of the stacks that match AMONG which match PATTERN too.
+stack_percent() {
+	awk -v pattern="$1" -v among="$2" '$0 ~ among { all += $NF; if ($0 ~ pattern) some += $NF }
+		END { if (all) printf "%.1f\n", 100 * some / all }' "$stacks"
+}
+
 # await SECONDS COMMAND...: waits until COMMAND succeeds.
 await() {
 	await_end=$(($(date +%s) + $1))
@@ -73,6 +109,13 @@ finish() {
 }
 
 # The rest is for the lab's dom0.
+
+# await_agent DOMAIN...
+await_agent() {
+	for guest; do
+		await 30 xenstore-exists "/local/domain/$(xl domid "$guest")/data/xenprof/agent"
+	done
+}
 
 # keep_busy GUEST [COMMAND-LINE]: replaces what the last call left running in the guest.
 keep_busy() {
@@ -111,9 +154,9 @@ value() {
 	query "$1" domain,layer "$2"
 }
 
-# hottest FILE DOMAIN: the domain's top kernel function.
+# hottest FILE DOMAIN [OPTION]: the domain's top kernel function.
 hottest() {
-	xenprof report "$1" --by=symbol --domain="$2" --layer=kernel --format=json | jq -r '.rows[0].symbol'
+	xenprof report "$1" --by=symbol --domain="$2" --layer=kernel --format=json ${3+"$3"} | jq -r '.rows[0].symbol'
 }
 
 # is_whole FILE: it ended cleanly, and every sample taken is either in it or counted as lost.

@@ -1,8 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-3.0-or-later
 # The sampler as a live patch in Debian's own Xen, and what a careless one would do to it.
-# lab: --xen stock --xen-args watchdog
-# By hand, add --series 4.20, or --dom0-args lab.long=1 for the cycles and the packages.
+# lab: --xen stock --xen-args watchdog --timeout 1200
+# lab-more: --xen stock --xen-args watchdog --series 4.20
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
 
@@ -13,16 +13,6 @@ payload=$(lab-image xen livepatch)
 
 patches() {
 	xen-livepatch list | awk '/APPLIED|CHECKED/ { print $1 }' | xargs
-}
-
-samples() {
-	query "$1" "$2" "[.rows[] | select($3) | .samples] | add // 0"
-}
-
-# The NMIs that CPU 0 has taken.
-nmis() {
-	xl debug-keys n
-	xl dmesg -c | awk '$2 == "0" && NF == 3 { count = $3 } END { print count }'
 }
 
 free_pages() {
@@ -48,12 +38,19 @@ check "and Xen itself refuses it" sh -c '! xen-livepatch upload other other.live
 mkdir -p /var/lib/xenprof
 cp "$payload" "/var/lib/xenprof/sampler-$(xenprof --version | awk '{ print $NF }')-$id.livepatch"
 for source in counters timer; do
-	check "record loads the payload by itself ($source)" xenprof record -d 3 --source=$source -o $source.xp
+	file=$source.xp
+	check "record loads the payload by itself ($source)" xenprof record -d 3 --source=$source -o $file
 	same "and leaves no patch behind" "$(patches)" ''
-	between "Xen's functions are named" "$(samples $source.xp layer,symbol \
-		'.layer == "xen" and (.symbol | test("page|mmu|l1e"))')" 3 1e9
-	between "and its hypercalls" "$(samples $source.xp hypercall '.hypercall | tostring | test("mmu")')" 3 1e9
+	select_rows symbol,hypercall --layer=xen
+	named "Xen's functions are named" '.symbol | test("page|mmu|l1e")'
+	named "and its hypercalls" '.hypercall | tostring | test("mmu")'
 done
+if [ "$series" != 4.17 ]; then
+	file=cfi.xp
+	xenprof record -q -d 3 --xen="$(lab-image xen)" -o $file
+	select_rows xen_end --layer=xen
+	between "Debian's xen-syms unwinds Xen by CFI, in percent" "$(percent '.xen_end == "complete"' true)" 90 100
+fi
 same "hypfs is as it was" "$(xenhypfs ls /)" "$root_listing"
 refuses "a session that cannot start fails" 'event' xenprof record -e no-such-event -d 1 -o bad.xp
 same "and unloads its payload" "$(patches)" ''
@@ -73,7 +70,9 @@ xl vcpu-pin busy 0 1
 sleep 2
 xenprof stop >/dev/null 2>&1
 xl vcpu-pin busy 0 all
-between "a CPU that comes online is sampled" "$(samples online.xp cpu '(.cpu | tostring) == "1"')" 10 1e9
+file=online.xp
+select_rows cpu --cpu=1
+between "a CPU that comes online is sampled" "$(samples true)" 10 1e9
 
 xenprof record --no-stacks -o killed.xp 2>/dev/null &
 await 30 xenprof status
@@ -88,12 +87,6 @@ refuses "and will not load a second" 'already has' xenprof sampler load
 record -d 0.2 -o kept.xp >/dev/null
 same "through a session" "$(patches)" xenprof
 check "until unload" xenprof sampler unload
-
-if ! grep -q lab.long=1 /proc/cmdline; then
-	skip "$cycles load cycles, the watchdog after them, and the packages" \
-		"they have not yet run to the end; ask for them with --dom0-args lab.long=1"
-	finish
-fi
 
 before=$(free_pages) failed=0
 between "Xen tells its free pages" "$before" 1000 1e9
@@ -112,7 +105,7 @@ before=$(nmis)
 taskset 1 timeout 3 sh -c 'while :; do :; done' 2>/dev/null &
 taskset 2 timeout 3 sh -c 'while :; do :; done' 2>/dev/null
 wait $! 2>/dev/null
-between "the watchdog still ticks" $(($(nmis) - before)) 1 100
+between "the watchdog still ticks" $(($(nmis) - before)) 2 100
 
 # shellcheck source=tests/lab/checks/packages.sh
 [ "$series" != 4.17 ] || . /checks/packages.sh

@@ -2,7 +2,7 @@
 # Checks of an agent's names and stacks, shared by the lab and the native tests. Each works on the
 # recording $file and the domain $domain, and follows lib.sh.
 
-: "${file=}" "${domain=}"
+: "${file=}" "${domain=}" "${rows=}" "${stacks=}"
 
 # A command line that runs each workload that check_names looks for.
 # shellcheck disable=SC2016,SC2034 # for the shell that runs it
@@ -18,42 +18,6 @@ name_workloads='
 		cp $(command -v planted) $dir && mount --bind $dir /tmp &&
 		/tmp/contained 1e8 && /tmp/planted jit 0.6 && sleep 1"
 	rm -r "$dir"'
-
-# select_rows KEYS [FILTER...]: keep the domain's rows for the calls below.
-select_rows() {
-	rows_keys=$1
-	shift
-	rows=$(xenprof report "$file" --domain="$domain" --by="$rows_keys" --format=json "$@" |
-		jq -c '.rows')
-}
-
-# samples CONDITION: how many of the selected rows' samples meet a jq condition.
-samples() {
-	echo "$rows" | jq "map(select($1).samples) | add // 0"
-}
-
-# percent CONDITION AMONG: the share of the samples that meet AMONG which meet CONDITION too.
-percent() {
-	echo "$rows" | jq "map(select($2)) | (map(.samples) | add) as \$all |
-		(map(select($1).samples) | add // 0) * 1000 / \$all | round / 10"
-}
-
-# named NAME CONDITION
-named() {
-	between "$domain: $1" "$(samples "$2")" 3 1e9
-}
-
-# Keep the domain's folded stacks for the calls below.
-select_stacks() {
-	stacks=$file.folded
-	xenprof export "$file" --format=folded --domain="$domain" "$@" >"$stacks"
-}
-
-# stack_percent PATTERN AMONG: the share of the stacks that match AMONG which match PATTERN too.
-stack_percent() {
-	awk -v pattern="$1" -v among="$2" '$0 ~ among { all += $NF; if ($0 ~ pattern) some += $NF }
-		END { if (all) printf "%.1f\n", 100 * some / all }' "$stacks"
-}
 
 confused_twins() {
 	samples '.symbol | test("^twin_._never")'
@@ -100,13 +64,6 @@ check_user_stacks() {
 		"$(stack_percent 'in_thread;.*;in_handler ' 'in_handler ')" 99 100
 	between "$domain: and through JIT code" \
 		"$(stack_percent ';main;run_jit;LazyCompile' 'LazyCompile[^;]*$')" 95 100
-}
-
-# await_agent DOMAIN...
-await_agent() {
-	for guest; do
-		await 30 xenstore-exists "/local/domain/$(xl domid "$guest")/data/xenprof/agent"
-	done
 }
 
 # record_workload NAME COMMAND-LINE [OPTION...]: into a new $file, while $domain runs the command.

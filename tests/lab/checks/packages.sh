@@ -12,10 +12,12 @@ rm /var/lib/xenprof/*
 cp /lab/debs/* /lab/driver-6.1/xenprof.ko /tmp
 agent=$(echo /tmp/xenprof-agent_*.deb)
 
-lab-guest web --file "$agent" --file /tmp/xenprof.ko -- dd if=/dev/urandom of=/dev/null
+lab-guest web --systemd --memory 400 --file "$agent" --file /tmp/xenprof.ko -- dd if=/dev/urandom of=/dev/null
 check "the agent's package installs in a guest" lab-exec web "$install $agent"
-check "with its unit" lab-exec web grep -x ExecStart=/usr/bin/xenprof-agent /lib/systemd/system/xenprof-agent.service
-lab-exec web 'insmod /tmp/xenprof.ko; setsid /usr/bin/xenprof-agent >/dev/console 2>&1 &'
+lab-exec web insmod /tmp/xenprof.ko
+await 60 lab-exec web systemctl is-active basic.target
+check "and systemd starts its unit" lab-exec web systemctl enable --now xenprof-agent
+await_agent web
 
 check "the packages install in dom0" sh -c "$install $agent /tmp/xenprof_*.deb"
 same "and provide the command" "$(which xenprof)" /usr/bin/xenprof
@@ -26,12 +28,14 @@ check "the DKMS package has the driver" sh -c 'dpkg-deb -c /tmp/xenprof-dkms_*.d
 
 cp /tmp/sampler.livepatch \
 	"/var/lib/xenprof/sampler-$(xenprof --version | awk '{ print $NF }')-$(xl info build_id).livepatch"
+lab-exec web 'planted ratio 20 >/dev/console 2>&1 &'
 check "record runs" xenprof record -d 5 --active-domains=web
+check "systemd stops the agent cleanly" lab-exec web 'systemctl stop xenprof-agent; ! systemctl is-failed xenprof-agent'
 xl pause web
-rows() {
-	query xenprof.data domain,layer,process,symbol "[.rows[] | select($1)] | length"
-}
-between "Xen's functions are named" "$(rows '.layer == "xen" and (.symbol | test("^[a-z_]+$"))')" 3 1e9
-between "and the guest's process and kernel" \
-	"$(rows '.domain == "web" and (.process | tostring | test("dd")) and (.symbol | test("chacha"))')" 1 1e9
+# shellcheck disable=SC2034 # for select_rows
+file=xenprof.data
+select_rows domain,layer,process,symbol
+named "Xen's functions are named" '.layer == "xen" and (.symbol | test("^[a-z_]+$"))'
+named "and the guest's process and kernel" '.domain == "web" and .process == "dd" and (.symbol | test("chacha"))'
+named "and its programs, from inside the unit's sandbox" '.domain == "web" and .symbol == "three_parts"'
 same "no patch is left" "$(xen-livepatch list | grep -E 'APPLIED|CHECKED')" ''

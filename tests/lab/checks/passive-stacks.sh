@@ -5,19 +5,14 @@
 . /checks/lib.sh
 
 fold() {
-	xenprof export "$1" --format=folded >/tmp/folded
-}
-
-# percent DOMAIN PATTERN: the share of the domain's folded stacks that match.
-percent() {
-	awk -v domain="$1;" -v pattern="$2" 'index($0, domain) == 1 {
-		all += $NF; if ($0 ~ pattern) some += $NF } END { print 100 * some / all }' /tmp/folded
+	file=$1
+	select_stacks --unit=samples
 }
 
 # has_stack DOMAIN PATTERN
 # shellcheck disable=SC2317 # called through check
 has_stack() {
-	grep "^$1;" /tmp/folded | grep -qE "$2"
+	grep "^$1;" "$stacks" | grep -qE "$2"
 }
 
 # reaching FILE DOMAIN KEY: the share of the domain's stacks whose end, by KEY, is an entry point.
@@ -99,15 +94,32 @@ for guest; do
 	xl destroy "$guest"
 done
 
+# The second kernel has another slide, so the first one's would give it wrong names.
+lab-guest again --type hvm --disk -- "$urandom_loop"
+tar -ch -C /lab/guest-6.1 vmlinuz initramfs | dd of=/run/lab/guests/again/disk bs=1M conv=notrunc 2>/dev/null
+lab-exec again tar -x -C /tmp -f /dev/xvdb
+xenprof start -q --no-stacks -o /share/kexec.xp --passive-images="again=$(lab-image again vmlinuz)"
+sleep 1
+lab-exec again "(sleep 1; kexec-now /tmp/vmlinuz /tmp/initramfs '$(cat /lab/kernel-args) \
+	rdinit=/bin/sh -- -c \"mount -t devtmpfs none /dev; $urandom_loop\"') >/dev/console 2>&1 &"
+# shellcheck disable=SC2317 # await calls it
+has_two_lives() {
+	sleep 2 && [ "$(query /share/kexec.xp domain,symbol \
+		'[.rows[] | select(.symbol == "chacha_permute" and .samples > 100)] | length')" = 2 ]
+}
+check "after a kexec a guest is a new life, with its names at the new slide" await 90 has_two_lives
+xenprof stop
+xl destroy again
+
 for guest in unikernel unikernel-fp; do
 	boot $guest pv $guest
 	check "$guest is recorded" xenprof record -d 1 -o /share/$guest.xp --passive-domains=$guest
 	xl destroy $guest
 	fold /share/$guest.xp
 	between "$guest: stacks have the planted callers, in percent" \
-		"$(percent $guest ';_start;unikernel_main[ ;]')" 97 100
+		"$(stack_percent ';_start;unikernel_main[ ;]' ^$guest)" 97 100
 	between "$guest: the innermost function is under them, in percent" \
-		"$(percent $guest ';_start;unikernel_main;outer;middle;inner ')" 30 100
+		"$(stack_percent ';_start;unikernel_main;outer;middle;inner ' ^$guest)" 30 100
 	check "$guest: so is the hypercall" has_stack $guest ';outer;middle;[^;]*xen_version'
 done
 refuses "another unikernel's file is refused" 'its code differs' \
@@ -121,9 +133,9 @@ for type in pv pvh hvm; do
 	xl destroy $type
 	fold /share/bad.xp
 	same "$type: each bad stack is sampled, and is one frame deep" \
-		"$(sed -n "s/^$type;\(\[[^;]*;\)*spin_\([a-z_]*\) .*/\2/p" /tmp/folded | sort -u | xargs)" \
+		"$(sed -n "s/^$type;\(\[[^;]*;\)*spin_\([a-z_]*\) .*/\2/p" "$stacks" | sort -u | xargs)" \
 		"ballooned in_xen mmio non_canonical unmapped wrapping"
-	same "$type: no stack has a second frame of the guest" "$(percent $type 'spin_.*spin_')" 0
+	same "$type: no stack has a second frame of the guest" "$(grep -c "^$type;.*spin_.*spin_" "$stacks")" 0
 done
 check "no domain lingers" await 5 sh -c 'xl list | wc -l | grep -qx 2'
 finish

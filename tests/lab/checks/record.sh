@@ -18,12 +18,6 @@ record() {
 	while_running "$busy" xenprof record -q $lists "$@"
 }
 
-# percent FILE KEYS ROWS-OF-INTEREST AMONG: a share of samples, by two jq conditions.
-percent() {
-	query "$1" "$2" "[.rows[] | select($4)] |
-		100 * (map(select($3).samples) | add // 0) / (map(.samples) | add)"
-}
-
 # account_percent FILE DOMAIN: its time a second, against what xen-account saw meanwhile.
 account_percent() {
 	value "$1" ".duration_ms as \$ms | .domains[] | select(.name == \"$2\") |
@@ -42,14 +36,14 @@ for source in counters timer; do
 		"$(value $file '[.rows[] | select(.samples > 0) | "\(.domain) \(.layer)"] as $rows |
 			["Xen xen", "Domain-0 user", "Domain-0 kernel", "Domain-0 xen", "pv kernel", "pv xen",
 			 "pvh kernel"] - $rows | join(", ")')" ""
-	between "$source: percent on the AMD exit label" \
-		"$(percent $file symbol '.symbol == "svm_stgi_label"' true)" 0 0.999
+	select_rows domain,layer,symbol
+	between "$source: percent on the AMD exit label" "$(percent '.symbol == "svm_stgi_label"' true)" 0 0.999
 	for guest in pv pvh; do
 		same "$source: ChaCha tops $guest" "$(hottest $file $guest)" chacha_permute
 	done
-	for domain in pv pvh; do
-		between "$source: $domain's time, as a percentage of Xen's account" \
-			"$(account_percent $file $domain)" 97 103
+	for guest in pv pvh; do
+		between "$source: $guest's time, as a percentage of Xen's account" \
+			"$(account_percent $file $guest)" 97 103
 	done
 	# Unlike the time above, this owes nothing to Xen's accounting.
 	between "$source: busy domains' samples times their period, as a percentage of their time" \
@@ -58,7 +52,7 @@ for source in counters timer; do
 	between "$source: the rows, as a percentage of both CPUs' time" \
 		"$(value $file '100 * ([.rows[].ms] | add) / (2 * .duration_ms)')" 99 101
 	between "$source: percent of Xen's and dom0's kernel samples with a name, with no option" \
-		"$(percent $file domain,layer,symbol '.symbol | test("^0x") | not' \
+		"$(percent '.symbol | test("^0x") | not' \
 			'.layer == "xen" or .domain == "Domain-0" and .layer == "kernel"')" 98 100
 done
 between "an idle guest is blocked, in percent" \

@@ -1,13 +1,15 @@
-# shellcheck shell=sh
-# lab-more:
+# shellcheck shell=sh disable=SC2016,SC2317
+# lab:
 # Reports on real recordings: names given afterwards, annotate, diff and the exports.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
 
 cd /share || exit
-lab-guest web --agent -- 'while :; do /bin/true; done' &
-lab-guest db --type hvm -- dd if=/dev/urandom of=/dev/null &
+lab-guest web --agent &
+lab-guest db --type hvm &
 wait
+keep_busy web 'while :; do /bin/true; done'
+keep_busy db 'dd if=/dev/urandom of=/dev/null'
 record() {
 	xenprof record --active-domains=Domain-0,web --passive-domains=db "$@"
 }
@@ -19,14 +21,10 @@ record -d 3 -o third.xp
 between "every CPU-second is in the report once" \
 	"$(query first.xp domain '100 * ([.rows[].ms] | add) / .cpus / .duration_ms')" 98 102
 
-hottest() {
-	xenprof report first.xp --domain=db --layer=kernel --by=symbol --format=json "$@" | jq -r '.rows[0].symbol'
-}
-check "a guest with no image has addresses" expr "$(hottest)" : 0xffffffff
-same "its vmlinux names them afterwards" "$(hottest --passive-images="db=$(lab-image db)")" chacha_permute
+check "a guest with no image has addresses" expr "$(hottest first.xp db)" : 0xffffffff
+same "its vmlinux names them afterwards" "$(hottest first.xp db --passive-images="db=$(lab-image db)")" chacha_permute
 refuses "another image does not" 'cannot name db' xenprof report first.xp --passive-images="db=$(lab-image xen)"
 
-# shellcheck disable=SC2317 # check calls it
 annotated() {
 	pattern=$1
 	shift
@@ -39,9 +37,9 @@ xen_function=$(xenprof report first.xp --layer=xen --by=symbol --format=json | j
 check "and Xen" annotated '^ +[0-9]+ +[0-9.]+ : +ffff82d0[0-9a-f]+: +[a-z]' "$xen_function" --xen="$(lab-image xen)"
 
 # Three busy domains share two CPUs unevenly from run to run, so only each one's mix is equal.
-for domain in web db; do
-	same "two equal runs of $domain do not differ" \
-		"$(xenprof diff first.xp second.xp --shares --domain=$domain --format=json | jq -c .rows)" '[]'
+for guest in web db; do
+	same "two equal runs of $guest do not differ" \
+		"$(xenprof diff first.xp second.xp --shares --domain=$guest --format=json | jq -c .rows)" '[]'
 done
 same "a planted load comes first" \
 	"$(xenprof diff first.xp third.xp --by=domain,process --format=json | jq -r '.rows[0] | "\(.domain) \(.process)"')" \
@@ -49,4 +47,47 @@ same "a planted load comes first" \
 
 same "folded stacks hold every sample" \
 	"$(xenprof export first.xp --format=folded | awk '{ sum += $NF } END { print sum }')" "$(query first.xp domain .taken)"
+
+# A guest with no image and no agent works in its kernel, then in a program, then rests.
+keep_busy web
+lab-exec web killall sha256sum
+keep_busy db
+file=bare.xp domain=db
+xenprof record -q -o $file --passive-domains=db -- \
+	lab-exec db "timeout 2 $urandom_loop; planted ratio 2; sleep 2"
+for layer in kernel user; do
+	between "with no image and no agent, milliseconds of its $layer time" \
+		"$(value $file ".rows[] | select(.domain == \"db\" and .layer == \"$layer\").ms")" 1500 2700
+done
+between "and of its idle time" "$(value $file '.vcpus[] | select(.domain == "db").blocked_ms')" 1800 5000
+
+screen_has() {
+	tmux capture-pane -p >screen && grep -E "$1" screen
+}
+# shows NAME PATTERN
+shows() {
+	await 60 screen_has "$2"
+	check "$1" sh -c 'cat screen; grep -qE "$0" screen' "$2"
+}
+keep_busy web 'planted ratio 100'
+printf '%s\n' 'set -g default-terminal linux' 'set -g remain-on-exit on' >tmux.conf
+LANG=C.UTF-8 tmux -f tmux.conf new-session -d -x 100 -y 20 xenprof top --active-domains=web
+shows "top shows the busy guest, live" ' u{4,} +web$'
+# Paused, so that the rows keep their order.
+tmux send-keys Space
+shows "Space pauses it" paused
+awk '/ web$/ { exit } NR > 3 { print "Down" }' screen | xargs -r tmux send-keys
+tmux send-keys Enter
+shows "its process" ' ratio$'
+tmux send-keys Enter
+shows "and its functions" ' user +planted +three_parts$'
+has_ended() {
+	! ls /tmp/xenprof-top.* && ! xenprof status
+}
+tmux send-keys q
+check "q ends its session, and leaves no file" await 30 has_ended
+tmux respawn-pane -k
+shows "top starts again" '^All domains'
+tmux kill-server
+check "a terminal that hangs up does as q does" await 30 has_ended
 finish

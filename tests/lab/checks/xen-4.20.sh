@@ -9,23 +9,18 @@ lab-guest pv -- 'while :; do /bin/true; done' &
 lab-guest pvh --type pvh --agent -- dd if=/dev/urandom of=/dev/null
 wait
 image=$(lab-image pv)
-
-# samples KEYS CONDITION
-samples() {
-	query xenprof.data "$1" "[.rows[] | select($2) | .samples] | add // 0"
-}
+file=xenprof.data
 
 for source in counters timer; do
 	check "$source: record runs" xenprof record -d 3 --source=$source --active-domains=0,pvh \
 		--passive-domains=pv --passive-images="$image"
 	xl pause pv
 	xl pause pvh
-	between "$source: the PV guest's hypercalls are named" \
-		"$(samples domain,hypercall '.domain == "pv" and (.hypercall | tostring | test("mmu"))')" 5 1e9
-	between "$source: and its kernel's functions" \
-		"$(samples domain,layer,symbol '.domain == "pv" and .layer == "kernel" and (.symbol | test("page"))')" 5 1e9
+	select_rows domain,layer,process,symbol,hypercall
+	named "$source: the PV guest's hypercalls are named" '.domain == "pv" and (.hypercall | tostring | test("mmu"))'
+	named "$source: and its kernel's functions" '.domain == "pv" and .layer == "kernel" and (.symbol | test("page"))'
 	between "$source: the PVH guest's process is in ChaCha" \
-		"$(samples domain,process,symbol '.domain == "pvh" and .process == "dd" and (.symbol | test("chacha"))')" 50 1e9
+		"$(samples '.domain == "pvh" and .process == "dd" and (.symbol | test("chacha"))')" 50 1e9
 	xl unpause pv
 	xl unpause pvh
 done

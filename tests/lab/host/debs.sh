@@ -36,3 +36,31 @@ debs_piece() {
 	piece debs "$stock $(digest_files . '(' -name build -type d -o -name .git -o -name tests ')' -prune -o)" \
 		build_debs "$stock"
 }
+
+# A Debian with what the packages depend on and recommend, and nothing that only their build needs.
+build_debian() {
+	local release=$1 packages
+
+	shift
+	make_root root
+	mkdir -p root/var/lib/dpkg/info
+	packages=$(closure_of bookworm '?essential' mawk "linux-headers-$release" "$@")
+	# shellcheck disable=SC2086 # a list of package names
+	unpack bookworm root $packages
+	# What their own installation would have left.
+	ln -s mawk root/usr/bin/awk
+	cp root/usr/share/base-passwd/passwd.master root/etc/passwd
+	cp root/usr/share/base-passwd/group.master root/etc/group
+}
+
+debian_piece() {
+	local debs release needs
+
+	debs=$(debs_piece)
+	release=$(kernel_release dom0-4.17)
+	# shellcheck disable=SC2016 # dpkg expands it
+	mapfile -t needs < <(for deb in "$debs"/*.deb; do
+		dpkg-deb -W --showformat '${Depends},${Recommends},' "$deb"
+	done | tr , '\n' | awk 'NF && $1 !~ /^xenprof/ { print $1 }' | sort -u)
+	piece debian "$release ${needs[*]}" build_debian "$release" "${needs[@]}"
+}

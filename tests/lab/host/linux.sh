@@ -3,9 +3,9 @@
 # A kernel is named 5.10, 6.1 or 6.12 for guests, and dom0-SERIES for dom0.
 # shellcheck shell=bash
 
-XEN_MODULES=(xen-evtchn xen-gntdev xen-gntalloc xen-privcmd xenfs loop)
+XEN_MODULES=(xen-evtchn xen-gntdev xen-gntalloc xen-privcmd xenfs loop xen-blkback)
 GUEST_MODULES=("${XEN_MODULES[@]}" xen-netfront xen-blkfront dummy sha3_generic)
-DOM0_MODULES=("${XEN_MODULES[@]}" xen-netback xen-blkback bridge tun
+DOM0_MODULES=("${XEN_MODULES[@]}" xen-netback bridge tun overlay
 	virtio_pci virtio_console 9pnet_virtio 9p)
 
 suite_of_kernel() {

@@ -71,7 +71,7 @@ download_failed() {
 	die "a download failed; if Debian has replaced that version, run tests/lab/run --update"
 }
 
-# unpack SUITE DIR PACKAGE...
+# unpack SUITE DIR PACKAGE...: if DIR has a dpkg database, they are entered in it.
 unpack() {
 	local suite=$1 dir=$2 debs deb
 
@@ -82,6 +82,8 @@ unpack() {
 	mkdir -p "$dir"
 	for deb in "$debs"/*.deb; do
 		dpkg-deb --fsys-tarfile "$deb" | tar -x -C "$dir" --keep-directory-symlink
+		[ -d "$dir/var/lib/dpkg/info" ] || continue
+		printf '%s\n' 'Status: install ok installed' "$(dpkg-deb -f "$deb")" '' >>"$dir/var/lib/dpkg/status"
 	done
 	rm -r "$debs"
 }
@@ -93,14 +95,19 @@ unpack_file() {
 	rm "$2"_*.deb
 }
 
-# libraries_of SUITE PACKAGE...: the library packages that these depend on.
-libraries_of() {
+# closure_of SUITE PACKAGE...: these, and all that they depend on.
+closure_of() {
 	local suite=$1
 
 	shift
 	need_index "$suite"
 	run_apt "$suite" apt-get -s --no-install-recommends install "$@" |
-		awk '$1 == "Inst" && $2 ~ /^(lib|zlib)/ && $2 !~ /python|perl/ { print $2 }'
+		awk '$1 == "Inst" { print $2 }'
+}
+
+# libraries_of SUITE PACKAGE...: the libraries among those.
+libraries_of() {
+	closure_of "$@" | awk '/^(lib|zlib)/ && !/python|perl/'
 }
 
 # unpack_source SUITE BINARY-PACKAGE DIR: the source that it was built from.

@@ -50,7 +50,7 @@ fetch_sysroot() {
 	local series=$1
 
 	unpack_sysroot "$(suite_of_series "$series")" . "xen-utils-$series" xen-utils-common \
-		xenstore-utils libxen-dev busybox-static jq ncurses-base util-linux
+		xenstore-utils libxen-dev busybox-static jq libc-bin ncurses-base tmux util-linux
 }
 
 # Xen's tools and libraries for a series, unpacked.
@@ -83,11 +83,11 @@ build_dom0() {
 
 	release=$(cat "$kernel/release")
 	fill_base "$sysroot" root
-	copy_programs "$sysroot" root "$sysroot"/usr/{bin/jq,bin/flock,sbin/xenhypfs} \
+	copy_programs "$sysroot" root "$sysroot"/usr/{bin/jq,bin/flock,bin/tmux,sbin/xenhypfs} \
 		"$sysroot/$tools"/bin/{xl,xentop,xenstored,xenconsoled,xenconsole,xenctx,xenpm} \
 		"$sysroot/$tools"/bin/{xen-{init-dom0,livepatch,hptool,cpuid,diag},libxl-save-helper}
-	cp -P "$sysroot/$LIBDIR"/libxenvchan.so.* "root/$LIBDIR/"
 	mkdir -p root/{"$tools",boot,usr/share/terminfo/l}
+	cp -r "$sysroot/usr/lib/locale" root/usr/lib/
 	ln -s /usr/bin "root/$tools/bin"
 	ln -s "$sysroot/$tools/boot" "root/$tools/boot"
 	find "$sysroot" -path '*/terminfo/l/linux' -exec cp {} root/usr/share/terminfo/l/ \;
@@ -141,6 +141,20 @@ perf_piece() {
 
 	version=$(package_field bookworm linux-perf Version)
 	piece perf "$version" build_perf
+}
+
+build_systemd() {
+	unpack_sysroot bookworm root systemd
+	rm -r root/usr/share/{doc,locale,man} "root/$LIBDIR/gconv"
+	archive root >initramfs
+	rm -r root
+}
+
+systemd_piece() {
+	local version
+
+	version=$(package_field bookworm systemd Version)
+	piece systemd "$version" build_systemd
 }
 
 # The device model, and a boot disk whose GRUB reads a tar file 1 MiB into the

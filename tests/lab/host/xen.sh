@@ -64,12 +64,19 @@ build_id() {
 	readelf -n "$1" | sed -n 's/.*Build ID: //p'
 }
 
+xen_source_piece() {
+	local version
+
+	version=$(xen_version "$1")
+	piece "xen-$1-source" "$version" unpack_source "$(suite_of_series "$1")" \
+		"xen-hypervisor-$1-amd64" src
+}
+
 build_payload() {
 	local series=$1 stock=$2 source
 
 	shift 2
-	source=$(piece "xen-$series-source" "$stock" unpack_source "$(suite_of_series "$series")" \
-		"xen-hypervisor-$series-amd64" src)
+	source=$(xen_source_piece "$series")
 	nice "$ROOT/hypervisor-patch/live/build" --output "$PWD/sampler.livepatch" \
 		--build-id "$(build_id "$stock/xen-syms")" --source "$source/src" --config "$stock/config" "$@"
 }
