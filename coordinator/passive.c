@@ -200,11 +200,7 @@ bool xp_passive_handle(struct xp_passive *passive, const struct xp_message *mess
 	const struct xenprof_bind *bind = message->body;
 
 	if (message->type == XENPROF_MSG_SAMPLE && message->size >= sizeof(*question)) {
-		const struct xenprof_capture *capture = (const void *)(question + 1);
-
-		answer(passive, question,
-		       xp_capture_is_whole(capture, message->size - sizeof(*question)) ? capture
-		                                                                       : NULL);
+		answer(passive, question, xp_capture_of(message));
 	} else if (message->type == XENPROF_MSG_START && message->size >= sizeof(*start)) {
 		passive->stacks = start->stacks;
 	} else if (message->type == XENPROF_MSG_BIND &&

@@ -129,12 +129,11 @@ static void answer(struct xp_answerer *answerer, uint64_t id, const struct xp_de
 static struct xp_error *on_sample(struct xp_exchange *exchange, const struct xp_message *message)
 {
 	const struct xenprof_question *question = message->body;
-	const struct xenprof_capture *capture =
-		message->size > sizeof(*question) ? (const void *)(question + 1) : NULL;
+	const struct xenprof_capture *capture = xp_capture_of(message);
 
 	if (!exchange->has_started || message->size < sizeof(*question) ||
 	    question->layer > XENPROF_LAYER_USER || question->event >= exchange->start.nr_events ||
-	    (capture && !xp_capture_is_whole(capture, message->size - sizeof(*question))))
+	    (!capture && message->size > sizeof(*question)))
 		return malformed(message);
 	xp_describe(&exchange->describer, question, capture, &exchange->description);
 	answer(exchange->answerer, question->id, &exchange->description);

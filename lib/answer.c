@@ -23,16 +23,21 @@ struct xp_answerer {
 	struct cached_frame cache[1 << CACHE_BITS];
 };
 
-bool xp_capture_is_whole(const struct xenprof_capture *capture, size_t size)
+const struct xenprof_capture *xp_capture_of(const struct xp_message *message)
 {
-	uint64_t needed = sizeof(*capture);
+	uint64_t needed = sizeof(struct xenprof_question) + sizeof(struct xenprof_capture);
 
-	for (size_t i = 0; size >= sizeof(*capture) && i < XENPROF_NR_SEGMENTS; i++) {
+	if (message->size < needed)
+		return NULL;
+	const struct xenprof_capture *capture =
+		(const void *)((const struct xenprof_question *)message->body + 1);
+
+	for (size_t i = 0; i < XENPROF_NR_SEGMENTS; i++) {
 		if (capture->segments[i].size % 8)
-			return false;
+			return NULL;
 		needed += capture->segments[i].size;
 	}
-	return needed <= size;
+	return needed <= message->size ? capture : NULL;
 }
 
 struct xp_answerer *xp_answerer_new(struct xp_wire *wire)

@@ -14,8 +14,8 @@ struct xp_named_frame {
 	uint32_t layer;
 };
 
-/** Whether @size bytes, which followed a question, hold @capture and all its segments. */
-bool xp_capture_is_whole(const struct xenprof_capture *capture, size_t size);
+/** The capture after the question in @message, or NULL unless it is there with all its segments. */
+const struct xenprof_capture *xp_capture_of(const struct xp_message *message);
 
 /** Messages are queued on @wire, which must outlive the answerer. */
 struct xp_answerer *xp_answerer_new(struct xp_wire *wire);

@@ -21,6 +21,11 @@ same "a row says which build-id is wanted" "$(rows recording symbol --image=hot)
 	"0x$address (wants build-id $build_id)=1600"
 same "--binaries names it" "$(rows recording symbol,line --image=hot --binaries=hot)" "main/$PWD/src/hot.c:4=1600"
 same "so does --root" "$(rows recording symbol --image=hot --root=guest)" "main=1600"
+gcc -rdynamic -o partial src/hot.c && strip --keep-symbol=frame_dummy partial
+example_recording exported plain 4 /srv/hot "$(readelf -n partial | awk '/Build ID/ { print $3 }')" \
+	"$(nm -D partial | awk '$3 == "main" { print $1 }')"
+same "a file that is stripped in part keeps its exported names" \
+	"$(rows exported symbol --image=hot --binaries=partial)" "main=1600"
 mkdir -p "server/buildid/$build_id" && cp hot "server/buildid/$build_id/debuginfo"
 export DEBUGINFOD_URLS="file://$PWD/server" DEBUGINFOD_CACHE_PATH="$PWD/cache"
 same "and --debuginfod" "$(rows recording symbol --image=hot --debuginfod)" "main=1600"

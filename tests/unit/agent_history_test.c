@@ -312,6 +312,7 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_switch_belongs_to_the_thread_whose_stack_it_is_on,
 		                                make_domain, drop_domain),
 		cmocka_unit_test_setup_teardown(an_interrupt_is_told_by_its_stack, make_domain,
+		                                drop_domain),
 		cmocka_unit_test_setup_teardown(backends_are_tied_to_their_guests, make_domain,
 		                                drop_domain),
 		cmocka_unit_test_setup_teardown(
