@@ -6,6 +6,7 @@ obj-y += control.o
 obj-y += counters.o
 obj-y += cpu.o
 obj-y += guest-memory.o
+obj-y += pmu.o
 obj-y += ring.o
 obj-y += sample.o
 obj-y += session.o

@@ -1,161 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The counters source: AMD's and Intel's core counters, overflowing to an NMI.
- */
-#include <xen/delay.h>
+/* The counters source: core counters that overflow to an NMI. */
 #include <xen/types.h>
 #include <xen/xenoprof.h>
 
 #include <asm/apic.h>
 #include <asm/nmi.h>
-#include <asm/vpmu.h>
 
+#include "pmu.h"
 #include "sample.h"
 
-#define SELECT_USER (1U << 16)
-#define SELECT_OS (1U << 17)
-#define SELECT_INTERRUPT (1U << 20)
-#define SELECT_ENABLE (1U << 22)
-/* Event, unit mask, privilege, edge, invert and count mask. */
-#define SELECT_CALLERS 0xff87ffffU
-/* AMD's upper event bits. Its host-only and guest-only bits stay clear. */
-#define SELECT_AMD_EVENT (0xfULL << 32)
-
-#define AMD_CYCLES 0x76
-#define INTEL_CYCLES 0x3c
-#define AMD_GLOBAL_CONTROL 0xc0000301U
-#define AMD_GLOBAL_STATUS_CLEAR 0xc0000302U
 #define MAX_WEIGHT 0xffffUL
-
-/* Where a CPU's counters are. Hybrid parts differ from core to core. */
-struct pmu {
-    unsigned int count, width;
-    unsigned int select_msr, count_msr, stride;
-    unsigned int global_control_msr, global_clear_msr; /* 0 if there are none */
-};
 
 static bool claimed;
 static nmi_callback_t *next_callback;
 static unsigned int __read_mostly global_clear_msr, watchdog_count_msr;
-
-static bool is_intel(void)
-{
-    return boot_cpu_data.x86_vendor == X86_VENDOR_INTEL;
-}
-
-static struct pmu this_pmu(void)
-{
-    struct pmu pmu = { 0 };
-
-    if ( is_intel() && boot_cpu_data.cpuid_level >= 0xa )
-    {
-        unsigned int eax = cpuid_eax(0xa), version = eax & 0xff;
-
-        pmu = (struct pmu){ version ? (eax >> 8) & 0xff : 0, (eax >> 16) & 0xff,
-                            MSR_P6_EVNTSEL(0), MSR_P6_PERFCTR(0), 1 };
-        /* Further counters are not at these addresses. */
-        pmu.count = pmu.width >= 32 && pmu.width <= 64 ? min(pmu.count, 8U) : 0;
-        if ( version >= 2 )
-        {
-            pmu.global_control_msr = MSR_CORE_PERF_GLOBAL_CTRL;
-            pmu.global_clear_msr = MSR_CORE_PERF_GLOBAL_OVF_CTRL;
-        }
-    }
-    else if ( boot_cpu_data.x86_vendor & (X86_VENDOR_AMD | X86_VENDOR_HYGON) )
-    {
-        pmu = (struct pmu){ 4, 48, MSR_K7_EVNTSEL0, MSR_K7_PERFCTR0, 1 };
-
-        if ( cpuid_ecx(0x80000001) & (1U << 23) /* PerfCtrExtCore */ )
-            pmu = (struct pmu){ 6, 48, MSR_AMD_FAM15H_EVNTSEL0,
-                                MSR_AMD_FAM15H_PERFCTR0, 2 };
-
-        if ( boot_cpu_data.extended_cpuid_level >= 0x80000022 &&
-             (cpuid_eax(0x80000022) & 1) /* PerfMonV2 */ )
-        {
-            pmu.count = min(pmu.count, cpuid_ebx(0x80000022) & 0xf);
-            pmu.global_control_msr = AMD_GLOBAL_CONTROL;
-            pmu.global_clear_msr = AMD_GLOBAL_STATUS_CLEAR;
-        }
-    }
-
-    return pmu;
-}
-
-/* The watchdog owns counter 0. */
-static unsigned int first_counter(void)
-{
-    return nmi_watchdog == NMI_LOCAL_APIC;
-}
-
-/* Sets @bits in the global control, if there is one. Returns its old value. */
-static uint64_t enable_globally(const struct pmu *pmu, uint64_t bits)
-{
-    uint64_t old = 0;
-
-    if ( pmu->global_control_msr && !rdmsr_safe(pmu->global_control_msr, old) )
-        wrmsr_safe(pmu->global_control_msr, old | bits);
-
-    return old;
-}
-
-static void restore_globally(const struct pmu *pmu, uint64_t old)
-{
-    if ( pmu->global_control_msr )
-        wrmsr_safe(pmu->global_control_msr, old);
-}
-
-/* Under another hypervisor the MSRs may fault, or be there and do nothing. */
-static unsigned int try_counting(const struct pmu *pmu)
-{
-    unsigned int i, offset = first_counter() * pmu->stride;
-    uint64_t value, global;
-
-    for ( i = first_counter(); i < pmu->count; i++ )
-    {
-        if ( rdmsr_safe(pmu->select_msr + i * pmu->stride, value) )
-            return XENPROF_PMU_ABSENT;
-        if ( value & SELECT_ENABLE )
-            return XENPROF_PMU_IN_USE;
-    }
-
-    if ( wrmsr_safe(pmu->count_msr + offset, 1) ||
-         rdmsr_safe(pmu->count_msr + offset, value) || value != 1 )
-        return XENPROF_PMU_ABSENT;
-
-    global = enable_globally(pmu, 1ULL << first_counter());
-    wrmsr_safe(pmu->select_msr + offset,
-               (is_intel() ? INTEL_CYCLES : AMD_CYCLES) | SELECT_OS |
-                   SELECT_ENABLE);
-    udelay(10);
-    wrmsr_safe(pmu->select_msr + offset, 0);
-    restore_globally(pmu, global);
-
-    if ( rdmsr_safe(pmu->count_msr + offset, value) || value == 1 )
-        return XENPROF_PMU_STUCK;
-
-    return XENPROF_PMU_USABLE;
-}
-
-void xenprof_counters_probe(struct xenprof_info *info)
-{
-    struct pmu pmu = this_pmu();
-
-    if ( is_intel() )
-        info->flags |= XENPROF_INFO_INTEL;
-    if ( is_intel() && boot_cpu_data.cpuid_level >= 7 &&
-         (cpuid_count_edx(7, 0) & (1U << 15)) )
-        info->flags |= XENPROF_INFO_HYBRID;
-
-    if ( vpmu_mode != XENPMU_MODE_OFF )
-        info->pmu = XENPROF_PMU_VPMU;
-    else if ( pmu.count <= first_counter() )
-        info->pmu = XENPROF_PMU_ABSENT;
-    else
-        info->pmu = try_counting(&pmu);
-
-    if ( info->pmu == XENPROF_PMU_USABLE )
-        info->nr_counters =
-            min_t(unsigned int, pmu.count - first_counter(), MAX_EVENTS);
-}
 
 static unsigned int budget(unsigned int event)
 {
@@ -310,10 +168,10 @@ static int cf_check handle_nmi(const struct cpu_user_regs *regs, int cpu)
 int xenprof_counters_claim(void)
 {
     struct xenprof_info info = { 0 };
-    struct pmu pmu = this_pmu();
+    struct pmu pmu = xenprof_this_pmu();
     unsigned int i, cpu;
 
-    xenprof_counters_probe(&info);
+    xenprof_pmu_probe(&info);
     if ( info.pmu != XENPROF_PMU_USABLE )
         return -ENODEV;
 
@@ -363,7 +221,7 @@ bool xenprof_counters_release(void)
 
 void xenprof_counters_start(struct sampler_cpu *c)
 {
-    struct pmu pmu = this_pmu();
+    struct pmu pmu = xenprof_this_pmu();
     unsigned int i, count = xenprof.config.nr_events;
 
     /* This CPU's time will be reported as unobserved. */
@@ -372,7 +230,7 @@ void xenprof_counters_start(struct sampler_cpu *c)
 
     c->sign_bit = 1ULL << (pmu.width - 1);
     c->global_bits = ((1ULL << count) - 1) << first_counter();
-    c->saved_global_control = enable_globally(&pmu, c->global_bits);
+    c->saved_global_control = xenprof_pmu_enable(&pmu, c->global_bits);
     c->saved_lvtpc = apic_read(APIC_LVTPC);
 
     for ( i = 0; i < count; i++ )
@@ -401,7 +259,7 @@ void xenprof_counters_start(struct sampler_cpu *c)
 
 void xenprof_counters_stop(struct sampler_cpu *c)
 {
-    struct pmu pmu = this_pmu();
+    struct pmu pmu = xenprof_this_pmu();
     unsigned int i, count = c->nr_counters;
 
     if ( !count )
@@ -420,7 +278,7 @@ void xenprof_counters_stop(struct sampler_cpu *c)
 
     if ( global_clear_msr )
         wrmsrl(global_clear_msr, c->global_bits);
-    restore_globally(&pmu, c->saved_global_control);
+    xenprof_pmu_restore(&pmu, c->saved_global_control);
 
     /* Never masked under the watchdog. */
     if ( watchdog_count_msr )

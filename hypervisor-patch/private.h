@@ -186,8 +186,10 @@ bool xenprof_read_frame(struct domain *d, unsigned long gfn,
 unsigned int xenprof_read_guest(struct guest_walk *walk, unsigned long address,
                                 void *out, unsigned int size);
 
+/* pmu.c */
+void xenprof_pmu_probe(struct xenprof_info *info);
+
 /* counters.c */
-void xenprof_counters_probe(struct xenprof_info *info);
 int xenprof_counters_claim(void);
 bool xenprof_counters_release(void);
 void xenprof_counters_start(struct sampler_cpu *c);

@@ -213,7 +213,7 @@ static void get_info(struct xenprof_info *info)
     *info = (struct xenprof_info){ .nr_cpus = nr_cpu_ids, .cpu_khz = cpu_khz };
 
     if ( state == NO_SESSION || state == CLOSING )
-        xenprof_counters_probe(info);
+        xenprof_pmu_probe(info);
     else
         info->owner_pid = owner_pid;
 
