@@ -15,8 +15,8 @@ agent=$(echo /tmp/xenprof-agent_*.deb)
 lab-guest web --systemd --memory 400 --file "$agent" --file /tmp/xenprof.ko -- dd if=/dev/urandom of=/dev/null
 check "the agent's package installs in a guest" lab-exec web "$install $agent"
 lab-exec web insmod /tmp/xenprof.ko
-await 60 lab-exec web systemctl is-active basic.target
-check "and systemd starts its unit" lab-exec web systemctl enable --now xenprof-agent
+check "the guest's systemd is up" await 120 lab-exec web 'sleep 2; systemctl is-active basic.target'
+check "and starts the agent's unit" lab-exec web timeout 60 systemctl enable --now xenprof-agent
 await_agent web
 
 check "the packages install in dom0" sh -c "$install $agent /tmp/xenprof_*.deb"
@@ -30,7 +30,7 @@ cp /tmp/sampler.livepatch \
 	"/var/lib/xenprof/sampler-$(xenprof --version | awk '{ print $NF }')-$(xl info build_id).livepatch"
 lab-exec web 'planted ratio 20 >/dev/console 2>&1 &'
 check "record runs" xenprof record -d 5 --active-domains=web
-check "systemd stops the agent cleanly" lab-exec web 'systemctl stop xenprof-agent; ! systemctl is-failed xenprof-agent'
+check "systemd stops the agent cleanly" lab-exec web 'timeout 60 systemctl stop xenprof-agent && ! systemctl is-failed xenprof-agent'
 xl pause web
 # shellcheck disable=SC2034 # for select_rows
 file=xenprof.data
