@@ -34,7 +34,6 @@ echo "# the same with stacks, under a fork loop: $(agent_percent fork)"
 between "the agent's peak memory, in MiB" \
 	"$(lab-exec $domain "$prelude; cat /proc/\$agent/status" | awk '/VmHWM/ { printf "%.1f", $2 / 1024 }')" 1 64
 
-# A session's start is mostly Linux's, in writing out /proc/kallsyms.
 for command in 'xenprof check' 'xenprof events' 'xenprof start -o /tmp/timed.xp --active-domains=web' \
 	'xenprof status' 'xenprof stop' 'xenprof record -o /tmp/timed.xp -- true' ophelp \
 	'opcontrol --start-daemon --no-vmlinux' 'opcontrol --start' 'opcontrol --dump' 'opcontrol --shutdown'; do
