@@ -71,7 +71,7 @@ samples() {
 # percent CONDITION AMONG: the share of the samples that meet AMONG which meet CONDITION too.
 percent() {
 	echo "$rows" | jq "map(select($2)) | (map(.samples) | add) as \$all |
-		(map(select($1).samples) | add // 0) * 1000 / \$all | round / 10"
+		(map(select($1).samples) | add // 0) * 100 / \$all"
 }
 
 # named NAME CONDITION
