@@ -9,10 +9,11 @@
 #ifndef XENPROF_ABI_CONTROL_H
 #define XENPROF_ABI_CONTROL_H
 
+#include "counters.h"
 #include "sample.h"
 
 #define XENPROF_NODE "xenprof"
-#define XENPROF_CONTROL_VERSION 1 /* any other gets EACCES, as with domctl */
+#define XENPROF_CONTROL_VERSION 2 /* any other gets EACCES, as with domctl */
 
 /* Needs no session. */
 #define XENPROF_OP_INFO 0
@@ -21,17 +22,9 @@ struct xenprof_info {
 	uint32_t nr_cpus; /* the highest CPU number, plus one */
 	uint32_t cpu_khz;
 	uint32_t owner_pid; /* of the open session, or 0 */
-	uint32_t pmu;       /* XENPROF_PMU_*; not probed while a session is open */
-	uint32_t nr_counters;
-	uint32_t flags;
+	uint32_t reserved;
+	struct xenprof_pmu pmu; /* not probed while a session is open */
 };
-#define XENPROF_PMU_USABLE 0
-#define XENPROF_PMU_ABSENT 1
-#define XENPROF_PMU_VPMU 2   /* given to guests by vpmu= */
-#define XENPROF_PMU_IN_USE 3 /* by firmware or xenoprof */
-#define XENPROF_PMU_STUCK 4  /* its cycle counter does not advance */
-#define XENPROF_INFO_HYBRID 1
-#define XENPROF_INFO_INTEL 2
 
 /*
  * EBUSY while another session is open, EAGAIN while the last one is being cleared away. The caller
@@ -64,18 +57,11 @@ struct xenprof_start_op {
 	uint32_t nr_events; /* 1 for the timer */
 	uint32_t xen_stacks;
 	uint32_t user_stack_bytes;
-	struct xenprof_counter {
-		uint64_t config;   /* event, unit mask and modifiers, as in the event select MSR */
-		uint32_t period;   /* in events, or in nanoseconds for the timer */
-		uint32_t max_rate; /* samples a second on a CPU, above which the period grows */
-	} events[4];
+	struct xenprof_counter events[4];
 };
 #define XENPROF_SOURCE_COUNTERS 1
 #define XENPROF_SOURCE_TIMER 2
-#define XENPROF_MAX_RATE 50000
 #define XENPROF_MAX_TIMER_RATE 10000 /* Xen's timers are 50 microseconds coarse */
-#define XENPROF_MIN_PERIOD 1000
-#define XENPROF_MAX_PERIOD 0x7fffffff /* Intel sign-extends a counter's low 32 bits */
 
 #define XENPROF_OP_STOP 4 /* on return the rings are final */
 #define XENPROF_OP_CLOSE 5
@@ -105,7 +91,7 @@ struct xenprof_runstates {
 
 struct xenprof_runstate {
 	uint32_t domid, vcpu;
-	uint64_t running_ns, runnable_ns, blocked_ns;
+	uint64_t running_ns, runnable_ns, blocked_ns, offline_ns;
 };
 
 struct xenprof_op {
@@ -119,6 +105,7 @@ struct xenprof_op {
 		struct xenprof_start_op start;
 		struct xenprof_set_domain set_domain;
 		struct xenprof_runstates runstates;
+		uint8_t pad[240];
 	} u;
 };
 
@@ -129,15 +116,18 @@ struct xenprof_op {
 struct xenprof_ring_header {
 	uint32_t sample_prod, capture_prod;
 	uint32_t captures_done; /* captures up to this id are in the ring, or will never be */
-	uint32_t advanced;      /* a bit for each event whose counter has moved */
+	uint32_t reserved;
 	uint64_t taken, lost;
 	uint64_t lost_weight; /* of the first event */
-	uint64_t reserved[3];
+	union {
+		struct xenprof_counter_status counters;
+		uint8_t pad[88];
+	};
 
 	uint32_t sample_cons, capture_cons;
 };
 
-_Static_assert(sizeof(struct xenprof_op) == 160, "xenprof_op is ABI");
-_Static_assert(sizeof(struct xenprof_ring_header) == 72, "xenprof_ring_header is ABI");
+_Static_assert(sizeof(struct xenprof_op) == 256, "xenprof_op is ABI");
+_Static_assert(sizeof(struct xenprof_ring_header) == 136, "xenprof_ring_header is ABI");
 
 #endif

@@ -55,9 +55,7 @@ void xp_channel_ring(const struct xp_channel *channel)
 	XP_AUTO_FREE char *path =
 		xp_format("/local/domain/%u/" XENPROF_KEY_AGENT_BELL, channel->domid);
 
-	// Unlike a write, this cannot bring back the directory of a domain that has just died.
-	xs_set_permissions(channel->host->store, XBT_NULL, path,
-	                   &(struct xs_permissions){ channel->domid, XS_PERM_NONE }, 1);
+	xp_host_touch(channel->host, channel->domid, path);
 	channel->side->must_ring = false;
 }
 

@@ -61,7 +61,7 @@ static void check_sources(const struct xp_host *host)
 			judge("counters", xp_session_is_busy(info.owner_pid), "%s", "");
 		else
 			judge("counters", xp_sampler_check_counters(&info), "%u events at once",
-			      info.nr_counters);
+			      info.pmu.nr_counters);
 	}
 	judge("poll", NULL, "guests' addresses only, without stacks");
 }

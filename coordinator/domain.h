@@ -2,6 +2,7 @@
 // One life of a domain, as the parts of a session know it.
 #pragma once
 
+#include "coordinator/domain_naming.h"
 #include "lib/recording.h"
 
 #include "abi/control.h"
@@ -27,20 +28,8 @@ struct xp_live_domain {
 	struct xp_link *agent, *resolver;
 	uint64_t unsent; // samples that the agent was too far behind to be asked about
 
-	struct {
-		struct xp_link *link; // before HELLO too
-		char *token;          // of the last offer that we acted on
-		uint64_t next_try_ns;
-		uint64_t next_lookup_ns; // of a guest that it claims to serve
-		uint32_t watch_events;   // in this tick
-		bool changed, ever_came, missed, told, complained;
-		uint64_t running_at_hello_ns;
-	} visit;
-	struct {
-		bool wanted;
-		uint32_t tries;
-		uint64_t next_try_ns;
-	} fingerprint;
+	struct xp_agent_state visit;
+	struct xp_kernel_search fingerprint;
 };
 
 /** The lives that now hold each domid. */

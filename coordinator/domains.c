@@ -5,6 +5,8 @@
 #include <glib.h>
 #include <string.h>
 
+#define WATCH_TOKEN "domains"
+
 typedef XP_ARRAY(xc_domaininfo_t) domain_list;
 
 /** Every domain that is not dying, in order of domid. */
@@ -103,6 +105,20 @@ void xp_domains_drop(struct xp_domains **domains)
 	}
 	free((*domains)->all.items);
 	free(XP_TAKE(*domains));
+}
+
+struct xp_error *xp_domains_watch(const struct xp_domains *domains)
+{
+	if (!xs_watch(domains->host->store, "@introduceDomain", WATCH_TOKEN) ||
+	    !xs_watch(domains->host->store, "@releaseDomain", WATCH_TOKEN))
+		return xp_error_os("cannot watch xenstore");
+	return NULL;
+}
+
+bool xp_domains_watch_fired(struct xp_domains *domains, const char *path, const char *token)
+{
+	domains->saw_introduction |= !strcmp(path, "@introduceDomain");
+	return !strcmp(token, WATCH_TOKEN);
 }
 
 static const char *type_of(const xc_domaininfo_t *info)

@@ -37,6 +37,9 @@ struct xp_domains *xp_domains_new(struct xp_source *source, struct xp_writer *wr
                                   struct xp_lists *lists, const struct xp_domain_hooks *hooks);
 void xp_domains_drop(struct xp_domains **domains);
 
+XP_RESULT xp_domains_watch(const struct xp_domains *domains);
+/** Take an event of any xenstore watch. Returns whether a refresh is due. */
+bool xp_domains_watch_fired(struct xp_domains *domains, const char *path, const char *token);
 /** Notice domains that have started or died. */
 XP_RESULT xp_domains_refresh(struct xp_domains *domains);
 /** Record the time used since the last call. The first call sets the baseline. */

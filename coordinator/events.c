@@ -77,7 +77,7 @@ static struct xp_error *encode(const char *name, const struct xenprof_info *info
 	pfm_pmu_encode_arg_t encoding = { .codes = code, .count = 1, .size = sizeof(encoding) };
 
 	if (common) {
-		*code = common_code(common, info->flags & XENPROF_INFO_INTEL);
+		*code = common_code(common, info->pmu.flags & XENPROF_INFO_INTEL);
 		return *code ? NULL
 		             : xp_error_new(XP_ERR_UNSUPPORTED, "this CPU cannot count %s", name);
 	}
@@ -108,7 +108,7 @@ static struct xp_error *encode(const char *name, const struct xenprof_info *info
 		return xp_error_new(
 			XP_ERR_UNSUPPORTED,
 			"event '%s' is limited to a ring, which under Xen is not a layer", name);
-	if ((info->flags & XENPROF_INFO_HYBRID) && event.pmu != PFM_PMU_INTEL_X86_ARCH)
+	if ((info->pmu.flags & XENPROF_INFO_HYBRID) && event.pmu != PFM_PMU_INTEL_X86_ARCH)
 		return xp_error_new(XP_ERR_UNSUPPORTED,
 		                    "event '%s' means different things on this CPU's cores", name);
 	return NULL;
@@ -122,7 +122,7 @@ struct xp_error *xp_event_parse(const char *text, unsigned int hz, const struct 
 	const bool counted =
 		colon && g_ascii_string_to_unsigned(colon + 1, 10, 0, UINT64_MAX, &count, NULL);
 	g_autofree char *name = counted ? g_strndup(text, colon - text) : g_strdup(text);
-	const bool intel = info->flags & XENPROF_INFO_INTEL;
+	const bool intel = info->pmu.flags & XENPROF_INFO_INTEL;
 	uint64_t code = 0;
 
 	XP_TRY(xp_error_remedy(encode(name, info, &code), "`xenprof events` lists this CPU's"));
@@ -164,7 +164,8 @@ static void print_model_event(int index)
 
 static struct xp_error *describe(const char *text, bool intel)
 {
-	const struct xenprof_info info = { .cpu_khz = 1, .flags = intel ? XENPROF_INFO_INTEL : 0 };
+	const struct xenprof_info info = { .cpu_khz = 1,
+		                           .pmu.flags = intel ? XENPROF_INFO_INTEL : 0 };
 	struct xp_event_choice event = { 0 };
 
 	XP_TRY(xp_event_parse(text, 1, &info, &event));

@@ -144,6 +144,13 @@ char *xp_host_read(const struct xp_host *host, const char *format, ...)
 	return xs_read(host->store, XBT_NULL, path, NULL);
 }
 
+void xp_host_touch(const struct xp_host *host, uint32_t domid, const char *path)
+{
+	// Unlike a write, this cannot bring back the directory of a domain that has just died.
+	xs_set_permissions(host->store, XBT_NULL, path,
+	                   &(struct xs_permissions){ domid, XS_PERM_NONE }, 1);
+}
+
 char *xp_host_domain_name(const struct xp_host *host, uint32_t domid)
 {
 	char *name = xp_host_read(host, "/local/domain/%u/name", domid);

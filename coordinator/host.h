@@ -32,4 +32,6 @@ XP_RESULT xp_host_symbols(const struct xp_host *host, struct xp_symtab **out);
 char *xp_host_cpu_model(void);
 /** The value of the xenstore key with this path, which the caller frees, or NULL. */
 char *xp_host_read(const struct xp_host *host, const char *format, ...) XP_PRINTF(2);
+/** Fire the watches on the xenstore key @path, which @domid owns. */
+void xp_host_touch(const struct xp_host *host, uint32_t domid, const char *path);
 char *xp_host_domain_name(const struct xp_host *host, uint32_t domid);

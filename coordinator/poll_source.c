@@ -99,7 +99,9 @@ static void account_domain(struct poll_source *self, const xc_domaininfo_t *doma
 	for (uint32_t id = 0; id <= domain->max_vcpu_id; id++) {
 		if (xc_vcpu_getinfo(self->base.host->control, domain->domain, id, &info))
 			break;
-		XP_PUSH(out, (struct xenprof_runstate){ domain->domain, id, info.cpu_time, 0, 0 });
+		XP_PUSH(out, (struct xenprof_runstate){ .domid = domain->domain,
+		                                        .vcpu = id,
+		                                        .running_ns = info.cpu_time });
 		if (polled)
 			XP_PUSH(&self->vcpus, (struct vcpu){ domain->domain, id, hvm });
 	}
@@ -122,8 +124,9 @@ static struct xp_error *account(struct xp_source *source, xp_runstates *out,
 		return xp_error_os("cannot read the CPUs' idle times");
 	for (int cpu = 0; cpu < nr_cpus; cpu++)
 		if (cpus[cpu].idletime)
-			XP_PUSH(out, (struct xenprof_runstate){ DOMID_IDLE, cpu, cpus[cpu].idletime,
-			                                        0, 0 });
+			XP_PUSH(out, (struct xenprof_runstate){ .domid = DOMID_IDLE,
+			                                        .vcpu = cpu,
+			                                        .running_ns = cpus[cpu].idletime });
 	*totals = (struct xp_totals){ .time_ns = now(source),
 		                      .taken = self->taken,
 		                      .paused_ns = self->paused_ns };

@@ -80,9 +80,10 @@ struct xp_error *xp_sampler_check_counters(const struct xenprof_info *info)
 		                        "under another hypervisor, turn on its virtual PMU" },
 	};
 
-	if (info->pmu == XENPROF_PMU_USABLE)
+	if (info->pmu.status == XENPROF_PMU_USABLE)
 		return NULL;
-	const size_t i = info->pmu < XP_COUNT(reasons) ? info->pmu : XENPROF_PMU_ABSENT;
+	const size_t i =
+		info->pmu.status < XP_COUNT(reasons) ? info->pmu.status : XENPROF_PMU_ABSENT;
 
 	return xp_error_remedy(xp_error_new(XP_ERR_UNSUPPORTED, "%s", reasons[i].cause),
 	                       "%s; or use --source=timer", reasons[i].remedy);

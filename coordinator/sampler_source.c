@@ -127,7 +127,7 @@ static struct xp_error *account(struct xp_source *source, xp_runstates *out,
 {
 	// As many as fit in the one page that libxencall keeps ready.
 	enum {
-		BATCH = 120
+		BATCH = 90
 	};
 	const struct sampler_source *self = (struct sampler_source *)source;
 	struct xenprof_op op = { .cmd = XENPROF_OP_RUNSTATES };
@@ -168,7 +168,7 @@ static uint32_t advanced(struct xp_source *source)
 	uint32_t events = self->start.source == XENPROF_SOURCE_TIMER;
 
 	for (size_t i = 0; i < self->rings.count; i++)
-		events |= self->rings.items[i].header->advanced;
+		events |= self->rings.items[i].header->counters.advanced;
 	return events;
 }
 

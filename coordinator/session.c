@@ -22,7 +22,6 @@
 #define SHORT_WAIT_NS (100 * XP_NS_PER_MS)
 #define MAX_PREPARATION_NS (120 * XP_NS_PER_S)
 #define AGENT_GRACE_NS (5 * XP_NS_PER_S)
-#define DOMAINS_WATCH "domains"
 #define WATCH_EVENTS_PER_WAKE 1024
 
 enum {
@@ -119,9 +118,8 @@ static void take_watch_events(struct xp_session *session)
 
 		if (!event)
 			break;
-		session->domains_changed |= !strcmp(event[XS_WATCH_TOKEN], DOMAINS_WATCH);
-		session->parts.domains->saw_introduction |=
-			!strcmp(event[XS_WATCH_PATH], "@introduceDomain");
+		session->domains_changed |= xp_domains_watch_fired(
+			session->parts.domains, event[XS_WATCH_PATH], event[XS_WATCH_TOKEN]);
 		xp_agents_watch_fired(session->agents, event[XS_WATCH_PATH], event[XS_WATCH_TOKEN]);
 	}
 }
@@ -268,10 +266,7 @@ static struct xp_error *assemble(struct xp_session *session)
 	session->agents = xp_agents_new(parts);
 	session->resolvers.parts = parts;
 	session->kernels = xp_kernels_new(parts, &session->resolvers);
-	if (!xs_watch(session->host->store, "@introduceDomain", DOMAINS_WATCH) ||
-	    !xs_watch(session->host->store, "@releaseDomain", DOMAINS_WATCH))
-		return xp_error_os("cannot watch xenstore");
-	return NULL;
+	return xp_domains_watch(parts->domains);
 }
 
 /** Get agents and resolvers ready, so that the first samples have names and show none of this. */

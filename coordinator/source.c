@@ -42,10 +42,10 @@ static struct xp_error *plan_counters(struct xp_source *plan, const struct xp_op
 		                       "give -F %u or less, or --no-stacks", max_rate);
 	plan->name = "counters";
 	plan->nr_events = g_strv_length(names);
-	if (!plan->nr_events || plan->nr_events > XP_MIN(info->nr_counters, XENPROF_MAX_EVENTS))
+	if (!plan->nr_events || plan->nr_events > XP_MIN(info->pmu.nr_counters, XENPROF_MAX_EVENTS))
 		return xp_error_remedy(xp_error_new(XP_ERR_LIMIT, "cannot count %u events at once",
 		                                    plan->nr_events),
-		                       "give from 1 to %u", info->nr_counters);
+		                       "give from 1 to %u", info->pmu.nr_counters);
 	for (uint32_t i = 0; i < plan->nr_events; i++) {
 		struct xenprof_counter *counter = &plan->events[i].counter;
 

@@ -8,6 +8,7 @@ obj-y += cpu.o
 obj-y += guest-memory.o
 obj-y += pmu.o
 obj-y += ring.o
+obj-y += runstates.o
 obj-y += sample.o
 obj-y += session.o
 obj-y += timer.o

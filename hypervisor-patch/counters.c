@@ -25,14 +25,14 @@ static unsigned int budget(unsigned int event)
 static void set_weight(struct sampler_cpu *c, unsigned int event,
                        unsigned int weight)
 {
-    struct counter *counter = &c->counters[event];
+    struct counter *counter = &c->pmu.counters[event];
     uint64_t period = (uint64_t)xenprof.config.events[event].period * weight;
 
     if ( weight && weight <= MAX_WEIGHT && period <= XENPROF_MAX_PERIOD )
     {
         counter->weight = weight;
         /* Intel wants the value sign-extended, and AMD within its width. */
-        counter->start = is_intel() ? -period : 2 * c->sign_bit - period;
+        counter->start = is_intel() ? -period : 2 * c->pmu.sign_bit - period;
     }
 
     /* So that the tick still counts the samples taken before this. */
@@ -54,7 +54,7 @@ static uint64_t late_weight(const struct counter *counter, unsigned int event,
 static noinline unsigned int restart_slowly(struct sampler_cpu *c,
                                             unsigned int event, uint64_t skid)
 {
-    struct counter *counter = &c->counters[event];
+    struct counter *counter = &c->pmu.counters[event];
     unsigned int weight = min(late_weight(counter, event, skid), MAX_WEIGHT);
 
     if ( !counter->budget )
@@ -74,11 +74,11 @@ static noinline unsigned int restart_slowly(struct sampler_cpu *c,
 static always_inline unsigned int restart(struct sampler_cpu *c,
                                           unsigned int event)
 {
-    struct counter *counter = &c->counters[event];
+    struct counter *counter = &c->pmu.counters[event];
     uint64_t skid;
 
     rdmsrl(counter->count_msr, skid);
-    if ( skid & c->sign_bit )
+    if ( skid & c->pmu.sign_bit )
         return 0;
 
     if ( unlikely(!--counter->budget) || unlikely(skid > counter->max_skid) )
@@ -92,7 +92,7 @@ static always_inline unsigned int restart(struct sampler_cpu *c,
 static always_inline void rearm_interrupt(const struct sampler_cpu *c)
 {
     if ( global_clear_msr )
-        wrmsrl(global_clear_msr, c->global_bits);
+        wrmsrl(global_clear_msr, c->pmu.global_bits);
 
     /*
      * Intel masks the entry each time it delivers, and drops an overflow that
@@ -105,12 +105,12 @@ static noinline int handle_any_nmi(const struct cpu_user_regs *regs, int cpu)
 {
     struct sampler_cpu *c = &xenprof.cpus[cpu];
     unsigned int i, overflows = 0;
-    bool stray = c->stray_nmi_expected, watchdog = false;
+    bool stray = c->pmu.stray_nmi_expected, watchdog = false;
 
-    if ( c->nr_counters )
+    if ( c->pmu.nr_counters )
         rearm_interrupt(c);
 
-    for ( i = 0; i < c->nr_counters; i++ )
+    for ( i = 0; i < c->pmu.nr_counters; i++ )
     {
         unsigned int weight = restart(c, i);
 
@@ -121,16 +121,16 @@ static noinline int handle_any_nmi(const struct cpu_user_regs *regs, int cpu)
         xenprof_sample(c, regs, i, weight, 0);
     }
 
-    if ( watchdog_count_msr && c->sign_bit )
+    if ( watchdog_count_msr && c->pmu.sign_bit )
     {
         uint64_t value;
 
         rdmsrl(watchdog_count_msr, value);
-        watchdog = !(value & c->sign_bit);
+        watchdog = !(value & c->pmu.sign_bit);
     }
 
     /* A second overflow seen here may have latched an NMI of its own. */
-    c->stray_nmi_expected = overflows + watchdog > 1;
+    c->pmu.stray_nmi_expected = overflows + watchdog > 1;
 
     /* The watchdog counts each NMI that it is passed, so it gets no other. */
     if ( watchdog )
@@ -150,7 +150,7 @@ static int cf_check handle_nmi(const struct cpu_user_regs *regs, int cpu)
     struct sampler_cpu *c = &xenprof.cpus[cpu];
     unsigned int weight;
 
-    if ( unlikely(!c->is_alone) )
+    if ( unlikely(!c->pmu.is_alone) )
         return handle_any_nmi(regs, cpu);
 
     rearm_interrupt(c);
@@ -171,10 +171,10 @@ int xenprof_counters_claim(void)
     unsigned int i, cpu;
 
     xenprof_pmu_probe(&info);
-    if ( info.pmu != XENPROF_PMU_USABLE )
+    if ( info.pmu.status != XENPROF_PMU_USABLE )
         return -ENODEV;
 
-    if ( xenprof.config.nr_events > info.nr_counters )
+    if ( xenprof.config.nr_events > info.pmu.nr_counters )
         return -E2BIG;
 
     for ( i = 0; i < xenprof.config.nr_events; i++ )
@@ -186,7 +186,7 @@ int xenprof_counters_claim(void)
         return -EBUSY;
 
     for ( cpu = 0; cpu < nr_cpu_ids; cpu++ )
-        xenprof.cpus[cpu].stray_nmi_expected = false;
+        xenprof.cpus[cpu].pmu.stray_nmi_expected = false;
 
     global_clear_msr = pmu.global_clear_msr;
     watchdog_count_msr = first_counter() ? pmu.count_msr : 0;
@@ -247,63 +247,63 @@ void xenprof_counters_start(struct sampler_cpu *c)
     if ( first_counter() + count > pmu.count || vpmu_mode != XENPMU_MODE_OFF )
         return;
 
-    c->sign_bit = 1ULL << (pmu.width - 1);
-    c->global_bits = ((1ULL << count) - 1) << first_counter();
-    c->saved_global_control = xenprof_pmu_enable(&pmu, c->global_bits);
-    c->saved_lvtpc = apic_read(APIC_LVTPC);
+    c->pmu.sign_bit = 1ULL << (pmu.width - 1);
+    c->pmu.global_bits = ((1ULL << count) - 1) << first_counter();
+    c->pmu.saved_global_control = xenprof_pmu_enable(&pmu, c->pmu.global_bits);
+    c->pmu.saved_lvtpc = apic_read(APIC_LVTPC);
 
     for ( i = 0; i < count; i++ )
     {
         unsigned int offset = (first_counter() + i) * pmu.stride;
 
-        c->counters[i] = (struct counter){
+        c->pmu.counters[i] = (struct counter){
             .select_msr = pmu.select_msr + offset,
             .count_msr = pmu.count_msr + offset,
             .max_skid = xenprof.config.events[i].period / 2,
         };
         set_weight(c, i, 1);
-        wrmsrl(c->counters[i].count_msr, c->counters[i].start);
+        wrmsrl(c->pmu.counters[i].count_msr, c->pmu.counters[i].start);
     }
 
     barrier();
-    c->nr_counters = count;
-    c->is_alone = count == 1 && !watchdog_count_msr;
+    c->pmu.nr_counters = count;
+    c->pmu.is_alone = count == 1 && !watchdog_count_msr;
     rearm_interrupt(c);
 
     for ( i = 0; i < count; i++ )
-        wrmsr_safe(c->counters[i].select_msr, xenprof.config.events[i].config |
-                                                  SELECT_INTERRUPT |
-                                                  SELECT_ENABLE);
+        wrmsr_safe(c->pmu.counters[i].select_msr,
+                   xenprof.config.events[i].config | SELECT_INTERRUPT |
+                       SELECT_ENABLE);
 }
 
 void xenprof_counters_stop(struct sampler_cpu *c)
 {
     struct pmu pmu = xenprof_this_pmu();
-    unsigned int i, count = c->nr_counters;
+    unsigned int i, count = c->pmu.nr_counters;
 
     if ( !count )
         return;
 
     for ( i = 0; i < count; i++ )
-        wrmsrl(c->counters[i].select_msr, 0);
+        wrmsrl(c->pmu.counters[i].select_msr, 0);
 
     /* In this order, an NMI at any point is either ours or expected. */
-    c->stray_nmi_expected = true;
+    c->pmu.stray_nmi_expected = true;
     barrier();
-    c->is_alone = false;
-    c->nr_counters = 0;
+    c->pmu.is_alone = false;
+    c->pmu.nr_counters = 0;
     barrier();
-    c->stray_nmi_expected = true;
+    c->pmu.stray_nmi_expected = true;
 
     if ( global_clear_msr )
-        wrmsrl(global_clear_msr, c->global_bits);
-    xenprof_pmu_restore(&pmu, c->saved_global_control);
+        wrmsrl(global_clear_msr, c->pmu.global_bits);
+    xenprof_pmu_restore(&pmu, c->pmu.saved_global_control);
 
     /* Never masked under the watchdog. */
     if ( watchdog_count_msr )
         apic_write(APIC_LVTPC, APIC_DM_NMI);
     else
-        apic_write(APIC_LVTPC, c->saved_lvtpc);
+        apic_write(APIC_LVTPC, c->pmu.saved_lvtpc);
 }
 
 /* For a CPU with no counter: about what one for cycles would have taken. */
@@ -326,24 +326,24 @@ void xenprof_counters_tick(struct sampler_cpu *c)
     if ( vpmu_mode != XENPMU_MODE_OFF )
         xenprof_counters_stop(c);
 
-    if ( claimed && c->running && !c->nr_counters )
+    if ( claimed && c->running && !c->pmu.nr_counters )
         lose_tick(c);
 
-    for ( i = 0; i < c->nr_counters; i++ )
+    for ( i = 0; i < c->pmu.nr_counters; i++ )
     {
-        struct counter *counter = &c->counters[i];
+        struct counter *counter = &c->pmu.counters[i];
         unsigned int taken = counter->budget_at_tick - counter->budget;
         uint64_t value;
 
         rdmsrl(counter->count_msr, value);
         if ( (uint32_t)value != (uint32_t)counter->start || taken )
-            c->header->advanced |= 1U << i;
+            c->header->counters.advanced |= 1U << i;
 
         /*
          * Overflowed for a whole tick: whoever borrowed the NMI callback, as
          * live patching does, swallowed the NMI.
          */
-        if ( counter->stalled && !taken && !(value & c->sign_bit) )
+        if ( counter->stalled && !taken && !(value & c->pmu.sign_bit) )
         {
             c->header->taken++;
             xenprof_count_lost(c, i, late_weight(counter, i, value));
@@ -351,7 +351,7 @@ void xenprof_counters_tick(struct sampler_cpu *c)
             rearm_interrupt(c);
             value = counter->start;
         }
-        counter->stalled = !(value & c->sign_bit);
+        counter->stalled = !(value & c->pmu.sign_bit);
 
         /* Well under its rate, a throttled counter is eased at its next NMI. */
         counter->relax = counter->weight > 1 && taken < budget(i) / 4;

@@ -106,19 +106,19 @@ void xenprof_pmu_probe(struct xenprof_info *info)
     struct pmu pmu = xenprof_this_pmu();
 
     if ( is_intel() )
-        info->flags |= XENPROF_INFO_INTEL;
+        info->pmu.flags |= XENPROF_INFO_INTEL;
     if ( is_intel() && boot_cpu_data.cpuid_level >= 7 &&
          (cpuid_count_edx(7, 0) & (1U << 15)) )
-        info->flags |= XENPROF_INFO_HYBRID;
+        info->pmu.flags |= XENPROF_INFO_HYBRID;
 
     if ( vpmu_mode != XENPMU_MODE_OFF )
-        info->pmu = XENPROF_PMU_VPMU;
+        info->pmu.status = XENPROF_PMU_VPMU;
     else if ( pmu.count <= first_counter() )
-        info->pmu = XENPROF_PMU_ABSENT;
+        info->pmu.status = XENPROF_PMU_ABSENT;
     else
-        info->pmu = try_counting(&pmu);
+        info->pmu.status = try_counting(&pmu);
 
-    if ( info->pmu == XENPROF_PMU_USABLE )
-        info->nr_counters =
+    if ( info->pmu.status == XENPROF_PMU_USABLE )
+        info->pmu.nr_counters =
             min_t(unsigned int, pmu.count - first_counter(), MAX_EVENTS);
 }

@@ -13,8 +13,8 @@
 
 #include "abi/control.h"
 #include "compat.h"
+#include "counters.h"
 
-#define MAX_EVENTS ARRAY_SIZE(((struct xenprof_start_op *)NULL)->events)
 #define TICKS_PER_SECOND 10
 
 /* One producer, which is why samples and captures have a ring each. */
@@ -23,16 +23,6 @@ struct ring {
     unsigned int size, mask;
     unsigned int prod, room; /* room is as of the last look at dom0's index */
     unsigned int signalled_cons;
-};
-
-struct counter {
-    unsigned int select_msr, count_msr;
-    uint64_t start;        /* minus the period, as the MSR takes it */
-    unsigned int weight;   /* the period, in those that were asked for */
-    unsigned int max_skid; /* that the next period can absorb */
-    unsigned int budget;   /* samples left before the period is changed */
-    unsigned int budget_at_tick;
-    bool relax, stalled;
 };
 
 struct sampler_cpu {
@@ -52,13 +42,7 @@ struct sampler_cpu {
     unsigned int capture_id;
     bool capturing;
 
-    struct counter counters[MAX_EVENTS];
-    unsigned int nr_counters; /* 0 unless they are programmed */
-    bool is_alone;            /* one of them is, and there is no watchdog */
-    uint64_t sign_bit;
-    uint64_t global_bits, saved_global_control;
-    unsigned int saved_lvtpc;
-    bool stray_nmi_expected;
+    struct cpu_counters pmu;
 
     struct timer sample_timer;
     s_time_t sample_due, period_start;
@@ -101,6 +85,9 @@ static always_inline uint64_t scale_tsc(const struct sampler_cpu *c,
 
 /* control.c: to be linked into hypfs. */
 extern struct hypfs_entry_leaf xenprof_node;
+
+/* runstates.c */
+int xenprof_list_runstates(struct xenprof_runstates *list);
 
 /* session.c */
 extern struct notifier_block xenprof_cpu_notifier;
@@ -185,17 +172,6 @@ bool xenprof_read_frame(struct domain *d, unsigned long gfn,
 /* Returns how many bytes came before the first page that is not mapped RAM. */
 unsigned int xenprof_read_guest(struct guest_walk *walk, unsigned long address,
                                 void *out, unsigned int size);
-
-/* pmu.c */
-void xenprof_pmu_probe(struct xenprof_info *info);
-
-/* counters.c */
-int xenprof_counters_claim(void);
-bool xenprof_counters_release(void);
-bool xenprof_refuses_microcode(void);
-void xenprof_counters_start(struct sampler_cpu *c);
-void xenprof_counters_stop(struct sampler_cpu *c);
-void xenprof_counters_tick(struct sampler_cpu *c);
 
 /* timer.c */
 void xenprof_timer_interrupt(void);
