@@ -184,9 +184,25 @@ is_whole() {
 	value "$1" '"\(.complete and .kept > 0 and .kept + .lost == .taken): \(.kept) + \(.lost) of \(.taken)"' | grep true
 }
 
-# How many NMIs Xen has taken.
+# How many NMIs each CPU has taken, one to a line.
+nmis_by_cpu() {
+	xl dmesg -c >/dev/null && xl debug-keys n && xl dmesg | awk '$2 ~ /^[0-9]+$/ { print $3 }'
+}
+
 nmis() {
-	xl dmesg -c >/dev/null && xl debug-keys n && xl dmesg | awk '$2 ~ /^[0-9]+$/ { n += $3 } END { print n }'
+	nmis_by_cpu | awk '{ n += $1 } END { print n }'
+}
+
+# Outside a session, every CPU takes an NMI. The watchdog counts cycles, so each is kept busy.
+watchdog_is_alive() {
+	nmis_by_cpu >/tmp/nmis
+	for watchdog_cpu in $(seq 0 $(($(xl info nr_cpus) - 1))); do
+		xl vcpu-pin 0 0 "$watchdog_cpu"
+		taskset 1 timeout 2 sh -c 'while :; do :; done' 2>/dev/null
+	done
+	xl vcpu-pin 0 0 all
+	nmis_by_cpu | paste /tmp/nmis - | awk '{ print "CPU " NR - 1 ": " $2 - $1 } $2 <= $1 { dead = 1 }
+		END { exit dead || !NR }'
 }
 
 # microcode_update_says PATTERN: of an update that the CPU, if it gets so far, rejects.
