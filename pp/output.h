@@ -6,7 +6,21 @@
 
 /** Fail if writing @output would destroy @input. */
 XP_RESULT xp_check_distinct(const char *output, const char *input);
-/** Point stdout at @path, unless that is NULL or "-". It may not be the file @input. */
+
+struct xp_output;
+
+/**
+ * Point stdout at @path, which may not be the file @input. NULL and "-" leave stdout alone.
+ * A file is written beside @path with mode 0600, and replaces it at xp_output_finish(). A link is
+ * followed. A device or a pipe is written directly. One output is open at a time.
+ */
+XP_RESULT xp_output_open(const char *path, const char *input, struct xp_output **out);
+/** Check that everything was written, and give the file its name. */
+XP_RESULT xp_output_finish(struct xp_output *output);
+/** Give stdout back. If the output was not finished, an old file stays as it was. */
+void xp_output_drop(struct xp_output **output);
+
+/** Point stdout at @path, which is overwritten in place. Prefer xp_output_open(). */
 XP_RESULT xp_redirect_output(const char *path, const char *input);
 /** The error for a write that has just failed. */
 XP_RESULT xp_output_failure(void);

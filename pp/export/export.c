@@ -43,7 +43,7 @@ static struct xp_error *check_options(const struct format *format, bool is_in_ti
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "%s has no unit '%s'",
 		                                    format->name, options.unit),
 		                       "folded and speedscope take --unit=samples or --unit=time");
-	if (format->is_for_files && !options.output && isatty(STDOUT_FILENO))
+	if (format->is_for_files && !strcmp(options.output ?: "-", "-") && isatty(STDOUT_FILENO))
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_USAGE, "%s is not for a terminal", format->name),
 			"give a file with -o");
@@ -55,6 +55,7 @@ static struct xp_error *run_export(const char *const *operands)
 	const bool is_in_time = options.unit && !strcmp(options.unit, "time");
 	const struct format *format = NULL;
 	XP_AUTO(xp_profile) profile = NULL;
+	XP_AUTO(xp_output) output = NULL;
 
 	for (size_t i = 0; options.format && i < XP_COUNT(formats); i++)
 		if (!g_ascii_strcasecmp(options.format, formats[i].name))
@@ -78,8 +79,9 @@ static struct xp_error *run_export(const char *const *operands)
 			"leave out --unit");
 	xp_summary_warn(profile);
 	XP_TRY(xp_images_check_distinct(profile->images, options.output));
-	XP_TRY(xp_redirect_output(options.output, profile->path));
-	return format->write(&(struct xp_export){ profile, stdout, is_in_time });
+	XP_TRY(xp_output_open(options.output, profile->path, &output));
+	XP_TRY(format->write(&(struct xp_export){ profile, stdout, is_in_time }));
+	return xp_output_finish(output);
 }
 
 const struct xp_command xp_export_command = {

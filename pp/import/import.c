@@ -25,6 +25,7 @@ static struct xp_error *run_import(const char *const *operands)
 	const bool is_piped = !strcmp(path, "-");
 	uint64_t samples;
 
+	XP_TRY(xp_check_not_stdout(output, "a recording"));
 	XP_TRY(xp_check_distinct(output, is_piped ? "/dev/stdin" : path));
 	FILE *in = is_piped ? stdin : fopen(path, "re");
 

@@ -357,6 +357,7 @@ static struct xp_error *run_opreport(const char *const *operands)
 		.symbols.places.key_size = sizeof(struct place),
 		.details.places.key_size = sizeof(struct place),
 	};
+	XP_AUTO(xp_output) output = NULL;
 
 	options.shows_address |= options.details;
 	options.symbols |= options.shows_address || options.debug_info || options.accumulated;
@@ -367,12 +368,12 @@ static struct xp_error *run_opreport(const char *const *operands)
 	XP_TRY(xp_op_threshold(&report.threshold));
 	XP_TRY(xp_op_load(operands, !options.callgraph, &report.profile));
 	XP_TRY(xp_images_check_distinct(report.profile->images, options.output));
-	XP_TRY(xp_redirect_output(options.output, report.profile->path));
+	XP_TRY(xp_output_open(options.output, report.profile->path, &output));
 	if (!options.no_header)
 		xp_op_print_header(report.profile, "");
 	if (options.callgraph) {
 		print_callgraph(&report);
-		return NULL;
+		return xp_output_finish(output);
 	}
 	for (size_t event = 0; options.global_percent && event < XENPROF_MAX_EVENTS; event++)
 		report.totals[event] = report.profile->selected[event].samples;
@@ -384,7 +385,7 @@ static struct xp_error *run_opreport(const char *const *operands)
 	qsort_r(report.symbols.list.items, report.symbols.list.count, sizeof(struct row),
 	        compare_symbols, &report);
 	(options.symbols ? print_symbols : print_images)(&report);
-	return NULL;
+	return xp_output_finish(output);
 }
 
 const struct xp_command xp_opreport_command = {
