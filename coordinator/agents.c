@@ -2,6 +2,7 @@
 // Meeting the agents: dom0's, which we start, and those that guests announce in xenstore.
 #include "coordinator/agents.h"
 
+#include <errno.h>
 #include <glib.h>
 #include <string.h>
 
@@ -126,7 +127,7 @@ static void withdraw_notice(const struct xp_agents *agents, struct xp_live_domai
 	XP_AUTO_FREE char *path = key_path(domain, XENPROF_KEY_NOTICE);
 
 	if (domain->visit.told)
-		xs_rm(agents->parts->host->store, XBT_NULL, path);
+		xp_store_remove(agents->parts->host->xenstore, path);
 	domain->visit.told = false;
 }
 
@@ -144,21 +145,21 @@ void xp_agents_drop(struct xp_agents **agents)
 }
 
 static void watch(const struct xp_agents *agents, const struct xp_live_domain *domain,
-                  bool (*change)(struct xs_handle *, const char *, const char *))
+                  void (*change)(struct xp_store *, const char *, const char *))
 {
 	XP_AUTO_FREE char *path = key_path(domain, XENPROF_KEY_AGENT);
 	XP_AUTO_FREE char *bell = key_path(domain, XENPROF_KEY_COORDINATOR_BELL);
 	XP_AUTO_FREE char *token = xp_format(WATCH_PREFIX "%u", domain->info.id);
 
-	change(agents->parts->host->store, path, token);
+	change(agents->parts->host->xenstore, path, token);
 	if (domain->info.mode == XP_DOMAIN_ACTIVE)
-		change(agents->parts->host->store, bell, token);
+		change(agents->parts->host->xenstore, bell, token);
 }
 
 void xp_agents_domain_started(struct xp_agents *agents, struct xp_live_domain *domain)
 {
 	if (domain->info.domid) {
-		watch(agents, domain, xs_watch);
+		watch(agents, domain, xp_store_watch);
 		agents->has_news = domain->visit.changed = true;
 		return;
 	}
@@ -173,7 +174,7 @@ void xp_agents_domain_started(struct xp_agents *agents, struct xp_live_domain *d
 
 void xp_agents_domain_ended(struct xp_agents *agents, struct xp_live_domain *domain)
 {
-	watch(agents, domain, xs_unwatch);
+	watch(agents, domain, xp_store_unwatch);
 	if (domain->visit.link)
 		xp_link_close(domain->visit.link, NULL);
 	// The domid may be another's by now.
@@ -192,7 +193,7 @@ void xp_agents_watch_fired(struct xp_agents *agents, const char *path, const cha
 	struct xp_live_domain *domain = domains->all.items[id - 1];
 
 	if (++domain->visit.watch_events == WATCH_EVENTS_PER_TICK)
-		watch(agents, domain, xs_unwatch);
+		watch(agents, domain, xp_store_unwatch);
 	if (!g_str_has_suffix(path, XENPROF_KEY_COORDINATOR_BELL))
 		agents->has_news = domain->visit.changed = true;
 	else if (domain->visit.link)
@@ -209,7 +210,7 @@ void xp_agents_tick(struct xp_agents *agents)
 		// A new watch fires at once, so nothing is missed.
 		if (domain->visit.watch_events >= WATCH_EVENTS_PER_TICK &&
 		    xp_domain_is_alive(domain))
-			watch(agents, domain, xs_watch);
+			watch(agents, domain, xp_store_watch);
 		domain->visit.watch_events = 0;
 	}
 }
@@ -223,7 +224,7 @@ static void turn_away(const struct xp_agents *agents, struct xp_live_domain *dom
 		"--active-domains=%s in dom0",
 		domain->info.mode == XP_DOMAIN_PASSIVE ? "passive" : "unlisted", domain->info.name);
 
-	xs_write(agents->parts->host->store, XBT_NULL, path, notice, strlen(notice));
+	xp_store_write(agents->parts->host->xenstore, path, notice);
 	domain->visit.told = true;
 }
 
@@ -234,6 +235,9 @@ static void meet(struct xp_agents *agents, struct xp_live_domain *domain)
 	const bool is_new = token && g_strcmp0(token, domain->visit.token);
 	struct xp_channel channel;
 
+	// The watch fires again when xenstored is back.
+	if (!token && errno == ETIMEDOUT)
+		return;
 	free(domain->visit.token);
 	domain->visit.token = token;
 	// An agent that was killed never closed its channel; its successor's offer tells us.
@@ -247,10 +251,12 @@ static void meet(struct xp_agents *agents, struct xp_live_domain *domain)
 	}
 	XP_AUTO(xp_error) error = xp_channel_connect(host, domain->info.domid, &channel);
 
-	if (error)
-		complain(agents, domain, error);
-	else
+	if (!error)
 		open_link(agents, domain, channel);
+	else if (xp_store_is_late(host->xenstore))
+		free(XP_TAKE(domain->visit.token));
+	else
+		complain(agents, domain, error);
 }
 
 void xp_agents_meet(struct xp_agents *agents)

@@ -18,10 +18,10 @@ static bool has_backend_in(const struct xp_host *host, uint32_t client, uint32_t
 
 	for (size_t k = 0; k < XP_COUNT(kinds) && !found; k++) {
 		XP_AUTO_FREE char *path = xp_format("/libxl/%u/device/%s", client, kinds[k]);
-		unsigned int count = 0;
-		XP_AUTO_FREE char **devices = xs_directory(host->store, XBT_NULL, path, &count);
+		unsigned int count;
+		XP_AUTO_FREE char **devices = xp_store_list(host->xenstore, path, &count);
 
-		for (unsigned int i = 0; devices && i < count && !found; i++) {
+		for (unsigned int i = 0; i < count && !found; i++) {
 			XP_AUTO_FREE char *backend =
 				xp_host_read(host, "%s/%s/backend", path, devices[i]);
 
@@ -52,6 +52,8 @@ bool xp_backends_serves(struct xp_backends *backends, const struct xp_host *host
 		has_backend_in(host, client->info.domid, server->info.domid),
 		xp_monotonic_ns() + REFUSAL_LASTS_NS,
 	};
+	if (xp_store_is_late(host->xenstore))
+		verdict->expires_ns = 0;
 	if (!verdict->serves)
 		server->visit.next_lookup_ns = xp_monotonic_ns() + PAUSE_AFTER_REFUSAL_NS;
 	return verdict->serves;

@@ -72,9 +72,8 @@ struct xp_error *xp_host_open(struct xp_host **out)
 	XP_TRY(describe(host));
 
 	host->grants = xengnttab_open(&silent, 0);
-	host->store = xs_open(0);
-	if (!host->store)
-		return xp_error_remedy(xp_error_os("cannot reach xenstore"), "start xenstored");
+	XP_TRY(xp_store_open(&host->xenstore));
+	host->store = xp_store_handle(host->xenstore);
 	*out = XP_TAKE(host);
 	return NULL;
 }
@@ -83,7 +82,7 @@ void xp_host_drop(struct xp_host **host)
 {
 	if (!*host)
 		return;
-	xs_close((*host)->store);
+	xp_store_drop(&(*host)->xenstore);
 	xengnttab_close((*host)->grants);
 	if ((*host)->control)
 		xc_interface_close((*host)->control);
@@ -141,14 +140,12 @@ char *xp_host_read(const struct xp_host *host, const char *format, ...)
 	va_start(args, format);
 	g_autofree char *path = g_strdup_vprintf(format, args);
 	va_end(args);
-	return xs_read(host->store, XBT_NULL, path, NULL);
+	return xp_store_read(host->xenstore, path);
 }
 
 void xp_host_touch(const struct xp_host *host, uint32_t domid, const char *path)
 {
-	// Unlike a write, this cannot bring back the directory of a domain that has just died.
-	xs_set_permissions(host->store, XBT_NULL, path,
-	                   &(struct xs_permissions){ domid, XS_PERM_NONE }, 1);
+	xp_store_touch(host->xenstore, path, domid);
 }
 
 char *xp_host_domain_name(const struct xp_host *host, uint32_t domid)

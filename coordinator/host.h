@@ -6,8 +6,8 @@
 #include <xenctrl.h>
 #include <xenforeignmemory.h>
 #include <xengnttab.h>
-#include <xenstore.h>
 
+#include "coordinator/store.h"
 #include "lib/symtab.h"
 
 struct xp_host {
@@ -15,7 +15,8 @@ struct xp_host {
 	xencall_handle *call;
 	xenforeignmemory_handle *memory;
 	xengnttab_handle *grants; // NULL if dom0 lacks the device
-	struct xs_handle *store;
+	struct xp_store *xenstore;
+	struct xs_handle *store;   // of xenstore, whose calls may block for ever
 	xentoollog_logger *logger; // silent: failures are reported once, by us
 	char *version;
 	char *build_id;   // in hexadecimal, or ""
@@ -30,8 +31,9 @@ void xp_host_drop(struct xp_host **host);
 /** Xen's own symbol table, which needs no file. */
 XP_RESULT xp_host_symbols(const struct xp_host *host, struct xp_symtab **out);
 char *xp_host_cpu_model(void);
-/** The value of the xenstore key with this path, which the caller frees, or NULL. */
+/** xp_store_read() of the key with this path. */
 char *xp_host_read(const struct xp_host *host, const char *format, ...) XP_PRINTF(2);
-/** Fire the watches on the xenstore key @path, which @domid owns. */
+/** Fire the watches on the xenstore key @path, which @domid owns. This never waits. */
 void xp_host_touch(const struct xp_host *host, uint32_t domid, const char *path);
+/** "Domain-ID" if it has none, or if xenstored is late. */
 char *xp_host_domain_name(const struct xp_host *host, uint32_t domid);

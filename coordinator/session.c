@@ -114,7 +114,7 @@ static void take_signals(struct xp_session *session)
 static void take_watch_events(struct xp_session *session)
 {
 	for (int i = 0; i < WATCH_EVENTS_PER_WAKE; i++) {
-		XP_AUTO_FREE char **event = xs_check_watch(session->host->store);
+		XP_AUTO_FREE char **event = xp_store_next_event(session->host->xenstore);
 
 		if (!event)
 			break;
@@ -148,7 +148,7 @@ static struct xp_error *serve(struct xp_session *session, uint64_t deadline_ns)
 	struct pollfd *fds = XP_EXTEND(&session->fds, NR_FIXED_FDS + nr_links);
 
 	fds[SIGNALS] = (struct pollfd){ session->signals, POLLIN, 0 };
-	fds[STORE] = (struct pollfd){ xs_fileno(session->host->store), POLLIN, 0 };
+	fds[STORE] = (struct pollfd){ xp_store_fd(session->host->xenstore), POLLIN, 0 };
 	fds[SOURCE] = (struct pollfd){ parts->is_sampling ? parts->source->fd : -1, POLLIN, 0 };
 	fds[CLIENTS] =
 		(struct pollfd){ parts->is_sampling ? session->claim.listener : -1, POLLIN, 0 };
@@ -206,6 +206,7 @@ static void report_missing_agents(const struct xp_session *session, uint64_t gra
 
 static struct xp_error *tick(struct xp_session *session)
 {
+	take_watch_events(session);
 	xp_links_tick(&session->parts.links);
 	XP_TRY(catch_up(session));
 	if (++session->ticks == 1)

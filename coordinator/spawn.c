@@ -12,14 +12,18 @@ struct xp_error *xp_spawn(const char *const *arguments, const struct xp_spawn_he
 {
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
-	sigset_t none;
+	sigset_t none, broken_pipe;
 
 	sigemptyset(&none);
 	posix_spawn_file_actions_init(&files);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes,
-	                         POSIX_SPAWN_SETSIGMASK | (helper ? POSIX_SPAWN_SETSID : 0));
+	// libxenstore ignores this signal, for all threads, while it waits for an answer.
+	sigemptyset(&broken_pipe);
+	sigaddset(&broken_pipe, SIGPIPE);
+	posix_spawnattr_setsigdefault(&attributes, &broken_pipe);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+	                                              (helper ? POSIX_SPAWN_SETSID : 0));
 	if (helper) {
 		posix_spawn_file_actions_adddup2(&files, helper->input, STDIN_FILENO);
 		posix_spawn_file_actions_adddup2(&files, helper->error, STDOUT_FILENO);

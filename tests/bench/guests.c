@@ -139,10 +139,11 @@ void guests_start(struct xp_rig *rig)
 		_exit(0);
 	}
 	setenv("XENSTORED_PATH", address.sun_path, 1);
-	host.store = xs_open(0);
+	if (xp_error_report(xp_store_open(&host.xenstore)))
+		exit(1);
 	unlink(address.sun_path);
-	if (!host.store || !xs_watch(host.store, "/bell", "any"))
-		err(1, "cannot reach the child");
+	xp_store_set_patience(host.xenstore, 60 * XP_NS_PER_S);
+	xp_store_watch(host.xenstore, "/bell", "any");
 	guests_serve(rig);
 }
 
@@ -151,9 +152,9 @@ void guests_serve(struct xp_rig *rig)
 	for (bool was_rung = true; was_rung;) {
 		xp_rig_serve(rig, 0);
 		// The child runs each agent before it takes the next request.
-		xs_mkdir(host.store, XBT_NULL, "/idle");
+		xp_store_sync(host.xenstore);
 		was_rung = false;
-		for (char **event; (event = xs_check_watch(host.store)); free(event)) {
+		for (char **event; (event = xp_store_next_event(host.xenstore)); free(event)) {
 			xp_link_ring(
 				rig->domains[strtoul(event[XS_WATCH_TOKEN], NULL, 10)].visit.link);
 			was_rung = true;
@@ -166,5 +167,5 @@ void guests_stop(void)
 	// No grant is to be unmapped.
 	for (struct guest *guest = guests; guest < guests + GUESTS; guest++)
 		*guest->dom0_side = (struct xp_shared_side){ 0 };
-	xs_close(host.store);
+	xp_store_drop(&host.xenstore);
 }
