@@ -109,9 +109,8 @@ void xp_domains_drop(struct xp_domains **domains)
 
 struct xp_error *xp_domains_watch(const struct xp_domains *domains)
 {
-	if (!xs_watch(domains->host->store, "@introduceDomain", WATCH_TOKEN) ||
-	    !xs_watch(domains->host->store, "@releaseDomain", WATCH_TOKEN))
-		return xp_error_os("cannot watch xenstore");
+	xp_store_watch(domains->host->xenstore, "@introduceDomain", WATCH_TOKEN);
+	xp_store_watch(domains->host->xenstore, "@releaseDomain", WATCH_TOKEN);
 	return NULL;
 }
 
