@@ -9,7 +9,7 @@
 #include "lib/varint.h"
 
 #define MAX_COLUMNS 8
-#define MAX_ROWS_BYTES (XP_MAX_RECORD_ROWS * sizeof(struct xp_site))
+#define MAX_ROWS_BYTES (XP_MAX_RECORD_ROWS * sizeof(struct xp_vcpu_time)) // the widest in columns
 // Below this, building zstd's tables would be most of what a sample costs.
 #define MIN_COMPRESSED_BYTES 4096
 #define DEFINITIONS_LEVEL 1
@@ -38,9 +38,11 @@ struct column {
 static const struct table {
 	size_t row_size;
 	struct column columns[MAX_COLUMNS + 1];
+	size_t added_bytes; // at the end of a row, since format 1
 } tables[XP_NR_RECORD_TYPES] = {
 	[XP_RECORD_TEXT] = { .row_size = 1 },
-	[XP_RECORD_SESSION] = { .row_size = sizeof(struct xp_stored_session) },
+	[XP_RECORD_SESSION] = { .row_size = sizeof(struct xp_stored_session),
+	                        .added_bytes = sizeof(uint64_t) },
 	[XP_RECORD_DOMAINS] = { .row_size = sizeof(struct xp_stored_domain) },
 	[XP_RECORD_FRAMES] = { sizeof(struct xp_frame),
 	                       { COLUMN(xp_frame, address, DELTA), COLUMN(xp_frame, image, PLAIN),
@@ -70,7 +72,11 @@ static const struct table {
 	                        COLUMN(xp_vcpu_time, vcpu, PLAIN),
 	                        COLUMN(xp_vcpu_time, running_ns, PLAIN),
 	                        COLUMN(xp_vcpu_time, runnable_ns, PLAIN),
-	                        COLUMN(xp_vcpu_time, blocked_ns, PLAIN) } },
+	                        COLUMN(xp_vcpu_time, blocked_ns, PLAIN),
+	                        COLUMN(xp_vcpu_time, offline_ns, PLAIN),
+	                        COLUMN(xp_vcpu_time, unknown_ns, PLAIN),
+	                        COLUMN(xp_vcpu_time, measured, PLAIN) },
+	                      .added_bytes = 3 * sizeof(uint64_t) },
 	[XP_RECORD_SAMPLES] = { sizeof(struct xp_sample),
 	                        { COLUMN(xp_sample, time_us, DELTA), COLUMN(xp_sample, cpu, PLAIN),
 	                          COLUMN(xp_sample, site, ID) } },
@@ -94,6 +100,16 @@ void xp_seal_chunk(uint8_t *chunk, uint32_t epoch, uint32_t size)
 static size_t max_rows(const struct table *table)
 {
 	return table->columns[0].width ? XP_MAX_RECORD_ROWS : XP_MAX_COLUMN_BYTES / table->row_size;
+}
+
+/** How many columns hold the first @row_size bytes of a row. */
+static size_t count_columns(const struct table *table, size_t row_size)
+{
+	size_t count = 0;
+
+	while (table->columns[count].width && table->columns[count].offset < row_size)
+		count++;
+	return count ?: 1;
 }
 
 INLINE bool take_varint(struct xp_cursor *in, uint64_t *value)
@@ -238,6 +254,7 @@ static void encode_record(struct xp_codec *codec, struct xp_bytes *out, enum xp_
 
 	put_number(out, type);
 	put_number(out, count);
+	put_number(out, count_columns(table, table->row_size));
 	out->row_bytes += count * table->row_size;
 	if (!table->columns[0].width)
 		put_column(codec, out, type, rows, count * table->row_size);
@@ -264,21 +281,43 @@ void xp_encode_records(struct xp_codec *codec, struct xp_bytes *out, enum xp_rec
 		              XP_MIN(count - done, max_rows(table)));
 }
 
-static bool take_column(struct xp_codec *codec, struct xp_cursor *in, struct xp_cursor *out)
+static bool take_stored_column(struct xp_cursor *in, struct xp_cursor *out, bool *is_packed)
 {
 	uint64_t code;
 
 	if (!take_varint(in, &code) || code / 2 > (size_t)(in->end - in->next))
 		return false;
 	*out = (struct xp_cursor){ in->next, in->next + code / 2 };
+	*is_packed = code & 1;
 	in->next = out->end;
-	if (!(code & 1))
+	return true;
+}
+
+static bool skip_columns(struct xp_cursor *in, uint64_t count)
+{
+	struct xp_cursor bytes;
+	bool is_packed;
+
+	while (count--)
+		if (!take_stored_column(in, &bytes, &is_packed))
+			return false;
+	return true;
+}
+
+static bool take_column(struct xp_codec *codec, struct xp_cursor *in, struct xp_cursor *out)
+{
+	bool is_packed;
+
+	if (!take_stored_column(in, out, &is_packed))
+		return false;
+	if (!is_packed)
 		return true;
 	codec->decompressor = codec->decompressor ?: ZSTD_createDCtx();
 	if (!codec->decompressor)
 		return false;
-	const size_t size = ZSTD_decompressDCtx(codec->decompressor, codec->column,
-	                                        XP_MAX_COLUMN_BYTES, out->next, code / 2);
+	const size_t size =
+		ZSTD_decompressDCtx(codec->decompressor, codec->column, XP_MAX_COLUMN_BYTES,
+	                            out->next, out->end - out->next);
 
 	if (ZSTD_isError(size))
 		return false;
@@ -286,36 +325,94 @@ static bool take_column(struct xp_codec *codec, struct xp_cursor *in, struct xp_
 	return true;
 }
 
-bool xp_decode_record(struct xp_codec *codec, struct xp_cursor *in, struct xp_record *out)
+static bool take_raw_rows(struct xp_codec *codec, struct xp_cursor *in, const struct table *table,
+                          struct xp_record *out)
+{
+	struct xp_cursor bytes;
+
+	if (!take_column(codec, in, &bytes) || (bytes.end - bytes.next) % out->count)
+		return false;
+	const size_t stored_size = (bytes.end - bytes.next) / out->count;
+
+	if (stored_size < table->row_size - table->added_bytes)
+		return false;
+	if (stored_size == table->row_size) {
+		memcpy(out->rows, bytes.next, out->count * stored_size);
+		return true;
+	}
+	out->row_size = XP_MIN(stored_size, table->row_size);
+	memset(out->rows, 0, out->count * table->row_size);
+	for (size_t i = 0; i < out->count; i++)
+		memcpy((uint8_t *)out->rows + i * table->row_size, bytes.next + i * stored_size,
+		       out->row_size);
+	return true;
+}
+
+static bool take_coded_rows(struct xp_codec *codec, struct xp_cursor *in, const struct table *table,
+                            size_t nr_columns, struct xp_record *out)
+{
+	struct xp_cursor bytes;
+
+	if (table->columns[nr_columns].width) {
+		out->row_size = table->columns[nr_columns].offset;
+		memset(out->rows, 0, out->count * table->row_size);
+	}
+	for (const struct column *column = table->columns; nr_columns--; column++)
+		if (!take_column(codec, in, &bytes) ||
+		    !FOR_COLUMN(column, unpack_as, bytes, (uint8_t *)out->rows + column->offset,
+		                out->count, table->row_size))
+			return false;
+	return true;
+}
+
+static bool take_rows(struct xp_codec *codec, struct xp_cursor *in, const struct table *table,
+                      struct xp_record *out)
+{
+	const size_t fewest = count_columns(table, table->row_size - table->added_bytes);
+	uint64_t count, nr_stored = fewest;
+
+	if (!take_varint(in, &count) || !count || count > max_rows(table) ||
+	    (!codec->reads_version_1 && !take_varint(in, &nr_stored)) || nr_stored < fewest)
+		return false;
+	const size_t nr_known = XP_MIN(nr_stored, count_columns(table, table->row_size));
+
+	out->count = count;
+	out->is_extended = nr_stored > nr_known;
+	return (table->columns[0].width ? take_coded_rows(codec, in, table, nr_known, out)
+	                                : take_raw_rows(codec, in, table, out)) &&
+	       skip_columns(in, nr_stored - nr_known);
+}
+
+static enum xp_decoding skip_record(const struct xp_codec *codec, struct xp_cursor *in,
+                                    uint8_t type)
+{
+	uint64_t count, nr_columns;
+
+	if (codec->reads_version_1)
+		return XP_MALFORMED_RECORD;
+	if (type >= XP_FIRST_NEEDED_RECORD)
+		return XP_NEEDED_RECORD;
+	return take_varint(in, &count) && take_varint(in, &nr_columns) &&
+	                       skip_columns(in, nr_columns)
+	               ? XP_DECODED
+	               : XP_MALFORMED_RECORD;
+}
+
+enum xp_decoding xp_decode_record(struct xp_codec *codec, struct xp_cursor *in,
+                                  struct xp_record *out)
 {
 	const uint8_t type = *in->next++;
-	struct xp_cursor bytes;
-	uint64_t count;
 
+	*out = (struct xp_record){ .type = XP_RECORD_PADDING };
 	if (type >= XP_NR_RECORD_TYPES)
-		return false;
+		return skip_record(codec, in, type);
 	const struct table *table = &tables[type];
 
 	codec->column = codec->column ?: xp_alloc(1, XP_MAX_COLUMN_BYTES);
 	codec->rows = codec->rows ?: xp_alloc(1, MAX_ROWS_BYTES);
 	*out = (struct xp_record){ .type = type, .rows = codec->rows, .row_size = table->row_size };
-	if (!table->row_size)
-		return true;
-	if (!take_varint(in, &count) || !count || count > max_rows(table))
-		return false;
-	out->count = count;
-	if (!table->columns[0].width) {
-		if (!take_column(codec, in, &bytes) ||
-		    (size_t)(bytes.end - bytes.next) != count * table->row_size)
-			return false;
-		memcpy(out->rows, bytes.next, count * table->row_size);
-	}
-	for (const struct column *column = table->columns; column->width; column++)
-		if (!take_column(codec, in, &bytes) ||
-		    !FOR_COLUMN(column, unpack_as, bytes, (uint8_t *)out->rows + column->offset,
-		                count, table->row_size))
-			return false;
-	return true;
+	return !table->row_size || take_rows(codec, in, table, out) ? XP_DECODED
+	                                                            : XP_MALFORMED_RECORD;
 }
 
 void xp_codec_clear(struct xp_codec *codec)

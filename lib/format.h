@@ -8,7 +8,7 @@
 #include "lib/recording.h"
 
 #define XP_FORMAT_MAGIC "XENPROF"
-#define XP_FORMAT_VERSION 1
+#define XP_FORMAT_VERSION 2
 
 #define XP_MAX_CHUNK_BYTES (256 * 1024 * 1024)
 #define XP_MAX_RECORD_ROWS 65536
@@ -44,7 +44,8 @@ enum xp_record_type {
 	XP_RECORD_VCPUS,
 	XP_RECORD_SAMPLES,
 	XP_RECORD_END,
-	XP_NR_RECORD_TYPES
+	XP_NR_RECORD_TYPES,
+	XP_FIRST_NEEDED_RECORD = 128 // a reader may step over an unknown type below this
 };
 
 enum {
@@ -62,6 +63,7 @@ struct xp_stored_session {
 	uint16_t stacks, nr_events;
 	uint64_t start_ns, start_unix_ns;
 	uint64_t periods[XENPROF_MAX_EVENTS], periods_ns[XENPROF_MAX_EVENTS];
+	uint64_t architecture;
 };
 
 enum {
@@ -80,7 +82,7 @@ struct xp_stored_domain {
 	struct xp_fingerprint kernel;
 };
 
-_Static_assert(sizeof(struct xp_stored_session) == 128 && sizeof(struct xp_stored_domain) == 416,
+_Static_assert(sizeof(struct xp_stored_session) == 136 && sizeof(struct xp_stored_domain) == 416,
                "stored rows must have no padding");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "rows are stored as they lie in memory");
 
@@ -95,6 +97,7 @@ struct xp_cursor {
 
 /** Working memory for coding records. All zeros is ready. */
 struct xp_codec {
+	bool reads_version_1;
 	ZSTD_CCtx *compressor;
 	ZSTD_DCtx *decompressor;
 	uint8_t *column;
@@ -104,7 +107,15 @@ struct xp_codec {
 struct xp_record {
 	enum xp_record_type type;
 	void *rows; // valid until the next record is decoded
-	size_t count, row_size;
+	size_t count;
+	size_t row_size;  // without the fields that the file lacks, which are 0 in the rows
+	bool is_extended; // the file's rows have more fields than we know
+};
+
+enum xp_decoding {
+	XP_DECODED,
+	XP_MALFORMED_RECORD,
+	XP_NEEDED_RECORD, // of a type that we do not know
 };
 
 uint32_t xp_checksum(const void *bytes, size_t size);
@@ -113,6 +124,7 @@ void xp_seal_chunk(uint8_t *chunk, uint32_t epoch, uint32_t size);
 /** Append as many records as @count rows need. */
 void xp_encode_records(struct xp_codec *codec, struct xp_bytes *out, enum xp_record_type type,
                        const void *rows, size_t count);
-/** Take one record from @in, which is not empty. False if it is malformed. */
-bool xp_decode_record(struct xp_codec *codec, struct xp_cursor *in, struct xp_record *out);
+/** Take one record from @in, which is not empty. One that can be stepped over becomes padding. */
+enum xp_decoding xp_decode_record(struct xp_codec *codec, struct xp_cursor *in,
+                                  struct xp_record *out);
 void xp_codec_clear(struct xp_codec *codec);

@@ -12,14 +12,21 @@ uint32_t xp_recording_add_string(struct xp_recording *recording, const char *tex
 	return *text ? xp_intern_string(&recording->strings, text, strlen(text)) : 0;
 }
 
-static bool merges_sites(unsigned int omissions)
-{
-	return omissions & (XP_OMIT_PROCESS_IDS | XP_OMIT_VCPUS);
-}
-
 static void subtract(uint64_t *value, uint64_t baseline)
 {
 	*value -= XP_MIN(*value, baseline);
+}
+
+/** Format 1 does not say what was measured. Only the sampler gave more than the running time. */
+static void infer_measured_states(struct xp_recording *recording)
+{
+	uint64_t measured = 0;
+
+	for (size_t i = 0; i < recording->vcpus.count; i++)
+		if (recording->vcpus.items[i].runnable_ns || recording->vcpus.items[i].blocked_ns)
+			measured = XP_STATE_BIT(XP_RUNNABLE) | XP_STATE_BIT(XP_BLOCKED);
+	for (size_t i = 0; i < recording->vcpus.count; i++)
+		recording->vcpus.items[i].measured = measured;
 }
 
 static void settle(struct xp_recording *recording)
@@ -36,13 +43,12 @@ static void settle(struct xp_recording *recording)
 	// The session's own count includes samples that are not in this file.
 	if (recording->is_trimmed || !recording->is_complete || !totals->time_ns)
 		totals->taken = recording->kept + totals->lost;
-	for (size_t i = 0; i < recording->vcpus.count; i++) {
-		const struct xp_vcpu_time *baseline = &reader->vcpu_baselines.items[i];
-
-		subtract(&recording->vcpus.items[i].running_ns, baseline->running_ns);
-		subtract(&recording->vcpus.items[i].runnable_ns, baseline->runnable_ns);
-		subtract(&recording->vcpus.items[i].blocked_ns, baseline->blocked_ns);
-	}
+	if (reader->file.version == 1)
+		infer_measured_states(recording);
+	for (size_t i = 0; i < recording->vcpus.count; i++)
+		for (size_t state = 0; state < XP_NR_STATES; state++)
+			subtract(&recording->vcpus.items[i].ns[state],
+			         reader->vcpu_baselines.items[i].ns[state]);
 	for (size_t i = 1; i < recording->domains.count; i++) {
 		uint32_t *owner = &recording->domains.items[i].info.owner;
 
@@ -70,7 +76,8 @@ struct xp_error *xp_recording_read_without(const char *path, unsigned int omissi
 	recording->sites.key_size = sizeof(struct xp_site);
 	reader->vcpu_ids.key_size = offsetof(struct xp_vcpu_time, running_ns);
 	reader->frames.is_identity = reader->stacks.is_identity = true;
-	reader->threads.is_identity = reader->sites.is_identity = !merges_sites(omissions);
+	reader->maps_first_sites = omissions & (XP_OMIT_PROCESS_IDS | XP_OMIT_VCPUS);
+	reader->threads.is_identity = reader->sites.is_identity = !reader->maps_first_sites;
 	reader->omissions = omissions;
 	reader->ids_of_texts.key_size = sizeof(uint32_t);
 	reader->sink = sink;
@@ -126,7 +133,7 @@ struct xp_error *xp_recording_replay(struct xp_recording *recording, xp_sample_s
 	struct xp_reader *reader = recording->reader;
 	struct replay replay = { recording,
 		                 { .ids = reader->sites.ids,
-		                   .is_identity = !merges_sites(reader->omissions) },
+		                   .is_identity = !reader->maps_first_sites },
 		                 reader->first_epoch,
 		                 sink,
 		                 context };

@@ -10,6 +10,10 @@
 #include <unistd.h>
 
 #define RECORD_AGAIN "record again, or take a new copy of the file"
+#define READ_WITH_NEWER "read it with the xenprof that recorded it, or a newer one"
+
+const char xp_needs_newer_reader[] =
+	"a kind of record, or an architecture, that this xenprof does not know";
 
 static struct xp_error *damaged(const struct xp_reader_file *file, uint64_t offset, const char *why)
 {
@@ -32,7 +36,7 @@ static struct xp_error *read_at(const struct xp_reader_file *file, uint64_t offs
 	return (size_t)n == size ? NULL : damaged(file, offset, "it shrank while it was read");
 }
 
-static struct xp_error *check_header(const struct xp_reader_file *file)
+static struct xp_error *check_header(struct xp_reader_file *file)
 {
 	struct xp_file_header header = { 0 };
 	const size_t size = XP_MIN(file->size, sizeof(header));
@@ -52,7 +56,8 @@ static struct xp_error *check_header(const struct xp_reader_file *file)
 		                                    "%s has format version %u, and this xenprof "
 		                                    "reads up to version %u",
 		                                    file->path, header.version, XP_FORMAT_VERSION),
-		                       "read it with the xenprof that recorded it, or a newer one");
+		                       READ_WITH_NEWER);
+	file->version = header.version;
 	return NULL;
 }
 
@@ -91,8 +96,11 @@ static const char *scan_chunk(struct xp_codec *codec, const struct xp_chunk_head
 		return "a chunk fails its checksum";
 	while (!fault && in.next < in.end) {
 		struct xp_record record;
+		const enum xp_decoding result = xp_decode_record(codec, &in, &record);
 
-		if (!xp_decode_record(codec, &in, &record))
+		if (result == XP_NEEDED_RECORD)
+			return xp_needs_newer_reader;
+		if (result != XP_DECODED)
 			return "a record is malformed";
 		row_bytes += record.count * record.row_size;
 		if (row_bytes > (uint64_t)header->size * XP_MAX_EXPANSION)
@@ -106,7 +114,8 @@ static const char *scan_chunk(struct xp_codec *codec, const struct xp_chunk_head
 struct xp_error *xp_reader_file_scan(struct xp_reader_file *file, xp_record_sink *sink,
                                      void *context)
 {
-	__attribute__((cleanup(xp_codec_clear))) struct xp_codec codec = { 0 };
+	__attribute__((cleanup(
+		xp_codec_clear))) struct xp_codec codec = { .reads_version_1 = file->version == 1 };
 	XP_AUTO_FREE uint8_t *body = NULL;
 	struct xp_chunk_header header;
 	size_t capacity = 0;
@@ -126,6 +135,10 @@ struct xp_error *xp_reader_file_scan(struct xp_reader_file *file, xp_record_sink
 		XP_TRY(read_at(file, offset + sizeof(header), body, header.size));
 		const char *fault = scan_chunk(&codec, &header, body, sink, context);
 
+		if (fault == xp_needs_newer_reader)
+			return xp_error_remedy(
+				xp_error_new(XP_ERR_UNSUPPORTED, "%s has %s", file->path, fault),
+				READ_WITH_NEWER);
 		if (fault)
 			return damaged(file, offset, fault);
 	}

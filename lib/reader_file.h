@@ -12,8 +12,12 @@ struct xp_reader_file {
 	char *path;
 	int fd;
 	uint64_t size; // when it was opened
+	uint32_t version;
 	bool is_locked;
 };
+
+/** The fault of a record that only a later reader understands. The file is not damaged. */
+extern const char xp_needs_newer_reader[];
 
 /** Whether or not this fails, the caller then calls xp_reader_file_close(). */
 XP_RESULT xp_reader_file_open(const char *path, struct xp_reader_file *file);

@@ -46,6 +46,18 @@ static bool index_rows(const struct xp_id_map *map, struct xp_intern *set)
 	return set->count == count;
 }
 
+static const char *index_definitions(struct xp_recording *recording)
+{
+	struct xp_reader *reader = recording->reader;
+
+	if (!index_rows(&reader->frames, &recording->frames) ||
+	    !index_rows(&reader->stacks, &recording->stacks) ||
+	    !index_rows(&reader->threads, &recording->threads) ||
+	    !index_rows(&reader->sites, &recording->sites))
+		return "it defines something twice";
+	return NULL;
+}
+
 static const char *start_epoch(struct xp_recording *recording, uint32_t epoch)
 {
 	struct xp_reader *reader = recording->reader;
@@ -54,11 +66,10 @@ static const char *start_epoch(struct xp_recording *recording, uint32_t epoch)
 
 	if (epoch != reader->epoch + 1 || epoch == 0 || reader->partial_string.count)
 		return "chunks are missing or out of order";
-	if (!index_rows(&reader->frames, &recording->frames) ||
-	    !index_rows(&reader->stacks, &recording->stacks) ||
-	    !index_rows(&reader->threads, &recording->threads) ||
-	    !index_rows(&reader->sites, &recording->sites))
-		return "it defines something twice";
+	const char *fault = index_definitions(recording);
+
+	if (fault)
+		return fault;
 	for (size_t i = 0; i < XP_COUNT(maps); i++) {
 		// A replay needs the sites of every epoch.
 		if (maps[i] != &reader->sites || reader->omissions & XP_OMIT_REPLAY)
@@ -69,6 +80,23 @@ static const char *start_epoch(struct xp_recording *recording, uint32_t epoch)
 	}
 	reader->epoch = epoch;
 	return NULL;
+}
+
+/** Rows that differ only in a column that we step over are equal to us, and must become one. */
+static const char *merge_equal_rows(struct xp_recording *recording)
+{
+	struct xp_reader *reader = recording->reader;
+	struct xp_id_map *maps[] = { &reader->frames, &reader->stacks, &reader->threads,
+		                     &reader->sites };
+	const char *fault = index_definitions(recording);
+
+	reader->maps_first_sites |= reader->sites.is_identity;
+	for (size_t i = 0; i < XP_COUNT(maps); i++) {
+		for (uint32_t id = 1; maps[i]->is_identity && id <= maps[i]->count; id++)
+			XP_PUSH(&maps[i]->ids, id);
+		maps[i]->is_identity = false;
+	}
+	return fault;
 }
 
 /** Set *@field to the string with the file's @id. It is a printable copy. */
@@ -120,6 +148,8 @@ static const char *take_session(struct xp_recording *recording, const struct xp_
 		[XP_SOURCE_REASON] = &session->source_reason,
 	};
 
+	if (row->architecture >= XP_NR_ARCHITECTURES)
+		return xp_needs_newer_reader;
 	if (row->nr_events < XP_MAX(session->nr_events, 1) || row->nr_events > XENPROF_MAX_EVENTS ||
 	    row->nr_cpus > XP_MAX_CPUS)
 		return BAD_VALUE;
@@ -131,6 +161,7 @@ static const char *take_session(struct xp_recording *recording, const struct xp_
 	for (size_t i = 0; i < XP_COUNT(fields); i++)
 		if (!take_string(recording, row->strings[i], fields[i]))
 			return BAD_ID;
+	session->architecture = row->architecture;
 	session->start_ns = row->start_ns;
 	recording->start_ns = XP_MAX(row->start_ns, recording->reader->baseline.time_ns);
 	session->start_unix_ns = row->start_unix_ns;
@@ -347,6 +378,9 @@ const char *xp_take_record(void *context, uint32_t epoch, const struct xp_record
 	reader->has_begun = true;
 	const char *fault = epoch != reader->epoch ? start_epoch(recording, epoch) : NULL;
 
+	if (!fault && record->is_extended && record->type >= XP_RECORD_FRAMES &&
+	    record->type <= XP_RECORD_SITES)
+		fault = merge_equal_rows(recording);
 	if (fault)
 		return fault;
 	if (recording->is_complete)

@@ -20,6 +20,7 @@ struct xp_reader {
 	void *context;
 	unsigned int omissions;
 	bool has_begun;
+	bool maps_first_sites; // the first epoch's, as it does every later one's
 	uint32_t first_epoch, epoch;
 	struct xp_id_map strings, frames, stacks, threads, sites, domains;
 	XP_ARRAY(uint16_t) depths; // of stacks

@@ -16,6 +16,12 @@ struct xp_event {
 	uint64_t period_ns; // the nominal time of that; 0 for an event that is no clock
 };
 
+/** Of the sampled machine: what addresses, causes and images mean. */
+enum xp_architecture {
+	XP_ARCH_X86_64, // as format 1 implies
+	XP_NR_ARCHITECTURES
+};
+
 struct xp_session_info {
 	const char *host;
 	const char *xen_version;
@@ -29,6 +35,7 @@ struct xp_session_info {
 	bool stacks;
 	uint32_t nr_events;
 	struct xp_event events[XENPROF_MAX_EVENTS];
+	enum xp_architecture architecture;
 };
 
 enum xp_domain_mode {
@@ -91,10 +98,30 @@ struct xp_sample {
 	uint32_t cpu, site;
 };
 
+enum xp_vcpu_state {
+	XP_RUNNING,
+	XP_RUNNABLE,
+	XP_BLOCKED,
+	XP_OFFLINE, // paused, over its cap, unplugged, or waiting for its device model
+	XP_UNKNOWN, // any of the states that were not measured
+	XP_NR_STATES
+};
+
+#define XP_STATE_BIT(state) (1U << (state))
+#define XP_ALL_STATES (XP_STATE_BIT(XP_NR_STATES) - 1)
+
 /** A vCPU's time by Xen's accounting, since the session began. */
 struct xp_vcpu_time {
 	uint32_t domain, vcpu;
-	uint64_t running_ns, runnable_ns, blocked_ns;
+	union {
+		struct {
+			uint64_t running_ns, runnable_ns, blocked_ns, offline_ns, unknown_ns;
+		};
+		uint64_t ns[XP_NR_STATES];
+	};
+	// A bit for each state that was measured; running always is. With XP_UNKNOWN's bit, the
+	// states add up to the time that the vCPU existed.
+	uint64_t measured;
 };
 
 /** Counts since the session began, in samples. Those kept are the ones in the file. */

@@ -111,6 +111,7 @@ void xp_writer_session(struct xp_writer *writer, const struct xp_session_info *s
 		             [XP_CPU_MODEL] = lasting_string(writer, session->cpu_model),
 		             [XP_SOURCE] = lasting_string(writer, session->source),
 		             [XP_SOURCE_REASON] = lasting_string(writer, session->source_reason) },
+		.architecture = session->architecture,
 		.nr_cpus = session->nr_cpus,
 		.cpu_khz = session->cpu_khz,
 		.stacks = session->stacks,

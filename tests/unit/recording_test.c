@@ -192,25 +192,111 @@ static void a_newer_version_is_named(void **path)
 	assert_refused(*path, "format version 7");
 }
 
-/** Append a chunk with right checksums, holding one kind of record, to a sound recording. */
-static void assert_rows_refused(const char *path, enum xp_record_type type, const void *rows,
-                                size_t count, const char *words)
+static struct xp_bytes new_chunk(void)
+{
+	struct xp_bytes chunk = { 0 };
+
+	(void)XP_EXTEND(&chunk.array, sizeof(struct xp_chunk_header));
+	return chunk;
+}
+
+static void put_rows(struct xp_bytes *chunk, enum xp_record_type type, const void *rows,
+                     size_t count)
+{
+	struct xp_codec codec = { 0 };
+
+	xp_encode_records(&codec, chunk, type, rows, count);
+	xp_codec_clear(&codec);
+}
+
+#define PUT_BYTES(chunk, ...)                                                                      \
+	memcpy(XP_EXTEND(&(chunk)->array, sizeof((uint8_t[]){ __VA_ARGS__ })),                     \
+	       (uint8_t[]){ __VA_ARGS__ }, sizeof((uint8_t[]){ __VA_ARGS__ }))
+
+/** With right checksums. This releases @chunk. */
+static void append_chunk(const char *path, uint32_t epoch, struct xp_bytes chunk)
+{
+	XP_AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND);
+
+	xp_seal_chunk(chunk.array.items, epoch, chunk.array.count - sizeof(struct xp_chunk_header));
+	assert_int_equal(write(fd, chunk.array.items, chunk.array.count), chunk.array.count);
+	free(chunk.array.items);
+}
+
+/** A sound recording, with one frame and one stack, for chunks to be added to. */
+static void write_first_chunk(const char *path)
 {
 	XP_AUTO(xp_writer) writer = xp_test_writer(path, 0);
-	struct xp_codec codec = { 0 };
-	struct xp_bytes chunk = { 0 };
 
 	xp_test_stack(writer, XENPROF_LAYER_USER, "main", 0);
 	assert_null(xp_writer_flush(writer));
-	(void)XP_EXTEND(&chunk.array, sizeof(struct xp_chunk_header));
-	xp_encode_records(&codec, &chunk, type, rows, count);
-	xp_seal_chunk(chunk.array.items, 0, chunk.array.count - sizeof(struct xp_chunk_header));
-	XP_AUTO_CLOSE int fd = open(path, O_WRONLY | O_APPEND);
+}
 
-	assert_int_equal(write(fd, chunk.array.items, chunk.array.count), chunk.array.count);
-	free(chunk.array.items);
-	xp_codec_clear(&codec);
+static void assert_rows_refused(const char *path, enum xp_record_type type, const void *rows,
+                                size_t count, const char *words)
+{
+	struct xp_bytes chunk = new_chunk();
+
+	write_first_chunk(path);
+	put_rows(&chunk, type, rows, count);
+	append_chunk(path, 0, chunk);
 	assert_refused(path, words);
+}
+
+static void sum_sites(void *sum, const struct xp_recording *recording,
+                      const struct xp_sample *samples, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		*(uint64_t *)sum += xp_site_at(recording, samples[i].site)->weight;
+}
+
+static void what_a_later_writer_adds_is_stepped_over(void **path)
+{
+	const struct xp_site sites[] = { { .domain = 1, .weight = 5 },
+		                         { .domain = 1, .weight = 5 },
+		                         { .domain = 1, .weight = 100 } };
+	const struct xp_sample samples[] = { { .site = 1 }, { .site = 2 }, { .site = 3 } };
+	const uint64_t longer_totals[6] = { 77, [5] = 99 };
+	XP_AUTO(xp_recording) recording = NULL;
+	struct xp_bytes chunk = new_chunk();
+	uint64_t read = 0, replayed = 0;
+
+	write_first_chunk(*path);
+	// A type of its own: 9 rows in two columns, of which one is compressed.
+	PUT_BYTES(&chunk, XP_FIRST_NEEDED_RECORD - 1, 9, 2, 2 * 1, 0xff, 2 * 2 + 1, 0xff, 0xff);
+	// A column that alone tells the first two sites apart.
+	const size_t nr_columns_at = chunk.array.count + 2;
+
+	put_rows(&chunk, XP_RECORD_SITES, sites, XP_COUNT(sites));
+	chunk.array.items[nr_columns_at]++;
+	PUT_BYTES(&chunk, 2 * 3, 1, 2, 3);
+	PUT_BYTES(&chunk, XP_RECORD_TOTALS, 1, 1, 2 * sizeof(longer_totals));
+	memcpy(XP_EXTEND(&chunk.array, sizeof(longer_totals)), longer_totals,
+	       sizeof(longer_totals));
+	put_rows(&chunk, XP_RECORD_SAMPLES, samples, XP_COUNT(samples));
+	append_chunk(*path, 0, chunk);
+	chunk = new_chunk();
+	put_rows(&chunk, XP_RECORD_END, NULL, 0);
+	append_chunk(*path, 1, chunk);
+
+	assert_null(xp_recording_read(*path, sum_sites, &read, &recording));
+	assert_null(xp_recording_replay(recording, sum_sites, &replayed));
+	assert_true(recording->is_complete);
+	assert_int_equal(recording->totals.time_ns, 77);
+	assert_int_equal(read, 110);
+	assert_int_equal(replayed, 110);
+}
+
+static void what_a_later_writer_needs_is_refused(void **path)
+{
+	const struct xp_stored_session session = { .architecture = XP_NR_ARCHITECTURES };
+	struct xp_bytes chunk = new_chunk();
+
+	write_first_chunk(*path);
+	PUT_BYTES(&chunk, XP_FIRST_NEEDED_RECORD, 1, 0);
+	append_chunk(*path, 0, chunk);
+	assert_refused(*path, "this xenprof does not know");
+	assert_rows_refused(*path, XP_RECORD_SESSION, &session, 1, "this xenprof does not know");
 }
 
 static void bad_ids_and_values_are_refused(void **path)
@@ -300,6 +386,8 @@ int main(void)
 		XP_TEST_WITH_PATH(a_cut_at_any_byte_leaves_the_whole_chunks),
 		XP_TEST_WITH_PATH(a_flipped_bit_in_any_byte_is_detected),
 		XP_TEST_WITH_PATH(a_newer_version_is_named),
+		XP_TEST_WITH_PATH(what_a_later_writer_adds_is_stepped_over),
+		XP_TEST_WITH_PATH(what_a_later_writer_needs_is_refused),
 		XP_TEST_WITH_PATH(bad_ids_and_values_are_refused),
 		XP_TEST_WITH_PATH(bombs_are_refused),
 		XP_TEST_WITH_PATH(the_writer_pads_what_would_look_like_a_bomb),
