@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -13,8 +12,8 @@
 #include <unistd.h>
 
 #include "coordinator/passive.h"
+#include "lib/sandbox.h"
 
-#define NOBODY 65534
 #define MAX_MEMORY_BYTES (2048ULL * 1024 * 1024)
 #define MAX_PARSING_SECONDS 120
 #define READ_BYTES (256 * 1024)
@@ -58,11 +57,7 @@ static struct xp_error *drop_privileges(void)
 	// This fails only where the limit is lower already.
 	setrlimit(RLIMIT_AS, &(struct rlimit){ MAX_MEMORY_BYTES, MAX_MEMORY_BYTES });
 #endif
-	if ((!geteuid() && (setgroups(0, NULL) || setgid(NOBODY) || setuid(NOBODY))) ||
-	    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_DUMPABLE, 0) || chdir("/"))
-		return xp_error_remedy(xp_error_os("cannot give up root to read an image"),
-		                       "run with CAP_SETUID and CAP_SETGID");
-	return NULL;
+	return chdir("/") ? xp_error_os("cannot leave the directory") : xp_drop_privileges();
 }
 
 static bool send_all(struct xp_wire *wire)

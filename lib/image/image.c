@@ -8,18 +8,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/fs.h"
 #include "lib/image/internal.h"
 
 struct xp_error *xp_image_open_file(const char *path, int *fd)
 {
 	struct stat status;
-
 	// Opening a device can be enough to start it.
-	if (!stat(path, &status) && !S_ISREG(status.st_mode))
+	const bool exists = !xp_fs_stat(path, &status);
+
+	if (exists && !S_ISREG(status.st_mode))
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_MALFORMED, "the image %s is not a regular file", path),
 			"give the path of the kernel, program or symbol map itself");
-	*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	*fd = exists ? xp_fs_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY) : -1;
 	if (*fd < 0)
 		return xp_error_remedy(xp_error_os("cannot open the image %s", path),
 		                       "check the path, and that you may read the file");

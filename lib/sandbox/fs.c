@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Calls on paths: made directly, or asked of the broker.
+#include "lib/fs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/sandbox/internal.h"
+
+static int ask(uint64_t type, const char *text, const char *more_text)
+{
+	const struct xp_request request = { .type = type, .text = text, .more_text = more_text };
+
+	return xp_sandbox_call(&request, NULL) ? 0 : -1;
+}
+
+int xp_fs_open(const char *path, int flags)
+{
+	if (xp_is_sandboxed()) {
+		const int fd = xp_sandbox_call_for_fd(&(struct xp_request){
+			.type = XP_REQUEST_OPEN, .numbers = { flags }, .text = path });
+
+		// What anyone may read needs no broker.
+		if (fd >= 0 || errno != XP_REFUSED || (flags & O_ACCMODE) != O_RDONLY)
+			return fd;
+	}
+	return open(path, flags | O_CLOEXEC);
+}
+
+int xp_fs_open_regular(const char *path, int flags, struct stat *status)
+{
+	if (xp_is_sandboxed()) {
+		int fd = xp_fs_open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | flags);
+
+		if (fd >= 0 && (fstat(fd, status) || !S_ISREG(status->st_mode)))
+			xp_close(&fd);
+		return fd;
+	}
+	// Opening a device can start it, and the path can change between a look and an open.
+	XP_AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC | flags);
+
+	if (handle < 0 || fstat(handle, status))
+		return -1;
+	XP_AUTO_FREE char *same_file = xp_format("/proc/self/fd/%d", handle);
+
+	errno = XP_REFUSED;
+	return S_ISREG(status->st_mode) ? open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+}
+
+static int look(const char *path, struct stat *status, int flags)
+{
+	const struct xp_request request = { .type = XP_REQUEST_STAT,
+		                            .numbers = { flags },
+		                            .text = path };
+	struct xp_reply reply = { .data = status, .size = sizeof(*status) };
+
+	if (!xp_is_sandboxed())
+		return fstatat(AT_FDCWD, path, status, flags);
+	return xp_sandbox_call(&request, &reply) ? 0 : -1;
+}
+
+int xp_fs_stat(const char *path, struct stat *status)
+{
+	return look(path, status, 0);
+}
+
+int xp_fs_lstat(const char *path, struct stat *status)
+{
+	return look(path, status, AT_SYMLINK_NOFOLLOW);
+}
+
+char *xp_fs_realpath(const char *path)
+{
+	char real[PATH_MAX];
+
+	if (!xp_is_sandboxed())
+		return realpath(path, NULL);
+	if (!xp_sandbox_call(&(struct xp_request){ .type = XP_REQUEST_REALPATH, .text = path },
+	                     &(struct xp_reply){ .data = real, .size = sizeof(real) }))
+		return NULL;
+	return xp_format("%s", real);
+}
+
+int xp_fs_mkstemp(char *name)
+{
+	const struct xp_request request = { .type = XP_REQUEST_MKSTEMP, .text = name };
+	struct xp_reply reply = { .data = name, .size = strlen(name) };
+
+	if (!xp_is_sandboxed())
+		return mkostemp(name, O_CLOEXEC);
+	return xp_sandbox_call(&request, &reply) ? reply.fd : -1;
+}
+
+int xp_fs_rename(const char *draft, const char *path)
+{
+	return xp_is_sandboxed() ? ask(XP_REQUEST_RENAME, draft, path) : rename(draft, path);
+}
+
+int xp_fs_unlink(const char *draft)
+{
+	return xp_is_sandboxed() ? ask(XP_REQUEST_UNLINK, draft, NULL) : unlink(draft);
+}
+
+int xp_fs_mkdirs(const char *path)
+{
+	if (xp_is_sandboxed())
+		return ask(XP_REQUEST_MKDIRS, path, NULL);
+	XP_AUTO_FREE char *part = xp_format("%s/", path);
+	struct stat status;
+
+	for (char *slash = part; (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		if (stat(part, &status) && mkdir(part, 0700) && errno != EEXIST)
+			return -1;
+	}
+	// With its last slash, this fails for a file.
+	return stat(part, &status);
+}

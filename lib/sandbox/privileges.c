@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Giving up root, and the ways back to it. Nothing here is newer than Linux 4.17.
+#include <errno.h>
+#include <grp.h>
+#include <linux/audit.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "lib/sandbox.h"
+
+#define NOBODY 65534
+
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+#define FAIL(code) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (code))
+#define FAIL_IF(test, value, code) BPF_JUMP(BPF_JMP | (test) | BPF_K, value, 0, 1), FAIL(code)
+#define DENY(value) FAIL_IF(BPF_JEQ, value, EPERM)
+#define SKIP_UNLESS(value, count) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, count)
+#define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+
+static struct sock_filter filter[] = {
+	// The other ABIs number their calls differently.
+	LOAD(arch),
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0),
+	FAIL(ENOSYS),
+	LOAD(nr),
+	FAIL_IF(BPF_JSET, __X32_SYSCALL_BIT, ENOSYS),
+
+	// The network, and the daemons of this machine. A ring can make sockets too.
+	DENY(SYS_socket),
+	DENY(SYS_connect),
+	DENY(SYS_io_uring_setup),
+
+	// Others run as nobody too.
+	DENY(SYS_ptrace),
+	DENY(SYS_process_vm_readv),
+	DENY(SYS_process_vm_writev),
+
+	// A new user namespace comes with capabilities. clone3() hides its flags from a filter.
+	DENY(SYS_unshare),
+	DENY(SYS_setns),
+	FAIL_IF(BPF_JEQ, SYS_clone3, ENOSYS),
+	SKIP_UNLESS(SYS_clone, 4),
+	LOAD(args[0]),
+	FAIL_IF(BPF_JSET, CLONE_NEWUSER, EPERM),
+	ALLOW,
+
+	// Typing into the terminal, which root's shell reads next.
+	SKIP_UNLESS(SYS_ioctl, 5),
+	LOAD(args[1]),
+	DENY(TIOCSTI),
+	DENY(TIOCLINUX),
+	ALLOW,
+};
+
+static bool has_root_id(void)
+{
+	uid_t real, effective, saved;
+
+	return getresuid(&real, &effective, &saved) || !real || !effective || !saved;
+}
+
+static long call_with_capabilities(long call, struct __user_cap_data_struct *sets)
+{
+	return syscall(call,
+	               &(struct __user_cap_header_struct){ .version = _LINUX_CAPABILITY_VERSION_3 },
+	               sets);
+}
+
+bool xp_is_privileged(void)
+{
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return has_root_id() || call_with_capabilities(SYS_capget, sets) || sets[0].permitted ||
+	       sets[1].permitted;
+}
+
+struct xp_error *xp_drop_privileges(void)
+{
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	if (has_root_id() && (setgroups(0, NULL) || setresgid(NOBODY, NOBODY, NOBODY) ||
+	                      setresuid(NOBODY, NOBODY, NOBODY)))
+		return xp_error_remedy(xp_error_os("cannot give up root before parsing"),
+		                       "run with CAP_SETUID and CAP_SETGID where uid %d exists, or "
+		                       "as an ordinary user",
+		                       NOBODY);
+	// Without the flag, older kernels slow a filtered process down against Spectre.
+	if (call_with_capabilities(SYS_capset, none) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    prctl(PR_SET_DUMPABLE, 0) ||
+	    syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+	            &(struct sock_fprog){ .len = XP_COUNT(filter), .filter = filter }))
+		return xp_error_remedy(xp_error_os("cannot give up privileges before parsing"),
+		                       "run Linux 4.17 or later, built with CONFIG_SECCOMP_FILTER");
+	return NULL;
+}
