@@ -5,11 +5,13 @@
 #include <glib.h>
 #include <string.h>
 
+#include "lib/words.h"
+
 #define MAX_NAMES_SHOWN 12
 
 struct entry {
 	char *name;
-	uint32_t domid; // of an absent domain that was listed by id, else UINT32_MAX
+	bool is_absent; // and then its name is the word that was typed
 	enum xp_domain_mode mode;
 	char *image;
 };
@@ -26,41 +28,45 @@ struct parser {
 	bool allow_absent;
 };
 
-/** The items of a repeatable option, without the spaces around them. */
+/** The items of a repeatable option. */
 static GStrv split(const char **option)
 {
 	g_autofree char *list = option ? g_strjoinv(",", (char **)option) : NULL;
-	GStrv items = g_strsplit(list ?: "", ",", 0);
 
-	for (GStrv item = items; *item; item++)
-		g_strstrip(*item);
-	return items;
+	return xp_list_split(list);
 }
 
 static struct xp_error *unknown_domain(const struct parser *parser, const char *word)
 {
 	g_autoptr(GString) names = g_string_new("");
 
-	for (size_t i = 0; i < XP_MIN(parser->count, MAX_NAMES_SHOWN); i++)
-		g_string_append_printf(names, "%s%s", i ? ", " : "", parser->running[i].name);
+	for (size_t i = 0; i < XP_MIN(parser->count, MAX_NAMES_SHOWN); i++) {
+		XP_AUTO_FREE char *name =
+			xp_domain_word(parser->running[i].name, parser->running[i].domid);
+		XP_AUTO_FREE char *typed = xp_list_escape(name);
+
+		g_string_append_printf(names, "%s%s", i ? ", " : "", typed);
+	}
 	return xp_error_remedy(
 		xp_error_new(XP_ERR_NOT_FOUND, "no domain '%s' is running", word),
 		"use one from `xl list` (%s%s), or --allow-absent if it starts later", names->str,
 		parser->count > MAX_NAMES_SHOWN ? ", ..." : "");
 }
 
-/** Find or add the entry for @word. As with xl, a number is an id. */
+/** Find or add the entry for @word. */
 static struct xp_error *list_domain(const struct parser *parser, const char *word,
                                     enum xp_domain_mode mode, size_t *index)
 {
 	struct xp_lists *lists = parser->lists;
-	guint64 domid = UINT32_MAX;
-	const bool is_id = g_ascii_string_to_unsigned(word, 10, 0, UINT16_MAX, &domid, NULL);
 	const char *name = NULL;
 
+	if (!g_ascii_strcasecmp(word, XP_HOST_WORD))
+		return xp_error_remedy(xp_error_new(XP_ERR_USAGE,
+		                                    "%s is the host, which is always recorded",
+		                                    word),
+		                       "leave it out, or write %s# for a guest of that name", word);
 	for (size_t i = 0; i < parser->count && !name; i++)
-		if (is_id ? parser->running[i].domid == domid
-		          : !strcmp(parser->running[i].name, word))
+		if (xp_word_is_domain(word, parser->running[i].name, parser->running[i].domid))
 			name = parser->running[i].name;
 	if (!name && (!parser->allow_absent || !*word))
 		return unknown_domain(parser, word);
@@ -68,7 +74,7 @@ static struct xp_error *list_domain(const struct parser *parser, const char *wor
 	for (*index = 0; *index < lists->entries.count; ++*index) {
 		const struct entry *entry = &lists->entries.items[*index];
 
-		if (strcmp(entry->name, name ?: word))
+		if (entry->is_absent != !name || strcmp(entry->name, name ?: word))
 			continue;
 		if (entry->mode == mode)
 			return NULL;
@@ -79,8 +85,8 @@ static struct xp_error *list_domain(const struct parser *parser, const char *wor
 	}
 	if (!name)
 		xp_say("%s is not running; it will be sampled if it starts", word);
-	XP_PUSH(&lists->entries, (struct entry){ g_strdup(name ?: word),
-	                                         is_id && !name ? domid : UINT32_MAX, mode, NULL });
+	XP_PUSH(&lists->entries,
+	        (struct entry){ .name = g_strdup(name ?: word), .is_absent = !name, .mode = mode });
 	return NULL;
 }
 
@@ -171,7 +177,8 @@ enum xp_domain_mode xp_lists_mode(const struct xp_lists *lists, uint32_t domid, 
 	for (size_t i = 0; i < lists->entries.count; i++) {
 		const struct entry *entry = &lists->entries.items[i];
 
-		if (entry->domid == domid || !strcmp(entry->name, name)) {
+		if (entry->is_absent ? xp_word_is_domain(entry->name, name, domid)
+		                     : !strcmp(entry->name, name)) {
 			*image = entry->image;
 			return entry->mode;
 		}

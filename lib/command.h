@@ -19,7 +19,10 @@ struct xp_command {
 	struct xp_error *(*run)(const char *const *operands);
 };
 
-/** Parse the arguments after argv[0] for @command, which is typed as @title, and run it. */
+/**
+ * Parse the arguments after argv[0] for @command, which is typed as @title, and run it. A repeated
+ * option adds up if its value is described as LIST or X,... Any other may not have two values.
+ */
 XP_RESULT xp_command_run(const struct xp_command *command, const char *title, int argc,
                          const char **argv);
 

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <math.h>
 
+#include "lib/words.h"
 #include "pp/commands.h"
 #include "pp/labels.h"
 #include "pp/match.h"
@@ -66,10 +67,13 @@ static void clear_comparison(struct comparison *comparison)
 /** The lives of a domain are one here, since domids do not last from run to run. */
 static const char *lasting_name(struct xp_profile *profile, uint32_t domain)
 {
-	const char *name = profile->recording->domains.items[domain].info.name;
+	const struct xp_domain_info *info = &profile->recording->domains.items[domain].info;
 
-	return *name && domain != profile->host ? xp_label(profile, name)
-	                                        : profile->domains[domain].label;
+	if (!*info->name || domain == profile->host)
+		return profile->domains[domain].label;
+	return xp_name_is_reserved(info->name, info->domid)
+	               ? xp_label_format(profile, "%s#", info->name)
+	               : xp_label(profile, info->name);
 }
 
 static const char *lasting_domain(struct xp_profile *profile, const struct xp_entry *entry)

@@ -210,12 +210,13 @@ struct xp_error *xp_neighbours_table(struct xp_profile *profile, const char *sym
                                      bool are_callers, size_t limit, struct xp_table **out)
 {
 	XP_AUTO(xp_graph) graph = xp_graph_build(profile);
+	XP_AUTO(xp_patterns) patterns = xp_patterns_new(profile, symbol);
 	struct lister lister = { profile, graph, NULL, false };
 
 	for (size_t i = 0; i < graph->ranking.count; i++) {
 		const uint32_t function = graph->ranking.items[i];
 
-		if (!xp_list_matches(symbol, xp_function_at(graph->tree, function)->name))
+		if (!xp_patterns_match(patterns, xp_function_at(graph->tree, function)->name))
 			continue;
 		if (!lister.table)
 			start_table(&lister);

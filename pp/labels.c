@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "lib/text.h"
+#include "lib/words.h"
 #include "pp/causes.h"
 
 #define MAX_CACHED_NUMBER 65536
@@ -162,11 +163,12 @@ void xp_labels_create(struct xp_profile *profile)
 	for (uint32_t i = 1; i < recording->domains.count; i++) {
 		const struct xp_domain_info *info = &recording->domains.items[i].info;
 		const char **label = &profile->domains[i].label;
+		XP_AUTO_FREE char *word = xp_domain_word(info->name, info->domid);
 
 		if (i == profile->host)
-			*label = xp_label(profile, "Xen");
+			*label = xp_label(profile, XP_HOST_WORD);
 		else if (*info->name)
-			*label = xp_label(profile, info->name);
+			*label = xp_label(profile, word);
 		else
 			*label = xp_label_format(profile, "domain%u", info->domid);
 		if (info->owner)

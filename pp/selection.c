@@ -2,10 +2,12 @@
 // Filtering a profile by the options that every reading command shares.
 #include "pp/selection.h"
 
+#include <fnmatch.h>
 #include <glib.h>
 #include <math.h>
 
 #include "lib/command.h"
+#include "lib/words.h"
 #include "pp/match.h"
 
 #define MAX_SECONDS 1e9
@@ -64,6 +66,7 @@ void xp_profile_filter(struct xp_profile *profile,
 struct key_filter {
 	const struct xp_key *key;
 	const char *list;
+	const struct xp_patterns *patterns;
 	bool keeps_matches;
 	struct xp_intern labels;
 	XP_ARRAY(bool) matches;
@@ -79,14 +82,19 @@ static bool passes_key_filter(struct xp_profile *profile, const struct xp_entry 
 	if (index == filter->matches.count)
 		XP_PUSH(&filter->matches, filter->key->is_number
 		                                  ? xp_numbers_match(filter->list, label)
-		                                  : xp_list_matches(filter->list, label));
+		                                  : xp_patterns_match(filter->patterns, label));
 	return filter->matches.items[index] == filter->keeps_matches;
 }
 
 void xp_profile_filter_by(struct xp_profile *profile, const struct xp_key *key, const char *list,
                           bool keeps_matches)
 {
-	struct key_filter filter = { key, list, keeps_matches, .labels.key_size = sizeof(char *) };
+	XP_AUTO(xp_patterns) patterns = xp_patterns_new(profile, list);
+	struct key_filter filter = { .key = key,
+		                     .list = list,
+		                     .patterns = patterns,
+		                     .keeps_matches = keeps_matches,
+		                     .labels.key_size = sizeof(char *) };
 
 	xp_profile_filter(profile, passes_key_filter, &filter);
 	xp_intern_clear(&filter.labels);
@@ -105,7 +113,7 @@ static struct xp_error *filter_domains(struct xp_profile *profile, const char *l
                                        bool picks_payers)
 {
 	const size_t count = profile->recording->domains.count;
-	g_auto(GStrv) names = g_strsplit(list, ",", -1);
+	g_auto(GStrv) names = xp_list_split(list);
 
 	for (size_t i = 0; i < count; i++)
 		profile->domains[i].is_left_out = true;
@@ -113,7 +121,7 @@ static struct xp_error *filter_domains(struct xp_profile *profile, const char *l
 		bool is_known = false;
 
 		for (size_t i = 1; i < count; i++) {
-			const bool matches = xp_domain_matches(profile, i, g_strstrip(*name));
+			const bool matches = xp_domain_matches(profile, i, *name);
 
 			profile->domains[i].is_left_out &= !matches;
 			is_known |= matches;
@@ -182,7 +190,7 @@ static struct xp_error *parse_time(const char *text, struct xp_scope *scope)
 
 static struct xp_error *check_list(const struct xp_key *key, const char *list)
 {
-	g_auto(GStrv) items = g_strsplit(list, ",", -1);
+	g_auto(GStrv) items = xp_list_split(list);
 	const bool is_layer = !strcmp(key->name, "layer");
 	uint64_t low, high;
 
@@ -190,7 +198,7 @@ static struct xp_error *check_list(const struct xp_key *key, const char *list)
 		bool is_known = !is_layer;
 
 		for (size_t i = 0; i < XP_NR_LAYERS; i++)
-			is_known |= xp_list_matches(*item, xp_layer_names[i]);
+			is_known |= !fnmatch(*item, xp_layer_names[i], 0);
 		if (!is_known || (key->is_number && !xp_parse_range(*item, &low, &high)))
 			return xp_error_remedy(
 				xp_error_new(XP_ERR_USAGE, "'%s' is not a %s", *item, key->name),

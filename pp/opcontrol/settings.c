@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "lib/image.h"
+#include "lib/words.h"
 #include "pp/opcontrol/daemon.h"
 
 #define GROUP "opcontrol"
@@ -128,14 +129,14 @@ static struct xp_error *set_events(GKeyFile *settings)
 /** Store @list with each file's full path, since the daemon may start from elsewhere. */
 static struct xp_error *set_images(GKeyFile *settings, const char *key, const char *list, bool many)
 {
-	g_auto(GStrv) files = g_strsplit(list, ",", many ? 0 : 1);
+	g_auto(GStrv) files = many ? xp_list_split(list) : g_strsplit(list, ",", 1);
 
 	for (GStrv file = files; *file; file++) {
 		XP_AUTO_CLOSE int fd = -1;
-		char *full = g_canonicalize_filename(*file, NULL);
+		g_autofree char *full = g_canonicalize_filename(*file, NULL);
 
 		g_free(*file);
-		*file = full;
+		*file = many ? xp_list_escape(full) : g_strdup(full);
 		XP_TRY(xp_error_wrap(xp_image_open_file(full, &fd), "--%s", key));
 	}
 	g_autofree char *joined = g_strjoinv(",", files);
@@ -158,7 +159,7 @@ static struct xp_error *explain_the_needless(void)
 		{ "buffer-watershed", given.watershed, "the rings are sized to the rate" },
 		{ "cpu-buffer-size", given.cpu_buffer_size, "the rings are sized to the rate" },
 	};
-	g_auto(GStrv) separate = g_strsplit(given.separate ?: "", ",", 0);
+	g_auto(GStrv) separate = xp_list_split(given.separate);
 
 	for (GStrv kind = separate; *kind; kind++)
 		if (!g_strv_contains(kinds, *kind))

@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <inttypes.h>
 
+#include "lib/words.h"
 #include "pp/commands.h"
 #include "pp/graph.h"
 #include "pp/images.h"
@@ -70,7 +71,7 @@ struct rows {
 struct report {
 	struct xp_profile *profile;
 	struct rows symbols, details;
-	enum order orders[2 * NR_ORDERS];
+	enum order orders[NR_ORDERS];
 	size_t nr_orders;
 	double threshold;
 	uint64_t totals[XENPROF_MAX_EVENTS], running[XENPROF_MAX_EVENTS];
@@ -85,12 +86,20 @@ static void clear_report(struct report *report)
 	xp_profile_drop(&report->profile);
 }
 
+static void add_order(struct report *report, size_t order)
+{
+	for (size_t i = 0; i < report->nr_orders; i++)
+		if (report->orders[i] == order)
+			return;
+	report->orders[report->nr_orders++] = order;
+}
+
 static struct xp_error *parse_orders(struct report *report)
 {
 	static const char *const names[] = {
 		"sample", "image", "app-name", "symbol", "vma", "debug"
 	};
-	g_auto(GStrv) words = g_strsplit(options.sort ?: "", ",", NR_ORDERS);
+	g_auto(GStrv) words = xp_list_split(options.sort);
 
 	for (char **word = words; *word; word++) {
 		size_t order = 0;
@@ -101,10 +110,10 @@ static struct xp_error *parse_orders(struct report *report)
 			return xp_error_remedy(
 				xp_error_new(XP_ERR_USAGE, "cannot sort by '%s'", *word),
 				"choose among vma, sample, symbol, debug, image, app-name");
-		report->orders[report->nr_orders++] = order;
+		add_order(report, order);
 	}
 	for (size_t order = 0; order < NR_ORDERS; order++)
-		report->orders[report->nr_orders++] = order;
+		add_order(report, order);
 	return NULL;
 }
 
@@ -318,6 +327,7 @@ static void print_callgraph(struct report *report)
 	struct xp_profile *profile = report->profile;
 	const uint64_t all = profile->selected[profile->event].samples;
 	XP_AUTO(xp_graph) graph = xp_graph_build(profile);
+	XP_AUTO_FREE bool *wanted = xp_op_wanted_functions(profile, graph->tree);
 
 	if (!options.no_header)
 		printf("samples  %%        %-25s%-25ssymbol name\n" RULE "\n", "image name",
@@ -330,8 +340,7 @@ static void print_callgraph(struct report *report)
 		const struct xp_vertex *vertex = &graph->vertices[id];
 		const uint64_t whole = options.global_percent ? all : vertex->total.samples;
 
-		if (share(vertex->total.samples, all) < report->threshold ||
-		    !xp_op_wants_symbol(function->name))
+		if (share(vertex->total.samples, all) < report->threshold || !wanted[id])
 			continue;
 		for (uint32_t n = vertex->nr_callers; n--;) {
 			const struct xp_call *call = &graph->by_callee[vertex->first_caller + n];

@@ -143,7 +143,7 @@ static struct xp_error *parse_selector(struct selectors *all, const char *word)
 }
 
 struct image_filter {
-	const char *list;
+	const struct xp_patterns *patterns;
 	bool keeps_matches;
 	GHashTable *verdicts; // by label
 };
@@ -153,9 +153,9 @@ static bool label_matches(struct image_filter *filter, const char *label)
 	void *verdict;
 
 	if (label && !g_hash_table_lookup_extended(filter->verdicts, label, NULL, &verdict))
-		g_hash_table_insert(filter->verdicts, (void *)label,
-		                    verdict =
-		                            GINT_TO_POINTER(xp_list_matches(filter->list, label)));
+		g_hash_table_insert(
+			filter->verdicts, (void *)label,
+			verdict = GINT_TO_POINTER(xp_patterns_match(filter->patterns, label)));
 	return label && verdict;
 }
 
@@ -171,10 +171,11 @@ static bool passes_image_filter(struct xp_profile *profile, const struct xp_entr
 static void filter_images(struct xp_profile *profile, const char *list, bool keeps_matches)
 {
 	g_autoptr(GHashTable) verdicts = g_hash_table_new(NULL, NULL);
+	XP_AUTO(xp_patterns) patterns = xp_patterns_new(profile, list);
 
 	if (list)
 		xp_profile_filter(profile, passes_image_filter,
-		                  &(struct image_filter){ list, keeps_matches, verdicts });
+		                  &(struct image_filter){ patterns, keeps_matches, verdicts });
 }
 
 static bool is_sampled(struct xp_profile *profile, const struct xp_entry *entry, void *context)
@@ -245,10 +246,19 @@ struct xp_error *xp_op_load(const char *const *selectors, bool keeps_all_events,
 	return NULL;
 }
 
-bool xp_op_wants_symbol(const char *name)
+bool *xp_op_wanted_functions(const struct xp_profile *profile, const struct xp_tree *tree)
 {
-	return (!options.include || xp_list_matches(options.include, name)) &&
-	       !(options.exclude && xp_list_matches(options.exclude, name));
+	XP_AUTO(xp_patterns) included = xp_patterns_new(profile, options.include);
+	XP_AUTO(xp_patterns) excluded = xp_patterns_new(profile, options.exclude);
+	bool *wanted = xp_alloc(tree->functions.count + 1, sizeof(*wanted));
+
+	for (uint32_t id = 1; id <= tree->functions.count; id++) {
+		const char *name = xp_function_at(tree, id)->name;
+
+		wanted[id] = (!options.include || xp_patterns_match(included, name)) &&
+		             !xp_patterns_match(excluded, name);
+	}
+	return wanted;
 }
 
 struct xp_error *xp_op_filter_symbols(struct xp_profile *profile)

@@ -4,7 +4,7 @@
 
 #include <popt.h>
 
-#include "pp/profile.h"
+#include "pp/tree.h"
 
 #define XP_OP_SESSION_DIR "/var/lib/oprofile"
 #define XP_OP_SELECTORS "[session:|archive:|image:|image-exclude:|event:|cpu:|tgid:|tid:VALUE]..."
@@ -20,8 +20,8 @@ extern const struct poptOption xp_op_symbol_options[];
 
 /** Load the samples that the options above and @selectors pick, of one event or of all. */
 XP_RESULT xp_op_load(const char *const *selectors, bool keeps_all_events, struct xp_profile **out);
-/** Whether --include-symbols and --exclude-symbols let @name through. */
-bool xp_op_wants_symbol(const char *name);
+/** By function, whether --include-symbols and --exclude-symbols keep it. The caller frees it. */
+bool *xp_op_wanted_functions(const struct xp_profile *profile, const struct xp_tree *tree);
 /** Apply --include-symbols and --exclude-symbols. */
 XP_RESULT xp_op_filter_symbols(struct xp_profile *profile);
 /** The percentage that --threshold gave, or 0. */

@@ -46,6 +46,14 @@ static struct xp_error *watch(const char *path)
 	return xp_screen_run(path, lifeline);
 }
 
+static bool has_option(const char **arguments, const char *option)
+{
+	for (; *arguments && strcmp(*arguments, "--"); arguments++)
+		if (g_str_has_prefix(*arguments, option))
+			return true;
+	return false;
+}
+
 static struct xp_error *record_and_watch(const char **options, const char *path)
 {
 	XP_AUTO_FREE char *coordinator = NULL;
@@ -56,7 +64,9 @@ static struct xp_error *record_and_watch(const char **options, const char *path)
 
 	XP_TRY(xp_find_coordinator(false, &coordinator));
 	g_strv_builder_add_many(builder, coordinator, "record", "--quiet", "--no-stacks",
-	                        "--max-size=4", "--output", path, NULL);
+	                        "--output", path, NULL);
+	if (!has_option(options, "--max-size"))
+		g_strv_builder_add(builder, "--max-size=4");
 	g_strv_builder_addv(builder, options);
 	g_auto(GStrv) arguments = g_strv_builder_end(builder);
 
@@ -86,11 +96,9 @@ struct xp_error *xp_top(int argc, const char **argv)
 		     "       xenprof top FILE          watch a recording, running or finished");
 		return NULL;
 	}
-	for (int i = 1; i < argc; i++)
-		if (g_str_has_prefix(argv[i], "-o") || g_str_has_prefix(argv[i], "--output"))
-			return xp_error_remedy(
-				xp_error_new(XP_ERR_USAGE, "top keeps no recording"),
-				"run `xenprof start -o FILE`, then `xenprof top FILE`");
+	if (has_option(argv, "-o") || has_option(argv, "--output"))
+		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "top keeps no recording"),
+		                       "run `xenprof start -o FILE`, then `xenprof top FILE`");
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "top needs a terminal"),
 		                       "use `xenprof record` and `xenprof report`");
