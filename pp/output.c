@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "lib/command.h"
+#include "lib/fs.h"
 
 struct xp_output {
 	char *path;  // with links resolved
@@ -31,7 +32,7 @@ struct xp_error *xp_check_distinct(const char *output, const char *input)
 {
 	struct stat a, b;
 
-	if (stat(output, &a) || stat(input, &b) || !is_same_file(&a, &b))
+	if (xp_fs_stat(output, &a) || xp_fs_stat(input, &b) || !is_same_file(&a, &b))
 		return NULL;
 	return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "%s is the input as well", output),
 	                       "give another file with -o");
@@ -63,7 +64,7 @@ static struct xp_error *open_draft(struct xp_output *output, int *fd)
 			signal(fatal[i], SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	// Its mode is 0600, as it says as much about the guests as the recording does.
-	*fd = mkostemp(draft, O_CLOEXEC);
+	*fd = xp_fs_mkstemp(draft);
 	if (*fd < 0)
 		return cannot_write(output->path);
 	draft_to_remove = output->draft = XP_TAKE(draft);
@@ -76,12 +77,12 @@ static struct xp_error *open_destination(struct xp_output *output, const char *p
 	struct stat old, other;
 
 	// As /dev/stdout is. The shell may have opened it for appending.
-	if (!stat(path, &old) && !fstat(STDOUT_FILENO, &other) && is_same_file(&old, &other))
+	if (!xp_fs_stat(path, &old) && !fstat(STDOUT_FILENO, &other) && is_same_file(&old, &other))
 		return NULL;
-	*fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+	*fd = xp_fs_open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
 	if (*fd < 0 && (errno != ENOENT || !*path))
 		return cannot_write(path);
-	if (*fd < 0 && !lstat(path, &other))
+	if (*fd < 0 && !xp_fs_lstat(path, &other))
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_NOT_FOUND, "%s is a link to nothing", path),
 			"remove the link, or give -o the file itself");
@@ -94,8 +95,8 @@ static struct xp_error *open_destination(struct xp_output *output, const char *p
 	if (!S_ISREG(old.st_mode))
 		return NULL;
 	xp_close(fd);
-	output->path = realpath(path, NULL);
-	if (!output->path || lstat(output->path, &other) || !is_same_file(&old, &other))
+	output->path = xp_fs_realpath(path);
+	if (!output->path || xp_fs_lstat(output->path, &other) || !is_same_file(&old, &other))
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_NOT_FOUND, "%s was moved or deleted", path),
 			"give another file with -o");
@@ -130,7 +131,7 @@ struct xp_error *xp_output_finish(struct xp_output *output)
 	// NFS reports a failed write when a descriptor is closed.
 	if (fflush(stdout) || ferror(stdout) || close(dup(STDOUT_FILENO)))
 		return xp_output_failure();
-	if (output->draft && rename(output->draft, output->path))
+	if (output->draft && xp_fs_rename(output->draft, output->path))
 		return cannot_write(output->path);
 	draft_to_remove = NULL;
 	free(XP_TAKE(output->draft));
@@ -144,7 +145,7 @@ void xp_output_drop(struct xp_output **pointer)
 	if (!output)
 		return;
 	if (output->draft)
-		unlink(output->draft);
+		xp_fs_unlink(output->draft);
 	draft_to_remove = NULL;
 	if (output->saved_stdout >= 0) {
 		__fpurge(stdout);
@@ -181,7 +182,7 @@ struct xp_error *xp_make_path_below(const char *directory, const char *path, cha
 	g_autofree char *parent = g_path_get_dirname(joined);
 
 	XP_TRY(xp_check_not_stdout(directory, "a directory of files"));
-	if (g_mkdir_with_parents(parent, 0700))
+	if (xp_fs_mkdirs(parent))
 		return xp_error_remedy(xp_error_os("cannot make %s", parent),
 		                       "give a directory that you can write to");
 	*out = XP_TAKE(joined);

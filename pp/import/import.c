@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // `xenprof import`.
+#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "lib/fs.h"
 #include "pp/commands.h"
 #include "pp/import/perf_import.h"
 #include "pp/output.h"
@@ -27,7 +30,8 @@ static struct xp_error *run_import(const char *const *operands)
 
 	XP_TRY(xp_check_not_stdout(output, "a recording"));
 	XP_TRY(xp_check_distinct(output, is_piped ? "/dev/stdin" : path));
-	FILE *in = is_piped ? stdin : fopen(path, "re");
+	const int fd = is_piped ? STDIN_FILENO : xp_fs_open(path, O_RDONLY);
+	FILE *in = fd < 0 ? NULL : fdopen(fd, "r");
 
 	if (!in)
 		return xp_error_remedy(xp_error_os("cannot open %s", path),

@@ -3,8 +3,8 @@
 #include "pp/oprofile/session.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
+#include "lib/fs.h"
 #include "pp/labels.h"
 #include "pp/match.h"
 #include "pp/selection.h"
@@ -229,7 +229,7 @@ struct xp_error *xp_op_load(const char *const *selectors, bool keeps_all_events,
 	                                    all.archive ?: options.session_dir ?: XP_OP_SESSION_DIR,
 	                                    all.session ?: "current");
 
-	if (access(path, F_OK))
+	if (xp_fs_stat(path, &(struct stat){ 0 }))
 		return xp_error_remedy(xp_error_os("no samples were found in %s", path),
 		                       "run `opcontrol --start`, and then `opcontrol --dump`");
 	all.selection.images.root = options.root ?: all.archive;
