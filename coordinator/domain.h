@@ -3,26 +3,19 @@
 #pragma once
 
 #include "coordinator/domain_naming.h"
-#include "lib/recording.h"
-
-#include "abi/control.h"
+#include "coordinator/vcpu_times.h"
 
 #define XP_NR_DOMIDS 0x8000 // the idle domain's is the last
-
-struct xp_vcpu_account {
-	struct xenprof_runstate last;
-	uint64_t round; // in which that was read
-	struct xp_vcpu_time total;
-};
 
 struct xp_live_domain {
 	struct xp_domain_info info; // owns its strings
 	bool hvm;
 	const char *image;                  // as the user gave it, or NULL
 	struct xp_live_domain *predecessor; // with the same domid
-	XP_ARRAY(struct xp_vcpu_account) vcpus;
-	bool was_restarted; // by kexec, which ended this life
-	char *start_time;   // as the toolstack wrote it, or NULL
+	xp_vcpu_accounts vcpus;
+	bool was_restarted; // the next life has its vCPUs, as after a kexec
+	bool was_renamed;
+	char *start_time; // as the toolstack wrote it, or NULL
 
 	// Who names its samples, once ready to. The agent comes first.
 	struct xp_link *agent, *resolver;

@@ -5,6 +5,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "coordinator/sightings.h"
+
 #define WATCH_TOKEN "domains"
 
 typedef XP_ARRAY(xc_domaininfo_t) domain_list;
@@ -81,6 +83,7 @@ struct xp_domains *xp_domains_new(struct xp_source *source, struct xp_writer *wr
 	domains->writer = writer;
 	domains->lists = lists;
 	domains->hooks = *hooks;
+	domains->sightings = xp_sightings_new(source->host);
 
 	struct xp_live_domain *host = add(domains, DOMID_IDLE, xp_format("Xen"));
 
@@ -104,6 +107,8 @@ void xp_domains_drop(struct xp_domains **domains)
 		free(domain);
 	}
 	free((*domains)->all.items);
+	free((*domains)->living.items);
+	xp_sightings_drop(&(*domains)->sightings);
 	free(XP_TAKE(*domains));
 }
 
@@ -117,7 +122,8 @@ struct xp_error *xp_domains_watch(const struct xp_domains *domains)
 bool xp_domains_watch_fired(struct xp_domains *domains, const char *path, const char *token)
 {
 	domains->saw_introduction |= !strcmp(path, "@introduceDomain");
-	return !strcmp(token, WATCH_TOKEN);
+	return xp_sightings_watch_fired(domains->sightings, path, token) ||
+	       !strcmp(token, WATCH_TOKEN);
 }
 
 static const char *type_of(const xc_domaininfo_t *info)
@@ -149,38 +155,71 @@ static char *read_start_time(const struct xp_host *host, const struct xp_live_do
 	return vm ? xp_host_read(host, "%s/start_time", vm) : NULL;
 }
 
-static bool has_restarted(const struct xp_host *host, struct xp_live_domain *domain)
+static bool has_uuid(const xc_domaininfo_t *info, const struct xp_live_domain *domain)
+{
+	return !memcmp(info->handle, domain->info.uuid, sizeof(info->handle));
+}
+
+/** During a migration to this same host, two domains have one UUID, and so one start time. */
+static bool has_twin(const domain_list *list, const struct xp_live_domain *domain)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->items[i].domain != domain->info.domid &&
+		    has_uuid(&list->items[i], domain))
+			return true;
+	return false;
+}
+
+static bool has_restarted(const struct xp_host *host, const domain_list *list,
+                          struct xp_live_domain *domain)
 {
 	XP_AUTO_FREE char *started = read_start_time(host, domain);
 
+	if (!started || !g_strcmp0(started, domain->start_time))
+		return false;
 	// One that was admitted while it was being built had no start time yet.
-	if (!domain->start_time)
-		domain->start_time = XP_TAKE(started);
-	return started && strcmp(started, domain->start_time);
+	if (domain->start_time && !has_twin(list, domain))
+		return true;
+	free(domain->start_time);
+	domain->start_time = XP_TAKE(started);
+	return false;
 }
 
-/** A kexec keeps the vCPUs, so their times go on from where the last life left them. */
-static void inherit_vcpus(struct xp_live_domain *domain)
+/** A listed domain that was renamed stays listed when it reboots. */
+static void inherit_mode(const struct xp_domains *domains, struct xp_live_domain *domain)
 {
-	const struct xp_live_domain *old = domain->predecessor;
+	for (size_t i = domains->all.count - 1; domain->info.mode == XP_DOMAIN_UNLISTED && i--;) {
+		const struct xp_live_domain *earlier = domains->all.items[i];
 
-	for (uint32_t i = 0; old && old->was_restarted && i < old->vcpus.count; i++)
-		XP_PUSH(&domain->vcpus,
-		        (struct xp_vcpu_account){
-				.last = old->vcpus.items[i].last,
-				.total = { .domain = domain->info.id, .vcpu = i } });
+		if (!earlier->was_renamed ||
+		    memcmp(earlier->info.uuid, domain->info.uuid, sizeof(domain->info.uuid)))
+			continue;
+		domain->info.mode = earlier->info.mode;
+		domain->image = earlier->image;
+	}
 }
 
-static struct xp_live_domain *admit(struct xp_domains *domains, const xc_domaininfo_t *info)
+static struct xp_live_domain *add_sighted(struct xp_domains *domains,
+                                          const struct xp_sighting *sighting)
 {
-	struct xp_live_domain *domain =
-		add(domains, info->domain, xp_host_domain_name(domains->host, info->domain));
+	const xc_domaininfo_t *info = &sighting->info;
+	struct xp_live_domain *domain = add(domains, info->domain, xp_format("%s", sighting->name));
 
 	domain->hvm = info->flags & XEN_DOMINF_hvm_guest;
 	domain->info.type = type_of(info);
 	memcpy(domain->info.uuid, info->handle, sizeof(domain->info.uuid));
+	inherit_mode(domains, domain);
+	return domain;
+}
+
+static struct xp_live_domain *admit(struct xp_domains *domains, const struct xp_sighting *sighting)
+{
+	struct xp_live_domain *domain = add_sighted(domains, sighting);
+
+	XP_PUSH(&domains->living, domain);
 	domain->start_time = read_start_time(domains->host, domain);
-	inherit_vcpus(domain);
+	if (domain->predecessor && domain->predecessor->was_restarted)
+		xp_inherit_vcpus(&domain->vcpus, &domain->info, &domain->predecessor->vcpus);
 	adopt_stub_domain(domains, domain);
 	xp_writer_domain(domains->writer, &domain->info);
 	domains->hooks.started(domains->hooks.context, domain);
@@ -206,36 +245,68 @@ static int compare_domid(const void *domid, const void *info)
 	return *(const uint16_t *)domid - ((const xc_domaininfo_t *)info)->domain;
 }
 
+/** Returns whether the user's lists now ask for a domain that they left out before. */
+static bool follow_name(struct xp_domains *domains, struct xp_live_domain *domain, const char *name)
+{
+	const char *image;
+
+	if (!strcmp(name, domain->info.name))
+		return false;
+	free((char *)domain->info.name);
+	domain->info.name = xp_format("%s", name);
+	domain->was_renamed = true;
+	xp_writer_domain(domains->writer, &domain->info);
+	return domain->info.mode == XP_DOMAIN_UNLISTED &&
+	       xp_lists_mode(domains->lists, domain->info.domid, name, &image) !=
+	               XP_DOMAIN_UNLISTED;
+}
+
+/** Returns whether this life of the domain goes on. */
+static bool follow(struct xp_domains *domains, const domain_list *list,
+                   struct xp_live_domain *domain)
+{
+	const xc_domaininfo_t *info = bsearch(&domain->info.domid, list->items, list->count,
+	                                      sizeof(*info), compare_domid);
+
+	if (!info || !has_uuid(info, domain))
+		return false;
+	domain->was_restarted =
+		follow_name(domains, domain, xp_sightings_note(domains->sightings, info)->name) ||
+		(domains->saw_introduction && has_restarted(domains->host, list, domain));
+	if (!domain->was_restarted && is_resetting(info))
+		domains->hooks.resetting(domains->hooks.context, domain);
+	return !domain->was_restarted;
+}
+
 struct xp_error *xp_domains_refresh(struct xp_domains *domains)
 {
 	const bool first = domains->all.count == 1;
 	domain_list list = { 0 };
 	struct xp_error *error = list_domains(domains->host, &list);
 
-	for (size_t i = 0; !error && list.count && i < domains->all.count; i++) {
-		struct xp_live_domain *domain = domains->all.items[i];
+	for (size_t i = 0; !error && list.count && i < domains->living.count;) {
+		struct xp_live_domain *domain = domains->living.items[i];
 
-		if (!xp_domain_is_alive(domain))
+		if (follow(domains, &list, domain)) {
+			i++;
 			continue;
-		const xc_domaininfo_t *info = bsearch(&domain->info.domid, list.items, list.count,
-		                                      sizeof(*info), compare_domid);
-		const bool is_there =
-			info && !memcmp(info->handle, domain->info.uuid, sizeof(info->handle));
-
-		domain->was_restarted = is_there && domains->saw_introduction &&
-		                        has_restarted(domains->host, domain);
-		if (!is_there || domain->was_restarted)
-			bury(domains, domain);
-		else if (is_resetting(info))
-			domains->hooks.resetting(domains->hooks.context, domain);
+		}
+		domains->living.items[i] = domains->living.items[--domains->living.count];
+		bury(domains, domain);
 	}
 	for (size_t i = 0; !error && i < list.count; i++) {
 		const struct xp_live_domain *known = domains->index.by_domid[list.items[i].domain];
 
-		// Until a domain first runs, the toolstack may not have given it its lasting name.
-		if ((!known || known->info.end_ns) && (first || list.items[i].cpu_time))
-			admit(domains, &list.items[i]);
+		if (known && !known->info.end_ns)
+			continue;
+		const struct xp_sighting *sighting =
+			xp_sightings_note(domains->sightings, &list.items[i]);
+
+		// One that has not run is still being built, and may never come to anything.
+		if (first || list.items[i].cpu_time)
+			admit(domains, sighting);
 	}
+	xp_sightings_expire(domains->sightings);
 	domains->saw_introduction = false;
 	free(list.items);
 	return error;
@@ -250,54 +321,27 @@ struct xp_live_domain *xp_domains_discover(struct xp_domains *domains, uint16_t 
 		return domain;
 	if (xc_domain_getinfolist(domains->host->control, domid, 1, &info) == 1 &&
 	    info.domain == domid && !(info.flags & XEN_DOMINF_dying))
-		return admit(domains, &info);
-	if (!domain) {
-		domain = add(domains, domid, xp_format("Domain-%u", domid));
-		bury(domains, domain);
-	}
+		return admit(domains, xp_sightings_note(domains->sightings, &info));
+
+	const struct xp_sighting *sighting = xp_sightings_find(domains->sightings, domid);
+
+	if (domain && (!sighting || has_uuid(&sighting->info, domain)))
+		return domain;
+	domain = sighting ? add_sighted(domains, sighting)
+	                  : add(domains, domid, xp_format("Domain-%u", domid));
+	bury(domains, domain);
 	return domain;
-}
-
-static uint64_t growth(uint64_t now, uint64_t before)
-{
-	return now > before ? now - before : 0;
-}
-
-/** Returns the vCPU's new totals, or NULL if they have not changed. */
-static const struct xp_vcpu_time *account_vcpu(const struct xp_domains *domains,
-                                               struct xp_live_domain *domain,
-                                               const struct xenprof_runstate *state)
-{
-	while (domain->vcpus.count <= state->vcpu) {
-		const struct xp_vcpu_time zero = { .domain = domain->info.id,
-			                           .vcpu = domain->vcpus.count };
-
-		XP_PUSH(&domain->vcpus, (struct xp_vcpu_account){ .total = zero });
-	}
-	struct xp_vcpu_account *vcpu = &domain->vcpus.items[state->vcpu];
-	const struct xp_vcpu_time before = vcpu->total;
-	// A CPU's idle time runs on while it is offline, when it is not listed.
-	const bool is_baseline = domains->round == 1 || (domain->info.mode == XP_DOMAIN_HOST &&
-	                                                 vcpu->round + 1 != domains->round);
-
-	if (!is_baseline) {
-		vcpu->total.running_ns += growth(state->running_ns, vcpu->last.running_ns);
-		vcpu->total.runnable_ns += growth(state->runnable_ns, vcpu->last.runnable_ns);
-		vcpu->total.blocked_ns += growth(state->blocked_ns, vcpu->last.blocked_ns);
-	}
-	vcpu->last = *state;
-	vcpu->round = domains->round;
-	return memcmp(&before, &vcpu->total, sizeof(before)) ? &vcpu->total : NULL;
 }
 
 struct xp_error *xp_domains_account(struct xp_domains *domains)
 {
 	xp_runstates states = { 0 };
 	XP_ARRAY(struct xp_vcpu_time) changed = { 0 };
-	struct xp_totals totals;
+	struct xp_totals totals = { 0 };
 	struct xp_error *error = domains->source->ops->account(domains->source, &states, &totals);
+	const struct xp_interval interval = { .from_ns = domains->totals.time_ns,
+		                              .to_ns = totals.time_ns };
 
-	domains->round++;
 	for (size_t i = 0; !error && i < states.count; i++) {
 		const struct xenprof_runstate *state = &states.items[i];
 		struct xp_live_domain *domain = domains->index.by_domid[state->domid];
@@ -306,7 +350,8 @@ struct xp_error *xp_domains_account(struct xp_domains *domains)
 			domain = xp_domains_discover(domains, state->domid);
 		if (!domain || domain->info.end_ns)
 			continue;
-		const struct xp_vcpu_time *time = account_vcpu(domains, domain, state);
+		const struct xp_vcpu_time *time =
+			xp_account_vcpu(&domain->vcpus, &domain->info, state, interval);
 
 		if (time)
 			XP_PUSH(&changed, *time);

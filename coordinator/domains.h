@@ -25,7 +25,8 @@ struct xp_domains {
 	struct xp_writer *writer;
 	struct xp_lists *lists;
 	struct xp_domain_hooks hooks;
-	uint64_t round;
+	struct xp_sightings *sightings;
+	XP_ARRAY(struct xp_live_domain *) living;
 	bool saw_introduction; // of a domain to xenstore, since the last refresh
 };
 
@@ -40,7 +41,7 @@ void xp_domains_drop(struct xp_domains **domains);
 XP_RESULT xp_domains_watch(const struct xp_domains *domains);
 /** Take an event of any xenstore watch. Returns whether a refresh is due. */
 bool xp_domains_watch_fired(struct xp_domains *domains, const char *path, const char *token);
-/** Notice domains that have started or died. */
+/** Notice domains that have started, died or been renamed. */
 XP_RESULT xp_domains_refresh(struct xp_domains *domains);
 /** Record the time used since the last call. The first call sets the baseline. */
 XP_RESULT xp_domains_account(struct xp_domains *domains);

@@ -2,10 +2,12 @@
 // The poll source: reads busy vCPUs' registers from dom0, on any Xen. Xen pauses the vCPU and
 // resumes it within the one hypercall, so our death cannot leave it paused.
 #include "coordinator/source.h"
+#include "coordinator/vcpu_times.h"
 
 struct vcpu {
 	uint16_t domid, id;
 	bool hvm;
+	uint64_t running_ns; // at the last look
 };
 
 struct poll_source {
@@ -34,14 +36,20 @@ static struct xp_error *stop(struct xp_source *source)
 	return NULL;
 }
 
-static void poll_vcpu(struct poll_source *self, const struct vcpu *vcpu, xp_sample_fn *take,
+static void poll_vcpu(struct poll_source *self, struct vcpu *vcpu, xp_sample_fn *take,
                       void *context)
 {
 	xc_interface *xen = self->base.host->control;
 	vcpu_guest_context_any_t state;
 	xc_vcpuinfo_t info;
 
-	if (xc_vcpu_getinfo(xen, vcpu->domid, vcpu->id, &info) || !info.online || info.blocked)
+	if (xc_vcpu_getinfo(xen, vcpu->domid, vcpu->id, &info))
+		return;
+	// One that is paused, over its cap or waiting for QEMU is neither blocked nor at work.
+	const bool has_run = info.cpu_time != vcpu->running_ns;
+
+	vcpu->running_ns = info.cpu_time;
+	if (!info.online || info.blocked || !has_run)
 		return;
 	const uint64_t before = xp_monotonic_ns();
 
@@ -83,6 +91,17 @@ static uint64_t now(struct xp_source *source)
 	return xp_monotonic_ns();
 }
 
+/** Without the sampler, Xen tells dom0 no other state's time. */
+static void add_running_time(xp_runstates *out, uint32_t domid, uint32_t vcpu, uint64_t running_ns)
+{
+	XP_PUSH(out, (struct xenprof_runstate){ .domid = domid,
+	                                        .vcpu = vcpu,
+	                                        .running_ns = running_ns,
+	                                        .runnable_ns = XP_NOT_MEASURED,
+	                                        .blocked_ns = XP_NOT_MEASURED,
+	                                        .offline_ns = XP_NOT_MEASURED });
+}
+
 static void account_domain(struct poll_source *self, const xc_domaininfo_t *domain,
                            xp_runstates *out)
 {
@@ -94,16 +113,17 @@ static void account_domain(struct poll_source *self, const xc_domaininfo_t *doma
 		xc_domain_get_guest_width(self->base.host->control, domain->domain, &width);
 	// Our own vCPU cannot be polled, and the rest of dom0 alone would be a skewed picture.
 	const bool polled = domain->domain && width == sizeof(uint64_t) &&
-	                    !(domain->flags & (XEN_DOMINF_paused | XEN_DOMINF_shutdown));
+	                    !(domain->flags & XEN_DOMINF_shutdown);
 
 	for (uint32_t id = 0; id <= domain->max_vcpu_id; id++) {
 		if (xc_vcpu_getinfo(self->base.host->control, domain->domain, id, &info))
 			break;
-		XP_PUSH(out, (struct xenprof_runstate){ .domid = domain->domain,
-		                                        .vcpu = id,
-		                                        .running_ns = info.cpu_time });
+		add_running_time(out, domain->domain, id, info.cpu_time);
 		if (polled)
-			XP_PUSH(&self->vcpus, (struct vcpu){ domain->domain, id, hvm });
+			XP_PUSH(&self->vcpus, (struct vcpu){ .domid = domain->domain,
+			                                     .id = id,
+			                                     .hvm = hvm,
+			                                     .running_ns = info.cpu_time });
 	}
 }
 
@@ -124,9 +144,7 @@ static struct xp_error *account(struct xp_source *source, xp_runstates *out,
 		return xp_error_os("cannot read the CPUs' idle times");
 	for (int cpu = 0; cpu < nr_cpus; cpu++)
 		if (cpus[cpu].idletime)
-			XP_PUSH(out, (struct xenprof_runstate){ .domid = DOMID_IDLE,
-			                                        .vcpu = cpu,
-			                                        .running_ns = cpus[cpu].idletime });
+			add_running_time(out, DOMID_IDLE, cpu, cpus[cpu].idletime);
 	*totals = (struct xp_totals){ .time_ns = now(source),
 		                      .taken = self->taken,
 		                      .paused_ns = self->paused_ns };
