@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/fs.h"
+
 #define RECORD_AGAIN "record again, or take a new copy of the file"
 #define READ_WITH_NEWER "read it with the xenprof that recorded it, or a newer one"
 
@@ -67,7 +69,7 @@ struct xp_error *xp_reader_file_open(const char *path, struct xp_reader_file *fi
 	struct stat status;
 
 	file->path = xp_format("%s", path);
-	file->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	file->fd = xp_fs_open(path, O_RDONLY | O_NONBLOCK);
 	if (file->fd < 0 || fstat(file->fd, &status)) {
 		struct xp_error *error = xp_error_os("cannot open %s", path);
 
