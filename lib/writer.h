@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/error.h"
-#include "lib/recording.h"
+#include "lib/writer_budget.h"
 
 struct xp_writer;
 
@@ -18,11 +18,23 @@ void xp_writer_drop(struct xp_writer **writer);
 /** Replace an existing file only at xp_writer_finish(), and leave none without it. */
 void xp_writer_keep_draft(struct xp_writer *writer);
 
+/** Keep the definitions within less than a reader accepts, as a test must to be quick. */
+void xp_writer_lower_limit(struct xp_writer *writer, uint64_t defined_bytes);
+/** Where the recording is now, if that is not where it began; else NULL. */
+const char *xp_writer_moved_to(const struct xp_writer *writer);
+
 void xp_writer_session(struct xp_writer *writer, const struct xp_session_info *session);
 void xp_writer_domain(struct xp_writer *writer, const struct xp_domain_info *domain);
 /** The vCPUs whose time has changed, and the totals, as they stood at totals->time_ns. */
 void xp_writer_progress(struct xp_writer *writer, const struct xp_totals *totals,
                         const struct xp_vcpu_time *times, size_t count);
+
+/**
+ * What a domain's next sample may define, so that its guest keeps to its share of the file. A
+ * site's domain is charged for all that was defined since the last site. For a caller that takes
+ * no notice, a flush fails rather than pass a reader's limit.
+ */
+enum xp_detail xp_writer_detail(const struct xp_writer *writer, uint32_t domain_id);
 
 /** Each returns the id of its argument, defining it if it is new. An empty string is 0. */
 uint32_t xp_writer_string(struct xp_writer *writer, const char *bytes, size_t size);
