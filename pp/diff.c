@@ -165,6 +165,11 @@ static struct xp_error *add_side(struct comparison *comparison, int side, const 
 	                         &comparison->profiles[side]));
 	struct xp_profile *profile = comparison->profiles[side];
 
+	if (!options.compares_shares && !xp_has_times(profile))
+		return xp_error_remedy(xp_error_new(XP_ERR_MISMATCH,
+		                                    "%s has no times, and so no work per second",
+		                                    path),
+		                       "give --shares");
 	XP_TRY(make_up_for_loss(profile));
 	xp_profile_filter(profile, is_work, NULL);
 	xp_summary_warn(profile);
@@ -264,6 +269,18 @@ static struct xp_table *changes_table(const struct comparison *comparison, size_
 	return table;
 }
 
+static void print_side(const struct comparison *comparison, int side, const char *unit)
+{
+	struct xp_profile *profile = comparison->profiles[side];
+	XP_AUTO_FREE char *length =
+		xp_format("%.2f s", (double)xp_profile_duration_ns(profile) / XP_NS_PER_S);
+
+	printf("%s %.1f %s, in %s of %s\n",
+	       side == BEFORE ? "Before:" : "After: ", comparison->totals[side].value, unit,
+	       xp_has_times(profile) ? length : "an unknown time",
+	       xp_label(profile, profile->path));
+}
+
 static void print_changes(const struct comparison *comparison, enum xp_format format,
                           size_t nr_real)
 {
@@ -281,10 +298,7 @@ static void print_changes(const struct comparison *comparison, enum xp_format fo
 		       unit, comparison->totals[BEFORE].value, comparison->totals[AFTER].value,
 		       nr_real);
 	for (int side = 0; format == XP_FORMAT_TEXT && side < NR_SIDES; side++)
-		printf("%s %.1f %s, in %.2f s of %s\n",
-		       side == BEFORE ? "Before:" : "After: ", comparison->totals[side].value, unit,
-		       (double)xp_profile_duration_ns(comparison->profiles[side]) / XP_NS_PER_S,
-		       xp_label(comparison->profiles[side], comparison->profiles[side]->path));
+		print_side(comparison, side, unit);
 	if (format == XP_FORMAT_TEXT)
 		puts(nr_real ? "" : "No change beyond the noise.");
 	if (count || format != XP_FORMAT_TEXT)

@@ -245,6 +245,10 @@ struct xp_error *xp_selection_load(const struct xp_selection *selection, const c
 	XP_TRY(xp_profile_load(path ?: XP_DEFAULT_RECORDING, &scope, &selection->images, &profile));
 	const uint64_t duration_ns = profile->recording->end_ns - profile->recording->start_ns;
 
+	if (scope.has_range && !xp_has_times(profile))
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_NOT_FOUND, "%s has no times", profile->path),
+			"leave out --time, or import the text of `perf script -F +time`");
 	if (scope.from_ns > duration_ns)
 		return xp_error_remedy(xp_error_new(XP_ERR_NOT_FOUND, "%s is only %.3f s long",
 		                                    profile->path,

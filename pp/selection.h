@@ -34,6 +34,13 @@ extern const struct poptOption xp_selection_options[];
 XP_RESULT xp_selection_load(const struct xp_selection *selection, const char *path,
                             const struct xp_keys *keys, struct xp_profile **out);
 
+/** An import of text with no time field has neither a length nor an order. */
+static inline bool xp_has_times(const struct xp_profile *profile)
+{
+	return profile->recording->end_ns > profile->recording->start_ns ||
+	       !profile->recording->kept;
+}
+
 /** Keep the entries for which @keeps returns true. */
 void xp_profile_filter(struct xp_profile *profile,
                        bool (*keeps)(struct xp_profile *, const struct xp_entry *, void *),

@@ -84,6 +84,13 @@ static void print_stack(struct printer *printer, const struct xp_entry *entry)
 	print_mark(printer, printer->cuts[site->guest_end], XP_LAYER_USER);
 }
 
+static void print_time(struct printer *printer, uint64_t time_us)
+{
+	if (printer->profile->recording->end_ns)
+		fprintf(printer->out, "%" PRIu64 ".%06" PRIu64 ": ", time_us / 1000000,
+		        time_us % 1000000);
+}
+
 static void print_sample(struct printer *printer, const struct xp_sample *sample)
 {
 	struct xp_profile *profile = printer->profile;
@@ -93,13 +100,13 @@ static void print_sample(struct printer *printer, const struct xp_sample *sample
 	const char *domain = profile->domains[entry->domain].label;
 
 	// A line that starts with # is a comment.
-	fprintf(printer->out,
-	        "%s%s%s%s %u/%u [%03u] %" PRIu64 ".%06" PRIu64 ": %10" PRIu64 " %s:\n",
-	        *domain == '#' ? "\\x23" : "", domain + (*domain == '#'), thread ? "/" : "",
+	fprintf(printer->out, "%s%s%s%s %u/%u [%03u] ", *domain == '#' ? "\\x23" : "",
+	        domain + (*domain == '#'), thread ? "/" : "",
 	        thread ? xp_label_of_string(profile, thread->thread_name ?: thread->process_name)
 	               : "",
-	        thread ? thread->pid : 0, thread ? thread->tid : 0, sample->cpu,
-	        sample->time_us / 1000000, sample->time_us % 1000000,
+	        thread ? thread->pid : 0, thread ? thread->tid : 0, sample->cpu);
+	print_time(printer, sample->time_us);
+	fprintf(printer->out, "%10" PRIu64 " %s:\n",
 	        event->period * xp_entry_site(profile, entry)->weight, event->name);
 	print_stack(printer, entry);
 	putc('\n', printer->out);
@@ -117,9 +124,11 @@ static void print_all(struct printer *printer)
 		      compare_samples);
 	for (size_t i = 0; i < printer->samples.count; i++)
 		print_sample(printer, &printer->samples.items[i]);
-	if (recording->totals.lost)
-		fprintf(printer->out, "Xen 0/0 [000] %.6f: PERF_RECORD_LOST lost %" PRIu64 "\n",
-		        (double)recording->end_ns / XP_NS_PER_S, recording->totals.lost);
+	if (!recording->totals.lost)
+		return;
+	fputs("Xen 0/0 [000] ", printer->out);
+	print_time(printer, recording->end_ns / 1000);
+	fprintf(printer->out, "PERF_RECORD_LOST lost %" PRIu64 "\n", recording->totals.lost);
 }
 
 struct xp_error *xp_export_perf_script(const struct xp_export *export)

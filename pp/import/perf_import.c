@@ -8,7 +8,8 @@
 
 #include "lib/intern.h"
 #include "lib/writer.h"
-#include "pp/import/perf_lines.h"
+#include "pp/import/perf_frame.h"
+#include "pp/import/perf_heading.h"
 
 #define BLOCK_BYTES (4 * 1024 * 1024) // and so the longest line
 #define MAX_TITLE_LINES 100
@@ -17,17 +18,19 @@
 // When periods vary, the largest in the first block gets this weight, of at most 65535.
 #define TYPICAL_WEIGHT 256
 #define MAX_ROUNDING_ERROR 0.05 // summed over an event's samples, as a share of its count
-#define HOW_TO_MAKE_IT "give the output of plain `perf script`, with its task and time fields"
+#define HOW_TO_MAKE_IT "give the output of `perf script` as it was printed, or without -F"
 
 struct known_frame {
 	uint64_t address;
 	uint32_t id; // 0 if it is unmapped, as most such frames are never written
+	uint32_t image, symbol, offset;
 	uint8_t layer;
-	bool is_frame;
+	bool is_frame, has_image;
 };
 
 struct importer {
 	const char *name;
+	struct xp_perf_layout layout;
 	struct xp_writer *writer;
 	struct xp_session_info session;
 	struct xp_totals totals;
@@ -54,12 +57,6 @@ struct importer {
 static uint32_t string(struct importer *importer, struct xp_span text)
 {
 	return xp_writer_string(importer->writer, text.start, text.size);
-}
-
-static bool is_sample(const struct xp_perf_heading *heading)
-{
-	return !xp_span_starts_with(heading->rest, "PERF_RECORD_") &&
-	       !xp_span_starts_with(heading->event, "PERF_RECORD_");
 }
 
 /** The heading's event, which is added if it is new, or -1 if there is no room for it. */
@@ -105,6 +102,33 @@ static void settle_events(struct importer *importer)
 	xp_writer_session(importer->writer, session);
 }
 
+static uint32_t write_frame(struct importer *importer, const struct known_frame *known)
+{
+	const struct xp_frame frame = { .address = known->address,
+		                        .image = known->image,
+		                        .symbol = known->symbol,
+		                        .offset = known->offset,
+		                        .layer = known->layer };
+
+	return xp_writer_frame(importer->writer, &frame);
+}
+
+/** An inlined function is in the image of the one that holds it, which has the same address. */
+static void place_inlined_frames(struct importer *importer)
+{
+	struct known_frame *frames = importer->frames.items;
+
+	for (size_t i = importer->frames.count; i-- > 1;) {
+		struct known_frame *inner = &frames[i - 1];
+
+		if (inner->has_image || !frames[i].image || inner->address != frames[i].address)
+			continue;
+		inner->image = frames[i].image;
+		inner->layer = frames[i].layer;
+		inner->id = write_frame(importer, inner);
+	}
+}
+
 /**
  * Following frame pointers through code that has none, perf takes data for return addresses. So
  * a stack that ends in unmapped addresses is cut before them, and says so. A kernel whose symbols
@@ -119,14 +143,12 @@ static void define_stack(struct importer *importer)
 	       (frames[0].id || frames[0].layer == XENPROF_LAYER_USER);
 	     count--)
 		importer->site.guest_end = XENPROF_END_NO_UNWIND_DATA;
-	while (count--) {
-		const struct xp_frame bare = { frames[count].address,
-			                       .layer = frames[count].layer };
-
-		importer->site.stack = xp_writer_stack(
-			importer->writer, importer->site.stack,
-			frames[count].id ?: xp_writer_frame(importer->writer, &bare));
-	}
+	if (count)
+		importer->site.layer = frames[0].layer;
+	while (count--)
+		importer->site.stack =
+			xp_writer_stack(importer->writer, importer->site.stack,
+		                        frames[count].id ?: write_frame(importer, &frames[count]));
 	importer->session.stacks |= importer->frames.count > 1;
 	importer->frames.count = 0;
 }
@@ -139,6 +161,7 @@ static struct xp_error *end_sample(struct importer *importer)
 	if (!importer->is_in_sample)
 		return NULL;
 	importer->is_in_sample = false;
+	place_inlined_frames(importer);
 	define_stack(importer);
 	xp_writer_sample(writer, importer->time_ns, importer->cpu,
 	                 xp_writer_site(writer, &importer->site));
@@ -159,34 +182,37 @@ static struct known_frame define_frame(struct importer *importer, struct xp_span
 
 	if (!xp_parse_perf_frame(line, &parsed))
 		return (struct known_frame){ 0 };
-	struct xp_frame frame = { parsed.address, .offset = parsed.offset, .layer = parsed.layer };
+	struct known_frame known = {
+		.address = parsed.address,
+		.image = string(importer, parsed.image),
+		.symbol = string(importer, parsed.symbol),
+		.offset = parsed.offset,
+		.layer = parsed.layer,
+		.is_frame = true,
+		.has_image = parsed.has_image,
+	};
 
-	frame.image = string(importer, parsed.image);
-	frame.symbol = string(importer, parsed.symbol);
 	importer->has_seen_images |= parsed.has_image;
-	return (struct known_frame){ frame.address,
-		                     parsed.is_unmapped ? 0
-		                                        : xp_writer_frame(importer->writer, &frame),
-		                     frame.layer, true };
+	known.id = parsed.is_unmapped ? 0 : write_frame(importer, &known);
+	return known;
 }
 
-static bool take_frame(struct importer *importer, struct xp_span line)
+/** @text is a stack's line, or the rest of a heading. */
+static bool take_frame(struct importer *importer, struct xp_span text)
 {
-	const uint32_t index = xp_intern_string(&importer->frame_lines, line.start, line.size) - 1;
+	const uint32_t index = xp_intern_string(&importer->frame_lines, text.start, text.size) - 1;
 
 	if (index == importer->known_frames.count)
-		XP_PUSH(&importer->known_frames, define_frame(importer, line));
-	const struct known_frame known = importer->known_frames.items[index];
+		XP_PUSH(&importer->known_frames, define_frame(importer, xp_perf_own_frame(text)));
+	const struct known_frame *known = &importer->known_frames.items[index];
 
-	if (!known.is_frame)
+	if (!known->is_frame)
 		return false;
 	if (importer->has_own_frame)
 		importer->frames.count = 0;
 	importer->has_own_frame = false;
-	if (!importer->frames.count)
-		importer->site.layer = known.layer;
 	if (importer->frames.count < XP_MAX_STACK_DEPTH)
-		XP_PUSH(&importer->frames, known);
+		XP_PUSH(&importer->frames, *known);
 	else
 		importer->site.guest_end = XENPROF_END_DEPTH_LIMIT;
 	return true;
@@ -218,7 +244,7 @@ static struct xp_error *take_heading(struct importer *importer, struct xp_span l
 
 	XP_TRY(end_sample(importer));
 	importer->totals.lost += xp_perf_lost_count(heading);
-	if (!is_sample(heading))
+	if (!xp_is_perf_sample(heading))
 		return NULL;
 	const int event = find_event(importer, heading);
 
@@ -248,24 +274,41 @@ static struct xp_error *take_heading(struct importer *importer, struct xp_span l
 	importer->time_ns = heading->time_ns;
 	importer->totals.time_ns = XP_MAX(importer->totals.time_ns, heading->time_ns);
 	importer->is_in_sample = true;
-	importer->has_own_frame = heading->rest.size && take_frame(importer, heading->rest);
+	importer->has_own_frame =
+		xp_span_trim(heading->rest).size && take_frame(importer, heading->rest);
 	return NULL;
 }
 
-static struct xp_error *take_line(struct importer *importer, struct xp_span raw)
+static bool starts_stack(const struct importer *importer, struct xp_span raw)
+{
+	struct xp_perf_frame frame;
+
+	return importer->layout.anchor == XP_PERF_NO_HEADINGS && !importer->is_in_sample &&
+	       *raw.start == '\t' && xp_parse_perf_frame(raw, &frame);
+}
+
+static struct xp_error *take_line(struct importer *importer, struct xp_span raw,
+                                  struct xp_span following)
 {
 	const struct xp_span line = xp_span_trim(raw);
 	struct xp_perf_heading heading;
 
 	importer->line_number++;
 	if (!line.size)
+		return importer->layout.anchor == XP_PERF_NO_HEADINGS ? end_sample(importer) : NULL;
+	if (*raw.start == '\t' && importer->is_in_sample && take_frame(importer, line))
 		return NULL;
 	// A heading may be indented too, and its command may look like an address, as cc1 does.
-	if ((*raw.start != '\t' || !importer->is_in_sample) &&
-	    xp_parse_perf_heading(line, &heading) && *raw.start != '#')
+	if (xp_parse_perf_heading(importer->layout, raw, following, &heading))
 		return take_heading(importer, line, &heading);
-	if (*line.start == '#')
+	if (*line.start == '#' || xp_is_perf_detail(raw))
 		return NULL;
+	if (starts_stack(importer, raw)) {
+		const struct xp_span none = xp_span(raw.start, raw.start);
+
+		heading = (struct xp_perf_heading){ .command = none, .event = none, .rest = none };
+		XP_TRY(take_heading(importer, line, &heading));
+	}
 	if (!importer->is_in_sample && !importer->kept &&
 	    ++importer->title_lines <= MAX_TITLE_LINES)
 		return NULL;
@@ -274,29 +317,24 @@ static struct xp_error *take_line(struct importer *importer, struct xp_span raw)
 	return bad_line(importer, line, "neither a sample nor a frame");
 }
 
+static bool ends_in_bracket(struct xp_span text)
+{
+	return text.size && xp_span_end(text)[-1] == ')';
+}
+
 /** A last line with no newline may have been cut in the middle of a name. */
 static struct xp_error *take_last_line(struct importer *importer, struct xp_span raw)
 {
 	const struct xp_span line = xp_span_trim(raw);
 
-	if (!line.size || !importer->has_seen_images || strchr("):", line.start[line.size - 1]))
-		return take_line(importer, raw);
+	if (!line.size || !importer->has_seen_images || strchr("):", line.start[line.size - 1]) ||
+	    xp_is_perf_detail(raw) || ends_in_bracket(xp_perf_own_frame(raw)))
+		return take_line(importer, raw, xp_span(raw.start, raw.start));
 	importer->ends_in_mid_line = true;
 	return NULL;
 }
 
-static bool next_line(struct xp_span *text, struct xp_span *line)
-{
-	const char *newline = memchr(text->start, '\n', text->size);
-
-	if (!newline)
-		return false;
-	*line = (struct xp_span){ text->start, newline - text->start };
-	*text = (struct xp_span){ newline + 1, text->size - line->size - 1 };
-	return true;
-}
-
-/** Check that the first block is text, skip its byte order mark, and see what periods it has. */
+/** Check that the first block is text, skip its byte order mark, and see its layout and periods. */
 static struct xp_error *look_ahead(struct importer *importer, struct xp_span *text)
 {
 	struct xp_perf_heading heading;
@@ -311,9 +349,11 @@ static struct xp_error *look_ahead(struct importer *importer, struct xp_span *te
 			"convert it with `iconv -f UTF-16 -t UTF-8`");
 	if (xp_span_starts_with(*text, "\xef\xbb\xbf"))
 		*text = (struct xp_span){ text->start + 3, text->size - 3 };
-	for (struct xp_span rest = *text, line; next_line(&rest, &line);)
-		if (*line.start != '\t' && *line.start != '#' &&
-		    xp_parse_perf_heading(xp_span_trim(line), &heading) && is_sample(&heading))
+	importer->layout = xp_find_perf_layout(*text);
+	for (struct xp_span rest = *text, line; xp_take_line(&rest, &line);)
+		if (*line.start != '\t' &&
+		    xp_parse_perf_heading(importer->layout, line, rest, &heading) &&
+		    xp_is_perf_sample(&heading))
 			find_event(importer, &heading);
 	return NULL;
 }
@@ -344,8 +384,10 @@ static struct xp_error *take_text(struct importer *importer, FILE *in)
 			                     "%s has NUL bytes: it is binary, compressed or UTF-16",
 			                     importer->name),
 				"unpack or convert it, and pipe the text to `xenprof import -`");
-		while (next_line(&text, &line))
-			XP_TRY(take_line(importer, line));
+		// A line that ends the block waits for the next, whose first character may matter.
+		for (struct xp_span rest = text;
+		     xp_take_line(&rest, &line) && (rest.size || feof(in)); text = rest)
+			XP_TRY(take_line(importer, line, rest));
 	}
 	XP_TRY(take_last_line(importer, text));
 	return end_sample(importer);

@@ -41,6 +41,52 @@ xenprof import ramp -o ramp.xp 2>/dev/null
 between "later and longer ones are weighed in full, in percent" "$(query ramp.xp symbol '.rows[] | select(.symbol == "late").percent')" 49.8 50.2
 refuses "which a pipe does not allow" 'vary too much' sh -c 'cat ramp | xenprof import -'
 
+# text LINE...: the stacks of these lines, in which \t is a tab.
+text() {
+	printf '%b\n' "$@" | folded | xargs -d '\n'
+}
+images() {
+	query imported symbol,image '[.rows[] | "\(.symbol) \(.image)"] | sort | join(", ")'
+}
+leaf='\t            2010 pack+0x10 (/bin/zip)' caller='\t            3000 run+0x8 (/bin/zip)'
+own='     55e000002010 pack+0x10 (/bin/zip)'
+
+for heading in 'zip 2 70001 [001] U      9.5:    1000000 cpu-clock: ' 'zip 2 70001 2030-01-02 03:04:05.000006  9.5: cpu-clock: ' \
+	'zip 2  9.5:    1000000 ' 'zip 2   700    1000000 cpu-clock: ' 'zip 2   700 cpu-clock: ' 'zip 2 700/701   1000000 cpu-clock:' \
+	'zip 2   700 [001] ' 'zip 2   700  9.5: cpu-clock:     7f0000001000 buffer+0x0 ([heap])'; do
+	# Only a number at the end of a name, with no task after it, is taken for the task.
+	process='zip 2' && [ "${heading#zip 2  9}" != "$heading" ] && process=zip
+	same "heading '$heading'" "$(text "$heading" "$leaf" "$caller" '' "$heading" "$leaf" "$caller")" "perf;$process;run;pack 2"
+done
+same "a command alone" "$(text 'zip ' "$leaf" '' 'cc1 ' "$caller")" "perf;zip;pack 1 perf;cc1;run 1"
+same "no heading" "$(text '' "$leaf" "$caller" '' '' "$leaf")" "perf;run;pack 1 perf;pack 1"
+same "commands like addresses, with no time" "$(text "             cc1 $own" "            1234 $own")" "perf;cc1;pack 1 perf;1234;pack 1"
+same "names like comments" "$(text '# a 1 1.0: comment' '#1 io 7 1.0: cycles:' "$leaf" '# x 8 1.1: cycles:' "$caller")" \
+	"perf;#1 io;pack 1 perf;# x;run 1"
+for late in ' insn: 48 01 d8' ' ilen: 3 insn: 90' ' ABI:2    AX:0x1    BX:0x2 ' '        1a2b3000 4K N/A' ' \t IPC: 0.50 (1/2) ' \
+	' 0x2000/0x2010/P/-/-/0  0x3000/0x2000/M/-/-/3 '; do
+	same "field '$late'" "$(text "zip 7 1.0: cycles: $own$late") $(images)" "perf;zip;pack 1 pack /bin/zip"
+	same "and after a stack" "$(text 'zip 7 1.0: cycles:' "$leaf" "$caller" "$late")" "perf;zip;run;pack 1"
+done
+for early in '               0' '      1e05080021 |OP N/A|LVL N/A' '     7f0000001000 buffer+0x0 ([heap])' ' prev_comm=a ==> next_pid=1'; do
+	same "field '$early'" "$(text "zip 7 1.0: cycles: $early $own") $(images)" "perf;zip;pack 1 pack /bin/zip"
+done
+same "a field of a later perf" "$(text "zip 7 1.0: cycles: ${own%)}+0x2010) new: 1") $(images)" "perf;zip;pack 1 pack /bin/zip"
+same "source code" "$(text "zip 7 1.0: cycles: $own" '|12       case 1 2.0: x();')" "perf;zip;pack 1"
+
+same "inlined functions" "$(text 'zip 7 1.0: cycles:' '\t2010 crc+0x1 (inlined)' '\t2010 sum+0x2' '  zip.c:3 (inlined)' "$leaf") $(images)" \
+	"perf;zip;pack;sum;crc 1 crc /bin/zip"
+same "take no image from a caller" "$(text 'zip 7 1.0: cycles:' '\tf000 read+0x1 (inlined)' "$leaf") $(images)" "perf;zip;pack;read 1 read "
+
+printf '%b\n' 'zip 7    1000000 cpu-clock: ' "$leaf" | xenprof import - -o timeless 2>/dev/null
+same "with no time, samples keep their worth" "$(rows timeless symbol)" "pack=1"
+refuses "there is no range" 'has no times' xenprof report timeless --time=0-1
+refuses "and no rate" 'has no times' xenprof diff timeless timeless
+prints "but there are shares" 'in an unknown time' xenprof diff timeless timeless --shares
+same "and an export makes up no time" "$(xenprof export timeless -f perf-script | grep -v '^#' | head -n 1 | xargs)" \
+	"perf/zip 7/7 [000] 1000000 cpu-clock:"
+refuses "prose is no profile" 'holds no samples' sh -c 'echo "Chapter 1 notes: 12 " | xenprof import -'
+
 cp flat kept
 { cat "$stacks" && echo 'Warning: something else'; } >mixed
 refuses "a stray line is named" "line 21: .*'Warning" xenprof import mixed -o flat
@@ -62,5 +108,22 @@ for option in --call-graph=fp --no-buildid; do
 	same "this machine's perf, $option" \
 		"$(query xenprof.data process '[.rows[] | "\(.samples) \(.process)"] | sort[]')" \
 		"$(perf script -G -F comm 2>/dev/null | sort | uniq -c | awk '{ print $1, $2 }' | LC_ALL=C sort)"
+done
+
+# Whatever -F adds or takes away, the same functions have the same samples.
+for option in --no-buildid --call-graph=fp --call-graph=dwarf; do
+	if ! perf record -q -N -e cpu-clock -F 300 -d -W --sample-cpu --user-regs=ax "$option" -o perf.data -- \
+		sh -c 'ls -lR /usr/include >/dev/null' 2>/dev/null; then
+		skip "fields of this machine's perf, $option" "perf cannot record here"
+		continue
+	fi
+	expected=$(perf script --no-inline -F ip,sym 2>/dev/null | awk '!NF { inner = 0; next }
+		!(/^\t/ && inner++) && $2 != "[unknown]" { print $2 }' | LC_ALL=C sort | uniq -c | xargs)
+	for fields in +insn,+insnlen,+uregs +addr,+weight,+data_src,+misc -time -time,-tid -time,-event -event ip,sym comm,ip,sym,dso; do
+		rm -f xenprof.data
+		perf script --no-inline -F "$fields" 2>/dev/null | xenprof import - 2>/dev/null
+		same "perf script -F $fields, $option" "$(query xenprof.data symbol '.rows | map(select(.symbol | test("^(0x|\\[)") | not)) |
+			sort_by(.symbol)[] | "\(.samples) \(.symbol)"' | xargs)" "${expected:-some samples}"
+	done
 done
 finish

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Pieces of a line, which are never copied.
+#pragma once
+
+#include <glib.h>
+#include <string.h>
+
+#include "lib/base.h"
+
+#define XP_MAX_DECIMAL_DIGITS 19
+#define XP_MAX_HEX_DIGITS 16
+
+struct xp_span {
+	const char *start;
+	size_t size;
+};
+
+static inline const char *xp_span_end(struct xp_span text)
+{
+	return text.start + text.size;
+}
+
+static inline struct xp_span xp_span(const char *start, const char *end)
+{
+	return (struct xp_span){ start, end - start };
+}
+
+static inline struct xp_span xp_span_trim(struct xp_span text)
+{
+	const char *start = text.start, *end = xp_span_end(text);
+
+	while (start < end && g_ascii_isspace(*start))
+		start++;
+	while (start < end && g_ascii_isspace(end[-1]))
+		end--;
+	return xp_span(start, end);
+}
+
+/** This and the next ignore case. */
+static inline bool xp_span_starts_with(struct xp_span text, const char *prefix)
+{
+	return text.size >= strlen(prefix) &&
+	       g_ascii_tolower(*text.start) == g_ascii_tolower(*prefix) &&
+	       !g_ascii_strncasecmp(text.start, prefix, strlen(prefix));
+}
+
+static inline bool xp_span_equals(struct xp_span text, const char *word)
+{
+	return text.size == strlen(word) && xp_span_starts_with(text, word);
+}
+
+/** Take the first word off @text, and leave the spaces after it. It is empty if there is none. */
+static inline struct xp_span xp_take_first_word(struct xp_span *text)
+{
+	const char *start = text->start, *limit = xp_span_end(*text), *end;
+
+	while (start < limit && g_ascii_isspace(*start))
+		start++;
+	for (end = start; end < limit && !g_ascii_isspace(*end);)
+		end++;
+	*text = xp_span(end, limit);
+	return xp_span(start, end);
+}
+
+/** Take the last word off @text, and the spaces before it too. */
+static inline struct xp_span xp_take_last_word(struct xp_span *text)
+{
+	const char *end = xp_span_end(*text), *start, *gap;
+
+	while (end > text->start && g_ascii_isspace(end[-1]))
+		end--;
+	for (start = end; start > text->start && !g_ascii_isspace(start[-1]);)
+		start--;
+	for (gap = start; gap > text->start && g_ascii_isspace(gap[-1]);)
+		gap--;
+	*text = xp_span(text->start, gap);
+	return xp_span(start, end);
+}
+
+static inline bool xp_span_number(struct xp_span text, int base, uint64_t *value)
+{
+	*value = 0;
+	for (size_t i = 0; i < text.size; i++) {
+		const int digit = g_ascii_xdigit_value(text.start[i]);
+
+		if (digit < 0 || digit >= base)
+			return false;
+		*value = *value * base + digit;
+	}
+	return text.size && text.size <= (base == 16 ? XP_MAX_HEX_DIGITS : XP_MAX_DECIMAL_DIGITS);
+}
