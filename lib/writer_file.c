@@ -10,7 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/command.h"
 #include "lib/format.h"
 #include "lib/fs.h"
 
@@ -86,7 +85,10 @@ struct xp_error *xp_writer_file_create(const char *path, uint64_t max_bytes,
 	XP_AUTO_FREE char *directory = get_current_dir_name();
 	struct stat status;
 
-	XP_TRY(xp_check_not_stdout(path, "a recording"));
+	if (!strcmp(path, "-"))
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_USAGE, "a recording cannot go to standard output"),
+			"give -o a name; ./- is one that is called -");
 	if (max_bytes && max_bytes < MIN_BOUND_BYTES)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "the size limit is too small"),
 		                       "allow at least %d KiB", MIN_BOUND_BYTES / 1024);
