@@ -12,6 +12,14 @@ uint32_t xp_recording_add_string(struct xp_recording *recording, const char *tex
 	return *text ? xp_intern_string(&recording->strings, text, strlen(text)) : 0;
 }
 
+uint32_t xp_recording_host(const struct xp_recording *recording)
+{
+	for (uint32_t i = 1; i < recording->domains.count; i++)
+		if (recording->domains.items[i].info.mode == XP_DOMAIN_HOST)
+			return i;
+	return 0;
+}
+
 static void subtract(uint64_t *value, uint64_t baseline)
 {
 	*value -= XP_MIN(*value, baseline);
@@ -60,12 +68,12 @@ static void settle(struct xp_recording *recording)
 struct xp_error *xp_recording_read(const char *path, xp_sample_sink *sink, void *context,
                                    struct xp_recording **out)
 {
-	return xp_recording_read_without(path, 0, sink, context, out);
+	return xp_recording_read_with(
+		path, &(struct xp_read_options){ .on_samples = sink, .context = context }, out);
 }
 
-struct xp_error *xp_recording_read_without(const char *path, unsigned int omissions,
-                                           xp_sample_sink *sink, void *context,
-                                           struct xp_recording **out)
+struct xp_error *xp_recording_read_with(const char *path, const struct xp_read_options *options,
+                                        struct xp_recording **out)
 {
 	XP_AUTO(xp_recording) recording = xp_alloc(1, sizeof(*recording));
 	struct xp_reader *reader = recording->reader = xp_alloc(1, sizeof(*reader));
@@ -76,12 +84,10 @@ struct xp_error *xp_recording_read_without(const char *path, unsigned int omissi
 	recording->sites.key_size = sizeof(struct xp_site);
 	reader->vcpu_ids.key_size = offsetof(struct xp_vcpu_time, running_ns);
 	reader->frames.is_identity = reader->stacks.is_identity = true;
-	reader->maps_first_sites = omissions & (XP_OMIT_PROCESS_IDS | XP_OMIT_VCPUS);
+	reader->maps_first_sites = options->omissions & (XP_OMIT_PROCESS_IDS | XP_OMIT_VCPUS);
 	reader->threads.is_identity = reader->sites.is_identity = !reader->maps_first_sites;
-	reader->omissions = omissions;
+	reader->options = *options;
 	reader->ids_of_texts.key_size = sizeof(uint32_t);
-	reader->sink = sink;
-	reader->context = context;
 	XP_PUSH(&recording->domains,
 	        (struct xp_domain){ .info = { .name = "", .type = "", .note = "" } });
 	XP_TRY(xp_reader_file_open(path, &reader->file));
@@ -91,6 +97,8 @@ struct xp_error *xp_recording_read_without(const char *path, unsigned int omissi
 		                                    "%s was cut before the end of its first chunk",
 		                                    path),
 		                       "record again, or take a new copy of the file");
+	if (options->on_progress)
+		options->on_progress(options->context, recording);
 	settle(recording);
 	*out = XP_TAKE(recording);
 	return NULL;
@@ -138,7 +146,7 @@ struct xp_error *xp_recording_replay(struct xp_recording *recording, xp_sample_s
 		                 sink,
 		                 context };
 
-	assert(!(reader->omissions & XP_OMIT_REPLAY));
+	assert(!(reader->options.omissions & XP_OMIT_REPLAY));
 	return xp_reader_file_scan(&reader->file, replay_record, &replay);
 }
 

@@ -12,8 +12,7 @@
 
 struct xp_domain {
 	struct xp_domain_info info;  // id and owner are indexes of domains; strings are printable
-	uint64_t accounted_until_ns; // or 0, and then later_weight means nothing
-	uint64_t later_weight[XENPROF_MAX_EVENTS]; // of its samples after that time
+	uint64_t accounted_until_ns; // when its vCPUs' times last changed, or 0
 };
 
 struct xp_recording {
@@ -46,11 +45,27 @@ enum xp_omission {
 	XP_OMIT_REPLAY = 4, // xp_recording_replay(), which needs a word for each site in the file
 };
 
-XP_RESULT xp_recording_read_without(const char *path, unsigned int omissions, xp_sample_sink *sink,
-                                    void *context, struct xp_recording **out);
+/**
+ * Called before each record of totals, and after the last. The recording's totals and vCPUs then
+ * belong together, but count from the session's start even if the file was trimmed.
+ */
+typedef void xp_progress_sink(void *context, const struct xp_recording *recording);
+
+struct xp_read_options {
+	unsigned int omissions;
+	xp_sample_sink *on_samples;    // or NULL
+	xp_progress_sink *on_progress; // or NULL
+	void *context;
+};
+
+XP_RESULT xp_recording_read_with(const char *path, const struct xp_read_options *options,
+                                 struct xp_recording **out);
 /** Give the same samples to another sink, even if the file has since grown or been replaced. */
 XP_RESULT xp_recording_replay(struct xp_recording *recording, xp_sample_sink *sink, void *context);
 void xp_recording_drop(struct xp_recording **recording);
+
+/** The domain that stands for Xen, or 0 in an import or an agent's own recording. */
+uint32_t xp_recording_host(const struct xp_recording *recording);
 
 /** The id of @text, which is added if it is new. */
 uint32_t xp_recording_add_string(struct xp_recording *recording, const char *text);

@@ -72,7 +72,7 @@ static const char *start_epoch(struct xp_recording *recording, uint32_t epoch)
 		return fault;
 	for (size_t i = 0; i < XP_COUNT(maps); i++) {
 		// A replay needs the sites of every epoch.
-		if (maps[i] != &reader->sites || reader->omissions & XP_OMIT_REPLAY)
+		if (maps[i] != &reader->sites || reader->options.omissions & XP_OMIT_REPLAY)
 			maps[i]->ids.count = 0;
 		maps[i]->epoch_start = maps[i]->ids.count;
 		maps[i]->count = 0;
@@ -240,7 +240,7 @@ static const char *check_thread(struct xp_recording *recording, struct xp_thread
 	if (!translate(&reader->strings, &row->process_name) ||
 	    !translate(&reader->strings, &row->thread_name))
 		return BAD_ID;
-	if (reader->omissions & XP_OMIT_PROCESS_IDS)
+	if (reader->options.omissions & XP_OMIT_PROCESS_IDS)
 		row->pid = row->tid = 0;
 	return NULL;
 }
@@ -256,9 +256,9 @@ static const char *check_site(struct xp_recording *recording, struct xp_site *ro
 	if (row->layer > XENPROF_LAYER_USER || row->event >= recording->session.nr_events ||
 	    row->guest_end >= XENPROF_NR_ENDS || row->xen_end >= XENPROF_NR_ENDS)
 		return BAD_VALUE;
-	if (reader->omissions & XP_OMIT_PROCESS_IDS)
+	if (reader->options.omissions & XP_OMIT_PROCESS_IDS)
 		row->address_space = 0;
-	if (reader->omissions & XP_OMIT_VCPUS &&
+	if (reader->options.omissions & XP_OMIT_VCPUS &&
 	    recording->domains.items[row->domain].info.mode != XP_DOMAIN_HOST)
 		row->vcpu = 0;
 	return NULL;
@@ -279,6 +279,10 @@ static const char *take_baseline(struct xp_recording *recording, const struct xp
 
 static const char *take_totals(struct xp_recording *recording, const struct xp_totals *row)
 {
+	const struct xp_read_options *options = &recording->reader->options;
+
+	if (options->on_progress)
+		options->on_progress(options->context, recording);
 	recording->reader->vcpus_are = XP_IN_PROGRESS;
 	recording->totals = *row;
 	return NULL;
@@ -303,11 +307,8 @@ static const char *take_vcpu(struct xp_recording *recording, struct xp_vcpu_time
 	}
 	if (reader->vcpus_are == XP_IN_BASELINE)
 		reader->vcpu_baselines.items[index] = *row;
-	// Every sample so far was written before this record was, so it is accounted for now.
-	if (row->running_ns != recording->vcpus.items[index].running_ns) {
+	if (memcmp(row->ns, recording->vcpus.items[index].ns, sizeof(row->ns)))
 		domain->accounted_until_ns = recording->totals.time_ns;
-		memset(domain->later_weight, 0, sizeof(domain->later_weight));
-	}
 	recording->vcpus.items[index] = *row;
 	return NULL;
 }
@@ -332,16 +333,9 @@ static const char *take_samples(struct xp_recording *recording, struct xp_sample
 	for (size_t i = 0; i < count; i++)
 		last_us = XP_MAX(last_us, samples[i].time_us);
 	recording->end_ns = XP_MAX(recording->end_ns, last_us * 1000);
-	for (size_t i = 0; recording->vcpus.count && i < count; i++) {
-		const struct xp_site *site = xp_site_at(recording, samples[i].site);
-		struct xp_domain *domain = &recording->domains.items[site->domain];
-
-		if (samples[i].time_us * 1000 > domain->accounted_until_ns)
-			domain->later_weight[site->event] += site->weight;
-	}
 	recording->kept += count;
-	if (reader->sink)
-		reader->sink(reader->context, recording, samples, count);
+	if (reader->options.on_samples)
+		reader->options.on_samples(reader->options.context, recording, samples, count);
 	return NULL;
 }
 

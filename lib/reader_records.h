@@ -16,9 +16,7 @@ struct xp_id_map {
 
 struct xp_reader {
 	struct xp_reader_file file;
-	xp_sample_sink *sink;
-	void *context;
-	unsigned int omissions;
+	struct xp_read_options options;
 	bool has_begun;
 	bool maps_first_sites; // the first epoch's, as it does every later one's
 	uint32_t first_epoch, epoch;

@@ -17,18 +17,47 @@ struct domain_sums {
 
 _Static_assert((int)XP_NR_CHARGES <= (int)XP_NR_LAYERS, "charges must fit among the parts");
 
+static const struct {
+	const char *name, *ms, *percent;
+} states[XP_NR_STATES] = {
+	[XP_RUNNING] = { .name = "running", .ms = "running_ms", .percent = "running_percent" },
+	[XP_RUNNABLE] = { .name = "waiting", .ms = "waiting_ms", .percent = "waiting_percent" },
+	[XP_BLOCKED] = { .name = "blocked", .ms = "blocked_ms", .percent = "blocked_percent" },
+	[XP_OFFLINE] = { .name = "offline", .ms = "offline_ms", .percent = "offline_percent" },
+	[XP_UNKNOWN] = { .name = "unknown", .ms = "unknown_ms", .percent = "unknown_percent" },
+};
+
+unsigned int xp_known_states(const struct xp_profile *profile)
+{
+	unsigned int bits = 0;
+
+	// An agent's own recording knows only how long its domain ran, and an import not even that.
+	for (size_t i = 0; profile->has_host && i < profile->recording->domains.count; i++)
+		bits |= profile->domains[i].times.measured;
+	return bits == XP_ALL_STATES ? bits & ~XP_STATE_BIT(XP_UNKNOWN) : bits;
+}
+
+static bool lives_in_scope(const struct xp_profile *profile, uint32_t domain)
+{
+	const struct xp_domain_info *info = &profile->recording->domains.items[domain].info;
+	const uint64_t from_ns = profile->recording->start_ns + profile->scope.from_ns;
+
+	return info->start_ns < from_ns + xp_profile_duration_ns(profile) &&
+	       (!info->end_ns || info->end_ns > from_ns);
+}
+
 static struct domain_sums *new_sums(const struct xp_profile *profile)
 {
 	const struct xp_recording *recording = profile->recording;
 	struct domain_sums *sums = xp_alloc(recording->domains.count, sizeof(*sums));
 
 	for (uint32_t i = 1; i < recording->domains.count; i++) {
-		const struct xp_domain_totals *totals = &profile->domains[i];
-
 		sums[i].domain = i;
-		// A guest that slept throughout has no entry, and should still be seen to.
-		sums[i].is_shown =
-			!profile->is_filtered && (totals->blocked_ns || totals->waiting_ns);
+		// A guest that slept or was paused throughout has no entry, and should still be
+		// seen.
+		sums[i].is_shown = profile->has_host && i != profile->host &&
+		                   (!profile->is_filtered || profile->scope.has_range) &&
+		                   !profile->domains[i].is_left_out && lives_in_scope(profile, i);
 	}
 	return sums;
 }
@@ -54,13 +83,12 @@ static void sort_sums(struct xp_profile *profile, struct domain_sums *sums)
 	        &profile->host);
 }
 
-static void add_vcpu_shares(struct xp_table *table, double running, double waiting, double blocked)
+static void add_shares(struct xp_table *table, const struct xp_times *times, unsigned int bits)
 {
-	const double all = running + waiting + blocked;
-
-	xp_table_number(table, all ? 100 * running / all : NAN);
-	xp_table_number(table, all ? 100 * waiting / all : NAN);
-	xp_table_number(table, all ? 100 * blocked / all : NAN);
+	for (enum xp_vcpu_state state = 0; state < XP_NR_STATES; state++)
+		if (bits & XP_STATE_BIT(state))
+			xp_table_number(table,
+			                100 * xp_time_in(times, state) / xp_time_existed(times));
 }
 
 static void add_overview_cell(struct xp_table *table, struct xp_profile *profile, double value,
@@ -77,14 +105,9 @@ static void add_overview_cell(struct xp_table *table, struct xp_profile *profile
 		xp_table_text(table, xp_label_format(profile, "%5.1f%%", percent));
 }
 
-/** An agent's own recording knows only how long its domain ran, and an import not even that. */
-static bool has_runstates(const struct xp_profile *profile)
-{
-	return profile->has_host && profile->recording->vcpus.count;
-}
-
 static void add_overview_row(struct xp_table *table, struct xp_profile *profile,
-                             const struct domain_sums *row, const struct domain_sums *all)
+                             const struct domain_sums *row, const struct domain_sums *all,
+                             unsigned int known)
 {
 	const struct xp_domain_totals *totals = &profile->domains[row->domain];
 
@@ -99,16 +122,22 @@ static void add_overview_row(struct xp_table *table, struct xp_profile *profile,
 			add_overview_cell(table, profile, value,
 			                  snprintf(NULL, 0, "%.0f", most / XP_NS_PER_MS));
 	}
-	if (has_runstates(profile) && row->domain == profile->host)
-		add_vcpu_shares(table, 0, 0, 0);
-	else if (has_runstates(profile))
-		add_vcpu_shares(table, totals->running_ns, totals->waiting_ns, totals->blocked_ns);
+	if (row == all || row->domain == profile->host) {
+		add_shares(table, &(struct xp_times){ 0 }, known);
+	} else if (xp_time_existed(&totals->times) > 0) {
+		add_shares(table, &totals->times, known);
+	} else {
+		for (enum xp_vcpu_state state = 0; state < XP_NR_STATES; state++)
+			if (known & XP_STATE_BIT(state))
+				xp_table_number(table, state == XP_UNKNOWN ? 100 : NAN);
+	}
 }
 
 struct xp_table *xp_overview_table(struct xp_profile *profile)
 {
 	XP_AUTO_FREE struct domain_sums *sums = new_sums(profile);
 	struct xp_table *table = xp_table_new();
+	const unsigned int known = xp_known_states(profile);
 	struct domain_sums all = { 0 };
 
 	for (size_t i = 0; i < profile->entries.count; i++) {
@@ -122,31 +151,29 @@ struct xp_table *xp_overview_table(struct xp_profile *profile)
 		if (layer <= XP_LAYER_IDLE || all.parts[layer])
 			xp_table_column(table, xp_layer_names[layer], XP_COLUMN_DIGITS);
 	xp_table_column(table, "total", XP_COLUMN_DIGITS);
-	if (has_runstates(profile)) {
-		xp_table_column(table, "running", XP_COLUMN_PERCENT);
-		xp_table_column(table, "waiting", XP_COLUMN_PERCENT);
-		xp_table_column(table, "blocked", XP_COLUMN_PERCENT);
-	}
+	for (enum xp_vcpu_state state = 0; state < XP_NR_STATES; state++)
+		if (known & XP_STATE_BIT(state))
+			xp_table_column(table, states[state].name, XP_COLUMN_PERCENT);
 	sort_sums(profile, sums);
 	for (size_t i = 0; i < profile->recording->domains.count; i++)
 		if (sums[i].is_shown)
-			add_overview_row(table, profile, &sums[i], &all);
-	add_overview_row(table, profile, &all, &all);
+			add_overview_row(table, profile, &sums[i], &all, known);
+	add_overview_row(table, profile, &all, &all, known);
 	return table;
 }
 
-static void add_time_columns(struct xp_table *table)
+static void add_time_columns(struct xp_table *table, unsigned int bits)
 {
-	xp_table_column(table, "running_ms", XP_COLUMN_MS);
-	xp_table_column(table, "waiting_ms", XP_COLUMN_MS);
-	xp_table_column(table, "blocked_ms", XP_COLUMN_MS);
+	for (enum xp_vcpu_state state = 0; state < XP_NR_STATES; state++)
+		if (bits & XP_STATE_BIT(state))
+			xp_table_column(table, states[state].ms, XP_COLUMN_MS);
 }
 
-static void add_times(struct xp_table *table, double running, double waiting, double blocked)
+static void add_times(struct xp_table *table, const struct xp_times *times, unsigned int bits)
 {
-	xp_table_number(table, running / XP_NS_PER_MS);
-	xp_table_number(table, waiting / XP_NS_PER_MS);
-	xp_table_number(table, blocked / XP_NS_PER_MS);
+	for (enum xp_vcpu_state state = 0; state < XP_NR_STATES; state++)
+		if (bits & XP_STATE_BIT(state))
+			xp_table_number(table, xp_time_in(times, state) / XP_NS_PER_MS);
 }
 
 struct xp_table *xp_accounting_table(struct xp_profile *profile)
@@ -162,7 +189,8 @@ struct xp_table *xp_accounting_table(struct xp_profile *profile)
 	xp_table_column(table, "domid", XP_COLUMN_COUNT);
 	for (size_t i = 0; i < XP_COUNT(texts); i++)
 		xp_table_column(table, texts[i], XP_COLUMN_TEXT);
-	add_time_columns(table);
+	add_time_columns(table, XP_ALL_STATES);
+	xp_table_column(table, "existed_ms", XP_COLUMN_MS);
 	xp_table_column(table, "samples", XP_COLUMN_COUNT);
 	xp_table_column(table, "sampled_ms", XP_COLUMN_MS);
 	for (size_t i = 1; i < recording->domains.count - !profile->has_host; i++) {
@@ -176,52 +204,61 @@ struct xp_table *xp_accounting_table(struct xp_profile *profile)
 		xp_table_text(table, info->type);
 		xp_table_text(table, modes[info->mode]);
 		xp_table_text(table, info->note);
-		if (totals->has_accounting)
-			add_times(table, totals->running_ns, totals->waiting_ns,
-			          totals->blocked_ns);
-		else
-			add_times(table, NAN, NAN, NAN);
+		add_times(table, &totals->times, XP_ALL_STATES);
+		xp_table_number(table, xp_time_existed(&totals->times) / XP_NS_PER_MS);
 		xp_table_number(table, totals->samples[event]);
 		xp_table_number(table, xp_ms(profile, event, totals->weight[event] * period_ns));
 	}
 	return table;
 }
 
-static int compare_vcpus(const void *left, const void *right)
+/** Each of the @groups of states gets its times and then its shares. */
+static struct xp_table *vcpus_table(struct xp_profile *profile, const unsigned int *groups,
+                                    size_t nr_groups)
 {
-	const struct xp_vcpu_time *a = left, *b = right;
-
-	return XP_ORDER(a->domain, b->domain) ?: XP_ORDER(a->vcpu, b->vcpu);
-}
-
-struct xp_table *xp_waiting_table(struct xp_profile *profile)
-{
-	struct xp_recording *recording = profile->recording;
 	struct xp_table *table = xp_table_new();
 
 	xp_table_column(table, "domain", XP_COLUMN_TEXT);
 	xp_table_column(table, "vcpu", XP_COLUMN_COUNT);
-	add_time_columns(table);
-	xp_table_column(table, "running_percent", XP_COLUMN_PERCENT);
-	xp_table_column(table, "waiting_percent", XP_COLUMN_PERCENT);
-	xp_table_column(table, "blocked_percent", XP_COLUMN_PERCENT);
-	if (!has_runstates(profile))
-		return table;
-	qsort(recording->vcpus.items, recording->vcpus.count, sizeof(struct xp_vcpu_time),
-	      compare_vcpus);
-	for (size_t i = 0; i < recording->vcpus.count; i++) {
-		const struct xp_vcpu_time *time = &recording->vcpus.items[i];
+	for (size_t group = 0; group < nr_groups; group++) {
+		add_time_columns(table, groups[group]);
+		for (enum xp_vcpu_state state = 0; state < XP_NR_STATES; state++)
+			if (groups[group] & XP_STATE_BIT(state))
+				xp_table_column(table, states[state].percent, XP_COLUMN_PERCENT);
+	}
+	xp_table_column(table, "existed_ms", XP_COLUMN_MS);
+	for (size_t i = 0; i < profile->vcpu_times.count; i++) {
+		const struct xp_vcpu_times *vcpu = &profile->vcpu_times.items[i];
+		const double existed_ns = xp_time_existed(&vcpu->times);
 
-		if (time->domain == profile->host || profile->domains[time->domain].is_left_out ||
+		if (!(existed_ns > 0) || vcpu->domain == profile->host ||
+		    profile->domains[vcpu->domain].is_left_out ||
 		    (profile->vcpus &&
-		     !xp_numbers_match(profile->vcpus, xp_label_of_number(profile, time->vcpu))))
+		     !xp_numbers_match(profile->vcpus, xp_label_of_number(profile, vcpu->vcpu))))
 			continue;
-		xp_table_text(table, profile->domains[time->domain].label);
-		xp_table_number(table, time->vcpu);
-		add_times(table, time->running_ns, time->runnable_ns, time->blocked_ns);
-		add_vcpu_shares(table, time->running_ns, time->runnable_ns, time->blocked_ns);
+		xp_table_text(table, profile->domains[vcpu->domain].label);
+		xp_table_number(table, vcpu->vcpu);
+		for (size_t group = 0; group < nr_groups; group++) {
+			add_times(table, &vcpu->times, groups[group]);
+			add_shares(table, &vcpu->times, groups[group]);
+		}
+		xp_table_number(table, existed_ns / XP_NS_PER_MS);
 	}
 	return table;
+}
+
+struct xp_table *xp_waiting_table(struct xp_profile *profile)
+{
+	// Scripts that read the CSV by position know the first group alone.
+	const unsigned int later = XP_STATE_BIT(XP_OFFLINE) | XP_STATE_BIT(XP_UNKNOWN);
+	const unsigned int groups[] = { XP_ALL_STATES & ~later, later };
+
+	return vcpus_table(profile, groups, XP_COUNT(groups));
+}
+
+struct xp_table *xp_brief_waiting_table(struct xp_profile *profile)
+{
+	return vcpus_table(profile, &(unsigned int){ xp_known_states(profile) }, 1);
 }
 
 bool xp_has_backends(const struct xp_profile *profile)

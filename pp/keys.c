@@ -5,6 +5,7 @@
 #include <glib.h>
 #include <inttypes.h>
 
+#include "lib/words.h"
 #include "pp/causes.h"
 #include "pp/images.h"
 #include "pp/labels.h"
@@ -218,11 +219,11 @@ static struct xp_error *unknown_key(const char *name)
 
 struct xp_error *xp_keys_parse(const char *list, struct xp_keys *out)
 {
-	g_auto(GStrv) names = g_strsplit(list, ",", -1);
+	g_auto(GStrv) names = xp_list_split(list);
 
 	out->count = 0;
 	for (char **name = names; *name; name++) {
-		const struct xp_key *key = xp_key_named(g_strstrip(*name));
+		const struct xp_key *key = xp_key_named(*name);
 
 		if (!key)
 			return unknown_key(*name);

@@ -24,6 +24,7 @@ struct counts {
 	XP_ARRAY(uint64_t) of_site; // whatever the scope
 	struct xp_intern cells;     // only under a scope that needs them
 	XP_ARRAY(uint64_t) of_cell;
+	struct xp_accounting *accounting;
 };
 
 static void clear_counts(struct counts *counts)
@@ -31,6 +32,7 @@ static void clear_counts(struct counts *counts)
 	free(counts->of_site.items);
 	free(counts->of_cell.items);
 	xp_intern_clear(&counts->cells);
+	xp_accounting_drop(&counts->accounting);
 }
 
 static bool needs_cells(const struct xp_scope *scope)
@@ -53,6 +55,7 @@ static void count_samples(void *context, const struct xp_recording *recording,
 	struct counts *counts = context;
 	struct cell cell;
 
+	xp_accounting_take_samples(counts->accounting, recording, samples, count);
 	while (counts->of_site.count <= recording->sites.count)
 		XP_PUSH(&counts->of_site, 0);
 	for (size_t i = 0; i < count; i++)
@@ -66,6 +69,15 @@ static void count_samples(void *context, const struct xp_recording *recording,
 			XP_PUSH(&counts->of_cell, 0);
 		counts->of_cell.items[index]++;
 	}
+}
+
+static void take_progress(void *context, const struct xp_recording *recording)
+{
+	const struct counts *counts = context;
+
+	xp_accounting_take_progress(counts->accounting, recording);
+	if (counts->scope->on_progress)
+		counts->scope->on_progress(counts->scope->context, recording);
 }
 
 static void add_entry(struct xp_profile *profile, uint8_t *roles, struct cell cell,
@@ -89,9 +101,7 @@ static void find_host(struct xp_profile *profile)
 {
 	struct xp_recording *recording = profile->recording;
 
-	for (uint32_t i = 1; i < recording->domains.count && !profile->host; i++)
-		if (recording->domains.items[i].info.mode == XP_DOMAIN_HOST)
-			profile->host = i;
+	profile->host = xp_recording_host(recording);
 	profile->has_host = profile->host;
 	if (profile->has_host)
 		return;
@@ -101,39 +111,21 @@ static void find_host(struct xp_profile *profile)
 	XP_PUSH(&recording->domains, blank);
 }
 
-static void sum_accounting(struct xp_profile *profile)
-{
-	const struct xp_recording *recording = profile->recording;
-
-	profile->domains = xp_alloc(recording->domains.count, sizeof(*profile->domains));
-	for (size_t i = 0; i < recording->vcpus.count; i++) {
-		const struct xp_vcpu_time *time = &recording->vcpus.items[i];
-		struct xp_domain_totals *domain = &profile->domains[time->domain];
-
-		domain->has_accounting = true;
-		domain->running_ns += time->running_ns;
-		domain->waiting_ns += time->runnable_ns;
-		domain->blocked_ns += time->blocked_ns;
-	}
-}
-
 static void make_entries(struct xp_profile *profile, const struct counts *counts)
 {
 	XP_AUTO_FREE uint8_t *roles = xp_alloc(profile->recording->frames.count + 1, 1);
 
-	for (uint32_t site = 1; site < counts->of_site.count; site++)
+	for (uint32_t site = 1; !needs_cells(&profile->scope) && site < counts->of_site.count;
+	     site++)
 		if (counts->of_site.items[site])
 			add_entry(profile, roles, (struct cell){ site, XP_NO_CPU },
 			          counts->of_site.items[site]);
-	XP_AUTO(xp_worth) worth = xp_worth_weigh(profile);
-
-	if (needs_cells(&profile->scope))
-		profile->entries.count = 0;
 	for (uint32_t i = 0; i < counts->of_cell.count; i++)
 		add_entry(profile, roles,
 		          *(const struct cell *)xp_intern_key(&counts->cells, i + 1),
 		          counts->of_cell.items[i]);
-	xp_worth_apply(worth, profile);
+	xp_find_usual_weights(profile, counts->of_site.items, counts->of_site.count);
+	xp_value_entries(profile);
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		const struct xp_entry *entry = &profile->entries.items[i];
 
@@ -145,16 +137,21 @@ struct xp_error *xp_profile_load(const char *path, const struct xp_scope *scope,
                                  const struct xp_image_options *images, struct xp_profile **out)
 {
 	XP_AUTO(xp_profile) profile = xp_alloc(1, sizeof(*profile));
-	__attribute__((cleanup(clear_counts))) struct counts counts = {
-		.scope = scope, .cells.key_size = sizeof(struct cell)
-	};
+	__attribute__((cleanup(
+		clear_counts))) struct counts counts = { .scope = scope,
+		                                         .cells.key_size = sizeof(struct cell),
+		                                         .accounting = xp_accounting_new(scope) };
+	const struct xp_read_options options = { .omissions = scope->omissions,
+		                                 .on_samples = count_samples,
+		                                 .on_progress = take_progress,
+		                                 .context = &counts };
 
 	profile->path = xp_format("%s", path);
 	profile->scope = *scope;
-	XP_TRY(xp_recording_read_without(path, scope->omissions, count_samples, &counts,
-	                                 &profile->recording));
+	XP_TRY(xp_recording_read_with(path, &options, &profile->recording));
 	find_host(profile);
-	sum_accounting(profile);
+	profile->domains = xp_alloc(profile->recording->domains.count, sizeof(*profile->domains));
+	xp_accounting_finish(counts.accounting, profile);
 	xp_labels_create(profile);
 	XP_TRY(xp_images_apply(profile, images));
 	xp_split_hypercall_pages(profile->recording);
@@ -172,6 +169,7 @@ void xp_profile_drop(struct xp_profile **profile)
 	xp_recording_drop(&(*profile)->recording);
 	free((*profile)->entries.items);
 	free((*profile)->domains);
+	free((*profile)->vcpu_times.items);
 	free((*profile)->path);
 	free(XP_TAKE(*profile));
 }

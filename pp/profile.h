@@ -2,7 +2,7 @@
 // A recording as reports see it: entries that hold every CPU-second once.
 #pragma once
 
-#include "lib/reader.h"
+#include "pp/accounting.h"
 
 enum xp_layer {
 	XP_LAYER_XEN = XENPROF_LAYER_XEN,
@@ -49,16 +49,19 @@ struct xp_scope {
 	unsigned int omissions; // enum xp_omission
 	bool splits_cpus;
 	bool has_range;
-	uint64_t from_ns, to_ns; // since the recording's start
+	uint64_t from_ns, to_ns;       // since the recording's start
+	xp_progress_sink *on_progress; // or NULL; gets each reading of the accounting
+	void *context;
 };
 
+/** Within the scope. */
 struct xp_domain_totals {
 	const char *label;
-	bool has_accounting;
 	bool is_left_out; // by the filter on domains
-	uint64_t running_ns, waiting_ns, blocked_ns;
-	// Of all that was taken on its vCPUs, in the whole recording.
+	struct xp_times times;
+	// Of all that was taken on its vCPUs, whatever the filters.
 	uint64_t samples[XENPROF_MAX_EVENTS], weight[XENPROF_MAX_EVENTS];
+	uint64_t later_weight[XENPROF_MAX_EVENTS]; // the part after its last accounting
 };
 
 struct xp_profile {
@@ -73,6 +76,13 @@ struct xp_profile {
 	bool is_filtered;  // by more than its event
 	const char *vcpus; // the filter on them, or NULL
 	struct xp_amount selected[XENPROF_MAX_EVENTS];
+	// These are of the scope, whatever the filters.
+	XP_ARRAY(struct xp_vcpu_times) vcpu_times; // in order of domain and vCPU
+	double lost_weight;
+	double unaccounted_ns; // CPU time that Xen counted for no vCPU
+	struct xp_amount
+		late[XENPROF_MAX_EVENTS]; // the late samples, and the time by which they were
+	uint16_t usual_weight[XENPROF_MAX_EVENTS]; // or 0, if no sample is taken for late
 	struct xp_labels *labels;
 	struct xp_images *images;
 };
@@ -90,6 +100,8 @@ typedef void xp_entry_sink(void *context, const struct xp_entry *entry,
 XP_RESULT xp_profile_replay(struct xp_profile *profile, xp_entry_sink *sink, void *context);
 
 const struct xp_site *xp_entry_site(const struct xp_profile *profile, const struct xp_entry *entry);
+/** The periods that each of its samples stands for. A late one gets no more than is usual. */
+uint16_t xp_entry_weight(const struct xp_profile *profile, const struct xp_entry *entry);
 /** NULL if the thread is unknown, or was only interrupted. */
 const struct xp_thread *xp_entry_thread(const struct xp_profile *profile,
                                         const struct xp_entry *entry);

@@ -28,7 +28,7 @@ static const struct poptOption report_options[] = {
 	{ "bill", '\0', POPT_ARG_NONE, &options.bill, 0,
 	  "what each guest costs, with Xen's and backends' work for it", NULL },
 	{ "waiting", '\0', POPT_ARG_NONE, &options.waiting, 0,
-	  "each vCPU's running, waiting and blocked time", NULL },
+	  "each vCPU's running, waiting, blocked and offline time", NULL },
 	{ "callers", '\0', POPT_ARG_STRING, &options.callers, 0, "who calls a function", "SYMBOL" },
 	{ "callees", '\0', POPT_ARG_STRING, &options.callees, 0, "what a function calls",
 	  "SYMBOL" },
@@ -90,10 +90,9 @@ static void print_member(const char *name, struct xp_table *table, const char *a
 static void print_overview(struct xp_profile *profile, const struct xp_keys *keys)
 {
 	XP_AUTO_FREE char *title = xp_format(
-		"%s by domain and layer%s%s",
+		"%s by domain and layer%s",
 		xp_is_timed(profile, profile->event) ? "CPU time (percent and ms)" : "Events",
-		profile->has_host ? ", and how each domain's vCPUs spent their time" : "",
-		profile->has_host && profile->scope.has_range ? " in the whole recording" : "");
+		profile->has_host ? ", and how each domain's vCPUs spent their time" : "");
 
 	xp_summary_print(profile);
 	print_section(title, xp_overview_table(profile));
@@ -157,7 +156,8 @@ static struct xp_error *run_report(const char *const *operands)
 	else if (options.bill)
 		table = xp_bill_table(profile);
 	else if (options.waiting)
-		table = xp_waiting_table(profile);
+		table = format == XP_FORMAT_TEXT ? xp_brief_waiting_table(profile)
+		                                 : xp_waiting_table(profile);
 	else if (options.by || format != XP_FORMAT_TEXT)
 		table = rows_table(profile, &keys, format, false);
 	if (options.bill || options.waiting)

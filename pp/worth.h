@@ -4,10 +4,10 @@
 
 #include "pp/profile.h"
 
-struct xp_worth;
-
-/** Weigh a profile whose entries hold the whole recording, and fill in its domains' samples. */
-struct xp_worth *xp_worth_weigh(struct xp_profile *profile);
-/** Give the entries their values, and add entries for the time that has no samples. */
-void xp_worth_apply(const struct xp_worth *worth, struct xp_profile *profile);
-void xp_worth_drop(struct xp_worth **worth);
+/** Settle which weights mark a late sample, from the whole recording's @counts of each site. */
+void xp_find_usual_weights(struct xp_profile *profile, const uint64_t *counts, size_t nr_counts);
+/**
+ * Give the entries their values, add entries for the time that has no samples, and fill in the
+ * domains' samples.
+ */
+void xp_value_entries(struct xp_profile *profile);

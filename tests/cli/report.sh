@@ -2,16 +2,17 @@
 # `xenprof report`, on the made-up host of tests/programs/example_recording.c.
 . tests/cli/common
 
-for flavour in plain lossy poll events twins unfinished; do
+for flavour in plain lossy poll events twins unfinished capped skewed stalled unanswered total; do
 	example_recording "$flavour" "$flavour"
 done
 
 same "each domain has its accounted time, and interrupts go to Xen" "$(rows plain domain)" \
 	"Xen=8956 web=3680 db=2000 Domain-0=1200 db-dm (for db)=160 sleeper=4"
 same "layers" "$(rows plain layer)" "idle=8876 user=2800 kernel=2560 xen=1760 unobserved=4"
-for flavour in plain lossy poll events; do
+for flavour in plain lossy poll events capped skewed stalled; do
 	same "every CPU-second is there once ($flavour)" \
 		"$(query "$flavour" domain,layer,symbol '[.rows[].ms] | add | round')" 16000
+	same "and in a range ($flavour)" "$(rows "$flavour" event --event=cycles --time=0.7-2.2)" cycles=6000
 done
 same "hypercalls, with the stub's time" "$(rows plain hypercall --domain=web,0 --layer=xen,kernel,idle)" \
 	"=1000 mmu_update=1000 multicall:update_va_mapping=200 grant_table_op:copy=200 sched_op:block=80"
@@ -39,8 +40,38 @@ same "in JSON too" "$(xenprof report plain --domain=web -f json | jq -c '[.ms, .
 same "--top cuts it" "$(xenprof report plain --bill --top=1 -f csv | cut -d , -f 1 | xargs)" "domain web"
 same "waiting needs no samples" "$(xenprof report poll --waiting --domain=web,db --layer=xen -f csv | cut -d , -f 1 | xargs)" "domain web db"
 same "and has only the vCPUs asked for" "$(xenprof report plain --waiting --vcpu=1 -f csv | wc -l)" 1
-prints "waiting" '^db,0,2000.000,800.000,1200.000,50.0000,20.0000,30.0000$' xenprof report plain --waiting -f csv
-prints "an idle guest reads as idle" '^  sleeper .* 99.90%$' xenprof report plain
+prints "waiting" '^db,0,2000.000,800.000,1200.000,50.0000,20.0000,30.0000,0.000,0.000,0.0000,0.0000,4000.000$' xenprof report plain --waiting -f csv
+prints "an idle guest reads as idle" '^  sleeper .* 99.90% +0.00%$' xenprof report plain
+
+# states DOMAIN FILE OPTION...: its running, waiting, blocked, offline, unknown and whole time.
+states() {
+	states_domain=$1
+	shift
+	xenprof report -f json "$@" | jq -r --arg name "$states_domain" '.domains[] | select(.name == $name) |
+		[.running_ms, .waiting_ms, .blocked_ms, .offline_ms, .unknown_ms, .existed_ms] |
+		map(if . then round else . end | tostring) | join(" ")'
+}
+same "a capped guest is offline" "$(states db capped)" "2000 0 1200 800 0 4000"
+prints "a guest that is paused throughout has a row" '^  sleeper .* 0.00% +100.00%$' xenprof report capped
+same "polling knows only the running time" "$(states db poll)" "2000 null null null 2000 4000"
+prints "and says so in place of the other states" 'total +running +unknown$' xenprof report poll
+prints "so an idle guest does not seem to run" '^  sleeper .* 0.10% +99.90%$' xenprof report poll
+same "a range has its own states" "$(states db plain --time=0-2), $(states db plain --time=2.5-3.5)" \
+	"400 400 1200 0 0 2000, 800 200 0 0 0 1000"
+prints "in --waiting too" '^db,0,800.000,200.000,0.000,80.0000,' xenprof report plain --waiting --time=3- -f csv
+same "time that Xen counts for no vCPU is shown" "$(rows skewed domain --layer=unobserved)" "Xen=400 sleeper=4"
+prints "and explained" '^Note: +Xen counted 400.0 ms' xenprof report skewed
+same "a late sample is worth no more than others" "$(rows stalled symbol --symbol=stalled_here)" "stalled_here=1"
+same "and its delay is unobserved" "$(rows stalled domain --layer=unobserved --time=1-2)" "Domain-0=599 sleeper=1"
+prints "and explained" '^Note: +1 sample came late.* 599.0 ms' xenprof report stalled
+same "samples without names are counted" \
+	"$(query unanswered domain '[.unnamed[] | "\(.domain): \(.reason) \(.samples)"] | join(", ")')" \
+	"web: no answer 100, db: no agent 400"
+prints "in the header, with a remedy" '^Unnamed: +100 .*did not answer \(web 100\); see that' xenprof report unanswered
+same "but only those selected" "$(xenprof report unanswered --domain=Domain-0 | grep -c ^Unnamed)" 0
+same "guests named total and Xen are not the total or the host" \
+	"$(xenprof report total | awk '/^$/ { part++ } part == 1 && /^  (total|Xen)/ { print $1 }' | xargs)" \
+	"Xen#1 total#2 Xen total"
 
 same "a range of time" "$(rows plain symbol --domain=db --time=2-3)" "chacha_permute=600 0x401000=100 guest_cpuid=100"
 same "a range holds its own CPU-seconds" "$(rows plain event --time=-1.5)" "cycles=6000"
@@ -65,6 +96,12 @@ cp plain xenprof.data
 same "the default file, and the same bytes each time" "$(xenprof report -g)" "$(xenprof report plain -g)"
 same "version 1 of the format still reads" "$(rows "$root/tests/data/version-1.xenprof" domain,layer --domain=web)" \
 	"web/lost=1899 web/user=1001 web/xen=500 web/kernel=300 web/idle=40"
+# These two are from Xen, with one guest capped at 20% and another paused.
+old=$root/tests/data/version-1-capped.xenprof
+same "with the same samples" "$(query "$old" domain '[.kept, .rows[].samples] | join(" ")')" "300 268 30 2"
+same "it lacks offline time, which is unknown" "$(states capped "$old")" "601 0 0 null 2402 3003"
+prints "and its paused guest has a row" '^  db .* 100.00%$' xenprof report "$old"
+same "if polled it has only running time" "$(states capped "$root/tests/data/version-1-poll.xenprof")" "403 null null null 1599 2001"
 
 refuses "a missing file" 'cannot open nothing' xenprof report nothing
 refuses "another kind of file" 'not a xenprof recording' xenprof report "$root/Makefile"

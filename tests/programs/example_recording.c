@@ -30,6 +30,8 @@ static const struct activity {
 	const char *stack; // outermost first: LAYER:SYMBOL, or LAYER:ADDRESS
 	struct xenprof_cause cause;
 	uint32_t serves;
+	uint16_t weight;  // if not 1
+	uint8_t end;      // if not the usual one
 	bool starts_late; // it runs in the second half alone
 } activities[] = {
 	{ WEB, 400, "httpd", .stack = "u:main u:serve u:parse" },
@@ -51,6 +53,13 @@ static const struct activity {
 	{ DOM0, 100, "xenstored", .stack = "u:main u:handle_input" },
 	{ STUB, 40, .stack = "k:main_loop" },
 	{ HOST, 10, NULL, "x:idle_loop x:scrub_free_pages", CAUSE(IDLE_VCPU, 0, 0) },
+};
+
+static const struct activity stall = {
+	.domain = DOM0, .rate = 1, .process = "xenstored", .stack = "u:stalled_here", .weight = 600
+};
+static const struct activity unanswered = {
+	.domain = WEB, .rate = 25, .stack = "k:schedule", .end = XENPROF_END_NO_ANSWER
 };
 
 static struct xp_writer *writer;
@@ -78,10 +87,12 @@ static uint32_t define_site(const struct activity *activity, uint8_t event)
 		.domain = activity->domain,
 		.serves = activity->serves,
 		.cause = activity->cause,
-		.weight = 1,
+		.weight = activity->weight ?: 1,
 		.event = event,
 		.xen_end = XENPROF_END_COMPLETE,
-		.guest_end = activity->process ? XENPROF_END_COMPLETE : XENPROF_END_NO_USER,
+		.guest_end = activity->end
+		                     ?: activity->process ? XENPROF_END_COMPLETE
+		                                          : XENPROF_END_NO_USER,
 	};
 
 	for (char *word, *rest = words; (word = strsep(&rest, " "));) {
@@ -130,6 +141,8 @@ static void describe(void)
 	xp_writer_session(writer, &session);
 	names[WEB] = is("hostile") ? HOSTILE : names[WEB];
 	names[SLEEPER] = is("twins") ? names[WEB] : names[SLEEPER];
+	names[DB] = is("total") ? "total" : names[DB];
+	names[WEB] = is("total") ? "Xen" : names[WEB];
 	for (uint32_t id = HOST; id <= SLEEPER; id++) {
 		const struct xp_domain_info domain = {
 			.id = id,
@@ -166,9 +179,16 @@ static void write_samples(const struct activity *activity, uint64_t rate, struct
 	}
 }
 
+static void add_time(struct xp_vcpu_time *time, enum xp_vcpu_state state, uint64_t ns)
+{
+	time->measured = is("poll") ? XP_STATE_BIT(XP_UNKNOWN) : XP_ALL_STATES;
+	time->ns[is("poll") ? XP_UNKNOWN : state] += ns;
+}
+
 static void write_second(uint64_t second, struct xp_totals *totals, struct xp_vcpu_time *times)
 {
-	uint64_t busy_ns[SLEEPER + 1] = { [SLEEPER] = XP_NS_PER_MS }, guests_ns = 0;
+	uint64_t busy_ns[SLEEPER + 1] = { [SLEEPER] = is("capped") ? 0 : XP_NS_PER_MS };
+	uint64_t guests_ns = is("skewed") ? 100 * XP_NS_PER_MS : 0; // that Xen gives to nobody
 
 	for (const struct activity *a = activities; a < activities + XP_COUNT(activities); a++) {
 		uint32_t rate = a->starts_late && second % SECONDS < SECONDS / 2 ? 0 : a->rate;
@@ -179,20 +199,30 @@ static void write_second(uint64_t second, struct xp_totals *totals, struct xp_vc
 		if (!is("poll") || !a->cause.kind)
 			write_samples(a, rate, totals);
 	}
+	if (is("stalled") && second == 1) {
+		write_samples(&stall, stall.rate, totals);
+		busy_ns[stall.domain] += stall.weight * XP_NS_PER_MS;
+	}
+	if (is("unanswered")) {
+		write_samples(&unanswered, unanswered.rate, totals);
+		busy_ns[unanswered.domain] += unanswered.rate * XP_NS_PER_MS;
+	}
 	for (uint32_t id = DOM0; id <= SLEEPER; id++) {
 		const uint64_t waiting_ns = id == DB ? 200 * XP_NS_PER_MS : 0;
 		struct xp_vcpu_time *time = &times[CPUS + id - DOM0];
 
 		time->domain = id;
 		time->running_ns += busy_ns[id];
-		time->runnable_ns += waiting_ns;
-		time->blocked_ns += XP_NS_PER_S - busy_ns[id] - waiting_ns;
+		add_time(time, is("capped") ? XP_OFFLINE : XP_RUNNABLE, waiting_ns);
+		add_time(time, is("capped") && id == SLEEPER ? XP_OFFLINE : XP_BLOCKED,
+		         XP_NS_PER_S - busy_ns[id] - waiting_ns);
 		guests_ns += busy_ns[id];
 	}
 	for (uint32_t cpu = 0; cpu < CPUS; cpu++) {
 		times[cpu].domain = HOST;
 		times[cpu].vcpu = cpu;
 		times[cpu].running_ns += XP_NS_PER_S - guests_ns / CPUS;
+		add_time(&times[cpu], XP_RUNNABLE, guests_ns / CPUS);
 	}
 	totals->time_ns += XP_NS_PER_S;
 	totals->paused_ns += is("poll") ? 5 * XP_NS_PER_MS : 0;

@@ -112,8 +112,12 @@ static void samples_read_back_across_records_and_epochs(void **path)
 
 		xp_recording_drop(&recording);
 		read = replayed = 0;
-		assert_null(xp_recording_read_without(*path, XP_OMIT_PROCESS_IDS, add_digests,
-		                                      &read, &recording));
+		assert_null(xp_recording_read_with(
+			*path,
+			&(struct xp_read_options){ .omissions = XP_OMIT_PROCESS_IDS,
+		                                   .on_samples = add_digests,
+		                                   .context = &read },
+			&recording));
 		assert_null(xp_recording_replay(recording, add_digests, &replayed));
 		assert_int_equal(read, replayed);
 		assert_int_equal(recording->threads.count, 1);

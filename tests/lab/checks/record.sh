@@ -50,7 +50,7 @@ for source in counters timer; do
 		"$(value $file '[.domains[] | select(.mode != "host")] |
 			100 * (map(.sampled_ms) | add) / (map(.running_ms) | add)')" 97 103
 	between "$source: the rows, as a percentage of both CPUs' time" \
-		"$(value $file '100 * ([.rows[].ms] | add) / (2 * .duration_ms)')" 99 101
+		"$(value $file '100 * ([.rows[].ms] | add) / (2 * .duration_ms)')" 99.5 100.5
 	between "$source: percent of Xen's and dom0's kernel samples with a name, with no option" \
 		"$(percent '.symbol | test("^0x") | not' \
 			'.layer == "xen" or .domain == "Domain-0" and .layer == "kernel"')" 98 100
@@ -95,6 +95,15 @@ for guest in pv old; do
 	between "sharing one CPU, $guest waits, in percent" \
 		"$(value pinned.xp ".vcpus[] | select(.domain == \"$guest\").waiting_percent")" 45 62
 done
+xl sched-credit2 -d pv -c 20
+while_running pv xenprof record -q -d 3 --no-stacks -o capped.xp
+xl sched-credit2 -d pv -c 0
+between "capped at 20%, a guest runs, in percent" \
+	"$(value capped.xp '.vcpus[] | select(.domain == "pv").running_percent')" 17 23
+between "and is offline, in percent" \
+	"$(value capped.xp '.vcpus[] | select(.domain == "pv").offline_percent')" 65 83
+between "a guest that is paused throughout is offline, in percent of the session" \
+	"$(value capped.xp '100 * (.vcpus[] | select(.domain == "old").offline_ms) / .duration_ms')" 99.5 100.5
 xl destroy old
 xl vcpu-pin pv 0 all
 
@@ -125,13 +134,16 @@ xenprof record -o killed.xp &
 first=$!
 await 60 has_samples killed.xp
 refuses "a second session is refused with the first one's pid" "pid $first\$" xenprof record -d 1 -o second.xp
+before=$(nmis)
+sleep 0.2
+between "a session causes NMIs" "$(($(nmis) - before))" 10 1e9
 kill -9 $first
 wait $first
 sleep 2
 before=$(nmis)
 sleep 1
 same "after kill -9, sampling stops by itself" "$(nmis)" "${before:-a count}"
-same "and Xen has its memory back" "$(xen-account)" "$free_pages"
+same "and Xen has its memory back" "$(xen-account)" "${free_pages:-a count}"
 same "and the file reads to its last chunk" "$(value killed.xp '.kept > 0 and (.complete | not)')" true
 
 xl pause pv
@@ -168,6 +180,6 @@ sleep 1
 free_pages=$(xen-account)
 misuse-sampler dom0 || echo "not ok - misuse-sampler in dom0"
 sleep 1
-same "misuse leaks nothing" "$(xen-account)" "$free_pages"
+same "misuse leaks nothing" "$(xen-account)" "${free_pages:-a count}"
 cp ./*.xp /share
 finish
