@@ -226,9 +226,9 @@ static struct xp_live_domain *admit(struct xp_domains *domains, const struct xp_
 	return domain;
 }
 
-static void bury(struct xp_domains *domains, struct xp_live_domain *domain)
+static void bury(struct xp_domains *domains, struct xp_live_domain *domain, uint64_t end_ns)
 {
-	domain->info.end_ns = XP_MAX(domains->totals.time_ns, domain->info.start_ns + 1);
+	domain->info.end_ns = XP_MAX(end_ns, domain->info.start_ns + 1);
 	xp_writer_domain(domains->writer, &domain->info);
 	domains->hooks.ended(domains->hooks.context, domain);
 }
@@ -292,7 +292,7 @@ struct xp_error *xp_domains_refresh(struct xp_domains *domains)
 			continue;
 		}
 		domains->living.items[i] = domains->living.items[--domains->living.count];
-		bury(domains, domain);
+		bury(domains, domain, domains->totals.time_ns);
 	}
 	for (size_t i = 0; !error && i < list.count; i++) {
 		const struct xp_live_domain *known = domains->index.by_domid[list.items[i].domain];
@@ -312,7 +312,8 @@ struct xp_error *xp_domains_refresh(struct xp_domains *domains)
 	return error;
 }
 
-struct xp_live_domain *xp_domains_discover(struct xp_domains *domains, uint16_t domid)
+/** The last life with @domid, which is added if it is new, or NULL if none was ever seen. */
+static struct xp_live_domain *look_up(struct xp_domains *domains, uint16_t domid)
 {
 	struct xp_live_domain *domain = domains->index.by_domid[domid];
 	xc_domaininfo_t info;
@@ -325,11 +326,21 @@ struct xp_live_domain *xp_domains_discover(struct xp_domains *domains, uint16_t 
 
 	const struct xp_sighting *sighting = xp_sightings_find(domains->sightings, domid);
 
-	if (domain && (!sighting || has_uuid(&sighting->info, domain)))
+	if (!sighting || (domain && has_uuid(&sighting->info, domain)))
 		return domain;
-	domain = sighting ? add_sighted(domains, sighting)
-	                  : add(domains, domid, xp_format("Domain-%u", domid));
-	bury(domains, domain);
+	domain = add_sighted(domains, sighting);
+	bury(domains, domain, domains->source->ops->now(domains->source));
+	return domain;
+}
+
+struct xp_live_domain *xp_domains_discover(struct xp_domains *domains, uint16_t domid)
+{
+	struct xp_live_domain *domain = look_up(domains, domid);
+
+	if (!domain) {
+		domain = add(domains, domid, xp_format("Domain-%u", domid));
+		bury(domains, domain, domains->source->ops->now(domains->source));
+	}
 	return domain;
 }
 
@@ -347,8 +358,9 @@ struct xp_error *xp_domains_account(struct xp_domains *domains)
 		struct xp_live_domain *domain = domains->index.by_domid[state->domid];
 
 		if ((!domain || domain->info.end_ns) && state->running_ns)
-			domain = xp_domains_discover(domains, state->domid);
-		if (!domain || domain->info.end_ns)
+			domain = look_up(domains, state->domid);
+		// Xen lists a dead domain for as long as anything holds its memory.
+		if (!domain || (domain->info.end_ns && domain->info.end_ns < totals.time_ns))
 			continue;
 		const struct xp_vcpu_time *time =
 			xp_account_vcpu(&domain->vcpus, &domain->info, state, interval);
