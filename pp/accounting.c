@@ -135,17 +135,56 @@ void xp_accounting_take_progress(struct xp_accounting *accounting,
 	}
 }
 
-static void tally_edges(const struct xp_accounting *accounting, struct tally *tally,
-                        uint64_t time_ns, bool is_in_scope, uint16_t weight, bool is_one_interval)
+static bool is_in_scope(const struct xp_accounting *accounting, uint64_t time_ns)
 {
-	for (size_t i = 0; i < NR_EDGES; i++) {
-		const struct edge *edge = &accounting->edges[i];
+	return time_ns >= accounting->bounds_ns[FROM] && time_ns < accounting->bounds_ns[TO];
+}
 
-		if (time_ns < edge->before.time_ns ||
-		    (edge->after.is_taken && time_ns >= edge->after.time_ns && !is_one_interval))
+static void tally_edge(struct xp_accounting *accounting, size_t edge_index,
+                       const struct xp_recording *recording, const struct xp_sample *samples,
+                       size_t count)
+{
+	const struct edge *edge = &accounting->edges[edge_index];
+	const uint64_t from_ns = edge->before.time_ns;
+	const uint64_t to_ns = edge->after.is_taken && xp_recording_host(recording)
+	                               ? edge->after.time_ns
+	                               : UINT64_MAX;
+
+	for (size_t i = 0; i < count; i++) {
+		const uint64_t time_ns = samples[i].time_us * 1000;
+
+		if (time_ns < from_ns || time_ns >= to_ns)
 			continue;
-		tally->edges[i].all += weight;
-		tally->edges[i].in_scope += is_in_scope ? weight : 0;
+		const struct xp_site *site = xp_site_at(recording, samples[i].site);
+		struct tally *tally = &accounting->tallies.items[site->domain];
+		const uint16_t weight = site->event ? 0 : site->weight;
+
+		tally->edges[edge_index].all += weight;
+		tally->edges[edge_index].in_scope += is_in_scope(accounting, time_ns) ? weight : 0;
+	}
+}
+
+static void tally_later(struct xp_accounting *accounting, const struct xp_recording *recording,
+                        const struct xp_sample *samples, size_t count)
+{
+	const struct xp_site *sites = xp_site_at(recording, 1);
+	const struct xp_domain *domains = recording->domains.items;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct xp_site *site = &sites[samples[i].site - 1];
+		const uint64_t until_ns = domains[site->domain].accounted_until_ns;
+		const uint64_t time_ns = samples[i].time_us * 1000;
+
+		if (__builtin_expect(time_ns <= until_ns, true) ||
+		    !is_in_scope(accounting, time_ns))
+			continue;
+		struct tally *tally = &accounting->tallies.items[site->domain];
+
+		// Every earlier sample was written before the domain's last reading was.
+		if (tally->accounted_until_ns != until_ns)
+			memset(tally->later, 0, sizeof(tally->later));
+		tally->accounted_until_ns = until_ns;
+		tally->later[site->event] += site->weight;
 	}
 }
 
@@ -153,35 +192,16 @@ void xp_accounting_take_samples(struct xp_accounting *accounting,
                                 const struct xp_recording *recording,
                                 const struct xp_sample *samples, size_t count)
 {
-	const bool has_range = accounting->scope->has_range;
-	const bool is_one_interval = !xp_recording_host(recording);
-
-	if (!recording->vcpus.count && !has_range)
+	if (!recording->vcpus.count && !accounting->scope->has_range)
 		return;
 	if (accounting->seen_ns != recording->totals.time_ns ||
 	    !accounting->edges[FROM].before.is_taken)
 		xp_accounting_take_progress(accounting, recording);
 	while (accounting->tallies.count < recording->domains.count)
 		XP_PUSH(&accounting->tallies, (struct tally){ 0 });
-	for (size_t i = 0; i < count; i++) {
-		const struct xp_site *site = xp_site_at(recording, samples[i].site);
-		const uint64_t until_ns = recording->domains.items[site->domain].accounted_until_ns;
-		const uint64_t time_ns = XP_MAX(samples[i].time_us * 1000, recording->start_ns);
-		const bool is_in_scope = time_ns >= accounting->bounds_ns[FROM] &&
-		                         time_ns < accounting->bounds_ns[TO];
-		struct tally *tally = &accounting->tallies.items[site->domain];
-
-		if (has_range && !site->event)
-			tally_edges(accounting, tally, time_ns, is_in_scope, site->weight,
-			            is_one_interval);
-		if (time_ns <= until_ns || !is_in_scope)
-			continue;
-		// Every earlier sample was written before the domain's last reading was.
-		if (tally->accounted_until_ns != until_ns)
-			memset(tally->later, 0, sizeof(tally->later));
-		tally->accounted_until_ns = until_ns;
-		tally->later[site->event] += site->weight;
-	}
+	for (size_t i = 0; accounting->scope->has_range && i < NR_EDGES; i++)
+		tally_edge(accounting, i, recording, samples, count);
+	tally_later(accounting, recording, samples, count);
 }
 
 static double overlap(double from, double to, double other_from, double other_to)
