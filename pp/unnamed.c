@@ -9,6 +9,7 @@
 
 enum reason {
 	NO_ANSWER,
+	NO_ROOM,
 	UNLISTED,
 	NO_KERNEL_IMAGE,
 	OUTSIDE_KERNEL_IMAGE,
@@ -26,6 +27,9 @@ static const struct {
 	[NO_ANSWER] = { .name = "no answer",
 	                .text = "with no process or user names, as the agent did not answer",
 	                .remedy = "see that the agent and xenstored get to run, or lower -F" },
+	[NO_ROOM] = { .name = "no room",
+	              .text = "of guests that had used up their share of the recording",
+	              .remedy = "record for less time, or with --no-stacks" },
 	[UNLISTED] = { .name = "unlisted",
 	               .text = "of unlisted domains",
 	               .remedy = "record with them in --passive-domains or --active-domains" },
@@ -58,16 +62,16 @@ struct counts {
 static enum reason reason_for(const struct xp_profile *profile, const struct xp_entry *entry,
                               const struct xp_frame *frame)
 {
-	const struct xp_site *site = xp_entry_site(profile, entry);
+	const struct xp_site *site = xp_site_at(profile->recording, entry->site);
+	const enum xp_domain_mode mode = profile->recording->domains.items[entry->domain].info.mode;
 
-	if (site->guest_end == XENPROF_END_NO_ANSWER && !site->thread &&
-	    profile->recording->domains.items[entry->domain].info.mode == XP_DOMAIN_ACTIVE)
-		return NO_ANSWER;
+	if (!frame && mode == XP_DOMAIN_UNLISTED)
+		return UNLISTED;
 	if (!frame)
-		return profile->recording->domains.items[entry->domain].info.mode ==
-		                       XP_DOMAIN_UNLISTED
-		               ? UNLISTED
-		               : NO_FILE;
+		return site->guest_end == XENPROF_END_NO_ANSWER ? NO_ROOM : NO_FILE;
+	if (mode == XP_DOMAIN_ACTIVE && profile->has_host &&
+	    site->guest_end == XENPROF_END_NO_ANSWER && !site->thread)
+		return NO_ANSWER;
 	if (frame->symbol)
 		return NAMED;
 	if (frame->layer == XENPROF_LAYER_XEN)

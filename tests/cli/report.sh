@@ -102,6 +102,10 @@ same "with the same samples" "$(query "$old" domain '[.kept, .rows[].samples] | 
 same "it lacks offline time, which is unknown" "$(states capped "$old")" "601 0 0 null 2402 3003"
 prints "and its paused guest has a row" '^  db .* 100.00%$' xenprof report "$old"
 same "if polled it has only running time" "$(states capped "$root/tests/data/version-1-poll.xenprof")" "403 null null null 1599 2001"
+old=$root/tests/data/version-2.xenprof
+same "version 2 reads, with the same samples" \
+	"$(query "$old" domain '[.architecture, .kept, .rows[].samples] | join(" ")')" "x86-64 1295 606 494 131 61 3"
+same "and every state" "$(states capped "$old")" "1292 0 0 5211 0 6503"
 
 refuses "a missing file" 'cannot open nothing' xenprof report nothing
 refuses "another kind of file" 'not a xenprof recording' xenprof report "$root/Makefile"
