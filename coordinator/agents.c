@@ -15,11 +15,14 @@
 #define RETRY_NS XP_NS_PER_S
 // Past this, a guest is not listened to until the next tick.
 #define WATCH_EVENTS_PER_TICK 500
+#define MAX_LOCAL_RESTARTS 5
 
 struct xp_agents {
 	struct xp_parts *parts;
 	struct xp_local_agent local;
 	struct xp_backends backends;
+	struct xp_live_domain *restarting; // dom0, while its agent is to be started again
+	unsigned int restarts;
 	bool has_news, is_stopping;
 };
 
@@ -45,6 +48,9 @@ static struct xp_error *on_hello(void *owner, const struct xenprof_hello *hello)
 	domain->agent = domain->visit.link;
 	domain->unsent = 0;
 	domain->visit.running_at_hello_ns = xp_domain_running_ns(domain);
+	// Its kernel has booted, so the search need not wait.
+	if (!domain->visit.ever_came)
+		domain->fingerprint.next_try_ns = 0;
 	domain->visit.ever_came = true;
 	if (hello->nr_context_pages && parts->source->ops->set_domain)
 		xp_domain_note(parts->writer, domain, "%s",
@@ -96,17 +102,26 @@ static void on_closed(void *owner, const struct xp_error *why)
 	if (agents->is_stopping)
 		return;
 	xp_parts_fail(agents->parts, xp_parts_set_copying(agents->parts, domain, NULL));
-	if (!domain->info.domid && !greeted)
+	if (!domain->info.domid && !domain->visit.ever_came)
 		xp_parts_fail(agents->parts, xp_local_agent_failure(&agents->local));
-	else if (!why && greeted && xp_domain_is_alive(domain))
+	else if (!domain->info.domid)
+		agents->restarting = domain;
+	if (!greeted || !xp_domain_is_alive(domain))
+		return;
+	if (!why)
 		xp_domain_note(agents->parts->writer, domain, "its agent left before the end");
+	agents->parts->links.need_resolver(agents->parts->links.context, domain);
 }
 
 static void open_link(struct xp_agents *agents, struct xp_live_domain *domain,
                       struct xp_channel channel)
 {
-	static const struct xp_link_role in_guest = { false, on_hello, NULL, on_serves, on_closed };
-	static const struct xp_link_role in_dom0 = { true, on_hello, NULL, on_serves, on_closed };
+	static const struct xp_link_role in_guest = { .hello = on_hello,
+		                                      .serves = on_serves,
+		                                      .closed = on_closed };
+	static const struct xp_link_role in_dom0 = {
+		.is_ours = true, .hello = on_hello, .serves = on_serves, .closed = on_closed
+	};
 	struct visit *visit = xp_alloc(1, sizeof(*visit));
 
 	*visit = (struct visit){ agents, domain };
@@ -156,20 +171,35 @@ static void watch(const struct xp_agents *agents, const struct xp_live_domain *d
 		change(agents->parts->host->xenstore, bell, token);
 }
 
-void xp_agents_domain_started(struct xp_agents *agents, struct xp_live_domain *domain)
+static struct xp_error *start_local(struct xp_agents *agents, struct xp_live_domain *dom0)
 {
-	if (domain->info.domid) {
-		watch(agents, domain, xp_store_watch);
-		agents->has_news = domain->visit.changed = true;
+	struct xp_channel channel = { 0 };
+
+	xp_local_agent_end(&agents->local);
+	XP_TRY(xp_local_agent_start(&agents->local, agents->parts->options->vmlinux, &channel.fd));
+	open_link(agents, dom0, channel);
+	return NULL;
+}
+
+static void restart_local(struct xp_agents *agents, struct xp_live_domain *dom0)
+{
+	if (agents->restarts++ == MAX_LOCAL_RESTARTS) {
+		xp_say("dom0's agent has died too often; dom0 keeps only its kernel's names");
 		return;
 	}
-	struct xp_channel channel = { 0 };
-	struct xp_error *error =
-		xp_local_agent_start(&agents->local, agents->parts->options->vmlinux, &channel.fd);
+	XP_AUTO(xp_error) error = start_local(agents, dom0);
 
-	xp_parts_fail(agents->parts, error);
-	if (!error)
-		open_link(agents, domain, channel);
+	xp_say("dom0's agent died; %s", error ? error->message : "it has been started again");
+}
+
+void xp_agents_domain_started(struct xp_agents *agents, struct xp_live_domain *domain)
+{
+	if (!domain->info.domid) {
+		xp_parts_fail(agents->parts, start_local(agents, domain));
+		return;
+	}
+	watch(agents, domain, xp_store_watch);
+	agents->has_news = domain->visit.changed = true;
 }
 
 void xp_agents_domain_ended(struct xp_agents *agents, struct xp_live_domain *domain)
@@ -204,12 +234,11 @@ void xp_agents_tick(struct xp_agents *agents)
 {
 	const struct xp_domains *domains = agents->parts->domains;
 
-	for (size_t i = 0; i < domains->all.count; i++) {
-		struct xp_live_domain *domain = domains->all.items[i];
+	for (size_t i = 0; i < domains->living.count; i++) {
+		struct xp_live_domain *domain = domains->living.items[i];
 
 		// A new watch fires at once, so nothing is missed.
-		if (domain->visit.watch_events >= WATCH_EVENTS_PER_TICK &&
-		    xp_domain_is_alive(domain))
+		if (domain->visit.watch_events >= WATCH_EVENTS_PER_TICK)
 			watch(agents, domain, xp_store_watch);
 		domain->visit.watch_events = 0;
 	}
@@ -263,15 +292,17 @@ void xp_agents_meet(struct xp_agents *agents)
 {
 	const struct xp_domains *domains = agents->parts->domains;
 
+	if (agents->restarting && !agents->is_stopping)
+		restart_local(agents, XP_TAKE(agents->restarting));
 	if (!agents->has_news || agents->is_stopping)
 		return;
 	const uint64_t now = xp_monotonic_ns();
 
 	agents->has_news = false;
-	for (size_t i = 0; i < domains->all.count; i++) {
-		struct xp_live_domain *domain = domains->all.items[i];
+	for (size_t i = 0; i < domains->living.count; i++) {
+		struct xp_live_domain *domain = domains->living.items[i];
 
-		if (!domain->visit.changed || !xp_domain_is_alive(domain))
+		if (!domain->visit.changed)
 			continue;
 		if (now < domain->visit.next_try_ns) {
 			agents->has_news = true;
@@ -283,18 +314,33 @@ void xp_agents_meet(struct xp_agents *agents)
 	}
 }
 
-bool xp_agents_are_expected(const struct xp_agents *agents, uint64_t waited_ns)
+const struct xp_live_domain *xp_agents_expected(const struct xp_agents *agents, uint64_t waited_ns)
 {
 	const struct xp_domains *domains = agents->parts->domains;
 
-	for (size_t i = 0; i < domains->all.count; i++) {
-		const struct xp_live_domain *domain = domains->all.items[i];
+	for (size_t i = 0; i < domains->living.count; i++) {
+		const struct xp_live_domain *domain = domains->living.items[i];
 
 		if (domain->visit.link && !domain->agent &&
 		    (!domain->info.domid || waited_ns < GUEST_HELLO_NS))
-			return true;
+			return domain;
 	}
-	return false;
+	return NULL;
+}
+
+const struct xp_live_domain *xp_agents_connected(const struct xp_agents *agents)
+{
+	const struct xp_domains *domains = agents->parts->domains;
+
+	for (size_t i = 0; i < domains->living.count; i++)
+		if (domains->living.items[i]->visit.link)
+			return domains->living.items[i];
+	return NULL;
+}
+
+void xp_agents_hurry(const struct xp_agents *agents)
+{
+	xp_local_agent_continue(&agents->local);
 }
 
 bool xp_agents_report_missing(const struct xp_agents *agents, struct xp_live_domain *domain)
@@ -315,8 +361,8 @@ void xp_agents_stop(struct xp_agents *agents)
 	const struct xp_domains *domains = agents->parts->domains;
 
 	agents->is_stopping = true;
-	for (size_t i = 0; domains && i < domains->all.count; i++) {
-		const struct xp_live_domain *domain = domains->all.items[i];
+	for (size_t i = 0; domains && i < domains->living.count; i++) {
+		const struct xp_live_domain *domain = domains->living.items[i];
 		const struct xenprof_stop stop = {
 			domains->totals.time_ns,
 			xp_domain_running_ns(domain) - domain->visit.running_at_hello_ns,

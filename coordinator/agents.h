@@ -14,10 +14,14 @@ void xp_agents_domain_started(struct xp_agents *agents, struct xp_live_domain *d
 void xp_agents_domain_ended(struct xp_agents *agents, struct xp_live_domain *domain);
 /** Take an event of a xenstore watch, if it is one of ours. */
 void xp_agents_watch_fired(struct xp_agents *agents, const char *path, const char *token);
-/** Connect to, or turn away, the agents that have announced themselves. */
+/** Connect to, or turn away, the agents that have announced themselves, and restart dom0's. */
 void xp_agents_meet(struct xp_agents *agents);
-/** Whether an agent that is connected, and worth waiting for, has yet to greet us. */
-bool xp_agents_are_expected(const struct xp_agents *agents, uint64_t waited_ns);
+/** A domain whose agent is connected, and worth waiting for, but has yet to greet us; or NULL. */
+const struct xp_live_domain *xp_agents_expected(const struct xp_agents *agents, uint64_t waited_ns);
+/** A domain whose agent is connected, or NULL. */
+const struct xp_live_domain *xp_agents_connected(const struct xp_agents *agents);
+/** Continue dom0's agent, if a signal has stopped it. */
+void xp_agents_hurry(const struct xp_agents *agents);
 /** Tell the user about @domain if it is active and no agent has come. True the first time. */
 bool xp_agents_report_missing(const struct xp_agents *agents, struct xp_live_domain *domain);
 /** Call about once a second. */

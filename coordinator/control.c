@@ -2,10 +2,12 @@
 // How other processes find the running session.
 #include "coordinator/control.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <glib.h>
+#include <poll.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -14,6 +16,10 @@
 #include "coordinator/sampler.h"
 
 #define LOCK_PATH XP_RUN_DIRECTORY "/lock"
+#define STEP_MS 50
+#define SILENT_WAIT_MS 2000
+#define STATUS_WAIT_MS 8000
+#define STOP_WAIT_MS 300000 // longer than a session waits for its agents, and then its resolvers
 
 static const struct sockaddr_un address = { AF_UNIX, XP_RUN_DIRECTORY "/status" };
 
@@ -73,29 +79,71 @@ struct xp_error *xp_control_find(pid_t *pid)
 	return NULL;
 }
 
-struct xp_error *xp_control_status(char **status)
+/** What to add to a message about @pid. */
+static const char *state_of(pid_t pid)
 {
-	const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	FILE *stream = fdopen(fd, "r");
-	size_t room = 0;
-	struct xp_error *error = NULL;
+	XP_AUTO_FREE char *path = xp_format("/proc/%d/status", pid);
+	g_autofree char *status = NULL;
 
-	errno = ECONNRESET;
-	if (!stream || connect(fd, (const struct sockaddr *)&address, sizeof(address)) ||
-	    getdelim(status, &room, '\0', stream) < 0)
-		error = xp_error_remedy(xp_error_os("the session does not answer"),
-		                        "it may be ending; try again");
-	if (stream)
-		fclose(stream);
-	return error;
+	return g_file_get_contents(path, &status, NULL, NULL) && strstr(status, "\nState:\tT")
+	               ? ", which is stopped"
+	               : "";
 }
 
-struct xp_error *xp_control_wait(void)
+static bool becomes_readable(int fd, int ms)
 {
+	return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, ms) > 0;
+}
+
+struct xp_error *xp_control_status(pid_t pid, char **status)
+{
+	XP_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	g_autoptr(GString) text = g_string_new("");
+	char piece[4096];
+	ssize_t size;
+
+	if (!connect(fd, (const struct sockaddr *)&address, sizeof(address))) {
+		if (!becomes_readable(fd, SILENT_WAIT_MS))
+			xp_say("waiting for the session, pid %d%s", pid, state_of(pid));
+		while (becomes_readable(fd, STATUS_WAIT_MS) &&
+		       (size = read(fd, piece, sizeof(piece))) > 0)
+			g_string_append_len(text, piece, size);
+	}
+	if (text->len) {
+		*status = xp_format("%s", text->str);
+		return NULL;
+	}
+	const char *state = state_of(pid);
+
+	return xp_error_remedy(
+		xp_error_new(XP_ERR_BUSY, "no answer from the session, pid %d%s", pid, state),
+		*state ? "continue it with `kill -CONT`, or end it with `xenprof stop`"
+		       : "it may be starting or ending; try again");
+}
+
+struct xp_error *xp_control_stop(pid_t pid, void (*meanwhile)(void))
+{
+	// It gives up its lock before its last words, but old kernels offer only that to wait for.
+	XP_AUTO_CLOSE int process = pidfd_open(pid, 0);
 	XP_AUTO_CLOSE int lock = -1;
 
 	XP_TRY(open_lock(&lock));
-	if (fcntl(lock, F_SETLKW, &(struct flock){ .l_type = F_WRLCK }))
-		return xp_error_os("cannot wait for the session");
+	if (kill(pid, SIGTERM))
+		return xp_error_os("cannot signal pid %d", pid);
+	// A stopped process takes no signal until it is continued.
+	kill(pid, SIGCONT);
+	for (int ms = 0;
+	     !becomes_readable(process, STEP_MS) && (process >= 0 || holder(lock) == pid);
+	     ms += STEP_MS) {
+		if (ms == SILENT_WAIT_MS)
+			xp_say("waiting for the session, pid %d, to save its recording", pid);
+		if (ms == STOP_WAIT_MS)
+			return xp_error_remedy(xp_error_new(XP_ERR_BUSY,
+			                                    "the session, pid %d, has not ended",
+			                                    pid),
+			                       "run `xenprof stop` again; after `kill -9` its "
+			                       "recording reads up to its last whole chunk");
+		meanwhile();
+	}
 	return NULL;
 }

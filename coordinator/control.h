@@ -25,7 +25,7 @@ void xp_claim_answer(const struct xp_claim *claim, const char *status);
 
 /** *@pid is 0 if no session runs. */
 XP_RESULT xp_control_find(pid_t *pid);
-/** Have the session write out what it holds, and get its status. */
-XP_RESULT xp_control_status(char **status);
-/** Wait until no session runs. */
-XP_RESULT xp_control_wait(void);
+/** Have the session write out what it holds, and get its status. Both waits are bounded. */
+XP_RESULT xp_control_status(pid_t pid, char **status);
+/** End the session and wait for it, calling @meanwhile now and then. */
+XP_RESULT xp_control_stop(pid_t pid, void (*meanwhile)(void));

@@ -83,29 +83,26 @@ static uint32_t string_id(const struct xp_definitions *definitions, struct xp_wr
 	return xp_writer_string(writer, definitions->text.items + start, ends[string - 1] - start);
 }
 
-struct xp_error *xp_definitions_thread(struct xp_definitions *definitions, struct xp_writer *writer,
-                                       uint32_t thread, uint32_t *out)
+static uint32_t thread_id(struct xp_definitions *definitions, struct xp_writer *writer,
+                          uint32_t thread)
 {
-	*out = 0;
-	if (thread > definitions->threads.count)
-		return bad("an answer with an undefined thread");
 	if (!thread)
-		return NULL;
+		return 0;
 	struct xp_defined_thread *defined = &definitions->threads.items[thread - 1];
 
 	if (!defined->id || defined->epoch != xp_writer_epoch(writer)) {
 		const struct xp_thread named = {
-			defined->thread.pid,
-			defined->thread.tid,
-			string_id(definitions, writer, defined->thread.process_name),
-			string_id(definitions, writer, defined->thread.thread_name),
+			.pid = defined->thread.pid,
+			.tid = defined->thread.tid,
+			.process_name =
+				string_id(definitions, writer, defined->thread.process_name),
+			.thread_name = string_id(definitions, writer, defined->thread.thread_name),
 		};
 
 		defined->id = xp_writer_thread(writer, &named);
 		defined->epoch = xp_writer_epoch(writer);
 	}
-	*out = defined->id;
-	return NULL;
+	return defined->id;
 }
 
 static uint32_t write_frame(const struct xp_definitions *definitions, struct xp_writer *writer,
@@ -123,8 +120,8 @@ static uint32_t write_frame(const struct xp_definitions *definitions, struct xp_
 	return xp_writer_frame(writer, &named);
 }
 
-struct xp_error *xp_definitions_stack(struct xp_definitions *definitions, struct xp_writer *writer,
-                                      const uint32_t *frames, size_t count, uint32_t *out)
+static uint32_t stack_id(struct xp_definitions *definitions, struct xp_writer *writer,
+                         const uint32_t *frames, size_t count)
 {
 	const uint32_t epoch = xp_writer_epoch(writer);
 	size_t shared = 0;
@@ -135,17 +132,65 @@ struct xp_error *xp_definitions_stack(struct xp_definitions *definitions, struct
 		shared++, count--;
 	definitions->last.count = shared;
 	definitions->last_epoch = epoch;
-	for (*out = shared ? definitions->last.items[shared - 1].stack : 0; count--;) {
-		if (!frames[count] || frames[count] > definitions->frames.count)
-			return bad("an answer with an undefined frame");
+	uint32_t stack = shared ? definitions->last.items[shared - 1].stack : 0;
+
+	while (count--) {
 		struct xp_defined_frame *defined = &definitions->frames.items[frames[count] - 1];
 
 		if (!defined->id || defined->epoch != epoch) {
 			defined->id = write_frame(definitions, writer, &defined->frame);
 			defined->epoch = epoch;
 		}
-		*out = xp_writer_stack(writer, *out, defined->id);
-		XP_PUSH(&definitions->last, (struct xp_stack_level){ frames[count], *out });
+		stack = xp_writer_stack(writer, stack, defined->id);
+		XP_PUSH(&definitions->last, (struct xp_stack_level){ frames[count], stack });
+	}
+	return stack;
+}
+
+/** A process's name alone. */
+static uint32_t process_id(const struct xp_definitions *definitions, struct xp_writer *writer,
+                           uint32_t thread)
+{
+	if (!thread)
+		return 0;
+	const uint32_t name = string_id(definitions, writer,
+	                                definitions->threads.items[thread - 1].thread.process_name);
+
+	return xp_writer_thread(writer, &(struct xp_thread){ .process_name = name });
+}
+
+/** A stack of one function, with no place in it. */
+static uint32_t function_id(const struct xp_definitions *definitions, struct xp_writer *writer,
+                            uint32_t frame)
+{
+	const struct xenprof_frame *whole = &definitions->frames.items[frame - 1].frame;
+	const struct xenprof_frame function = { .image = whole->image,
+		                                .symbol = whole->symbol,
+		                                .layer = whole->layer };
+
+	return xp_writer_stack(writer, 0, write_frame(definitions, writer, &function));
+}
+
+struct xp_error *xp_definitions_name(struct xp_definitions *definitions, struct xp_writer *writer,
+                                     enum xp_detail detail, const struct xenprof_answer *answer,
+                                     size_t count, struct xp_naming *out)
+{
+	const uint32_t *frames = (const uint32_t *)(answer + 1);
+
+	// All is checked first: what a bad answer defined would be charged to the next domain.
+	if (answer->thread > definitions->threads.count)
+		return bad("an answer with an undefined thread");
+	for (size_t i = 0; i < count; i++)
+		if (!frames[i] || frames[i] > definitions->frames.count)
+			return bad("an answer with an undefined frame");
+
+	*out = (struct xp_naming){ .end = answer->end };
+	if (detail == XP_DETAIL_FULL) {
+		out->thread = thread_id(definitions, writer, answer->thread);
+		out->stack = stack_id(definitions, writer, frames, count);
+	} else if (detail == XP_DETAIL_FUNCTIONS) {
+		out->thread = process_id(definitions, writer, answer->thread);
+		out->stack = count ? function_id(definitions, writer, frames[0]) : 0;
 	}
 	return NULL;
 }

@@ -2,8 +2,8 @@
 // The strings, frames and threads that one peer has defined, within abi/agent.h's limits.
 #pragma once
 
+#include "coordinator/recorder.h"
 #include "lib/wire.h"
-#include "lib/writer.h"
 
 // Each has its id in the recording, which is good for one epoch.
 struct xp_defined_frame {
@@ -33,9 +33,8 @@ struct xp_definitions {
 
 /** Take a STRING, FRAME, THREAD or FORGET message. Any other is an error. */
 XP_RESULT xp_definitions_add(struct xp_definitions *definitions, const struct xp_message *message);
-/** The recording's ids for a peer's thread, and for its frames, innermost first. */
-XP_RESULT xp_definitions_thread(struct xp_definitions *definitions, struct xp_writer *writer,
-                                uint32_t thread, uint32_t *out);
-XP_RESULT xp_definitions_stack(struct xp_definitions *definitions, struct xp_writer *writer,
-                               const uint32_t *frames, size_t count, uint32_t *out);
+/** The recording's ids, in this @detail, for @answer and the @count frames that follow it. */
+XP_RESULT xp_definitions_name(struct xp_definitions *definitions, struct xp_writer *writer,
+                              enum xp_detail detail, const struct xenprof_answer *answer,
+                              size_t count, struct xp_naming *out);
 void xp_definitions_clear(struct xp_definitions *definitions);

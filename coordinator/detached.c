@@ -4,10 +4,9 @@
 
 #include <fcntl.h>
 #include <glib.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/pidfd.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,6 +21,7 @@ static void leave_terminal(void)
 	XP_AUTO_CLOSE int log = open(XP_LOG_PATH, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	XP_AUTO_CLOSE int mark = open(XP_UNFINISHED_PATH, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
+	prctl(PR_SET_PDEATHSIG, 0);
 	setsid();
 	dup2(null, STDIN_FILENO);
 	dup2(null, STDOUT_FILENO);
@@ -42,6 +42,8 @@ static struct xp_error *run_start(const char *const *operands)
 	if (pid < 0)
 		return xp_error_os("cannot start a process");
 	if (!pid) {
+		// Until sampling begins, whatever ends `start` ends the session.
+		prctl(PR_SET_PDEATHSIG, SIGTERM);
 		XP_TRY(xp_session_run(&options, leave_terminal));
 		unlink(XP_UNFINISHED_PATH);
 		return NULL;
@@ -58,12 +60,15 @@ static struct xp_error *run_start(const char *const *operands)
 	return NULL;
 }
 
-/** Returns whether there was one. */
-static bool print_log(void)
+/** Pass on what a detached session has said, and this has not yet printed. */
+static void print_log(void)
 {
+	static size_t printed;
 	g_autofree char *log = NULL;
+	size_t size;
 
-	return g_file_get_contents(XP_LOG_PATH, &log, NULL, NULL) && fputs(log, stderr) >= 0;
+	if (g_file_get_contents(XP_LOG_PATH, &log, &size, NULL) && size > printed)
+		printed += fwrite(log + printed, 1, size - printed, stderr);
 }
 
 static struct xp_error *no_session(void)
@@ -78,18 +83,11 @@ static struct xp_error *run_stop(const char *const *operands)
 
 	(void)operands;
 	XP_TRY(xp_control_find(&pid));
-	if (pid) {
-		XP_AUTO_CLOSE int process = pidfd_open(pid, 0);
+	if (pid)
+		XP_TRY(xp_control_stop(pid, print_log));
+	print_log();
+	const bool was_detached = !unlink(XP_LOG_PATH);
 
-		if (kill(pid, SIGTERM))
-			return xp_error_os("cannot signal pid %d", pid);
-		// Not just for its lock, which it gives up before its last words.
-		poll(&(struct pollfd){ process, POLLIN, 0 }, process >= 0, process >= 0 ? -1 : 0);
-		XP_TRY(xp_control_wait());
-	}
-	const bool was_detached = print_log();
-
-	unlink(XP_LOG_PATH);
 	if (!unlink(XP_UNFINISHED_PATH))
 		return xp_error_remedy(xp_error_new(XP_ERR_SYSTEM, "the session did not end well"),
 		                       "its recording still reads, up to its last whole chunk");
@@ -106,7 +104,7 @@ static struct xp_error *run_status(const char *const *operands)
 	print_log();
 	if (!pid)
 		return no_session();
-	XP_TRY(xp_control_status(&status));
+	XP_TRY(xp_control_status(pid, &status));
 	fputs(status, stdout);
 	return NULL;
 }

@@ -12,10 +12,13 @@ struct xp_agent_state {
 	uint32_t watch_events;   // in this tick
 	bool changed, ever_came, missed, told, complained;
 	uint64_t running_at_hello_ns;
+	uint8_t told_detail; // the least enum xp_detail that the user knows of
 };
 
 struct xp_kernel_search {
-	bool wanted;
+	bool wanted, has_found;
+	bool needs_names; // from the image. An active domain does only when its agent fails it
+	char *booted;     // the image that the toolstack booted it from, or NULL
 	uint32_t tries;
 	uint64_t next_try_ns;
 };

@@ -73,7 +73,6 @@ struct xp_error *xp_host_open(struct xp_host **out)
 
 	host->grants = xengnttab_open(&silent, 0);
 	XP_TRY(xp_store_open(&host->xenstore));
-	host->store = xp_store_handle(host->xenstore);
 	*out = XP_TAKE(host);
 	return NULL;
 }

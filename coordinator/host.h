@@ -16,7 +16,6 @@ struct xp_host {
 	xenforeignmemory_handle *memory;
 	xengnttab_handle *grants; // NULL if dom0 lacks the device
 	struct xp_store *xenstore;
-	struct xs_handle *store;   // of xenstore, whose calls may block for ever
 	xentoollog_logger *logger; // silent: failures are reported once, by us
 	char *version;
 	char *build_id;   // in hexadecimal, or ""

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Finding which kernel each domain with no agent runs, and the file that is its image.
+// Finding which kernel each guest runs, and the file that is its image.
 #include "coordinator/kernels.h"
 
+#include <glib.h>
 #include <json-c/json.h>
 
 #include "coordinator/fingerprint.h"
@@ -19,6 +20,8 @@ struct xp_kernels {
 	struct xp_parts *parts;
 	struct xp_resolvers *resolvers;
 	uint64_t searched_ns; // in this tick
+	size_t next;          // the domain to try first, so that none waits for ever
+	struct xp_symtab *dom0_symbols;
 };
 
 char *xp_boot_kernel(const struct xp_host *host, uint32_t domid, const xen_domain_handle_t handle)
@@ -40,17 +43,14 @@ char *xp_boot_kernel(const struct xp_host *host, uint32_t domid, const xen_domai
 static void bind(struct xp_kernels *kernels, struct xp_live_domain *domain)
 {
 	struct xp_parts *parts = kernels->parts;
-	XP_AUTO_FREE char *booted =
-		domain->image ? NULL
-			      : xp_boot_kernel(parts->host, domain->info.domid, domain->info.uuid);
+	const char *image = domain->image ?: domain->fingerprint.booted;
 
-	if (!domain->image && !booted) {
+	if (!image) {
 		if (domain->info.mode == XP_DOMAIN_PASSIVE)
 			xp_domain_note(parts->writer, domain, RESOLVER_NO_IMAGE, domain->info.name);
 		return;
 	}
-	struct xp_error *error =
-		xp_resolvers_bind(kernels->resolvers, domain, domain->image ?: booted);
+	struct xp_error *error = xp_resolvers_bind(kernels->resolvers, domain, image);
 
 	if (error) {
 		xp_reject_image(parts, domain, error);
@@ -85,7 +85,10 @@ static void identify(struct xp_kernels *kernels, struct xp_live_domain *domain)
 	}
 	if (error) {
 		domain->fingerprint.wanted = false;
-		xp_reject_image(parts, domain, error);
+		if (domain->fingerprint.needs_names)
+			xp_reject_image(parts, domain, error);
+		else
+			xp_error_drop(&error);
 		return;
 	}
 	// What has no build-id may be a boot loader, and what has no entry point is still booting.
@@ -93,7 +96,13 @@ static void identify(struct xp_kernels *kernels, struct xp_live_domain *domain)
 		(!kernel.notes[0].size || !kernel.syscall_entry) && tries < TRIES_FOR_BUILD_ID;
 	domain->info.kernel = kernel;
 	xp_writer_domain(parts->writer, &domain->info);
-	bind(kernels, domain);
+	domain->fingerprint.has_found = true;
+	// Now, since the toolstack's records go with the domain.
+	if (!domain->fingerprint.booted)
+		domain->fingerprint.booted =
+			xp_boot_kernel(parts->host, domain->info.domid, domain->info.uuid);
+	if (domain->fingerprint.needs_names)
+		bind(kernels, domain);
 }
 
 struct xp_kernels *xp_kernels_new(struct xp_parts *parts, struct xp_resolvers *resolvers)
@@ -107,19 +116,18 @@ struct xp_kernels *xp_kernels_new(struct xp_parts *parts, struct xp_resolvers *r
 
 void xp_kernels_drop(struct xp_kernels **kernels)
 {
+	if (!*kernels)
+		return;
+	const struct xp_domains *domains = (*kernels)->parts->domains;
+
+	for (size_t i = 0; i < domains->all.count; i++)
+		free(domains->all.items[i]->fingerprint.booted);
+	xp_symtab_drop(&(*kernels)->dom0_symbols);
 	free(XP_TAKE(*kernels));
 }
 
-void xp_kernels_adopt(struct xp_kernels *kernels, struct xp_live_domain *domain)
+void xp_kernels_identify(struct xp_kernels *kernels, struct xp_live_domain *domain)
 {
-	// So that a missing file is found out now, though the domain may have no kernel yet.
-	struct xp_error *error =
-		domain->image ? xp_resolvers_prepare(kernels->resolvers, domain->image) : NULL;
-
-	if (error) {
-		xp_reject_image(kernels->parts, domain, error);
-		return;
-	}
 	domain->fingerprint.wanted = true;
 	// After a kexec the old kernel still runs for a moment.
 	if (domain->predecessor)
@@ -128,15 +136,54 @@ void xp_kernels_adopt(struct xp_kernels *kernels, struct xp_live_domain *domain)
 		identify(kernels, domain);
 }
 
+/** dom0 cannot be paused for a fingerprint, but its symbols are at hand, and can be trusted. */
+static void read_dom0_symbols(struct xp_kernels *kernels)
+{
+	g_autofree char *text = NULL;
+	size_t size;
+
+	if (!g_file_get_contents("/proc/kallsyms", &text, &size, NULL))
+		return;
+	kernels->dom0_symbols = xp_symtab_new();
+	XP_AUTO(xp_error) error = xp_symtab_parse(kernels->dom0_symbols, text, size);
+
+	xp_symtab_finish(kernels->dom0_symbols);
+	if (!error)
+		xp_recorder_name_dom0(kernels->parts->links.recorder, kernels->dom0_symbols);
+}
+
+void xp_kernels_name(struct xp_kernels *kernels, struct xp_live_domain *domain)
+{
+	if (domain->fingerprint.needs_names || kernels->resolvers->is_stopping)
+		return;
+	domain->fingerprint.needs_names = true;
+	if (!domain->info.domid) {
+		read_dom0_symbols(kernels);
+		return;
+	}
+	// So that a missing file is found out now, though the domain may have no kernel yet.
+	struct xp_error *error =
+		domain->image ? xp_resolvers_prepare(kernels->resolvers, domain->image) : NULL;
+
+	if (error)
+		xp_reject_image(kernels->parts, domain, error);
+	else if (domain->fingerprint.has_found)
+		bind(kernels, domain);
+	else if (!domain->fingerprint.wanted && xp_domain_is_alive(domain))
+		xp_kernels_identify(kernels, domain);
+}
+
 void xp_kernels_tick(struct xp_kernels *kernels)
 {
 	const struct xp_domains *domains = kernels->parts->domains;
 
 	kernels->searched_ns = 0;
-	for (size_t i = 0; i < domains->all.count; i++) {
-		struct xp_live_domain *domain = domains->all.items[i];
+	for (size_t left = domains->living.count;
+	     left-- && kernels->searched_ns <= SEARCH_NS_PER_TICK;) {
+		struct xp_live_domain *domain =
+			domains->living.items[kernels->next++ % domains->living.count];
 
-		if (domain->fingerprint.wanted && xp_domain_is_alive(domain) &&
+		if (domain->fingerprint.wanted &&
 		    xp_monotonic_ns() >= domain->fingerprint.next_try_ns)
 			identify(kernels, domain);
 	}

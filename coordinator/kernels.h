@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Finding which kernel each domain with no agent runs, and the file that is its image.
+// Finding which kernel each guest runs, and the file that is its image.
 #pragma once
 
 #include "coordinator/resolvers.h"
@@ -9,8 +9,10 @@ struct xp_kernels;
 struct xp_kernels *xp_kernels_new(struct xp_parts *parts, struct xp_resolvers *resolvers);
 void xp_kernels_drop(struct xp_kernels **kernels);
 
-/** Find which kernel @domain runs, now or when it has one, and name its samples from then on. */
-void xp_kernels_adopt(struct xp_kernels *kernels, struct xp_live_domain *domain);
+/** Record the fingerprint of the kernel that @domain runs, now or when it has one. */
+void xp_kernels_identify(struct xp_kernels *kernels, struct xp_live_domain *domain);
+/** The same, and name from its image the samples that no agent names. Later calls cost nothing. */
+void xp_kernels_name(struct xp_kernels *kernels, struct xp_live_domain *domain);
 /** Look again at domains that had no kernel yet. */
 void xp_kernels_tick(struct xp_kernels *kernels);
 

@@ -27,7 +27,7 @@
 
 struct waiting {
 	uint64_t id, asked_ns;
-	uint64_t is_plain;
+	enum xp_question_kind kind;
 	struct xp_taken taken; // cut after its last address
 };
 
@@ -84,16 +84,39 @@ static void write_oldest(struct xp_link *link, const struct xp_naming *naming)
 	const struct waiting *waiting = oldest(link);
 	struct xp_recorder *recorder = link->links->recorder;
 
-	if (waiting->is_plain && naming->stack)
+	if (waiting->kind == XP_QUESTION_PLAIN && naming->stack)
 		xp_recorder_write_plain(recorder, &waiting->taken, naming);
 	else
 		xp_recorder_write(recorder, &waiting->taken, naming);
 	xp_wire_consume(&link->waiting, waiting_size(&waiting->taken));
 }
 
+void xp_link_pass_on(struct xp_link *link, const struct xp_taken *taken,
+                     const struct xenprof_capture *capture)
+{
+	struct xp_links *links = link->links;
+	struct xp_live_domain *domain = taken->domain;
+
+	if (xp_has_kernel_part(&taken->sample, capture)) {
+		if (!domain->resolver && links->need_resolver)
+			links->need_resolver(links->context, domain);
+		if (domain->resolver && domain->resolver != link &&
+		    xp_link_ask(domain->resolver, taken, capture,
+		                domain->visit.ever_came ? XP_QUESTION_UNANSWERED
+		                                        : XP_QUESTION_WHOLE))
+			return;
+	}
+	xp_recorder_write(links->recorder, taken,
+	                  &(struct xp_naming){ .end = XENPROF_END_NO_ANSWER });
+}
+
 static void give_up_oldest(struct xp_link *link)
 {
-	write_oldest(link, &(struct xp_naming){ .end = XENPROF_END_NO_ANSWER });
+	const struct xp_taken *taken = &oldest(link)->taken;
+
+	// Its capture went to the peer, so only the innermost function can still be named.
+	xp_link_pass_on(link, taken, NULL);
+	xp_wire_consume(&link->waiting, waiting_size(taken));
 }
 
 static void send_some(struct xp_link *link)
@@ -119,7 +142,7 @@ static bool is_behind(struct xp_link *link)
 {
 	const struct xp_links *links = link->links;
 
-	// Asking on would only get answers that all come too late.
+	// The peer is behind. Skip this sample, so that later ones are answered in time.
 	if (oldest(link) && links->monotonic_ns - oldest(link)->asked_ns > patience(link) / 2)
 		return true;
 	// Any peer may borrow from a pool, and when that is spent each still has its own share.
@@ -127,7 +150,7 @@ static bool is_behind(struct xp_link *link)
 }
 
 bool xp_link_ask(struct xp_link *link, const struct xp_taken *taken,
-                 const struct xenprof_capture *capture, bool is_plain)
+                 const struct xenprof_capture *capture, enum xp_question_kind kind)
 {
 	const struct xenprof_sample *sample = &taken->sample;
 
@@ -151,7 +174,7 @@ bool xp_link_ask(struct xp_link *link, const struct xp_taken *taken,
 
 	waiting->id = question.id;
 	waiting->asked_ns = link->links->monotonic_ns;
-	waiting->is_plain = is_plain;
+	waiting->kind = kind;
 	memcpy(&waiting->taken, taken, size - offsetof(struct waiting, taken));
 	xp_wire_commit(&link->waiting, size);
 
@@ -183,11 +206,14 @@ static struct xp_error *take_answer(struct xp_link *link, const struct xp_messag
 	if (!oldest(link) || oldest(link)->id != answer->id)
 		return NULL; // too late
 
-	struct xp_naming naming = { .end = answer->end };
+	const struct waiting *waiting = oldest(link);
+	struct xp_naming naming;
 
-	XP_TRY(xp_definitions_thread(&link->definitions, writer, answer->thread, &naming.thread));
-	XP_TRY(xp_definitions_stack(&link->definitions, writer, (const uint32_t *)(answer + 1),
-	                            frame_bytes / sizeof(uint32_t), &naming.stack));
+	XP_TRY(xp_definitions_name(&link->definitions, writer,
+	                           xp_writer_detail(writer, waiting->taken.domain->info.id), answer,
+	                           frame_bytes / sizeof(uint32_t), &naming));
+	if (waiting->kind == XP_QUESTION_UNANSWERED)
+		naming.end = XENPROF_END_NO_ANSWER;
 	if (answer->serves != XENPROF_UNKNOWN && link->role->serves)
 		naming.serves = link->role->serves(link->owner, answer->serves);
 	write_oldest(link, &naming);
@@ -272,10 +298,11 @@ void xp_link_close(struct xp_link *link, const struct xp_error *why)
 {
 	struct xp_links *links = link->links;
 
+	xp_channel_close(&link->channel);
+	// First, since its owner may start another peer for what is waiting.
+	link->role->closed(link->owner, why);
 	while (oldest(link))
 		give_up_oldest(link);
-	xp_channel_close(&link->channel);
-	link->role->closed(link->owner, why);
 
 	for (size_t i = 0; i < links->all.count; i++)
 		if (links->all.items[i] == link)
@@ -296,7 +323,7 @@ void xp_link_stop(struct xp_link *link, const struct xenprof_stop *stop)
 {
 	xp_link_send(link, XENPROF_MSG_STOP, stop, sizeof(*stop), NULL, 0);
 	link->stopped_ns = link->answered_ns = xp_monotonic_ns();
-	if (!link->greeted || link->stalled)
+	if ((!link->greeted && !oldest(link)) || link->stalled)
 		xp_link_close(link, NULL);
 }
 
@@ -356,6 +383,12 @@ void xp_links_serve(struct xp_links *links, const struct pollfd *fds, size_t cou
 	}
 }
 
+void xp_links_poll(struct xp_links *links)
+{
+	for (size_t i = 0; i < links->all.count; i++)
+		links->all.items[i]->is_rung |= links->all.items[i]->channel.side != NULL;
+}
+
 void xp_links_hurry(struct xp_links *links)
 {
 	for (size_t i = 0; i < links->all.count; i++)
@@ -382,13 +415,13 @@ void xp_links_tick(struct xp_links *links)
 {
 	const uint64_t now = links->monotonic_ns = xp_monotonic_ns();
 
+	// An agent that is killed rings no bell.
+	xp_links_poll(links);
 	for (size_t i = links->all.count; i--;) {
 		struct xp_link *link = links->all.items[i];
 
 		link->credit = XP_MIN(link->credit + CREDIT_PER_TICK, MAX_CREDIT);
 		link->idle_wakes = link->times = 0;
-		// An agent that is killed rings no bell.
-		link->is_rung |= link->channel.side != NULL;
 		release_if_oversized(&link->out, link->peak_backlog);
 		release_if_oversized(&link->waiting, link->peak_backlog);
 		link->peak_backlog = 0;

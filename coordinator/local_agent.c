@@ -12,6 +12,7 @@
 #include "lib/command.h"
 
 #define PROGRAM "xenprof-agent"
+#define LAST_WORDS_MS 2000
 
 struct xp_error *xp_local_agent_start(struct xp_local_agent *agent, const char *vmlinux,
                                       int *socket)
@@ -43,19 +44,30 @@ struct xp_error *xp_local_agent_start(struct xp_local_agent *agent, const char *
 struct xp_error *xp_local_agent_failure(struct xp_local_agent *agent)
 {
 	char said[2048] = "";
+	siginfo_t exited = { 0 };
 
 	// Its socket can close a moment before it has said why.
-	waitid(P_PID, agent->pid, &(siginfo_t){ 0 }, WEXITED | WNOWAIT);
+	for (int ms = 0; ms < LAST_WORDS_MS && !exited.si_pid; ms++) {
+		usleep(1000);
+		waitid(P_PID, agent->pid, &exited, WEXITED | WNOWAIT | WNOHANG);
+	}
 	if (pread(agent->messages, said, sizeof(said) - 1, 0) < 0)
 		return xp_error_os("dom0's agent failed, and its reason cannot be read");
 	return xp_error_wrap(xp_error_from_output(PROGRAM, said), "cannot name dom0's samples");
+}
+
+void xp_local_agent_continue(const struct xp_local_agent *agent)
+{
+	// It leads a process group, which holds whatever it has started.
+	if (agent->pid)
+		kill(-agent->pid, SIGCONT);
 }
 
 void xp_local_agent_end(struct xp_local_agent *agent)
 {
 	if (!agent->pid)
 		return;
-	kill(agent->pid, SIGKILL);
+	kill(-agent->pid, SIGKILL);
 	waitpid(agent->pid, NULL, 0);
 	xp_close(&agent->messages);
 	agent->pid = 0;

@@ -16,4 +16,5 @@ struct xp_local_agent {
 XP_RESULT xp_local_agent_start(struct xp_local_agent *agent, const char *vmlinux, int *socket);
 /** Why it left before it greeted us, in its own words. */
 XP_RESULT xp_local_agent_failure(struct xp_local_agent *agent);
+void xp_local_agent_continue(const struct xp_local_agent *agent);
 void xp_local_agent_end(struct xp_local_agent *agent);

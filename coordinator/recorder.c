@@ -21,6 +21,9 @@ _Static_assert(offsetof(struct xenprof_sample, ip) + sizeof(struct sample_key) =
                        offsetof(struct xenprof_sample, capture),
                "the key must cover all that a site holds");
 
+_Static_assert(XENPROF_MAX_FRAMES + XP_MAX_TRACE_DEPTH <= XP_MAX_STACK_DEPTH,
+               "no answer may make a stack too deep to read");
+
 /** Stacks by the address of their one frame, or frames by address, to spare a symbol lookup. */
 struct address_key {
 	uint64_t address, domain;
@@ -29,8 +32,9 @@ struct address_key {
 struct xp_recorder {
 	struct xp_writer *writer;
 	const struct xp_xen_names *xen;
+	const struct xp_symtab *dom0_symbols; // or NULL
 	struct xp_error *failure;
-	uint64_t count;
+	uint64_t count, unanswered;
 
 	uint32_t epoch; // of the ids below
 	struct xp_intern addresses;
@@ -67,9 +71,19 @@ struct xp_writer *xp_recorder_writer(const struct xp_recorder *recorder)
 	return recorder->writer;
 }
 
+void xp_recorder_name_dom0(struct xp_recorder *recorder, const struct xp_symtab *symbols)
+{
+	recorder->dom0_symbols = symbols;
+}
+
 uint64_t xp_recorder_count(const struct xp_recorder *recorder)
 {
 	return recorder->count;
+}
+
+uint64_t xp_recorder_unanswered(const struct xp_recorder *recorder)
+{
+	return recorder->unanswered;
 }
 
 static void flush(struct xp_recorder *recorder)
@@ -159,29 +173,15 @@ void xp_recorder_unwind(const struct xp_recorder *recorder, uint32_t cpu,
 	}
 }
 
-static uint32_t site_of(struct xp_recorder *recorder, const struct xp_taken *taken,
-                        const struct xp_naming *naming)
+/** All of a site but its stack and address space. */
+static struct xp_site bare_site(const struct xp_taken *taken, const struct xp_naming *naming)
 {
 	const struct xenprof_sample *sample = &taken->sample;
-	const bool listed = taken->domain->info.mode != XP_DOMAIN_UNLISTED;
-	struct xp_writer *writer = recorder->writer;
-	uint32_t stack = naming->stack;
 
-	if (!stack && listed && sample->layer != XENPROF_LAYER_XEN) {
-		const struct xp_frame bare = { .address = sample->ip, .layer = sample->layer };
-
-		stack = xp_writer_stack(writer, 0, xp_writer_frame(writer, &bare));
-	}
-	for (size_t i = taken->xen_depth; i--;)
-		stack = xp_writer_stack(writer, stack,
-		                        xen_frame(recorder, taken->xen_addresses[i]));
-
-	const struct xp_site site = {
-		.address_space = listed ? sample->address_space : 0,
+	return (struct xp_site){
 		.domain = taken->domain->info.id,
 		.serves = naming->serves,
 		.thread = naming->thread,
-		.stack = stack,
 		.cause = sample->cause,
 		.vcpu = sample->vcpu,
 		.weight = sample->weight,
@@ -190,14 +190,92 @@ static uint32_t site_of(struct xp_recorder *recorder, const struct xp_taken *tak
 		.guest_end = naming->end,
 		.xen_end = taken->xen_end,
 	};
+}
 
-	return xp_writer_site(writer, &site);
+/** The one frame of a guest's sample that no peer has named. */
+static uint32_t unnamed_frame(struct xp_recorder *recorder, const struct xenprof_sample *sample)
+{
+	struct xp_frame frame = { .address = sample->ip, .layer = sample->layer };
+	struct xp_symbol symbol;
+
+	// A module may have been replaced since the symbols were read.
+	if (!sample->domid && sample->layer == XENPROF_LAYER_KERNEL && recorder->dom0_symbols &&
+	    xp_symtab_lookup(recorder->dom0_symbols, sample->ip, &symbol) && !symbol.module) {
+		frame.image = string(recorder->writer, "vmlinux");
+		frame.symbol = string(recorder->writer, symbol.name);
+		frame.offset = sample->ip - symbol.address;
+	}
+	return xp_writer_frame(recorder->writer, &frame);
+}
+
+static struct xp_site site_of(struct xp_recorder *recorder, const struct xp_taken *taken,
+                              const struct xp_naming *naming)
+{
+	const struct xenprof_sample *sample = &taken->sample;
+	const bool listed = taken->domain->info.mode != XP_DOMAIN_UNLISTED;
+	struct xp_writer *writer = recorder->writer;
+	struct xp_site site = bare_site(taken, naming);
+
+	site.address_space = listed ? sample->address_space : 0;
+	site.stack = naming->stack;
+	if (!site.stack && listed && sample->layer != XENPROF_LAYER_XEN)
+		site.stack = xp_writer_stack(writer, 0, unnamed_frame(recorder, sample));
+	for (size_t i = taken->xen_depth; i--;)
+		site.stack = xp_writer_stack(writer, site.stack,
+		                             xen_frame(recorder, taken->xen_addresses[i]));
+	return site;
+}
+
+static uint32_t xen_function(struct xp_recorder *recorder, uint64_t address)
+{
+	struct xp_writer *writer = recorder->writer;
+	struct xp_frame frame = { .image = string(writer, "xen"), .layer = XENPROF_LAYER_XEN };
+	struct xp_symbol symbol;
+
+	if (xp_symtab_lookup(recorder->xen->symbols, address, &symbol))
+		frame.symbol = string(writer, symbol.name);
+	return xp_writer_stack(writer, 0, xp_writer_frame(writer, &frame));
+}
+
+static uint8_t cut_short(uint8_t end)
+{
+	return end == XENPROF_END_NO_STACK || end == XENPROF_END_NO_ANSWER
+	               ? end
+	               : XENPROF_END_DEPTH_LIMIT;
+}
+
+/** For a guest that has used up its share of the file. */
+static struct xp_site coarse_site_of(struct xp_recorder *recorder, const struct xp_taken *taken,
+                                     const struct xp_naming *naming, enum xp_detail detail)
+{
+	struct xp_site site = bare_site(taken, naming);
+
+	if (detail == XP_DETAIL_FUNCTIONS) {
+		site.stack = taken->xen_depth ? xen_function(recorder, taken->xen_addresses[0])
+		                              : naming->stack;
+		site.guest_end = cut_short(site.guest_end);
+		site.xen_end = cut_short(site.xen_end);
+		return site;
+	}
+	site.thread = 0;
+	site.guest_end = XENPROF_END_NO_ANSWER;
+	site.xen_end = XENPROF_END_NO_STACK;
+	// The guest chooses which hypercalls it makes, real or not.
+	if (site.cause.kind != XENPROF_CAUSE_NONE)
+		site.cause.number = site.cause.detail = XENPROF_UNKNOWN;
+	return site;
 }
 
 void xp_recorder_write(struct xp_recorder *recorder, const struct xp_taken *taken,
                        const struct xp_naming *naming)
 {
-	emit(recorder, taken->sample.time_ns, taken->cpu, site_of(recorder, taken, naming));
+	const enum xp_detail detail = xp_writer_detail(recorder->writer, taken->domain->info.id);
+	const struct xp_site site = detail == XP_DETAIL_FULL
+	                                    ? site_of(recorder, taken, naming)
+	                                    : coarse_site_of(recorder, taken, naming, detail);
+
+	recorder->unanswered += site.guest_end == XENPROF_END_NO_ANSWER;
+	emit(recorder, taken->sample.time_ns, taken->cpu, xp_writer_site(recorder->writer, &site));
 }
 
 static struct recent *recent_slot(struct xp_recorder *recorder, const struct xenprof_sample *sample,
@@ -215,14 +293,25 @@ static void write_and_remember(struct xp_recorder *recorder, const struct xp_tak
 {
 	struct sample_key key;
 	struct recent *slot = recent_slot(recorder, &taken->sample, &key);
+	const struct xp_site site = site_of(recorder, taken, naming);
 
-	*slot = (struct recent){ key, taken->domain->info.id, site_of(recorder, taken, naming) };
+	*slot = (struct recent){ key, taken->domain->info.id,
+		                 xp_writer_site(recorder->writer, &site) };
 	emit(recorder, taken->sample.time_ns, taken->cpu, slot->site);
+}
+
+static bool has_full_detail(const struct xp_recorder *recorder, const struct xp_live_domain *domain)
+{
+	return xp_writer_detail(recorder->writer, domain->info.id) == XP_DETAIL_FULL;
 }
 
 void xp_recorder_write_plain(struct xp_recorder *recorder, const struct xp_taken *taken,
                              const struct xp_naming *naming)
 {
+	if (!has_full_detail(recorder, taken->domain)) {
+		xp_recorder_write(recorder, taken, naming);
+		return;
+	}
 	if (naming->stack && taken->sample.layer == XENPROF_LAYER_KERNEL)
 		*remembered(recorder, taken->domain->info.id, taken->sample.ip) = naming->stack;
 	write_and_remember(recorder, taken, naming);
@@ -235,7 +324,7 @@ static __attribute__((noinline)) bool repeat_address(struct xp_recorder *recorde
 	struct xp_naming naming = { 0 };
 	struct xp_taken taken;
 
-	if (sample->layer != XENPROF_LAYER_KERNEL)
+	if (sample->layer != XENPROF_LAYER_KERNEL || !has_full_detail(recorder, domain))
 		return false;
 	const uint32_t id = xp_intern_find(&recorder->addresses,
 	                                   &(struct address_key){ sample->ip, domain->info.id });

@@ -27,6 +27,8 @@ struct xp_naming {
 struct xp_recorder *xp_recorder_new(struct xp_writer *writer, const struct xp_xen_names *xen);
 void xp_recorder_drop(struct xp_recorder **recorder);
 struct xp_writer *xp_recorder_writer(const struct xp_recorder *recorder);
+/** Use @symbols, which must outlive it, for what dom0's agent does not name. */
+void xp_recorder_name_dom0(struct xp_recorder *recorder, const struct xp_symtab *symbols);
 
 void xp_recorder_unwind(const struct xp_recorder *recorder, uint32_t cpu,
                         struct xp_live_domain *domain, const struct xenprof_sample *sample,
@@ -44,5 +46,7 @@ void xp_recorder_write_plain(struct xp_recorder *recorder, const struct xp_taken
                              const struct xp_naming *naming);
 
 uint64_t xp_recorder_count(const struct xp_recorder *recorder);
+/** How many of those have XENPROF_END_NO_ANSWER. */
+uint64_t xp_recorder_unanswered(const struct xp_recorder *recorder);
 /** Writing flushes by itself when it must; a failure there comes out here. */
 XP_RESULT xp_recorder_flush(struct xp_recorder *recorder);

@@ -18,6 +18,8 @@ XP_RESULT xp_resolvers_bind(struct xp_resolvers *resolvers, struct xp_live_domai
                             const char *path);
 /** Whether one has yet to say if its image matches. */
 bool xp_resolvers_are_binding(const struct xp_resolvers *resolvers);
+/** Continue any that a signal has stopped. Returns the image of one that we wait for, or NULL. */
+const char *xp_resolvers_hurry(const struct xp_resolvers *resolvers);
 /** End those that are not needed. Call about once a second. */
 void xp_resolvers_tick(struct xp_resolvers *resolvers);
 void xp_resolvers_stop(struct xp_resolvers *resolvers);

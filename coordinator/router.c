@@ -21,17 +21,25 @@ static __attribute__((noinline)) void
 route_new(struct xp_recorder *recorder, uint32_t cpu, struct xp_live_domain *domain,
           const struct xenprof_sample *sample, const struct xenprof_capture *capture, bool is_plain)
 {
-	// With no agent there is only the kernel to name: its own code, or its way into Xen.
-	const bool in_kernel = sample->layer == XENPROF_LAYER_KERNEL || capture;
+	const bool in_kernel = xp_has_kernel_part(sample, capture);
 	struct xp_link *link = domain->agent ?: in_kernel ? domain->resolver : NULL;
+	const bool is_domains = XENPROF_CAUSE_IS_DOMAINS(sample->cause.kind);
+	const bool agent_left = domain->visit.ever_came && !domain->agent;
 	struct xp_naming naming = { 0 };
 	struct xp_taken taken;
 
 	xp_recorder_unwind(recorder, cpu, domain, sample, &taken);
-	if (link && XENPROF_CAUSE_IS_DOMAINS(sample->cause.kind)) {
-		if (xp_link_ask(link, &taken, capture, is_plain))
+	if (link && is_domains) {
+		if (xp_link_ask(link, &taken, capture,
+		                agent_left ? XP_QUESTION_UNANSWERED
+		                : is_plain ? XP_QUESTION_PLAIN
+		                           : XP_QUESTION_WHOLE))
 			return;
 		domain->unsent++;
+		xp_link_pass_on(link, &taken, capture);
+		return;
+	}
+	if (agent_left && is_domains) {
 		naming.end = XENPROF_END_NO_ANSWER;
 	} else if (sample->capture && !capture) {
 		naming.end = XENPROF_END_NOT_CAPTURED;
@@ -48,8 +56,9 @@ void xp_route(void *context, uint32_t cpu, const struct xenprof_sample *sample,
 {
 	const struct xp_router *router = context;
 	struct xp_live_domain *domain = find_domain(router, sample);
-	const bool is_plain = !sample->capture && !sample->xen_stack_bytes &&
-	                      (!domain->agent || !XENPROF_CAUSE_IS_DOMAINS(sample->cause.kind));
+	const bool is_plain =
+		!sample->capture && !sample->xen_stack_bytes &&
+		(!domain->visit.ever_came || !XENPROF_CAUSE_IS_DOMAINS(sample->cause.kind));
 
 	if (!is_plain || !xp_recorder_repeat(router->recorder, cpu, domain, sample))
 		route_new(router->recorder, cpu, domain, sample, capture, is_plain);

@@ -22,6 +22,10 @@
 #define SHORT_WAIT_NS (100 * XP_NS_PER_MS)
 #define MAX_PREPARATION_NS (120 * XP_NS_PER_S)
 #define AGENT_GRACE_NS (5 * XP_NS_PER_S)
+#define SILENT_WAIT_NS (3 * XP_NS_PER_S) // after this, say what we wait for
+#define MAX_STORE_WAIT_NS (5 * XP_NS_PER_S)
+#define STORE_PATIENCE_NS (500 * XP_NS_PER_MS) // nothing is drained meanwhile
+#define POLL_WITHOUT_BELLS_NS (50 * XP_NS_PER_MS)
 #define WATCH_EVENTS_PER_WAKE 1024
 
 enum {
@@ -46,7 +50,7 @@ struct xp_session {
 	int signals;
 	XP_ARRAY(struct pollfd) fds;
 	uint64_t start_ns; // on the samples' clock
-	uint64_t ticks;
+	uint64_t ticks, late_store_ticks;
 	bool must_end, domains_changed;
 	pid_t command;
 	int command_status;
@@ -58,7 +62,9 @@ static void on_domain_started(void *context, struct xp_live_domain *domain)
 
 	xp_agents_domain_started(session->agents, domain);
 	if (domain->info.mode == XP_DOMAIN_PASSIVE)
-		xp_kernels_adopt(session->kernels, domain);
+		xp_kernels_name(session->kernels, domain);
+	else if (domain->info.mode == XP_DOMAIN_ACTIVE && domain->info.domid)
+		xp_kernels_identify(session->kernels, domain);
 }
 
 static void on_domain_ended(void *context, struct xp_live_domain *domain)
@@ -82,9 +88,16 @@ static struct xp_live_domain *discover(void *domains, uint16_t domid)
 	return xp_domains_discover(domains, domid);
 }
 
-static uint64_t source_now(void *source)
+static uint64_t source_now(void *session)
 {
-	return ((struct xp_source *)source)->ops->now(source);
+	struct xp_source *source = ((struct xp_session *)session)->parts.source;
+
+	return source->ops->now(source);
+}
+
+static void need_resolver(void *session, struct xp_live_domain *domain)
+{
+	xp_kernels_name(((struct xp_session *)session)->kernels, domain);
 }
 
 static struct xp_error *drain(struct xp_session *session)
@@ -129,8 +142,10 @@ static struct xp_error *catch_up(struct xp_session *session)
 {
 	session->domains_changed = false;
 	xp_links_hurry(&session->parts.links);
-	XP_TRY(drain(session));
+	// First, as a domain may be about to be destroyed, and a new one's samples take long to
+	// route.
 	XP_TRY(xp_domains_account(session->parts.domains));
+	XP_TRY(drain(session));
 	XP_TRY(xp_domains_refresh(session->parts.domains));
 	return xp_recorder_flush(session->router.recorder);
 }
@@ -141,7 +156,11 @@ static struct xp_error *serve(struct xp_session *session, uint64_t deadline_ns)
 	struct xp_parts *parts = &session->parts;
 	const size_t nr_links = parts->links.all.count;
 	const uint64_t now = xp_monotonic_ns();
-	const uint64_t wake = XP_MAX(now, XP_MIN(deadline_ns, parts->source->due_ns));
+	// Guests ring their bells through xenstored, but can answer without it.
+	const bool lacks_bells = xp_store_is_late(session->host->xenstore);
+	const uint64_t until =
+		lacks_bells ? XP_MIN(deadline_ns, now + POLL_WITHOUT_BELLS_NS) : deadline_ns;
+	const uint64_t wake = XP_MAX(now, XP_MIN(until, parts->source->due_ns));
 	const struct timespec timeout = { (wake - now) / XP_NS_PER_S, (wake - now) % XP_NS_PER_S };
 
 	session->fds.count = 0;
@@ -160,6 +179,8 @@ static struct xp_error *serve(struct xp_session *session, uint64_t deadline_ns)
 		take_signals(session);
 	if (fds[STORE].revents)
 		take_watch_events(session);
+	if (lacks_bells)
+		xp_links_poll(&parts->links);
 	xp_links_serve(&parts->links, fds + NR_FIXED_FDS, nr_links);
 	if (fds[SOURCE].revents || parts->links.monotonic_ns >= parts->source->due_ns)
 		XP_TRY(drain(session));
@@ -194,14 +215,23 @@ static void report_missing_agents(const struct xp_session *session, uint64_t gra
 {
 	const struct xp_domains *domains = session->parts.domains;
 
-	for (size_t i = 0; i < domains->all.count; i++) {
-		struct xp_live_domain *domain = domains->all.items[i];
+	for (size_t i = 0; i < domains->living.count; i++) {
+		struct xp_live_domain *domain = domains->living.items[i];
 		const uint64_t since = XP_MAX(domain->info.start_ns, session->start_ns);
 
-		if (xp_domain_is_alive(domain) && domains->totals.time_ns >= since + grace_ns &&
+		if (domains->totals.time_ns >= since + grace_ns &&
 		    xp_agents_report_missing(session->agents, domain) && session->parts.is_sampling)
-			xp_kernels_adopt(session->kernels, domain);
+			xp_kernels_name(session->kernels, domain);
 	}
+}
+
+static void report_late_store(struct xp_session *session)
+{
+	if (!xp_store_is_late(session->host->xenstore))
+		session->late_store_ticks = 0;
+	else if (++session->late_store_ticks == 2)
+		xp_say("xenstored does not answer; sampling goes on, but new domains and agents "
+		       "wait for it");
 }
 
 static struct xp_error *tick(struct xp_session *session)
@@ -212,6 +242,8 @@ static struct xp_error *tick(struct xp_session *session)
 	if (++session->ticks == 1)
 		XP_TRY(check_events_advance(session));
 	report_missing_agents(session, AGENT_GRACE_NS);
+	report_late_store(session);
+	xp_status_report_detail(&session->parts);
 	xp_agents_tick(session->agents);
 	xp_resolvers_tick(&session->resolvers);
 	xp_kernels_tick(session->kernels);
@@ -234,10 +266,39 @@ static struct xp_error *catch_signals(struct xp_session *session)
 			sigaddset(&set, caught[i]);
 	}
 	signal(SIGCHLD, SIG_DFL);
-	// Before libxenstore starts its thread, which must inherit the mask.
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	session->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 	return session->signals < 0 ? xp_error_os("cannot catch signals") : NULL;
+}
+
+static struct xp_error *interrupted(void)
+{
+	return xp_error_new(XP_ERR_BUSY, "interrupted before sampling began");
+}
+
+/** A host can be profiled without xenstored, but its domains then have no names to be listed by. */
+static struct xp_error *await_store(struct xp_session *session)
+{
+	const struct xp_options *options = session->parts.options;
+	struct xp_store *store = session->host->xenstore;
+	const uint64_t deadline = xp_monotonic_ns() + MAX_STORE_WAIT_NS;
+
+	if (xp_store_sync(store))
+		return NULL;
+	xp_say("waiting for xenstored, which does not answer");
+	while (xp_store_is_late(store) && xp_monotonic_ns() < deadline) {
+		poll(&(struct pollfd){ session->signals, POLLIN, 0 }, 1,
+		     SHORT_WAIT_NS / XP_NS_PER_MS);
+		take_signals(session);
+		if (session->must_end)
+			return interrupted();
+	}
+	if (xp_store_is_late(store) && (options->active || options->passive || options->images))
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_BUSY,
+		                     "cannot find the listed domains: xenstored does not answer"),
+			"if it is stopped, continue it with `kill -CONT`; or record with no lists");
+	return NULL;
 }
 
 static struct xp_error *assemble(struct xp_session *session)
@@ -253,6 +314,7 @@ static struct xp_error *assemble(struct xp_session *session)
 	XP_TRY(xp_host_open(&session->host));
 	parts->host = session->host;
 	XP_TRY(xp_claim_take(&session->claim));
+	XP_TRY(await_store(session));
 	XP_TRY(xp_domains_select(session->host, options, &session->lists));
 	XP_TRY(xp_writer_create(options->output, options->max_bytes, &parts->writer));
 	XP_TRY(xp_xen_names_load(session->host, options->xen_image, &session->xen));
@@ -263,11 +325,26 @@ static struct xp_error *assemble(struct xp_session *session)
 		                              &parts->domains->index, discover, parts->domains };
 	parts->links = (struct xp_links){ .recorder = session->router.recorder,
 		                          .now = source_now,
-		                          .context = parts->source };
+		                          .need_resolver = need_resolver,
+		                          .context = session };
 	session->agents = xp_agents_new(parts);
 	session->resolvers.parts = parts;
 	session->kernels = xp_kernels_new(parts, &session->resolvers);
 	return xp_domains_watch(parts->domains);
+}
+
+/** Name @agent's domain, or else a resolver's image. Children that are stopped are continued. */
+static bool say_awaited(const struct xp_session *session, const struct xp_live_domain *agent,
+                        const char *advice)
+{
+	const char *image = xp_resolvers_hurry(&session->resolvers);
+
+	xp_agents_hurry(session->agents);
+	if (agent)
+		xp_say("waiting for the agent of %s%s", agent->info.name, advice);
+	else if (image)
+		xp_say("waiting for the reader of %s%s", image, advice);
+	return agent || image;
 }
 
 /** Get agents and resolvers ready, so that the first samples have names and show none of this. */
@@ -277,12 +354,16 @@ static struct xp_error *prepare(struct xp_session *session)
 	XP_TRY(serve(session, 0));
 
 	const uint64_t begin = xp_monotonic_ns();
+	bool has_said = false;
 
-	for (uint64_t now = begin; xp_agents_are_expected(session->agents, now - begin) ||
+	for (uint64_t now = begin; xp_agents_expected(session->agents, now - begin) ||
 	                           xp_resolvers_are_binding(&session->resolvers);
 	     now = xp_monotonic_ns()) {
 		if (session->must_end)
-			return xp_error_new(XP_ERR_BUSY, "interrupted before sampling began");
+			return interrupted();
+		if (!has_said && now - begin > SILENT_WAIT_NS)
+			has_said = say_awaited(
+				session, xp_agents_expected(session->agents, now - begin), "");
 		if (now - begin > MAX_PREPARATION_NS)
 			return xp_error_remedy(
 				xp_error_new(XP_ERR_LIMIT, "reading the symbols takes too long"),
@@ -326,6 +407,7 @@ static struct xp_error *begin(struct xp_session *session)
 	describe(session);
 	XP_TRY(parts->source->ops->start(parts->source));
 	parts->has_begun = parts->is_sampling = true;
+	xp_store_set_patience(session->host->xenstore, STORE_PATIENCE_NS);
 	if (parts->options->command)
 		XP_TRY(xp_spawn(parts->options->command, NULL, &session->command));
 	// Only now is an older recording replaced.
@@ -335,7 +417,7 @@ static struct xp_error *begin(struct xp_session *session)
 static struct xp_error *sample(struct xp_session *session)
 {
 	const double seconds = session->parts.options->seconds;
-	const uint64_t elapsed = source_now(session->parts.source) - session->start_ns;
+	const uint64_t elapsed = source_now(session) - session->start_ns;
 	uint64_t now = xp_monotonic_ns(), next_tick = now + TICK_NS;
 	const uint64_t end =
 		seconds ? now - elapsed + (uint64_t)(seconds * XP_NS_PER_S) : UINT64_MAX;
@@ -353,6 +435,30 @@ static struct xp_error *sample(struct xp_session *session)
 	               : check_events_advance(session);
 }
 
+/** The links' own patience bounds this. Another Ctrl-C gives up on the names still to come. */
+static void await_names(struct xp_session *session)
+{
+	struct xp_parts *parts = &session->parts;
+	uint64_t say_at = xp_monotonic_ns() + SILENT_WAIT_NS;
+
+	xp_agents_stop(session->agents);
+	for (session->command = session->must_end = 0;
+	     parts->links.all.count && !session->must_end;) {
+		const struct xp_live_domain *agent = xp_agents_connected(session->agents);
+
+		// Resolvers last, since they name what an agent leaves unanswered.
+		if (!agent)
+			xp_resolvers_stop(&session->resolvers);
+		if (xp_monotonic_ns() > say_at &&
+		    say_awaited(session, agent, "; Ctrl-C or SIGTERM saves without its names"))
+			say_at += 10 * SILENT_WAIT_NS;
+		xp_parts_fail(parts, serve(session, xp_monotonic_ns() + SHORT_WAIT_NS));
+		xp_links_tick(&parts->links);
+	}
+	xp_resolvers_stop(&session->resolvers);
+	xp_links_close(&parts->links);
+}
+
 static struct xp_error *finish(struct xp_session *session)
 {
 	struct xp_parts *parts = &session->parts;
@@ -366,15 +472,7 @@ static struct xp_error *finish(struct xp_session *session)
 		kill(session->command, SIGTERM);
 
 	report_missing_agents(session, 0);
-	xp_agents_stop(session->agents);
-	xp_resolvers_stop(&session->resolvers);
-	// Another Ctrl-C gives up on the names that are still to come.
-	for (session->command = session->must_end = 0;
-	     parts->links.all.count && !session->must_end;) {
-		xp_parts_fail(parts, serve(session, xp_monotonic_ns() + SHORT_WAIT_NS));
-		xp_links_tick(&parts->links);
-	}
-	xp_links_close(&parts->links);
+	await_names(session);
 	xp_parts_fail(parts, xp_recorder_flush(session->router.recorder));
 	xp_parts_fail(parts, xp_writer_finish(parts->writer));
 	return XP_TAKE(parts->failure);
@@ -387,9 +485,9 @@ static void xp_session_drop(struct xp_session **session)
 
 	if (self->command)
 		kill(self->command, SIGTERM);
+	xp_resolvers_stop(&self->resolvers);
 	if (self->agents)
 		xp_agents_stop(self->agents);
-	xp_resolvers_stop(&self->resolvers);
 	xp_links_close(&parts->links);
 	xp_agents_drop(&self->agents);
 	xp_kernels_drop(&self->kernels);

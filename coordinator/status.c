@@ -15,10 +15,17 @@
 static char *counts(const struct xp_parts *parts, uint64_t start_ns)
 {
 	const struct xp_totals *totals = &parts->domains->totals;
+	const uint64_t unnamed = xp_recorder_unanswered(parts->links.recorder);
+	XP_AUTO_FREE char *clause = xp_format(", %" PRIu64 " not fully named", unnamed);
 
-	return xp_format("%" PRIu64 " samples in %.1f s by %s, %" PRIu64 " lost",
+	return xp_format("%" PRIu64 " samples in %.1f s by %s, %" PRIu64 " lost%s",
 	                 totals->taken - totals->lost, (totals->time_ns - start_ns) / 1e9,
-	                 parts->source->name, totals->lost);
+	                 parts->source->name, totals->lost, unnamed ? clause : "");
+}
+
+static const char *output_path(const struct xp_parts *parts)
+{
+	return xp_writer_moved_to(parts->writer) ?: parts->options->output;
 }
 
 static const char *naming_of(const struct xp_live_domain *domain)
@@ -33,7 +40,7 @@ static const char *naming_of(const struct xp_live_domain *domain)
 char *xp_status_text(const struct xp_parts *parts, uint64_t start_ns)
 {
 	XP_AUTO_FREE char *so_far = counts(parts, start_ns);
-	g_autofree char *path = g_canonicalize_filename(parts->options->output, NULL);
+	g_autofree char *path = g_canonicalize_filename(output_path(parts), NULL);
 	GString *text = g_string_new("");
 
 	g_string_printf(text, "pid %d is recording to %s\n%s\n", getpid(), path, so_far);
@@ -49,6 +56,27 @@ char *xp_status_text(const struct xp_parts *parts, uint64_t start_ns)
 		                       naming_of(domain));
 	}
 	return g_string_free(text, false);
+}
+
+void xp_status_report_detail(const struct xp_parts *parts)
+{
+	static const char *const effects[] = {
+		[XP_DETAIL_FUNCTIONS] = "have functions, but no callers or addresses",
+		[XP_DETAIL_NONE] = "have no names",
+	};
+
+	for (size_t i = 0; i < parts->domains->living.count; i++) {
+		struct xp_live_domain *domain = parts->domains->living.items[i];
+		const enum xp_detail detail = xp_writer_detail(parts->writer, domain->info.id);
+
+		if (detail <= domain->visit.told_detail)
+			continue;
+		domain->visit.told_detail = detail;
+		xp_domain_note(parts->writer, domain,
+		               "it used up its share of the recording, so later samples %s",
+		               effects[detail]);
+		xp_say("%s: %s", domain->info.name, domain->info.note);
+	}
 }
 
 static bool shows_progress(const struct xp_parts *parts)
@@ -74,5 +102,5 @@ void xp_status_summary(const struct xp_parts *parts, uint64_t start_ns)
 	if (shows_progress(parts))
 		fputs("\r" CLEAR_LINE, stderr);
 	if (!parts->options->quiet)
-		xp_say("%s; see `xenprof report %s`", total, parts->options->output);
+		xp_say("%s; see `xenprof report %s`", total, output_path(parts));
 }

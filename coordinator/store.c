@@ -141,11 +141,6 @@ struct xp_error *xp_store_open(struct xp_store **out)
 	return NULL;
 }
 
-struct xs_handle *xp_store_handle(const struct xp_store *store)
-{
-	return store->handle;
-}
-
 void xp_store_set_patience(struct xp_store *store, uint64_t ns)
 {
 	store->patience_us = ns / 1000;

@@ -12,7 +12,6 @@ struct xp_store;
 XP_RESULT xp_store_open(struct xp_store **out);
 /** Waits for the queued changes, unless xenstored is late. */
 void xp_store_drop(struct xp_store **store);
-struct xs_handle *xp_store_handle(const struct xp_store *store);
 
 /** How long xenstored may take over one request before it is late. It starts at a second. */
 void xp_store_set_patience(struct xp_store *store, uint64_t ns);

@@ -114,6 +114,29 @@ static void spy(void)
 	       questions, in_xen, xen_addresses, secrets, foreign_work);
 }
 
+/** Within its credit, three new strings with each answer. */
+static void hoard(void)
+{
+	for (uint32_t n = 0;;) {
+		const struct xenprof_answer answer = { .id = next_question(),
+			                               .serves = XENPROF_UNKNOWN };
+		const struct xenprof_frame frame = {
+			.image = 1, .build_id = 2, .symbol = 3, .layer = XENPROF_LAYER_USER
+		};
+		static char text[4000];
+
+		for (int i = 0; i < 3; i++) {
+			memset(text, 'x', sizeof(text));
+			text[sprintf(text, "%u", n++)] = 'x';
+			xp_wire_put(&out, XENPROF_MSG_STRING, text, sizeof(text), NULL, 0);
+		}
+		xp_wire_put(&out, XENPROF_MSG_FRAME, &frame, sizeof(frame), NULL, 0);
+		xp_wire_put(&out, XENPROF_MSG_ANSWER, &answer, sizeof(answer), &(uint32_t){ 1 },
+		            sizeof(uint32_t));
+		send(XENPROF_MSG_FORGET, NULL, 0);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	static char text[XENPROF_MAX_STRING_BYTES];
@@ -133,6 +156,8 @@ int main(int argc, char **argv)
 			send(XENPROF_MSG_STRING, text, sizeof(text));
 			send(XENPROF_MSG_FORGET, NULL, 0);
 		}
+	} else if (!strcmp(mode, "hoard")) {
+		hoard();
 	} else if (!strcmp(mode, "nag")) {
 		while (xs_write(uplink.store, XBT_NULL, XENPROF_KEY_COORDINATOR_BELL, "", 0))
 			;
@@ -147,7 +172,8 @@ int main(int argc, char **argv)
 	} else if (!strcmp(mode, "die")) {
 		raise(SIGKILL);
 	} else if (strcmp(mode, "stall")) {
-		errx(2, "usage: bad-agent stall|flood|nag|malformed|oversized|foreign|die|spy");
+		errx(2,
+		     "usage: bad-agent stall|flood|hoard|nag|malformed|oversized|foreign|die|spy");
 	}
 	await_bell();
 	pause();

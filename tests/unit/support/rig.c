@@ -106,7 +106,9 @@ static struct xp_error *on_hello(void *owner, const struct xenprof_hello *hello)
 {
 	struct xp_live_domain *domain = ((struct peer *)owner)->domain;
 
-	domain->agent = hello ? domain->visit.link : NULL;
+	(void)hello;
+	domain->agent = domain->visit.link;
+	domain->visit.ever_came = true;
 	return NULL;
 }
 
