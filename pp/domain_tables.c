@@ -49,14 +49,16 @@ static bool lives_in_scope(const struct xp_profile *profile, uint32_t domain)
 static struct domain_sums *new_sums(const struct xp_profile *profile)
 {
 	const struct xp_recording *recording = profile->recording;
+	// A filter on domains leaves out the blank one too.
+	const bool shows_all = !profile->is_filtered || profile->scope.has_range ||
+	                       profile->domains[0].is_left_out;
 	struct domain_sums *sums = xp_alloc(recording->domains.count, sizeof(*sums));
 
 	for (uint32_t i = 1; i < recording->domains.count; i++) {
 		sums[i].domain = i;
 		// A guest that slept or was paused throughout has no entry, and should still be
 		// seen.
-		sums[i].is_shown = profile->has_host && i != profile->host &&
-		                   (!profile->is_filtered || profile->scope.has_range) &&
+		sums[i].is_shown = profile->has_host && i != profile->host && shows_all &&
 		                   !profile->domains[i].is_left_out && lives_in_scope(profile, i);
 	}
 	return sums;

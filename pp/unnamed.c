@@ -103,7 +103,7 @@ static struct counts *count_unnamed(const struct xp_profile *profile)
 
 		if (reason != NAMED)
 			counts[entry->domain].samples[reason] += entry->amount.samples;
-		else if (frame->layer == XENPROF_LAYER_KERNEL)
+		else if (frame && frame->layer == XENPROF_LAYER_KERNEL)
 			counts[entry->domain].has_kernel_names = true;
 	}
 	for (size_t i = 1; i < recording->domains.count; i++) {

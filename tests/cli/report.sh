@@ -53,6 +53,7 @@ states() {
 }
 same "a capped guest is offline" "$(states db capped)" "2000 0 1200 800 0 4000"
 prints "a guest that is paused throughout has a row" '^  sleeper .* 0.00% +100.00%$' xenprof report capped
+prints "also when it is selected" '^  sleeper .* 100.00%$' xenprof report capped --domain=sleeper
 same "polling knows only the running time" "$(states db poll)" "2000 null null null 2000 4000"
 prints "and says so in place of the other states" 'total +running +unknown$' xenprof report poll
 prints "so an idle guest does not seem to run" '^  sleeper .* 0.10% +99.90%$' xenprof report poll
@@ -92,6 +93,8 @@ example_recording bounded bounded 100
 between "a bounded recording keeps within its size" "$(wc -c <bounded)" 24000 65536
 same "and its accounting covers just what is left" \
 	"$(query bounded domain '.trimmed and .ms == 4 * .duration_ms and .kept == .taken')" true
+same "and so does a range in it" "$(states web bounded --time=0.5-2), $(rows bounded event --time=0.5-2)" \
+	"1425 0 75 0 0 1500, cycles=6000"
 cp plain xenprof.data
 same "the default file, and the same bytes each time" "$(xenprof report -g)" "$(xenprof report plain -g)"
 same "version 1 of the format still reads" "$(rows "$root/tests/data/version-1.xenprof" domain,layer --domain=web)" \

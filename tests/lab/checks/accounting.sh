@@ -62,6 +62,11 @@ for source in counters timer poll; do
 	[ $source = poll ] ||
 		between "$source: the guest that waits for QEMU is offline, in percent" "$(share qemu offline)" 10 100
 done
+lacks_image() {
+	xenprof report timer-qemu.xp --domain=qemu "$@" | grep -c 'no image'
+}
+same "the header notes a missing image, and counts its samples" "$(lacks_image)" 2
+same "but not once it is given" "$(lacks_image --passive-images="qemu=$(lab-image qemu)")" 0
 for guest in qemu capped pinned; do
 	xl destroy $guest
 done
