@@ -3,6 +3,7 @@
 // allows. Elsewhere each is the call that it is named after.
 #pragma once
 
+#include <stddef.h>
 #include <sys/stat.h>
 
 /**
@@ -24,3 +25,6 @@ int xp_fs_rename(const char *draft, const char *path);
 int xp_fs_unlink(const char *draft);
 /** Make a directory and its parents, with mode 0700. */
 int xp_fs_mkdirs(const char *path);
+
+/** All that is left in @fd and a NUL, or NULL if @fd is -1. @size may be NULL. */
+char *xp_read_whole(int fd, size_t *size);

@@ -62,6 +62,8 @@ bool xp_image_read(struct xp_image *image, uint64_t address, void *bytes, size_t
  */
 XP_RESULT xp_image_match(struct xp_image *image, const struct xp_fingerprint *kernel,
                          uint64_t *slide);
+/** The error for an image that is not the kernel whose build-id is @running. */
+XP_RESULT xp_image_other_kernel(const struct xp_image *image, const char *running);
 /**
  * Check that this is the Xen whose build-id is @build_id, in hexadecimal. A map has none, and is
  * checked against @running, Xen's own table, if that is not NULL.

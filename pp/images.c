@@ -4,11 +4,13 @@
 
 #include <glib.h>
 
+#include "lib/fs.h"
+#include "lib/words.h"
+#include "pp/confine.h"
+#include "pp/kernel_match.h"
 #include "pp/match.h"
 #include "pp/naming.h"
 #include "pp/output.h"
-
-#define FETCH_SECONDS 120
 
 struct xp_images {
 	char *root;
@@ -34,6 +36,26 @@ static struct xp_error *open_image(struct xp_images *images, const char *path,
 	return NULL;
 }
 
+static void name_domain(struct xp_profile *profile, uint32_t domain, struct xp_image *image,
+                        const struct xp_kernel_match *match)
+{
+	const char **note = &profile->recording->domains.items[domain].info.note;
+
+	profile->images->kernels[domain] = image;
+	if (!match->has_slide) {
+		if (match->nr_bare)
+			xp_say("%s is the kernel of %s, but the recording does not show where that "
+			       "was loaded, so %zu addresses stay unnamed",
+			       xp_image_path(image), profile->domains[domain].label,
+			       match->nr_bare);
+		return;
+	}
+	xp_name_kernel(profile->recording, domain, image, match->slide);
+	// These are how the coordinator says that it had no image, or one that it could not use.
+	if (g_str_has_prefix(*note, "no image") || g_str_has_prefix(*note, "unnamed: "))
+		*note = "";
+}
+
 /** Apply a kernel to the lives of domain @name. One that it does not fit gets no names. */
 static struct xp_error *apply_kernel(struct xp_profile *profile, const char *name, const char *path)
 {
@@ -44,12 +66,11 @@ static struct xp_error *apply_kernel(struct xp_profile *profile, const char *nam
 
 	XP_TRY(open_image(profile->images, path, &image));
 	for (uint32_t i = 1; i < recording->domains.count; i++) {
-		uint64_t slide;
+		struct xp_kernel_match match;
 
 		if (i == profile->host || !xp_domain_matches(profile, i, name))
 			continue;
-		struct xp_error *error =
-			xp_image_match(image, &recording->domains.items[i].info.kernel, &slide);
+		struct xp_error *error = xp_match_kernel(recording, i, image, &match);
 
 		if (error) {
 			xp_error_drop(&mismatch);
@@ -57,8 +78,7 @@ static struct xp_error *apply_kernel(struct xp_profile *profile, const char *nam
 				xp_error_wrap(error, "cannot name %s", profile->domains[i].label);
 			continue;
 		}
-		xp_name_kernel(recording, i, image, slide);
-		profile->images->kernels[i] = image;
+		name_domain(profile, i, image, &match);
 		fits = true;
 	}
 	if (!fits)
@@ -71,7 +91,7 @@ static struct xp_error *apply_kernel(struct xp_profile *profile, const char *nam
 static struct xp_error *apply_passive(struct xp_profile *profile, const char *list)
 {
 	const struct xp_recording *recording = profile->recording;
-	g_auto(GStrv) items = g_strsplit(list, ",", -1);
+	g_auto(GStrv) items = xp_list_split(list);
 	uint32_t domain = 0;
 
 	for (char **item = items; *item; item++) {
@@ -147,11 +167,10 @@ char *xp_debug_file_path(const char *build_id)
 
 static struct xp_image *fetch(struct xp_images *images, const char *build_id)
 {
-	XP_AUTO_FREE char *path = NULL;
-	struct xp_error *error = xp_debuginfod_fetch(build_id, FETCH_SECONDS, &path);
+	XP_AUTO_FREE char *path = xp_fetch_debug_file(build_id);
 
 	// One missing file should not cost the whole report.
-	return xp_error_report(error) ? NULL : try_file(images, "", path, build_id);
+	return path ? try_file(images, "", path, build_id) : NULL;
 }
 
 static struct xp_image *search(struct xp_images *images, const char *path, const char *build_id,
@@ -243,12 +262,13 @@ struct xp_error *xp_images_apply(struct xp_profile *profile, const struct xp_ima
 {
 	struct xp_images *images = profile->images = xp_alloc(1, sizeof(*images));
 	struct xp_image *xen;
+	struct stat root;
 
 	images->kernels = xp_alloc(profile->recording->domains.count, sizeof(*images->kernels));
 	images->found = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	if (!options)
 		return NULL;
-	if (options->root && !g_file_test(options->root, G_FILE_TEST_IS_DIR))
+	if (options->root && (xp_fs_stat(options->root, &root) || !S_ISDIR(root.st_mode)))
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_NOT_FOUND, "%s is not a directory", options->root),
 			"give the directory that holds a copy of the domain's files");
@@ -256,7 +276,7 @@ struct xp_error *xp_images_apply(struct xp_profile *profile, const struct xp_ima
 	xp_allow_many_files();
 	images->uses_debuginfod = options->uses_debuginfod;
 	images->root = g_strdup(options->root);
-	images->directories = g_strsplit(options->directories ?: "", ",", -1);
+	images->directories = xp_list_split(options->directories);
 	if (options->xen) {
 		XP_TRY(open_image(images, options->xen, &xen));
 		XP_TRY(xp_name_xen(profile->recording, xen));
@@ -266,7 +286,7 @@ struct xp_error *xp_images_apply(struct xp_profile *profile, const struct xp_ima
 		XP_TRY(apply_kernel(profile, profile->has_host ? "0" : "*", options->vmlinux));
 	if (options->passive)
 		XP_TRY(apply_passive(profile, options->passive));
-	g_auto(GStrv) binaries = g_strsplit(options->binaries ?: "", ",", -1);
+	g_auto(GStrv) binaries = xp_list_split(options->binaries);
 
 	for (char **path = binaries; *path; path++)
 		XP_TRY(apply_binary(profile, *path));

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "pp/commands.h"
+#include "pp/confine.h"
 #include "pp/delegate.h"
 #include "pp/opcontrol/opcontrol.h"
 #include "pp/output.h"
@@ -75,7 +76,10 @@ static struct xp_error *run(const struct xp_command *command, const char *title,
 	// A closed pipe should end us quietly, even if our parent ignores the signal.
 	signal(SIGPIPE, SIG_DFL);
 	put_heap_in_huge_pages();
-	return xp_command_run(command, title, argc, argv);
+	// These two control sessions, and parse nothing.
+	if (command == &xp_opcontrol_command || command == &xp_ophelp_command)
+		return xp_command_run(command, title, argc, argv);
+	return xp_command_run_confined(command, title, argc, argv);
 }
 
 static struct xp_error *dispatch(int argc, const char **argv)

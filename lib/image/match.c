@@ -48,6 +48,14 @@ static struct xp_error *mismatch(const struct xp_image *image, const char *why)
 		"give the vmlinuz or vmlinux of the version that `uname -r` shows in that domain");
 }
 
+struct xp_error *xp_image_other_kernel(const struct xp_image *image, const char *running)
+{
+	XP_AUTO_FREE char *why =
+		xp_format("its build-id is %s, and the domain's is %s", image->build_id, running);
+
+	return mismatch(image, why);
+}
+
 static struct xp_error *match_build_id(struct xp_image *image, const struct xp_fingerprint *kernel,
                                        uint64_t address, uint64_t *slide)
 {
@@ -66,10 +74,8 @@ static struct xp_error *match_build_id(struct xp_image *image, const struct xp_f
 	// Linux's own note follows those of its vDSOs.
 	XP_AUTO_FREE char *running =
 		last ? xp_hex(last->id, XP_MIN(last->size, XP_BUILD_ID_BYTES)) : xp_format("none");
-	XP_AUTO_FREE char *why =
-		xp_format("its build-id is %s, and the domain's is %s", image->build_id, running);
 
-	return mismatch(image, why);
+	return xp_image_other_kernel(image, running);
 }
 
 static const struct xp_anchors *anchors_of(struct xp_image *image)

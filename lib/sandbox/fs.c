@@ -10,6 +10,8 @@
 
 #include "lib/sandbox/internal.h"
 
+#define READ_BYTES 4096
+
 static int ask(uint64_t type, const char *text, const char *more_text)
 {
 	const struct xp_request request = { .type = type, .text = text, .more_text = more_text };
@@ -118,4 +120,20 @@ int xp_fs_mkdirs(const char *path)
 	}
 	// With its last slash, this fails for a file.
 	return stat(part, &status);
+}
+
+char *xp_read_whole(int fd, size_t *size)
+{
+	XP_ARRAY(char) text = { 0 };
+
+	if (fd < 0)
+		return NULL;
+	for (ssize_t count = 1; count > 0;) {
+		count = read(fd, XP_EXTEND(&text, READ_BYTES), READ_BYTES);
+		text.count -= READ_BYTES - XP_MAX(count, 0);
+	}
+	if (size)
+		*size = text.count;
+	XP_PUSH(&text, '\0');
+	return text.items;
 }

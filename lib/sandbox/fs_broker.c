@@ -120,6 +120,13 @@ static bool remove_draft(struct draft *draft)
 	return is_removed;
 }
 
+void xp_fs_broker_remove_drafts(struct xp_fs_broker *broker)
+{
+	for (size_t i = 0; i < MAX_DRAFTS; i++)
+		if (broker->drafts[i].path)
+			remove_draft(&broker->drafts[i]);
+}
+
 void xp_fs_broker_drop(struct xp_fs_broker **pointer)
 {
 	struct xp_fs_broker *broker = XP_TAKE(*pointer);
@@ -128,7 +135,7 @@ void xp_fs_broker_drop(struct xp_fs_broker **pointer)
 		return;
 	for (size_t i = 0; i < MAX_DRAFTS; i++)
 		if (broker->drafts[i].path)
-			remove_draft(&broker->drafts[i]);
+			forget_draft(&broker->drafts[i]);
 	free(broker->output.given);
 	free(broker->output.real);
 	free(broker->directory.given);
@@ -221,11 +228,12 @@ static int open_to_write(const struct xp_fs_broker *broker, const char *path)
 	if (!find_entry(broker, path, false, &entry))
 		return -1;
 	int fd = openat(entry.directory, entry.name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	struct stat status;
+	struct stat status = { 0 };
 
 	if (fd >= 0 && (fstat(fd, &status) || !S_ISREG(status.st_mode))) {
 		xp_close(&fd);
-		errno = XP_REFUSED;
+		// A link that is still there led nowhere when the child began.
+		errno = S_ISLNK(status.st_mode) ? ENOENT : XP_REFUSED;
 	}
 	return fd;
 }

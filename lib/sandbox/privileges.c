@@ -33,6 +33,7 @@ static struct sock_filter filter[] = {
 
 	// The network, and the daemons of this machine. A ring can make sockets too.
 	DENY(SYS_socket),
+	DENY(SYS_socketpair),
 	DENY(SYS_connect),
 	DENY(SYS_io_uring_setup),
 
@@ -50,11 +51,14 @@ static struct sock_filter filter[] = {
 	FAIL_IF(BPF_JSET, CLONE_NEWUSER, EPERM),
 	ALLOW,
 
-	// Typing into the terminal, which root's shell reads next.
-	SKIP_UNLESS(SYS_ioctl, 5),
+	// Typing into the terminal, which root's shell reads next, or staying behind to read it.
+	DENY(SYS_setsid),
+	SKIP_UNLESS(SYS_ioctl, 9),
 	LOAD(args[1]),
 	DENY(TIOCSTI),
 	DENY(TIOCLINUX),
+	DENY(TIOCNOTTY),
+	DENY(TIOCSPGRP),
 	ALLOW,
 };
 

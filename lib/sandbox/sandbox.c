@@ -247,6 +247,8 @@ static struct xp_error *finish(struct xp_sandbox *sandbox, int *ending)
 		;
 	close(sandbox->socket);
 	TEMP_FAILURE_RETRY(waitpid(sandbox->child, &status, 0));
+	if (status)
+		xp_fs_broker_remove_drafts(sandbox->files);
 	xp_fs_broker_drop(&sandbox->files);
 	struct xp_error *error = sandbox->error;
 

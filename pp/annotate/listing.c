@@ -212,17 +212,18 @@ static void print_file(struct lister *lister, struct run *run)
 static struct xp_error *print_run(struct lister *lister, struct run *run)
 {
 	const char *directory = lister->options->output_directory;
+	XP_AUTO(xp_output) output = NULL;
 
 	if (directory) {
 		g_autofree char *source = xp_source_find(lister->sources, run->next->owner.name);
 		XP_AUTO_FREE char *path = NULL;
 
 		XP_TRY(xp_make_path_below(directory, run->next->owner.name, &path));
-		XP_TRY(xp_redirect_output(path, source ?: run->next->owner.name));
+		XP_TRY(xp_output_open(path, source ?: run->next->owner.name, &output));
 	}
 	print_title(lister, run);
 	(lister->options->shows_assembly ? print_function : print_file)(lister, run);
-	return NULL;
+	return output ? xp_output_finish(output) : NULL;
 }
 
 struct xp_error *xp_print_listing(struct xp_profile *profile,

@@ -2,9 +2,10 @@
 // Source files, found by the paths in debug information.
 #include "pp/annotate/sources.h"
 
-#include <sys/stat.h>
-
+#include "lib/error.h"
+#include "lib/fs.h"
 #include "lib/text.h"
+#include "lib/words.h"
 
 #define MAX_SOURCE_BYTES (64 * 1024 * 1024)
 #define TAB_WIDTH 8
@@ -18,7 +19,7 @@ struct xp_sources *xp_sources_new(const char *directories)
 {
 	struct xp_sources *sources = xp_alloc(1, sizeof(*sources));
 
-	sources->directories = g_strsplit(directories ?: "", ",", -1);
+	sources->directories = xp_list_split(directories);
 	sources->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
 	                                       (GDestroyNotify)g_ptr_array_unref);
 	return sources;
@@ -37,7 +38,7 @@ static bool is_source(const char *path)
 {
 	struct stat status;
 
-	return !stat(path, &status) && S_ISREG(status.st_mode) && status.st_size &&
+	return !xp_fs_stat(path, &status) && S_ISREG(status.st_mode) && status.st_size &&
 	       status.st_size <= MAX_SOURCE_BYTES;
 }
 
@@ -66,6 +67,20 @@ static char *printable_line(const char *raw)
 	return xp_printable(line->str, line->len);
 }
 
+static char *read_source(const char *path)
+{
+	struct stat status;
+	XP_AUTO_CLOSE int fd = xp_fs_open_regular(path, 0, &status);
+
+	if (fd < 0) {
+		xp_error_report(xp_error_remedy(
+			xp_error_os("cannot read the source %s", path),
+			"let all users read it, or give a copy that they can with --source-dirs"));
+		return NULL;
+	}
+	return xp_read_whole(fd, NULL);
+}
+
 const GPtrArray *xp_source_lines(struct xp_sources *sources, const char *path)
 {
 	GPtrArray *lines = g_hash_table_lookup(sources->files, path);
@@ -73,10 +88,8 @@ const GPtrArray *xp_source_lines(struct xp_sources *sources, const char *path)
 	if (lines)
 		return lines;
 	g_autofree char *found = xp_source_find(sources, path);
-	g_autofree char *text = NULL;
+	XP_AUTO_FREE char *text = found ? read_source(found) : NULL;
 
-	if (found)
-		g_file_get_contents(found, &text, NULL, NULL);
 	lines = g_ptr_array_new_with_free_func(free);
 	for (char *rest = text; rest && *rest;)
 		g_ptr_array_add(lines, printable_line(strsep(&rest, "\n")));

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // `oparchive`: a session and its binaries, in a directory that archive:DIR reads back.
-#include <fcntl.h>
 #include <glib.h>
 #include <stdio.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
+#include "lib/fs.h"
 #include "pp/commands.h"
 #include "pp/images.h"
 #include "pp/labels.h"
@@ -29,7 +29,9 @@ static const struct poptOption oparchive_options[] = {
 static struct xp_error *archive(struct xp_profile *profile, const char *path, const char *place)
 {
 	XP_AUTO_FREE char *copy = NULL;
+	XP_AUTO(xp_output) output = NULL;
 	XP_AUTO_CLOSE int in = -1;
+	struct stat old;
 	ssize_t size = 1;
 
 	if (options.lists_files) {
@@ -38,16 +40,17 @@ static struct xp_error *archive(struct xp_profile *profile, const char *path, co
 	}
 	XP_TRY(xp_image_open_file(path, &in));
 	XP_TRY(xp_make_path_below(options.directory, place, &copy));
-	XP_TRY(xp_check_distinct(copy, path));
-	XP_AUTO_CLOSE int out =
-		open(copy, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
-
-	while (out >= 0 && size > 0)
-		size = sendfile(out, in, NULL, INT_MAX);
-	if (out < 0 || size < 0)
+	// A link in the archive could lead anywhere.
+	if (!xp_fs_lstat(copy, &old) && !S_ISREG(old.st_mode))
+		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "%s is not a regular file", copy),
+		                       "remove it, or give another directory");
+	XP_TRY(xp_output_open(copy, path, &output));
+	while (size > 0)
+		size = sendfile(STDOUT_FILENO, in, NULL, INT_MAX);
+	if (size < 0)
 		return xp_error_remedy(xp_error_os("cannot copy %s to %s", path, copy),
 		                       "give a directory with room for it");
-	return NULL;
+	return xp_output_finish(output);
 }
 
 /** An image goes under its recorded path, unless it has none or another build has taken that. */
@@ -60,7 +63,7 @@ static struct xp_error *archive_image(struct xp_profile *profile, struct xp_imag
 	                       g_hash_table_add(taken, (void *)recorded);
 
 	XP_TRY(archive(profile, xp_image_path(image), has_place ? recorded : debug_file));
-	if (has_place && !access(debug_file, R_OK))
+	if (has_place && !xp_fs_stat(debug_file, &(struct stat){ 0 }))
 		XP_TRY(archive(profile, debug_file, debug_file));
 	return NULL;
 }

@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Giving an image to a report, for a domain that has no fingerprint.
+#include "pp/images.h"
+#include "pp/kernel_match.h"
+#include "tests/unit/support/images.h"
+#include "tests/unit/support/recordings.h"
+
+#define SLIDE (37ULL << 21)
+#define BUILD_ID "1111111111111111111111111111111111111111"
+
+static uint32_t string(struct xp_writer *writer, const char *text)
+{
+	return xp_writer_string(writer, text, strlen(text));
+}
+
+static void sample(struct xp_writer *writer, struct xp_frame frame)
+{
+	frame.layer = XENPROF_LAYER_KERNEL;
+	xp_writer_sample(
+		writer, 1, 0,
+		xp_writer_site(writer, &(struct xp_site){
+					       .domain = XP_TEST_GUEST,
+					       .layer = frame.layer,
+					       .weight = 1,
+					       .stack = xp_writer_stack(
+						       writer, 0, xp_writer_frame(writer, &frame)),
+				       }));
+}
+
+/** Its agent names the first @nr_named functions, and then 40 are sampled with no answer. */
+static void record(int nr_named)
+{
+	XP_AUTO(xp_writer) writer = xp_test_writer("recording", 0);
+
+	xp_writer_domain(writer, &(struct xp_domain_info){ .id = XP_TEST_GUEST,
+	                                                   .domid = 1,
+	                                                   .mode = XP_DOMAIN_ACTIVE,
+	                                                   .name = "web",
+	                                                   .note = "no image: give one" });
+	for (int i = 0; i < 40; i++) {
+		const uint64_t address = XP_TEST_TEXT + (100 + i) * XP_TEST_FUNCTION_BYTES + 3;
+
+		if (i < nr_named)
+			sample(writer, (struct xp_frame){ .address = address,
+			                                  .image = string(writer, "vmlinux"),
+			                                  .build_id = string(writer, BUILD_ID),
+			                                  .symbol = string(writer, "named"),
+			                                  .offset = 3 });
+		sample(writer, (struct xp_frame){ .address = address + SLIDE });
+	}
+	xp_test_succeeds(xp_writer_finish(writer));
+}
+
+static struct xp_error *load(const char *images, struct xp_profile **out)
+{
+	return xp_profile_load("recording", &(struct xp_scope){ 0 },
+	                       &(struct xp_image_options){ .passive = (char *)images }, out);
+}
+
+static int count_unnamed(const struct xp_recording *recording)
+{
+	int count = 0;
+
+	for (uint32_t id = 1; id <= recording->sites.count; id++)
+		count += !xp_frame_at(
+				  recording,
+				  xp_stack_at(recording, xp_site_at(recording, id)->stack)->frame)
+		                  ->symbol;
+	return count;
+}
+
+static void its_own_kernel_names_what_its_agent_missed(void **state)
+{
+	XP_AUTO(xp_profile) profile = NULL;
+
+	(void)state;
+	record(20);
+	xp_test_succeeds(load("web=own", &profile));
+	assert_int_equal(count_unnamed(profile->recording), 0);
+	assert_string_equal(profile->recording->domains.items[XP_TEST_GUEST].info.note, "");
+}
+
+static void a_slide_is_not_guessed(void **state)
+{
+	XP_AUTO(xp_profile) profile = NULL;
+
+	(void)state;
+	record(2);
+	xp_test_succeeds(load("web=own", &profile));
+	assert_int_equal(count_unnamed(profile->recording), 40);
+}
+
+static void only_another_build_id_is_called_another_kernel(void **state)
+{
+	XP_AUTO(xp_profile) profile = NULL;
+
+	(void)state;
+	record(20);
+	xp_test_fails(load("web=other", &profile), XP_ERR_MISMATCH, "the domain's is " BUILD_ID);
+	xp_test_fails(load("web=map", &profile), XP_ERR_NOT_FOUND, "cannot be checked");
+	record(0);
+	xp_test_fails(load("web=own", &profile), XP_ERR_NOT_FOUND, "cannot be checked");
+}
+
+static int make_kernels(void **state)
+{
+	xp_test_enter_scratch(state);
+	xp_test_link_linux("own", 6, 0x11);
+	xp_test_link_linux("other", 6, 0x22);
+	xp_test_shell("nm own >map");
+	return 0;
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(its_own_kernel_names_what_its_agent_missed),
+		cmocka_unit_test(a_slide_is_not_guessed),
+		cmocka_unit_test(only_another_build_id_is_called_another_kernel),
+	};
+
+	return cmocka_run_group_tests(tests, make_kernels, xp_test_leave_scratch);
+}
