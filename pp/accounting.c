@@ -229,7 +229,7 @@ static struct xp_times growth_of(const struct xp_profile *profile, size_t index,
 	// In format 1 a vCPU is taken to last as long as its domain. Idle vCPUs only run or wait.
 	if (row->domain != profile->host || !(times.measured & XP_STATE_BIT(XP_RUNNABLE)))
 		times.ns[XP_UNKNOWN] = fmax(0, overlap(from->time_ns, to->time_ns, info->start_ns,
-		                                       info->end_ns ?: UINT64_MAX) -
+		                                       info->end_ns ?: to->time_ns) -
 		                                       sum_of(&times));
 	times.measured |= XP_STATE_BIT(XP_UNKNOWN);
 	return times;
