@@ -59,8 +59,15 @@ start_qemu() {
 	local xen="console=com1 com1=115200 dom0_mem=1536M,max:1536M bootscrub=0"
 	# An emulated context switch takes about as long as the default shortest time slice.
 	xen+=" sched_ratelimit_us=5000"
-	local tag
+	local cpu pmu=lab-pmu tag property
 
+	cpu="$(cpu_model),pmu=${OPT[pmu]},check=off"
+	for property in ${OPT[pmu-args]//,/ }; do
+		case $property in
+		family=* | model=*) cpu+=,$property ;;
+		*) pmu+=,$property ;;
+		esac
+	done
 	[ -z "${OPT[icount]}" ] || machine=(-accel tcg -icount 'shift=0,sleep=off')
 	if [ "${OPT[dom0]}" = pvh ]; then
 		machine+=(-device amd-iommu)
@@ -78,7 +85,7 @@ start_qemu() {
 		'{ echo -15 >/proc/self/autogroup; renice -n -15 $$; } >/dev/null 2>&1; exec "$@"' - \
 		qemu/qemu-system-x86_64 -L qemu -nodefaults -display none \
 		-no-reboot -nic none -machine q35,sata=off,smbus=off -m 4096 -smp "${OPT[smp]}" \
-		-cpu "$(cpu_model),pmu=${OPT[pmu]},check=off" "${machine[@]}" \
+		-cpu "$cpu" -device "$pmu" "${machine[@]}" \
 		-chardev pipe,id=console,path=console -serial chardev:console \
 		-chardev file,id=output,path=/dev/stdout \
 		-device "virtio-serial-pci,max_ports=2,$virtio" -device virtserialport,chardev=output \
