@@ -15,7 +15,13 @@
 #define SAMPLERS_BITS ((1U << 20) | (1U << 22))
 // For an event whose rate is unknown. The sampler doubles it until the rate suits.
 #define FIRST_PERIOD 10007
-#define AMD_ZEN_FAMILY 0x17
+// Up to 64 a cycle, where a single counter adds 15 at most.
+#define ZEN_FLOPS 0x003
+#define INTEL_TOPDOWN 0xa4
+// As perf and libpfm write the events of fixed counters.
+#define INTEL_FIXED_INSTRUCTIONS 0x0100
+#define INTEL_FIXED_CYCLES 0x0200
+#define INTEL_REF_CYCLES 0x0300
 
 static const struct common_event {
 	const char *names[5];
@@ -24,11 +30,20 @@ static const struct common_event {
 } common_events[] = {
 	{ { "cycles", "cpu-cycles", "CPU_CLK_UNHALTED", "GLOBAL_POWER_EVENTS" },
 	  "core cycles outside halt (the default)",
-	  0x003c,
+	  XP_INTEL_CYCLES,
 	  0x0076,
 	  0x0076 },
-	{ { "instructions", "INST_RETIRED" }, "instructions retired", 0x00c0, 0x00c0, 0x00c0 },
-	{ { "ref-cycles", "UNHALTED_REFERENCE_CYCLES" }, "reference cycles", 0x013c, 0, 0 },
+	{ { "instructions", "INST_RETIRED" },
+	  "instructions retired",
+	  XP_INTEL_INSTRUCTIONS,
+	  0x00c0,
+	  0x00c0 },
+	{ { "ref-cycles" }, "cycles outside halt, at the TSC's rate", INTEL_REF_CYCLES, 0, 0 },
+	{ { "bus-cycles", "UNHALTED_REFERENCE_CYCLES" },
+	  "bus or crystal cycles outside halt",
+	  0x013c,
+	  0,
+	  0 },
 	{ { "cache-references", "LLC_REFS" },
 	  "last-level cache accesses (L2 on AMD)",
 	  0x4f2e,
@@ -51,15 +66,19 @@ static const struct common_event {
 	  0x00c3 },
 };
 
-static uint16_t common_code(const struct common_event *event, bool intel)
+static bool is_intel(const struct xenprof_pmu *pmu)
 {
-	unsigned int eax = 0, unused;
+	return pmu->flags & XENPROF_INFO_INTEL;
+}
 
-	if (intel)
-		return event->intel;
-	__get_cpuid(1, &eax, &unused, &unused, &unused);
-	return ((eax >> 8) & 0xf) + ((eax >> 20) & 0xff) >= AMD_ZEN_FAMILY ? event->zen
-	                                                                   : event->amd;
+static bool is_zen(const struct xenprof_pmu *pmu)
+{
+	return !is_intel(pmu) && XENPROF_CPU_FAMILY(pmu->signature) >= XENPROF_AMD_ZEN;
+}
+
+static uint16_t common_code(const struct common_event *event, const struct xenprof_pmu *pmu)
+{
+	return is_intel(pmu) ? event->intel : is_zen(pmu) ? event->zen : event->amd;
 }
 
 static const struct common_event *find_common(const char *name)
@@ -74,10 +93,13 @@ static const struct common_event *find_common(const char *name)
 static struct xp_error *encode(const char *name, const struct xenprof_info *info, uint64_t *code)
 {
 	const struct common_event *common = find_common(name);
-	pfm_pmu_encode_arg_t encoding = { .codes = code, .count = 1, .size = sizeof(encoding) };
+	XP_AUTO_FREE char *full_name = NULL;
+	pfm_pmu_encode_arg_t encoding = {
+		.codes = code, .count = 1, .fstr = &full_name, .size = sizeof(encoding)
+	};
 
 	if (common) {
-		*code = common_code(common, info->pmu.flags & XENPROF_INFO_INTEL);
+		*code = common_code(common, &info->pmu);
 		return *code ? NULL
 		             : xp_error_new(XP_ERR_UNSUPPORTED, "this CPU cannot count %s", name);
 	}
@@ -111,7 +133,20 @@ static struct xp_error *encode(const char *name, const struct xenprof_info *info
 	if ((info->pmu.flags & XENPROF_INFO_HYBRID) && event.pmu != PFM_PMU_INTEL_X86_ARCH)
 		return xp_error_new(XP_ERR_UNSUPPORTED,
 		                    "event '%s' means different things on this CPU's cores", name);
+	// libpfm 4.13 leaves the number out of these, so that they pass for fixed counters' events.
+	if (!strcmp(event.name, "TOPDOWN") && !xp_event_number(*code) &&
+	    !strstr(full_name, ":SLOTS"))
+		*code |= INTEL_TOPDOWN;
 	return NULL;
+}
+
+/** Drop what the sampler sets, and give each event one code, whichever counter it was named by. */
+static uint64_t normalize(uint64_t code, const struct xenprof_pmu *pmu)
+{
+	code &= ~(uint64_t)(SAMPLERS_BITS | COUNT_EVERY_RING);
+	if (is_intel(pmu) && code == INTEL_FIXED_INSTRUCTIONS)
+		return XP_INTEL_INSTRUCTIONS;
+	return is_intel(pmu) && code == INTEL_FIXED_CYCLES ? XP_INTEL_CYCLES : code;
 }
 
 struct xp_error *xp_event_parse(const char *text, unsigned int hz, const struct xenprof_info *info,
@@ -122,7 +157,7 @@ struct xp_error *xp_event_parse(const char *text, unsigned int hz, const struct 
 	const bool counted =
 		colon && g_ascii_string_to_unsigned(colon + 1, 10, 0, UINT64_MAX, &count, NULL);
 	g_autofree char *name = counted ? g_strndup(text, colon - text) : g_strdup(text);
-	const bool intel = info->pmu.flags & XENPROF_INFO_INTEL;
+	const struct xenprof_pmu *pmu = &info->pmu;
 	uint64_t code = 0;
 
 	XP_TRY(xp_error_remedy(encode(name, info, &code), "`xenprof events` lists this CPU's"));
@@ -131,15 +166,24 @@ struct xp_error *xp_event_parse(const char *text, unsigned int hz, const struct 
 			xp_error_new(XP_ERR_USAGE, "the count in '%s' is out of range", text),
 			"give from %d to %d", XENPROF_MIN_PERIOD, XENPROF_MAX_PERIOD);
 
-	code = (code | COUNT_EVERY_RING) & ~(uint64_t)SAMPLERS_BITS;
-	const bool is_clock = code == (common_code(&common_events[0], intel) | COUNT_EVERY_RING);
+	code = normalize(code, pmu);
+	const bool is_cycles = code == common_code(&common_events[0], pmu);
+	const bool is_clock = is_cycles || (is_intel(pmu) && code == INTEL_REF_CYCLES);
+	uint32_t flags = 0;
 
+	if (is_cycles)
+		flags = XENPROF_COUNTER_CYCLES | (counted ? 0 : XENPROF_COUNTER_TUNED);
+	else if (is_zen(pmu) && xp_event_number(code) == ZEN_FLOPS)
+		flags = XENPROF_COUNTER_PAIR;
 	if (!counted)
 		count = is_clock ? CLAMP(info->cpu_khz * 1000ULL / hz, XENPROF_MIN_PERIOD,
 		                         XENPROF_MAX_PERIOD)
 		                 : FIRST_PERIOD;
 	*out = (struct xp_event_choice){
-		.counter = { code, count, counted || is_clock ? XENPROF_MAX_RATE : hz },
+		.counter = { .config = code | COUNT_EVERY_RING,
+		             .period = count,
+		             .max_rate = counted || is_clock ? XENPROF_MAX_RATE : hz,
+		             .flags = flags },
 		.period_ns = is_clock ? count * XP_NS_PER_MS / info->cpu_khz : 0,
 	};
 	g_strlcpy(out->name, name, sizeof(out->name));
@@ -162,10 +206,9 @@ static void print_model_event(int index)
 	}
 }
 
-static struct xp_error *describe(const char *text, bool intel)
+static struct xp_error *describe(const char *text, const struct xenprof_pmu *pmu)
 {
-	const struct xenprof_info info = { .cpu_khz = 1,
-		                           .pmu.flags = intel ? XENPROF_INFO_INTEL : 0 };
+	const struct xenprof_info info = { .cpu_khz = 1, .pmu = *pmu };
 	struct xp_event_choice event = { 0 };
 
 	XP_TRY(xp_event_parse(text, 1, &info, &event));
@@ -176,17 +219,20 @@ static struct xp_error *describe(const char *text, bool intel)
 
 static struct xp_error *run_events(const char *const *operands)
 {
-	const bool intel = __builtin_cpu_is("intel");
+	struct xenprof_pmu own = { .flags = __builtin_cpu_is("intel") ? XENPROF_INFO_INTEL : 0 };
+	unsigned int unused;
 
+	__get_cpuid(1, &own.signature, &unused, &unused, &unused);
 	if (operands[0])
-		return describe(operands[0], intel);
+		return describe(operands[0], &own);
 	puts("Give -e NAME, -e NAME:COUNT, or a raw code such as -e r412e.\n\nCommon events");
 	for (size_t i = 0; i < XP_COUNT(common_events); i++) {
 		const struct common_event *event = &common_events[i];
 		g_autofree char *aliases = g_strjoinv(", ", (char **)event->names + 1);
 
-		if (common_code(event, intel))
-			printf("  %-18s %s; also %s\n", event->names[0], event->meaning, aliases);
+		if (common_code(event, &own))
+			printf("  %-18s %s%s%s\n", event->names[0], event->meaning,
+			       *aliases ? "; also " : "", aliases);
 	}
 	if (pfm_initialize() != PFM_SUCCESS)
 		return NULL;

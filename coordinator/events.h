@@ -7,11 +7,21 @@
 
 #include "abi/control.h"
 
+// Unit mask and event.
+#define XP_INTEL_CYCLES 0x003c
+#define XP_INTEL_INSTRUCTIONS 0x00c0
+
 struct xp_event_choice {
 	char name[XENPROF_NAME_BYTES];
 	struct xenprof_counter counter;
 	uint64_t period_ns; // 0 for an event that is no clock
 };
+
+/** The event's number in @config, with AMD's upper four bits. */
+static inline unsigned int xp_event_number(uint64_t config)
+{
+	return (config & 0xff) | (config >> 24 & 0xf00);
+}
 
 /** Encode NAME[:COUNT] for the CPU of @info. With no count, aim at @hz. */
 XP_RESULT xp_event_parse(const char *text, unsigned int hz, const struct xenprof_info *info,

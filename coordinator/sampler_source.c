@@ -131,6 +131,7 @@ static struct xp_error *account(struct xp_source *source, xp_runstates *out,
 	};
 	const struct sampler_source *self = (struct sampler_source *)source;
 	struct xenprof_op op = { .cmd = XENPROF_OP_RUNSTATES };
+	struct xenprof_core_clock clock = { 0 };
 
 	for (op.u.runstates.count = BATCH; op.u.runstates.count == BATCH;) {
 		struct xenprof_runstate *batch = XP_EXTEND(out, BATCH);
@@ -148,7 +149,9 @@ static struct xp_error *account(struct xp_source *source, xp_runstates *out,
 		totals->lost += header->lost;
 		totals->lost_weight += header->lost_weight;
 		totals->taken += header->taken;
+		xp_core_clock_add(&clock, &header->counters.clock);
 	}
+	xp_source_correct_periods(source, &clock);
 	return NULL;
 }
 

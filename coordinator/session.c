@@ -50,6 +50,7 @@ struct xp_session {
 	int signals;
 	XP_ARRAY(struct pollfd) fds;
 	uint64_t start_ns; // on the samples' clock
+	uint64_t start_unix_ns;
 	uint64_t ticks, late_store_ticks;
 	bool must_end, domains_changed;
 	pid_t command;
@@ -137,6 +138,40 @@ static void take_watch_events(struct xp_session *session)
 	}
 }
 
+static void describe(const struct xp_session *session)
+{
+	struct xp_source *source = session->parts.source;
+	XP_AUTO_FREE char *cpu_model = xp_host_cpu_model();
+	struct xp_session_info info = {
+		.host = g_get_host_name(),
+		.xen_version = session->host->version,
+		.cpu_model = cpu_model,
+		.source = source->name,
+		.source_reason = source->reason ?: "",
+		.start_ns = session->start_ns,
+		.start_unix_ns = session->start_unix_ns,
+		.nr_cpus = session->host->nr_cpus,
+		.cpu_khz = session->host->cpu_khz,
+		.stacks = source->stacks,
+		.nr_events = source->nr_events,
+	};
+
+	for (uint32_t i = 0; i < source->nr_events; i++)
+		info.events[i] =
+			(struct xp_event){ source->events[i].name, source->events[i].counter.period,
+			                   source->events[i].period_ns };
+	xp_writer_session(session->parts.writer, &info);
+	source->periods_changed = false;
+}
+
+static struct xp_error *account(const struct xp_session *session)
+{
+	XP_TRY(xp_domains_account(session->parts.domains));
+	if (session->parts.source->periods_changed)
+		describe(session);
+	return NULL;
+}
+
 /** Bring the recording up to date, but for samples that wait for their names. */
 static struct xp_error *catch_up(struct xp_session *session)
 {
@@ -144,7 +179,7 @@ static struct xp_error *catch_up(struct xp_session *session)
 	xp_links_hurry(&session->parts.links);
 	// First, as a domain may be about to be destroyed, and a new one's samples take long to
 	// route.
-	XP_TRY(xp_domains_account(session->parts.domains));
+	XP_TRY(account(session));
 	XP_TRY(drain(session));
 	XP_TRY(xp_domains_refresh(session->parts.domains));
 	return xp_recorder_flush(session->router.recorder);
@@ -373,37 +408,13 @@ static struct xp_error *prepare(struct xp_session *session)
 	return NULL;
 }
 
-static void describe(const struct xp_session *session)
-{
-	const struct xp_source *source = session->parts.source;
-	XP_AUTO_FREE char *cpu_model = xp_host_cpu_model();
-	struct xp_session_info info = {
-		.host = g_get_host_name(),
-		.xen_version = session->host->version,
-		.cpu_model = cpu_model,
-		.source = source->name,
-		.source_reason = source->reason ?: "",
-		.start_ns = session->start_ns,
-		.start_unix_ns = g_get_real_time() * 1000,
-		.nr_cpus = session->host->nr_cpus,
-		.cpu_khz = session->host->cpu_khz,
-		.stacks = source->stacks,
-		.nr_events = source->nr_events,
-	};
-
-	for (uint32_t i = 0; i < source->nr_events; i++)
-		info.events[i] =
-			(struct xp_event){ source->events[i].name, source->events[i].counter.period,
-			                   source->events[i].period_ns };
-	xp_writer_session(session->parts.writer, &info);
-}
-
 static struct xp_error *begin(struct xp_session *session)
 {
 	struct xp_parts *parts = &session->parts;
 
 	XP_TRY(xp_domains_account(parts->domains));
 	session->start_ns = parts->domains->totals.time_ns;
+	session->start_unix_ns = g_get_real_time() * 1000;
 	describe(session);
 	XP_TRY(parts->source->ops->start(parts->source));
 	parts->has_begun = parts->is_sampling = true;
@@ -465,7 +476,7 @@ static struct xp_error *finish(struct xp_session *session)
 
 	// Each step is taken whatever came of those before, and the first error is returned.
 	xp_parts_fail(parts, parts->source->ops->stop(parts->source));
-	xp_parts_fail(parts, xp_domains_account(parts->domains));
+	xp_parts_fail(parts, account(session));
 	xp_parts_fail(parts, drain(session));
 	parts->is_sampling = false;
 	if (session->command)

@@ -3,13 +3,16 @@
 #include "coordinator/source.h"
 
 #include <glib.h>
+#include <math.h>
 #include <string.h>
 
+#include "coordinator/event_constraints.h"
 #include "coordinator/livepatch.h"
 #include "coordinator/sampler.h"
 
 #define MAX_STACK_RATE 10000
-#define MAX_POLL_RATE 1000 // each poll pauses every busy vCPU
+#define MAX_POLL_RATE 1000     // each poll pauses every busy vCPU
+#define PERIOD_TOLERANCE 0.002 // keeps a steady clock's periods as they were asked for
 
 static struct xp_error *plan_clock(struct xp_source *plan, const char *name, int hz, int max_hz)
 {
@@ -21,7 +24,9 @@ static struct xp_error *plan_clock(struct xp_source *plan, const char *name, int
 
 	plan->name = name;
 	plan->nr_events = 1;
-	plan->events[0] = (struct xp_event_choice){ "cpu-clock", { 0, period, hz }, period };
+	plan->events[0] = (struct xp_event_choice){ .name = "cpu-clock",
+		                                    .counter = { .period = period, .max_rate = hz },
+		                                    .period_ns = period };
 	return NULL;
 }
 
@@ -52,7 +57,7 @@ static struct xp_error *plan_counters(struct xp_source *plan, const struct xp_op
 		XP_TRY(xp_event_parse(g_strstrip(names[i]), options->hz, info, &plan->events[i]));
 		counter->max_rate = XP_MIN(counter->max_rate, max_rate / plan->nr_events);
 	}
-	return NULL;
+	return xp_events_place(plan->events, plan->nr_events, &info->pmu);
 }
 
 static struct xp_error *open_sampler(struct xp_source *plan, const struct xp_options *options,
@@ -117,6 +122,38 @@ struct xp_error *xp_source_open(const struct xp_host *host, const struct xp_opti
 	xp_say("remedy: %s", error->remedy);
 	(*out)->reason = XP_TAKE(error->message);
 	return NULL;
+}
+
+void xp_core_clock_add(struct xenprof_core_clock *sum,
+                       const volatile struct xenprof_core_clock *clock)
+{
+	sum->ns += clock->ns;
+	sum->cycles += clock->cycles;
+	for (size_t i = 0; i < XP_COUNT(sum->periods); i++)
+		sum->periods[i] += clock->periods[i];
+}
+
+static uint64_t corrected(struct xp_source *source, uint64_t value, double measured)
+{
+	if (fabs(measured - (double)value) <= PERIOD_TOLERANCE * measured)
+		return value;
+	source->periods_changed = true;
+	return XP_MAX(llround(measured), 1);
+}
+
+void xp_source_correct_periods(struct xp_source *source, const struct xenprof_core_clock *clock)
+{
+	for (uint32_t i = 0; i < source->nr_events; i++) {
+		struct xp_event_choice *event = &source->events[i];
+		const double periods = ldexp((double)clock->periods[i], -XENPROF_PERIODS_SHIFT);
+
+		if (periods < 1)
+			continue;
+		event->period_ns = corrected(source, event->period_ns, (double)clock->ns / periods);
+		if (event->counter.flags & XENPROF_COUNTER_TUNED)
+			event->counter.period = corrected(source, event->counter.period,
+			                                  (double)clock->cycles / periods);
+	}
 }
 
 void xp_source_drop(struct xp_source **source)

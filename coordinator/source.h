@@ -17,6 +17,7 @@ struct xp_source {
 	bool stacks;
 	uint32_t nr_events;
 	struct xp_event_choice events[XENPROF_MAX_EVENTS];
+	bool periods_changed; // by account(); whoever records the events clears it
 	// Call drain() when this is readable, or at this time on the monotonic clock.
 	int fd;
 	uint64_t due_ns;
@@ -44,6 +45,12 @@ struct xp_source_ops {
 XP_RESULT xp_source_open(const struct xp_host *host, const struct xp_options *options,
                          struct xp_source **out);
 void xp_source_drop(struct xp_source **source);
+
+/** Add one CPU's @clock, which Xen may be writing, to @sum. */
+void xp_core_clock_add(struct xenprof_core_clock *sum,
+                       const volatile struct xenprof_core_clock *clock);
+/** Make the period and period_ns of cycle events the session's means, by all CPUs' @clock. */
+void xp_source_correct_periods(struct xp_source *source, const struct xenprof_core_clock *clock);
 
 /** Each takes @plan, whose ops and fd it sets. */
 XP_RESULT xp_sampler_source_open(const struct xp_source *plan, const struct xp_options *options,

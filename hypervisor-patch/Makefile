@@ -3,6 +3,7 @@ obj-y += builtin.o
 obj-y += capture.o
 obj-y += cause.o
 obj-y += control.o
+obj-y += core-clock.o
 obj-y += counters.o
 obj-y += cpu.o
 obj-y += guest-memory.o

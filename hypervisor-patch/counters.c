@@ -26,13 +26,12 @@ static void set_weight(struct sampler_cpu *c, unsigned int event,
                        unsigned int weight)
 {
     struct counter *counter = &c->pmu.counters[event];
-    uint64_t period = (uint64_t)xenprof.config.events[event].period * weight;
+    uint64_t period = (uint64_t)counter->unit * weight;
 
     if ( weight && weight <= MAX_WEIGHT && period <= XENPROF_MAX_PERIOD )
     {
         counter->weight = weight;
-        /* Intel wants the value sign-extended, and AMD within its width. */
-        counter->start = is_intel() ? -period : 2 * c->pmu.sign_bit - period;
+        counter->start = counter->modulus - period;
     }
 
     /* So that the tick still counts the samples taken before this. */
@@ -41,13 +40,54 @@ static void set_weight(struct sampler_cpu *c, unsigned int event,
     counter->relax = false;
 }
 
-/* The weight of a period whose NMI came @skid events late. */
-static uint64_t late_weight(const struct counter *counter, unsigned int event,
-                            uint64_t skid)
+/* Scales a unit that is given in TSC ticks to the core's present clock. */
+static void tune(struct sampler_cpu *c, unsigned int event)
 {
-    unsigned int unit = xenprof.config.events[event].period;
+    const struct xenprof_counter *config = &xenprof.config.events[event];
+    struct counter *counter = &c->pmu.counters[event];
+    uint64_t unit =
+        ((uint64_t)config->period * c->pmu.clock.ratio) >> CORE_CLOCK_SHIFT;
+    unsigned int weight;
 
-    return counter->weight + (skid + unit / 2) / unit;
+    if ( !(config->flags & XENPROF_COUNTER_TUNED) )
+        return;
+
+    /* An NMI may come anywhere here, and may change the weight. */
+    ACCESS_ONCE(counter->max_skid) = 0;
+    do
+    {
+        weight = ACCESS_ONCE(counter->weight);
+        unit = min_t(uint64_t, unit, XENPROF_MAX_PERIOD / weight);
+        ACCESS_ONCE(counter->unit) = unit;
+        ACCESS_ONCE(counter->start) = counter->modulus - unit * weight;
+    } while ( weight != ACCESS_ONCE(counter->weight) );
+
+    /* An unsteady clock is followed at each sample, by restart_slowly(). */
+    if ( !c->pmu.clock.unsteady )
+        ACCESS_ONCE(counter->max_skid) = unit / 2;
+}
+
+/* Lets the coordinator tell how long a period of cycles really was. */
+static struct core_work publish_work(struct sampler_cpu *c)
+{
+    struct xenprof_core_clock *total = &c->header->counters.clock;
+    struct core_work work = xenprof_core_clock_read(&c->pmu.clock);
+    unsigned int i;
+
+    total->ns += scale_tsc(c, work.tsc);
+    total->cycles += work.cycles;
+    for ( i = 0; i < xenprof.config.nr_events; i++ )
+        if ( xenprof.config.events[i].flags & XENPROF_COUNTER_CYCLES )
+            total->periods[i] += (work.cycles << XENPROF_PERIODS_SHIFT) /
+                                 c->pmu.counters[i].unit;
+
+    return work;
+}
+
+/* The weight of a period whose NMI came @skid events late. */
+static uint64_t late_weight(const struct counter *counter, uint64_t skid)
+{
+    return counter->weight + (skid + counter->unit / 2) / counter->unit;
 }
 
 /* Throttling is done in the NMI, since a storm would starve the tick. */
@@ -55,13 +95,22 @@ static noinline unsigned int restart_slowly(struct sampler_cpu *c,
                                             unsigned int event, uint64_t skid)
 {
     struct counter *counter = &c->pmu.counters[event];
-    unsigned int weight = min(late_weight(counter, event, skid), MAX_WEIGHT);
+    unsigned int weight = min(late_weight(counter, skid), MAX_WEIGHT);
+    uint64_t head_start = skid < counter->unit / 2 ? skid : 0;
 
     if ( !counter->budget )
         set_weight(c, event,
                    counter->relax ? counter->weight / 2 : counter->weight * 2);
 
-    wrmsrl(counter->count_msr, counter->start);
+    if ( (xenprof.config.events[event].flags & XENPROF_COUNTER_TUNED) &&
+         c->pmu.clock.unsteady && !c->pmu.in_tick )
+    {
+        publish_work(c);
+        tune(c, event);
+    }
+
+    head_start = min(head_start, (counter->modulus - counter->start) / 2);
+    wrmsrl(counter->count_msr, counter->start + head_start);
 
     return weight;
 }
@@ -89,6 +138,20 @@ static always_inline unsigned int restart(struct sampler_cpu *c,
     return counter->weight;
 }
 
+/* To follow each write of a count, which does not reach a pair's upper bits. */
+static void extend_sign(const struct sampler_cpu *c, unsigned int event)
+{
+    if ( unlikely(xenprof.config.events[event].flags & XENPROF_COUNTER_PAIR) )
+        wrmsrl(c->pmu.counters[event].count_msr + AMD_CORE_STRIDE,
+               AMD_MERGED_SIGN);
+}
+
+static void load_counter(const struct sampler_cpu *c, unsigned int event)
+{
+    wrmsrl(c->pmu.counters[event].count_msr, c->pmu.counters[event].start);
+    extend_sign(c, event);
+}
+
 static always_inline void rearm_interrupt(const struct sampler_cpu *c)
 {
     if ( global_clear_msr )
@@ -101,14 +164,37 @@ static always_inline void rearm_interrupt(const struct sampler_cpu *c)
     apic_write(APIC_LVTPC, APIC_DM_NMI);
 }
 
+/*
+ * Each overflow raises an NMI, which may come after an earlier NMI has served
+ * that overflow, or be merged with another. So an NMI that finds no overflow
+ * may be ours for as long as fewer NMIs have been answered than overflows
+ * seen. After a whole tick with no overflow, the missing ones are taken to
+ * have been merged. Any other NMI is the platform's, and is left to Xen.
+ */
+static bool is_late_nmi(struct cpu_counters *pmu, unsigned int overflows)
+{
+    if ( pmu->expired == pmu->overflows )
+        pmu->answered = pmu->overflows;
+
+    pmu->overflows += overflows;
+    if ( pmu->answered == pmu->overflows )
+        return false;
+
+    pmu->answered++;
+
+    return !overflows;
+}
+
 static noinline int handle_any_nmi(const struct cpu_user_regs *regs, int cpu)
 {
     struct sampler_cpu *c = &xenprof.cpus[cpu];
     unsigned int i, overflows = 0;
-    bool stray = c->pmu.stray_nmi_expected, watchdog = false;
+    bool late, watchdog = false;
 
     if ( c->pmu.nr_counters )
         rearm_interrupt(c);
+    else if ( watchdog_count_msr )
+        apic_write(APIC_LVTPC, APIC_DM_NMI);
 
     for ( i = 0; i < c->pmu.nr_counters; i++ )
     {
@@ -117,6 +203,7 @@ static noinline int handle_any_nmi(const struct cpu_user_regs *regs, int cpu)
         if ( !weight )
             continue;
 
+        extend_sign(c, i);
         overflows++;
         xenprof_sample(c, regs, i, weight, 0);
     }
@@ -129,20 +216,10 @@ static noinline int handle_any_nmi(const struct cpu_user_regs *regs, int cpu)
         watchdog = !(value & c->pmu.sign_bit);
     }
 
-    /* A second overflow seen here may have latched an NMI of its own. */
-    c->pmu.stray_nmi_expected = overflows + watchdog > 1;
+    late = is_late_nmi(&c->pmu, overflows + watchdog);
 
     /* The watchdog counts each NMI that it is passed, so it gets no other. */
-    if ( watchdog )
-        return 0;
-
-    if ( likely(overflows) )
-        return 1;
-
-    if ( stray && watchdog_count_msr )
-        apic_write(APIC_LVTPC, APIC_DM_NMI);
-
-    return stray;
+    return !watchdog && (overflows || late);
 }
 
 static int cf_check handle_nmi(const struct cpu_user_regs *regs, int cpu)
@@ -168,7 +245,6 @@ int xenprof_counters_claim(void)
     struct xenprof_info info = { 0 };
     struct pmu pmu = xenprof_this_pmu();
     nmi_callback_t *other;
-    unsigned int i, cpu;
 
     xenprof_pmu_probe(&info);
     if ( info.pmu.status != XENPROF_PMU_USABLE )
@@ -177,16 +253,11 @@ int xenprof_counters_claim(void)
     if ( xenprof.config.nr_events > info.pmu.nr_counters )
         return -E2BIG;
 
-    for ( i = 0; i < xenprof.config.nr_events; i++ )
-        if ( xenprof.config.events[i].config &
-             ~(SELECT_CALLERS | (is_intel() ? 0 : SELECT_AMD_EVENT)) )
-            return -EINVAL;
+    if ( !xenprof_pmu_accepts(info.pmu.free_counters) )
+        return -EINVAL;
 
     if ( !acquire_pmu_ownership(PMU_OWNER_XENOPROF) )
         return -EBUSY;
-
-    for ( cpu = 0; cpu < nr_cpu_ids; cpu++ )
-        xenprof.cpus[cpu].pmu.stray_nmi_expected = false;
 
     global_clear_msr = pmu.global_clear_msr;
     watchdog_count_msr = first_counter() ? pmu.count_msr : 0;
@@ -238,62 +309,58 @@ bool xenprof_refuses_microcode(void)
     return claimed;
 }
 
-void xenprof_counters_start(struct sampler_cpu *c)
+static void program_counters(struct sampler_cpu *c)
 {
+    const struct xenprof_counter *events = xenprof.config.events;
     struct pmu pmu = xenprof_this_pmu();
     unsigned int i, count = xenprof.config.nr_events;
-
-    /* The tick will count this CPU's time as lost. */
-    if ( first_counter() + count > pmu.count || vpmu_mode != XENPMU_MODE_OFF )
-        return;
-
-    c->pmu.sign_bit = 1ULL << (pmu.width - 1);
-    c->pmu.global_bits = ((1ULL << count) - 1) << first_counter();
-    c->pmu.saved_global_control = xenprof_pmu_enable(&pmu, c->pmu.global_bits);
-    c->pmu.saved_lvtpc = apic_read(APIC_LVTPC);
+    uint64_t bits = 0;
 
     for ( i = 0; i < count; i++ )
     {
-        unsigned int offset = (first_counter() + i) * pmu.stride;
-
-        c->pmu.counters[i] = (struct counter){
-            .select_msr = pmu.select_msr + offset,
-            .count_msr = pmu.count_msr + offset,
-            .max_skid = xenprof.config.events[i].period / 2,
-        };
+        c->pmu.counters[i] = xenprof_pmu_locate(&pmu, &events[i]);
+        c->pmu.counters[i].unit = events[i].period;
+        c->pmu.counters[i].max_skid = events[i].period / 2;
         set_weight(c, i, 1);
-        wrmsrl(c->pmu.counters[i].count_msr, c->pmu.counters[i].start);
+        tune(c, i);
+        bits |= counters_of(&events[i]);
     }
+
+    /* The tick will count this CPU's time as lost. */
+    if ( (bits & ~all_counters(&pmu)) || vpmu_mode != XENPMU_MODE_OFF )
+        return;
+
+    c->pmu.sign_bit = 1ULL << (pmu.width - 1);
+    c->pmu.global_bits = bits;
+    c->pmu.saved_global_control = xenprof_pmu_enable(&pmu, bits);
+    c->pmu.saved_lvtpc = apic_read(APIC_LVTPC);
+
+    for ( i = 0; i < count; i++ )
+        load_counter(c, i);
 
     barrier();
     c->pmu.nr_counters = count;
-    c->pmu.is_alone = count == 1 && !watchdog_count_msr;
+    c->pmu.is_alone = !(bits & (bits - 1)) && !watchdog_count_msr;
     rearm_interrupt(c);
 
     for ( i = 0; i < count; i++ )
-        wrmsr_safe(c->pmu.counters[i].select_msr,
-                   xenprof.config.events[i].config | SELECT_INTERRUPT |
-                       SELECT_ENABLE);
+        xenprof_pmu_select(&c->pmu.counters[i], &events[i], true);
 }
 
-void xenprof_counters_stop(struct sampler_cpu *c)
+static void clear_counters(struct sampler_cpu *c)
 {
     struct pmu pmu = xenprof_this_pmu();
     unsigned int i, count = c->pmu.nr_counters;
 
-    if ( !count )
-        return;
-
     for ( i = 0; i < count; i++ )
-        wrmsrl(c->pmu.counters[i].select_msr, 0);
+        xenprof_pmu_select(&c->pmu.counters[i], &xenprof.config.events[i],
+                           false);
 
-    /* In this order, an NMI at any point is either ours or expected. */
-    c->pmu.stray_nmi_expected = true;
-    barrier();
+    /* Each may have overflowed unseen. One instruction, as NMIs add too. */
+    arch_fetch_and_add(&c->pmu.overflows, count);
     c->pmu.is_alone = false;
     c->pmu.nr_counters = 0;
     barrier();
-    c->pmu.stray_nmi_expected = true;
 
     if ( global_clear_msr )
         wrmsrl(global_clear_msr, c->pmu.global_bits);
@@ -306,56 +373,124 @@ void xenprof_counters_stop(struct sampler_cpu *c)
         apic_write(APIC_LVTPC, c->pmu.saved_lvtpc);
 }
 
-/* For a CPU with no counter: about what one for cycles would have taken. */
-static void lose_tick(struct sampler_cpu *c)
+void xenprof_counters_start(struct sampler_cpu *c)
 {
-    uint64_t cycles = cpu_khz * (1000UL / TICKS_PER_SECOND);
+    c->pmu.lost_cycles = c->pmu.recent_weight = 0;
+    xenprof_core_clock_start(&c->pmu.clock);
+    program_counters(c);
+}
 
-    if ( is_idle_vcpu(current) )
+void xenprof_counters_stop(struct sampler_cpu *c)
+{
+    if ( !c->pmu.nr_counters )
+        return;
+
+    clear_counters(c);
+    publish_work(c);
+}
+
+/* For a tick without counters: about what the first event would have taken. */
+static void lose_tick(struct sampler_cpu *c, uint64_t cycles)
+{
+    uint64_t weight = c->pmu.recent_weight ?: 1;
+
+    if ( !c->pmu.clock.is_measured && !is_idle_vcpu(current) )
+        cycles = cpu_khz * (1000UL / TICKS_PER_SECOND);
+
+    if ( xenprof.config.events[0].flags & XENPROF_COUNTER_CYCLES )
+    {
+        c->pmu.lost_cycles += cycles;
+        weight = c->pmu.lost_cycles / c->pmu.counters[0].unit;
+        c->pmu.lost_cycles %= c->pmu.counters[0].unit;
+    }
+
+    if ( !cycles || !weight )
         return;
 
     c->header->taken++;
-    xenprof_count_lost(c, 0, cycles / xenprof.config.events[0].period);
+    xenprof_count_lost(c, 0, weight);
+}
+
+/* A suspend resets CPU 0's counters, and Xen calls no notifier for that CPU. */
+static bool counters_were_reset(const struct sampler_cpu *c)
+{
+    uint64_t select;
+
+    rdmsrl(c->pmu.counters[0].select_msr, select);
+
+    return !(select & c->pmu.counters[0].select_mask);
+}
+
+static void tick_counter(struct sampler_cpu *c, unsigned int event)
+{
+    struct counter *counter = &c->pmu.counters[event];
+    unsigned int taken = counter->budget_at_tick - counter->budget;
+    uint64_t value;
+
+    rdmsrl(counter->count_msr, value);
+    if ( (uint32_t)value != (uint32_t)counter->start || taken )
+        c->header->counters.advanced |= 1U << event;
+
+    if ( !event )
+        c->pmu.recent_weight = (uint64_t)taken * counter->weight;
+
+    /*
+     * Overflowed for a whole tick: whoever borrowed the NMI callback, as
+     * live patching does, swallowed the NMI.
+     */
+    if ( counter->stalled && !taken && !(value & c->pmu.sign_bit) )
+    {
+        c->header->taken++;
+        xenprof_count_lost(c, event, late_weight(counter, value));
+        load_counter(c, event);
+        rearm_interrupt(c);
+        value = counter->start;
+    }
+    counter->stalled = !(value & c->pmu.sign_bit);
+
+    /* Well under its rate, a throttled counter is eased at its next NMI. */
+    counter->relax = counter->weight > 1 && taken < budget(event) / 4;
+    counter->budget = counter->budget_at_tick =
+        counter->relax ? 1 : budget(event);
+
+    tune(c, event);
 }
 
 void xenprof_counters_tick(struct sampler_cpu *c)
 {
+    unsigned long overflows = ACCESS_ONCE(c->pmu.overflows);
+    struct core_work work;
     unsigned int i;
 
+    if ( !claimed || !c->running )
+        return;
+
+    if ( overflows == c->pmu.overflows_at_tick )
+        ACCESS_ONCE(c->pmu.expired) = overflows;
+    c->pmu.overflows_at_tick = overflows;
+
+    c->pmu.in_tick = true;
+    barrier();
+    if ( c->pmu.clock.unsteady )
+        c->pmu.clock.unsteady--;
+    work = publish_work(c);
+
     /* dom0 can turn the vPMU back on, if Xen booted with it. */
-    if ( vpmu_mode != XENPMU_MODE_OFF )
-        xenprof_counters_stop(c);
+    if ( c->pmu.nr_counters && vpmu_mode != XENPMU_MODE_OFF )
+        clear_counters(c);
 
-    if ( claimed && c->running && !c->pmu.nr_counters )
-        lose_tick(c);
-
-    for ( i = 0; i < c->pmu.nr_counters; i++ )
+    if ( !c->pmu.nr_counters )
+        lose_tick(c, work.cycles);
+    else if ( counters_were_reset(c) )
     {
-        struct counter *counter = &c->pmu.counters[i];
-        unsigned int taken = counter->budget_at_tick - counter->budget;
-        uint64_t value;
-
-        rdmsrl(counter->count_msr, value);
-        if ( (uint32_t)value != (uint32_t)counter->start || taken )
-            c->header->counters.advanced |= 1U << i;
-
-        /*
-         * Overflowed for a whole tick: whoever borrowed the NMI callback, as
-         * live patching does, swallowed the NMI.
-         */
-        if ( counter->stalled && !taken && !(value & c->pmu.sign_bit) )
-        {
-            c->header->taken++;
-            xenprof_count_lost(c, i, late_weight(counter, i, value));
-            wrmsrl(counter->count_msr, counter->start);
-            rearm_interrupt(c);
-            value = counter->start;
-        }
-        counter->stalled = !(value & c->pmu.sign_bit);
-
-        /* Well under its rate, a throttled counter is eased at its next NMI. */
-        counter->relax = counter->weight > 1 && taken < budget(i) / 4;
-        counter->budget = counter->budget_at_tick =
-            counter->relax ? 1 : budget(i);
+        clear_counters(c);
+        lose_tick(c, work.cycles);
+        program_counters(c);
     }
+    else
+        for ( i = 0; i < c->pmu.nr_counters; i++ )
+            tick_counter(c, i);
+
+    barrier();
+    c->pmu.in_tick = false;
 }

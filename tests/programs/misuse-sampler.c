@@ -86,11 +86,15 @@ static void from_dom0(void)
 	EXPECT("a huge ring", EINVAL, ADD_CPU(0, 1, 1U << 31));
 	EXPECT("frames to a bad address", EFAULT, ADD_CPU(0, 1, 1, 0, 8));
 	EXPECT("an unknown source", EINVAL, START(.source = 9, .nr_events = 1));
-	EXPECT("a timer of 1 ns", EINVAL, START(TIMER, .events = { { 0, 1, 1 } }));
-	EXPECT("a period of 1 event", EINVAL, START(COUNTER, .events = { { 0x30076, 1, 1 } }));
+	EXPECT("a timer of 1 ns", EINVAL,
+	       START(TIMER, .events = { { .config = 0, .period = 1, .max_rate = 1 } }));
+	EXPECT("a period of 1 event", EINVAL,
+	       START(COUNTER, .events = { { .config = 0x30076, .period = 1, .max_rate = 1 } }));
 	EXPECT("no limit on the rate", EINVAL,
-	       START(COUNTER, .events = { { 0x30076, 9999, ~0U } }));
-	EXPECT("reserved event bits", EINVAL, START(COUNTER, .events = { { ~0ULL, 9999, 1 } }));
+	       START(COUNTER,
+	             .events = { { .config = 0x30076, .period = 9999, .max_rate = ~0U } }));
+	EXPECT("reserved event bits", EINVAL,
+	       START(COUNTER, .events = { { .config = ~0ULL, .period = 9999, .max_rate = 1 } }));
 	EXPECT("too many events", EINVAL, START(.source = XENPROF_SOURCE_COUNTERS, .nr_events = 5));
 	EXPECT("a reserved domid", EINVAL, SET_DOMAIN(DOMID_IDLE));
 	EXPECT("too many context pages", EINVAL, SET_DOMAIN(0, .nr_context_pages = 17));
@@ -104,8 +108,9 @@ static void from_dom0(void)
 	EXPECT("the same CPU again", EEXIST, ADD_CPU(0, 1, 1));
 	EXPECT("START", 0,
 	       START(TIMER, .xen_stacks = 1, .user_stack_bytes = 4096,
-	             .events = { { 0, 500000, 1 } }));
-	EXPECT("START again", EINVAL, START(TIMER, .events = { { 0, 500000, 1 } }));
+	             .events = { { .config = 0, .period = 500000, .max_rate = 1 } }));
+	EXPECT("START again", EINVAL,
+	       START(TIMER, .events = { { .config = 0, .period = 500000, .max_rate = 1 } }));
 	EXPECT("ADD_CPU while running", EINVAL, ADD_CPU(1, 1, 1));
 
 	void *header = xenforeignmemory_map(xenforeignmemory_open(NULL, 0), DOMID_XEN,
