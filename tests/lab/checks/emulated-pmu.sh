@@ -18,6 +18,11 @@ per_ms() {
 between "cycles advance at the TSC's rate" "$(per_ms cycles)" $((mhz * 700)) $((mhz * 1050))
 between "instructions advance at the same time" "$(per_ms instructions)" 700000 1050000
 
+# To the counters, a PV kernel is user code, and ring 0 is Xen.
+perf stat -x , -o counts -e cycles:u,cycles:k,task-clock timeout 2 sh -c "$spin" 2>/dev/null
+between "a loop's cycles are outside ring 0" "$(per_ms cycles:u)" $((mhz * 600)) $((mhz * 1050))
+between "and few are in it" "$(per_ms cycles:k)" 1 $((mhz * 300))
+
 # An overflow every 20 ms, for 2 s.
 perf record -qBN --no-bpf-event -e cycles -c $((mhz * 20000)) -o data timeout 2 sh -c "$spin"
 same "perf did not fall back to a timer" "$(perf evlist -i data)" cycles
