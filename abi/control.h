@@ -2,9 +2,9 @@
 /*
  * How the control domain drives the sampler, and the rings that it reads.
  *
- * An operation is a hypfs_op hypercall that writes a struct xenprof_op to XENPROF_NODE; results
- * come back in the same struct. hypfs serves a built-in sampler and a live patch alike, and needs
- * no hypercall number. A session is OPEN, ADD_CPU for each CPU, START, STOP and CLOSE.
+ * An operation is a hypfs_op hypercall that writes a struct xenprof_op to XENPROF_NODE. hypfs
+ * serves a built-in sampler and a live patch alike, and needs no hypercall number. A session is
+ * OPEN, ADD_CPU for each CPU, START, STOP and CLOSE.
  */
 #ifndef XENPROF_ABI_CONTROL_H
 #define XENPROF_ABI_CONTROL_H
@@ -15,14 +15,17 @@
 #define XENPROF_NODE "xenprof"
 #define XENPROF_CONTROL_VERSION 2 /* any other gets EACCES, as with domctl */
 
+/* A live patch that does not fit Xen prints this and a name, and fails to apply with ENOEXEC. */
+#define XENPROF_LAYOUT_MESSAGE "xenprof: this Xen differs from the payload's source in "
+
 /* Needs no session. */
 #define XENPROF_OP_INFO 0
 struct xenprof_info {
 	uint64_t time_ns;
 	uint32_t nr_cpus; /* the highest CPU number, plus one */
 	uint32_t cpu_khz;
-	uint32_t owner_pid; /* of the open session, or 0 */
-	uint32_t reserved;
+	uint32_t owner_pid;     /* of the open session, or 0 */
+	uint32_t is_closing;    /* the last session's memory has yet to be freed */
 	struct xenprof_pmu pmu; /* not probed while a session is open */
 };
 
@@ -39,7 +42,8 @@ struct xenprof_open {
 
 /*
  * Allocate a CPU's rings and list their frames, to be mapped from DOMID_XEN: a header page, the
- * sample pages, then the capture pages. ENODEV for a CPU that is not present.
+ * sample pages, then the capture pages. One call allocates only a few, so repeat it while it gives
+ * EAGAIN. ENODEV for a CPU that is not online; one that comes online later can be added then.
  */
 #define XENPROF_OP_ADD_CPU 2
 struct xenprof_add_cpu {
@@ -94,10 +98,24 @@ struct xenprof_runstate {
 	uint64_t running_ns, runnable_ns, blocked_ns, offline_ns;
 };
 
+/*
+ * Copy consecutive frames of a guest. Unlike a foreign mapping, this populates nothing: a frame
+ * with no RAM behind it reads as zeros. Needs no session.
+ */
+#define XENPROF_OP_READ_FRAMES 8
+struct xenprof_read_frames {
+	uint32_t domid;
+	uint32_t count; /* at most XENPROF_MAX_READ_FRAMES */
+	uint64_t first; /* gfn */
+	uint64_t bytes; /* address of an array of count pages */
+};
+#define XENPROF_MAX_READ_FRAMES 32
+
 struct xenprof_op {
 	uint32_t version;
 	uint32_t cmd;
 	uint64_t session; /* out from OPEN; in for the rest, which get ESRCH with another */
+	uint64_t result;  /* address of a struct xenprof_op, which gets this one with its outputs */
 	union {
 		struct xenprof_info info;
 		struct xenprof_open open;
@@ -105,18 +123,19 @@ struct xenprof_op {
 		struct xenprof_start_op start;
 		struct xenprof_set_domain set_domain;
 		struct xenprof_runstates runstates;
-		uint8_t pad[240];
+		struct xenprof_read_frames read_frames;
+		uint8_t pad[232];
 	} u;
 };
 
 /*
- * Indices count bytes and run freely. Both sides map a ring twice in a row, so that no record
- * wraps. Xen reads the two consumer indices from here and nothing else.
+ * Indices count bytes and run freely. A record may wrap, so a reader does best to map a ring twice
+ * in a row. Xen reads the two consumer indices from here and nothing else.
  */
 struct xenprof_ring_header {
 	uint32_t sample_prod, capture_prod;
 	uint32_t captures_done; /* captures up to this id are in the ring, or will never be */
-	uint32_t reserved;
+	uint32_t cpus_onlined;  /* CPU 0's: how often a CPU without rings has come online */
 	uint64_t taken, lost;
 	uint64_t lost_weight; /* of the first event */
 	union {

@@ -9,6 +9,8 @@
 
 #include "coordinator/kernels.h"
 #include "coordinator/livepatch.h"
+#include "coordinator/options.h"
+#include "coordinator/ring_size.h"
 #include "coordinator/sampler.h"
 #include "lib/text.h"
 
@@ -64,6 +66,17 @@ static void check_sources(const struct xp_host *host)
 			      info.pmu.nr_counters);
 	}
 	judge("poll", NULL, "guests' addresses only, without stacks");
+}
+
+static void check_memory(const struct xp_host *host)
+{
+	struct xp_ring_size size = xp_ring_size_for(XP_DEFAULT_HZ, true);
+	struct xp_xen_memory memory = { 0 };
+	struct xp_error *error =
+		xp_xen_memory_read(host, &memory) ?: xp_ring_size_fit(&memory, &size);
+
+	judge("memory", error, "a session takes %.1f of Xen's %.1f MiB free",
+	      xp_session_pages(&memory, size) / 256.0, memory.free_pages / 256.0);
 }
 
 static bool has_driver(void)
@@ -131,9 +144,14 @@ static struct xp_error *run_check(const char *const *operands)
 	judge("Xen", NULL, "%s on %u CPUs, build-id %s", host->version, host->nr_cpus,
 	      host->build_id);
 	check_sources(host);
+	check_memory(host);
 	check_dom0();
 	while (xc_domain_getinfolist(host->control, guest.domain + 1, 1, &guest) == 1)
 		check_guest(host, &guest);
+	judge("xenstore",
+	      lack(!xp_store_is_late(host->xenstore),
+	           "xenstored does not answer, so guests have no names", "continue or restart it"),
+	      "answers");
 	return NULL;
 }
 

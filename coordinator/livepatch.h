@@ -15,6 +15,10 @@ XP_RESULT xp_livepatch_load(const struct xp_host *host, const char *path);
 /** Take out the sampler's payload, whoever loaded it. XP_ERR_NOT_FOUND if there is none. */
 XP_RESULT xp_livepatch_unload(const struct xp_host *host);
 
+#define XP_GUARD_ACTION "guard"
+/** What `sampler guard` does: wait until the session has ended, and unload its payload. */
+XP_RESULT xp_livepatch_guard(void);
+
 /** Load the payload for one session, if Xen has no sampler and a payload has been built. */
 XP_RESULT xp_livepatch_begin_session(const struct xp_host *host);
 /** Unload a payload that this session or a killed one loaded. A failure is only printed. */

@@ -48,6 +48,8 @@ static struct xp_error *run(const char *const *operands)
 	const bool builds = !strcmp(operands[0], "build"), loads = !strcmp(operands[0], "load");
 	XP_AUTO(xp_host) host = NULL;
 
+	if (!strcmp(operands[0], XP_GUARD_ACTION))
+		return xp_livepatch_guard();
 	if (!builds && !loads && (strcmp(operands[0], "unload") != 0 || operands[1]))
 		return misuse("the actions are build [FILE], load [FILE] and unload");
 	if (!source != !config || (source && !builds))

@@ -4,10 +4,14 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 #include <xen/hypfs.h>
 
+#define CLOSE_PATIENCE_NS (20 * XP_NS_PER_S)
+#define CLOSE_POLL_US 10000
+
 struct call_buffer {
-	struct xenprof_op op;
+	struct xenprof_op op, result;
 	char path[sizeof("/" XENPROF_NODE)];
 	uint64_t array[];
 };
@@ -22,14 +26,18 @@ int xp_sampler_call_into(const struct xp_host *host, struct xenprof_op *op, uint
 	op->version = XENPROF_CONTROL_VERSION;
 	if (address)
 		*address = (uintptr_t)buffer->array;
-	*buffer = (struct call_buffer){ *op, "/" XENPROF_NODE };
+	op->result = (uintptr_t)&buffer->result;
+	*buffer = (struct call_buffer){ .op = *op, .result = *op, .path = "/" XENPROF_NODE };
+	// An operation may fill the array in several calls.
+	if (size)
+		memcpy(buffer->array, array, size);
 
 	const int status = xencall5(host->call, __HYPERVISOR_hypfs_op, XEN_HYPFS_OP_write_contents,
 	                            (uintptr_t)buffer->path, sizeof(buffer->path),
 	                            (uintptr_t)&buffer->op, sizeof(buffer->op));
 	const int os_error = errno;
 
-	*op = buffer->op;
+	*op = buffer->result;
 	if (size)
 		memcpy(array, buffer->array, size);
 	xencall_free_buffer(host->call, buffer);
@@ -60,8 +68,28 @@ struct xp_error *xp_sampler_info(const struct xp_host *host, struct xenprof_info
 	if (errno == EACCES)
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_MISMATCH, "Xen's sampler is of another version"),
-			"build the sampler from the same release as this program");
+			"run `xenprof sampler unload` and `xenprof sampler build`; if it is built "
+			"into Xen, build Xen with this release's");
 	return xp_error_remedy(xp_error_os("cannot reach the sampler"), "run this as root in dom0");
+}
+
+struct xp_error *xp_sampler_await_idle(const struct xp_host *host)
+{
+	const uint64_t deadline = xp_monotonic_ns() + CLOSE_PATIENCE_NS;
+	struct xenprof_info info = { 0 };
+
+	for (;; usleep(CLOSE_POLL_US)) {
+		XP_TRY(xp_sampler_info(host, &info));
+		if (info.owner_pid)
+			return xp_session_is_busy(info.owner_pid);
+		if (!info.is_closing)
+			return NULL;
+		if (xp_monotonic_ns() > deadline)
+			return xp_error_remedy(
+				xp_error_new(XP_ERR_BUSY,
+			                     "Xen has yet to clear the last session away"),
+				"try again once xen-livepatch or xen-ucode is done");
+	}
 }
 
 struct xp_error *xp_sampler_check_counters(const struct xenprof_info *info)

@@ -14,6 +14,8 @@ int xp_sampler_call_into(const struct xp_host *host, struct xenprof_op *op, uint
 
 /** XP_ERR_NOT_FOUND means that this Xen has no sampler. */
 XP_RESULT xp_sampler_info(const struct xp_host *host, struct xenprof_info *out);
+/** Wait until Xen has freed the last session. XP_ERR_BUSY if one is open. */
+XP_RESULT xp_sampler_await_idle(const struct xp_host *host);
 /** Why the counters cannot be used, or NULL if they can. */
 XP_RESULT xp_sampler_check_counters(const struct xenprof_info *info);
 /** The refusal of a second session. */

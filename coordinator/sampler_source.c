@@ -7,24 +7,17 @@
 #include <unistd.h>
 #include <xenevtchn.h>
 
+#include "coordinator/ring_size.h"
 #include "coordinator/sampler.h"
 #include "coordinator/source.h"
-
-#define OPEN_PATIENCE_NS (10 * XP_NS_PER_S)
-#define MIN_RING_PAGES 16
-// Xen signals at a quarter full, so at the nominal rate that is once a second.
-#define RING_SECONDS 4
-#define TYPICAL_XEN_STACK_BYTES 400
-#define TYPICAL_GUEST_STACK_BYTES 8192
-#define ALL_CAPTURE_PAGES 65536 // Xen has little memory to spare: 256 MiB, however many CPUs
-#define MIN_STACK_RING_PAGES 128
 
 struct sampler_source {
 	struct xp_source base;
 	uint64_t session;
 	xenevtchn_handle *events;
 	struct xenprof_start_op start;
-	uint32_t sample_pages, capture_pages;
+	struct xp_ring_size size;
+	uint32_t cpus_onlined; // as of the last add_cpus()
 	XP_ARRAY(struct xp_ring) rings;
 };
 
@@ -36,25 +29,24 @@ static int call(struct sampler_source *self, struct xenprof_op *op)
 
 static size_t mapped_pages(const struct sampler_source *self)
 {
-	return 1 + 2 * (size_t)(self->sample_pages + self->capture_pages);
+	return 1 + 2 * (size_t)(self->size.samples + self->size.captures);
 }
 
 static struct xp_error *add_cpu(struct sampler_source *self, uint32_t cpu)
 {
-	const size_t samples = self->sample_pages, captures = self->capture_pages;
+	const size_t samples = self->size.samples, captures = self->size.captures;
 	XP_AUTO_FREE xen_pfn_t *frames = xp_alloc(mapped_pages(self), sizeof(*frames));
 	struct xenprof_op op = { .cmd = XENPROF_OP_ADD_CPU,
 		                 .session = self->session,
 		                 .u.add_cpu = { cpu, samples, captures } };
 
-	if (xp_sampler_call_into(self->base.host, &op, &op.u.add_cpu.frames, frames,
-	                         (1 + samples + captures) * sizeof(*frames))) {
-		if (errno == ENODEV)
+	while (xp_sampler_call_into(self->base.host, &op, &op.u.add_cpu.frames, frames,
+	                            (1 + samples + captures) * sizeof(*frames))) {
+		if (errno == ENODEV || errno == EEXIST)
 			return NULL;
-		return xp_error_remedy(xp_error_os("Xen cannot make CPU %u's rings", cpu),
-		                       "give a smaller --ring-pages than %zu, or free memory with "
-		                       "`xl mem-set`",
-		                       XP_MAX(samples, captures));
+		if (errno != EAGAIN)
+			return xp_error_remedy(xp_error_os("Xen cannot make CPU %u's rings", cpu),
+			                       "its free memory has just shrunk; try again");
 	}
 	// From header, samples, captures to header, samples twice, captures twice.
 	xen_pfn_t *capture_frames = frames + 1 + 2 * samples;
@@ -68,7 +60,9 @@ static struct xp_error *add_cpu(struct sampler_source *self, uint32_t cpu)
 	                             mapped_pages(self), frames, NULL);
 
 	if (!pages)
-		return xp_error_os("cannot map CPU %u's rings", cpu);
+		return xp_error_remedy(xp_error_os("cannot map CPU %u's rings", cpu),
+		                       "under Flask, add `allow dom0_t domxen_t:mmu { map_read "
+		                       "map_write };` to the policy");
 	XP_PUSH(&self->rings, (struct xp_ring){
 				      .cpu = cpu,
 				      .header = (void *)pages,
@@ -77,6 +71,14 @@ static struct xp_error *add_cpu(struct sampler_source *self, uint32_t cpu)
 				      .sample_bytes = samples * XC_PAGE_SIZE,
 				      .capture_bytes = captures * XC_PAGE_SIZE,
 			      });
+	return NULL;
+}
+
+/** Give rings to each online CPU that has none. CPU 0, which is always online, comes first. */
+static struct xp_error *add_cpus(struct sampler_source *self)
+{
+	for (uint32_t cpu = 0; cpu < self->base.host->max_cpus; cpu++)
+		XP_TRY(add_cpu(self, cpu));
 	return NULL;
 }
 
@@ -96,10 +98,13 @@ static struct xp_error *start(struct xp_source *source)
 
 static struct xp_error *stop(struct xp_source *source)
 {
+	struct sampler_source *self = (struct sampler_source *)source;
 	struct xenprof_op op = { .cmd = XENPROF_OP_STOP };
 
-	return call((struct sampler_source *)source, &op) ? xp_error_os("cannot stop sampling")
-	                                                  : NULL;
+	if (call(self, &op))
+		return xp_error_os("cannot stop sampling");
+	self->cpus_onlined = self->rings.items[0].header->cpus_onlined;
+	return NULL;
 }
 
 static struct xp_error *drain(struct xp_source *source, xp_sample_fn *take, void *context)
@@ -111,7 +116,13 @@ static struct xp_error *drain(struct xp_source *source, xp_sample_fn *take, void
 		xenevtchn_unmask(self->events, port);
 	for (size_t i = 0; i < self->rings.count; i++)
 		XP_TRY(xp_ring_drain(&self->rings.items[i], take, context));
-	return NULL;
+
+	const uint32_t onlined = self->rings.items[0].header->cpus_onlined;
+
+	if (onlined == self->cpus_onlined)
+		return NULL;
+	self->cpus_onlined = onlined;
+	return add_cpus(self);
 }
 
 static uint64_t now(struct xp_source *source)
@@ -184,27 +195,23 @@ static void release(struct xp_source *source)
 		xenforeignmemory_unmap(source->host->memory, self->rings.items[i].header,
 		                       mapped_pages(self));
 	free(self->rings.items);
-	if (self->session)
-		call(self, &op);
+	// So that the memory is back when we return.
+	if (self->session && !call(self, &op))
+		xp_error_report(xp_sampler_await_idle(source->host));
 	xenevtchn_close(self->events);
 }
 
 static struct xp_error *open_session(struct sampler_source *self)
 {
-	const uint64_t deadline = xp_monotonic_ns() + OPEN_PATIENCE_NS;
 	struct xenprof_op op = { .cmd = XENPROF_OP_OPEN, .u.open.pid = getpid() };
 
 	self->events = xenevtchn_open(self->base.host->logger, 0);
 	if (!self->events)
 		return xp_error_remedy(xp_error_os("cannot open /dev/xen/evtchn"),
 		                       "run `modprobe xen-evtchn`");
-	while (call(self, &op)) {
-		if (errno != EAGAIN || xp_monotonic_ns() > deadline)
-			return xp_error_remedy(
-				xp_error_os("cannot open a session with the sampler"),
-				"see `xenprof check`");
-		usleep(20000);
-	}
+	if (call(self, &op))
+		return xp_error_remedy(xp_error_os("cannot open a session with the sampler"),
+		                       "see `xenprof check`");
 	self->session = op.session;
 	if (xenevtchn_bind_interdomain(self->events, DOMID_SELF, op.u.open.port) < 0)
 		return xp_error_os("cannot bind to the sampler's event channel");
@@ -213,38 +220,26 @@ static struct xp_error *open_session(struct sampler_source *self)
 	return NULL;
 }
 
-static uint32_t pages_for(uint64_t bytes, uint32_t most)
-{
-	uint32_t pages = MIN_RING_PAGES;
-
-	while (pages * XC_PAGE_SIZE < bytes && 2 * pages <= most)
-		pages *= 2;
-	return pages;
-}
-
-static void size_rings(struct sampler_source *self)
+static struct xp_error *size_rings(struct sampler_source *self, uint32_t asked_pages)
 {
 	const struct xp_source *source = &self->base;
-	const uint32_t most =
-		XP_MIN(XENPROF_MAX_RING_PAGES,
-	               XP_MAX(MIN_STACK_RING_PAGES, ALL_CAPTURE_PAGES / source->host->max_cpus));
-	uint64_t samples = 0;
+	struct xp_xen_memory memory = { 0 };
+	uint64_t rate = 0;
 
+	XP_TRY(xp_xen_memory_read(source->host, &memory));
+	if (asked_pages) {
+		self->size = (struct xp_ring_size){ asked_pages, asked_pages };
+		return xp_ring_size_check(&memory, asked_pages);
+	}
 	for (uint32_t i = 0; i < source->nr_events; i++) {
 		const struct xp_event_choice *event = &source->events[i];
 		const uint64_t hz =
 			event->period_ns ? XP_NS_PER_S / event->period_ns + 1 : UINT64_MAX;
 
-		samples += RING_SECONDS * XP_MIN(hz, event->counter.max_rate);
+		rate += XP_MIN(hz, event->counter.max_rate);
 	}
-	self->sample_pages = pages_for(samples * (sizeof(struct xenprof_sample) +
-	                                          source->stacks * TYPICAL_XEN_STACK_BYTES),
-	                               most);
-	self->capture_pages = pages_for(samples * (sizeof(struct xenprof_capture) +
-	                                           source->stacks * TYPICAL_GUEST_STACK_BYTES),
-	                                most);
-	if (source->stacks)
-		self->capture_pages = XP_MAX(self->capture_pages, MIN_STACK_RING_PAGES);
+	self->size = xp_ring_size_for(rate, source->stacks);
+	return xp_ring_size_fit(&memory, &self->size);
 }
 
 struct xp_error *xp_sampler_source_open(const struct xp_source *plan,
@@ -266,14 +261,11 @@ struct xp_error *xp_sampler_source_open(const struct xp_source *plan,
 	};
 	for (uint32_t i = 0; i < plan->nr_events; i++)
 		self->start.events[i] = plan->events[i].counter;
-	if (options->ring_pages)
-		self->sample_pages = self->capture_pages = options->ring_pages;
-	else
-		size_rings(self);
 
+	XP_TRY(xp_sampler_await_idle(plan->host));
+	XP_TRY(size_rings(self, options->ring_pages));
 	XP_TRY(open_session(self));
-	for (uint32_t cpu = 0; cpu < plan->host->max_cpus; cpu++)
-		XP_TRY(add_cpu(self, cpu));
+	XP_TRY(add_cpus(self));
 	*out = XP_TAKE(source);
 	return NULL;
 }

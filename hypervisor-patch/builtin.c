@@ -13,6 +13,7 @@ static int __init cf_check xenprof_boot(void)
     if ( !cpus )
         panic("xenprof: out of memory\n");
 
+    xenprof_cause_init();
     xenprof_init(cpus, XENPROF_SOFTIRQ);
     open_softirq(XENPROF_SOFTIRQ, xenprof_capture);
     register_cpu_notifier(&xenprof_cpu_notifier);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Copying a sampled vCPU's state, in a softirq before that vCPU runs again. */
 #include <xen/softirq.h>
-#include <xen/vmap.h>
 
 #include <asm/hvm/nestedhvm.h>
 
@@ -10,21 +9,50 @@
 #define COPY_ANYTHING                                                          \
     (XENPROF_COPY_CONTEXT | XENPROF_COPY_KERNEL_STACK | XENPROF_COPY_USER_STACK)
 
+/* A capture that is being written, and the bytes that it may take in all. */
+struct draft {
+    struct xenprof_capture capture;
+    struct guest_walk walk;
+    const struct ring *ring;
+    unsigned int room;
+};
+
+static struct context_pages **bucket_of(domid_t domid)
+{
+    return &xenprof.policies
+                ->contexts[domid % ARRAY_SIZE(xenprof.policies->contexts)];
+}
+
+/* Needs no lock: entries are only added, until the session has ended. */
+static struct context_pages *find_context_pages(domid_t domid)
+{
+    struct context_pages *pages = ACCESS_ONCE(*bucket_of(domid));
+
+    while ( pages && pages->domid != domid )
+        pages = pages->next;
+
+    return pages;
+}
+
 int xenprof_set_domain(const struct xenprof_set_domain *set)
 {
-    struct domain_policies *policies = xenprof.policies;
     struct context_pages *pages;
 
     if ( set->domid >= DOMID_FIRST_RESERVED || (set->copy & ~COPY_ANYTHING) ||
          set->nr_context_pages > XENPROF_MAX_CONTEXT_PAGES )
         return -EINVAL;
 
-    pages = policies->contexts[set->domid];
+    pages = find_context_pages(set->domid);
     if ( !pages && set->nr_context_pages )
     {
         pages = xzalloc(struct context_pages);
         if ( !pages )
             return -ENOMEM;
+
+        pages->domid = set->domid;
+        pages->next = *bucket_of(set->domid);
+        smp_wmb();
+        *bucket_of(set->domid) = pages;
     }
 
     /* A capture that races with this reads the domain's own memory at worst. */
@@ -33,29 +61,35 @@ int xenprof_set_domain(const struct xenprof_set_domain *set)
         memcpy(pages->gfns, set->context_gfns, sizeof(pages->gfns));
         smp_wmb();
         pages->count = set->nr_context_pages;
-        policies->contexts[set->domid] = pages;
     }
 
-    policies->copy[set->domid] = set->copy;
+    xenprof.policies->copy[set->domid] = set->copy;
 
     return 0;
 }
 
 void xenprof_policies_free(void)
 {
-    unsigned int domid;
+    unsigned int i;
 
-    for ( domid = 0; domid < DOMID_FIRST_RESERVED; domid++ )
-        xfree(xenprof.policies->contexts[domid]);
+    for ( i = 0; i < ARRAY_SIZE(xenprof.policies->contexts); i++ )
+    {
+        struct context_pages *pages, *next;
 
-    vfree(xenprof.policies);
-    xenprof.policies = NULL;
+        for ( pages = xenprof.policies->contexts[i]; pages; pages = next )
+        {
+            next = pages->next;
+            xfree(pages);
+        }
+    }
+
+    XFREE(xenprof.policies);
 }
 
 static bool read_context(const struct vcpu *v, struct xenprof_context *out)
 {
     const struct context_pages *pages =
-        ACCESS_ONCE(xenprof.policies->contexts[v->domain->domain_id]);
+        find_context_pages(v->domain->domain_id);
     unsigned int page = v->vcpu_id / XENPROF_CONTEXTS_PER_PAGE;
     unsigned int slot = v->vcpu_id % XENPROF_CONTEXTS_PER_PAGE;
 
@@ -69,14 +103,18 @@ static bool begin_walk(struct vcpu *v, struct guest_walk *walk, bool *user)
 {
     *walk = (struct guest_walk){ .domain = v->domain };
 
+#ifdef CONFIG_HVM
     if ( is_hvm_vcpu(v) )
     {
-        *user = hvm_get_cpl(v) == 3;
+        /* Not through hvm_funcs, whose layout a live patch cannot check. */
+        *user = (cpu_has_svm ? vmcb_get_cpl(v->arch.hvm.svm.vmcb)
+                             : vmx_get_cpl()) == 3;
         walk->root_gfn = PFN_DOWN(v->arch.hvm.guest_cr[3] & PADDR_MASK);
 
         return hvm_long_mode_active(v) && !(nestedhvm_enabled(v->domain) &&
                                             nestedhvm_vcpu_in_guestmode(v));
     }
+#endif
 
     *user = !(v->arch.flags & TF_kernel_mode);
     walk->root_gfn = pagetable_get_pfn(*user ? v->arch.guest_table_user
@@ -85,45 +123,41 @@ static bool begin_walk(struct vcpu *v, struct guest_walk *walk, bool *user)
     return !is_pv_32bit_vcpu(v);
 }
 
-/* Appends to the record at @slot. Returns the segment's last word, or 0. */
-static unsigned long copy_segment(struct guest_walk *walk,
-                                  struct xenprof_capture *capture, void *slot,
-                                  unsigned int index, unsigned long sp,
-                                  unsigned int limit)
+/* Returns the segment's last word, or 0 if that is not the stack's. */
+static unsigned long copy_segment(struct draft *draft, unsigned int index,
+                                  unsigned long sp, unsigned int limit)
 {
+    struct xenprof_capture *capture = &draft->capture;
     struct xenprof_segment *segment = &capture->segments[index];
+    unsigned long last_word = 0;
 
-    limit &= ~7;
+    limit = min(limit, draft->room - capture->size) & ~7;
     segment->address = sp & ~7UL;
     segment->size =
-        xenprof_read_guest(walk, segment->address, slot + capture->size, limit);
+        xenprof_copy_guest(&draft->walk, segment->address, draft->ring,
+                           capture->size, limit, &last_word);
     segment->flags = segment->size == limit ? XENPROF_SEGMENT_LIMITED : 0;
     capture->size += segment->size;
 
-    if ( !segment->size || segment->flags )
-        return 0;
-
-    return ((const unsigned long *)(slot + capture->size))[-1];
+    return segment->flags ? 0 : last_word;
 }
 
 /* Above a main thread's frames lie kilobytes of padding and its environment. */
-static void copy_user_stack(struct guest_walk *walk,
-                            struct xenprof_capture *capture, void *slot,
-                            unsigned long sp)
+static void copy_user_stack(struct draft *draft, unsigned long sp)
 {
-    unsigned long used = capture->context.user_stack_end - sp;
+    struct xenprof_segment *segment =
+        &draft->capture.segments[XENPROF_SEGMENT_USER];
+    unsigned long used = draft->capture.context.user_stack_end - sp;
     unsigned long limit = xenprof.config.user_stack_bytes;
 
-    copy_segment(walk, capture, slot, XENPROF_SEGMENT_USER, sp,
-                 min(used, limit));
-    if ( used < limit )
-        capture->segments[XENPROF_SEGMENT_USER].flags = 0;
+    copy_segment(draft, XENPROF_SEGMENT_USER, sp, min(used, limit));
+    if ( segment->size == (used & ~7UL) )
+        segment->flags = 0;
 }
 
-static void copy_stacks(struct guest_walk *walk,
-                        struct xenprof_capture *capture, void *slot,
-                        unsigned int copy)
+static void copy_stacks(struct draft *draft, unsigned int copy)
 {
+    const struct xenprof_capture *capture = &draft->capture;
     unsigned long sp = capture->regs[XENPROF_REG_SP];
 
     if ( !(capture->flags & XENPROF_CAPTURE_USER_MODE) )
@@ -137,21 +171,21 @@ static void copy_stacks(struct guest_walk *walk,
          * A Linux stack ends at a guard page. The last word of an interrupt
          * stack is the interrupted stack pointer; a task stack's is a selector.
          */
-        link = copy_segment(walk, capture, slot, XENPROF_SEGMENT_KERNEL, sp,
+        link = copy_segment(draft, XENPROF_SEGMENT_KERNEL, sp,
                             XENPROF_KERNEL_STACK_BYTES);
         if ( (long)link < 0 )
-            copy_segment(walk, capture, slot, XENPROF_SEGMENT_INTERRUPTED, link,
+            copy_segment(draft, XENPROF_SEGMENT_INTERRUPTED, link,
                          XENPROF_KERNEL_STACK_BYTES);
 
         if ( !(copy & XENPROF_COPY_USER_STACK) ||
              !capture->context.user_sp_address ||
-             xenprof_read_guest(walk, capture->context.user_sp_address, &sp,
-                                sizeof(sp)) != sizeof(sp) )
+             !xenprof_read_word(&draft->walk, capture->context.user_sp_address,
+                                &sp) )
             return;
     }
 
     if ( (copy & XENPROF_COPY_USER_STACK) && (long)sp > 0 )
-        copy_user_stack(walk, capture, slot, sp);
+        copy_user_stack(draft, sp);
 }
 
 static void write_capture(struct sampler_cpu *c, struct vcpu *v,
@@ -159,38 +193,37 @@ static void write_capture(struct sampler_cpu *c, struct vcpu *v,
 {
     const struct cpu_user_regs *r = guest_cpu_user_regs();
     unsigned int copy = xenprof.policies->copy[v->domain->domain_id];
-    struct xenprof_capture capture = {
-        .id = id,
-        .size = sizeof(capture),
-        .regs = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp,
-                  r->rsp, r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14,
-                  r->r15, r->rip },
+    unsigned int room = xenprof_ring_room(&c->captures);
+    /* Stacks leave a part of the ring alone: the process matters more. */
+    unsigned int reserved = c->captures.size / 4;
+    struct draft draft = {
+        .capture = {
+            .id = id,
+            .size = sizeof(draft.capture),
+            .regs = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp,
+                      r->rsp, r->r8, r->r9, r->r10, r->r11, r->r12, r->r13,
+                      r->r14, r->r15, r->rip },
+        },
+        .ring = &c->captures,
+        .room = max_t(int, room - reserved, sizeof(draft.capture)),
     };
-    struct xenprof_capture *slot = ring_slot(&c->captures);
-    struct guest_walk walk;
+    struct xenprof_capture *capture = &draft.capture;
     bool user;
 
-    /* When the ring is short of room, the process outranks the stacks. */
-    if ( !ring_has_room(&c->captures, &c->header->capture_cons,
-                        XENPROF_MAX_CAPTURE_BYTES) )
-        copy &= XENPROF_COPY_CONTEXT;
-
-    if ( !copy ||
-         !ring_has_room(&c->captures, &c->header->capture_cons,
-                        sizeof(capture)) ||
-         !begin_walk(v, &walk, &user) )
+    if ( !copy || room < sizeof(*capture) ||
+         !begin_walk(v, &draft.walk, &user) )
         return;
 
     if ( user )
-        capture.flags |= XENPROF_CAPTURE_USER_MODE;
+        capture->flags |= XENPROF_CAPTURE_USER_MODE;
 
-    if ( (copy & XENPROF_COPY_CONTEXT) && read_context(v, &capture.context) )
-        capture.flags |= XENPROF_CAPTURE_CONTEXT;
+    if ( (copy & XENPROF_COPY_CONTEXT) && read_context(v, &capture->context) )
+        capture->flags |= XENPROF_CAPTURE_CONTEXT;
 
-    copy_stacks(&walk, &capture, slot, copy);
+    copy_stacks(&draft, copy);
 
-    *slot = capture;
-    ring_commit(&c->captures, &c->header->capture_prod, capture.size);
+    ring_write(&c->captures, 0, capture, sizeof(*capture));
+    ring_commit(&c->captures, &c->header->capture_prod, capture->size);
 }
 
 void cf_check xenprof_capture(void)
@@ -199,7 +232,7 @@ void cf_check xenprof_capture(void)
     unsigned int id;
     struct vcpu *v;
 
-    /* Set first: xenprof_cpu_stop() clears capture_vcpu, then waits on this. */
+    /* Set first: stopping clears capture_vcpu, and then waits on this. */
     ACCESS_ONCE(c->capturing) = true;
     id = ACCESS_ONCE(c->capture_id);
     v = xchg(&c->capture_vcpu, NULL);

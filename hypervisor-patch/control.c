@@ -8,7 +8,7 @@ static int cf_check node_write(struct hypfs_entry_leaf *leaf,
                                XEN_GUEST_HANDLE_PARAM(const_void) from,
                                unsigned int size)
 {
-    XEN_GUEST_HANDLE_PARAM(void) to = guest_handle_from_ptr(_p(from.p), void);
+    XEN_GUEST_HANDLE_PARAM(void) to;
     struct xenprof_op op;
     int rc;
 
@@ -27,9 +27,12 @@ static int cf_check node_write(struct hypfs_entry_leaf *leaf,
 
     if ( op.cmd == XENPROF_OP_RUNSTATES )
         rc = xenprof_list_runstates(&op.u.runstates);
+    else if ( op.cmd == XENPROF_OP_READ_FRAMES )
+        rc = xenprof_read_frames(&op.u.read_frames);
     else
         rc = xenprof_session_op(&op);
 
+    to = guest_handle_from_ptr(_p(op.result), void);
     if ( !rc && copy_to_guest(to, &op, 1) )
         rc = -EFAULT;
 
@@ -53,6 +56,7 @@ struct hypfs_entry_leaf xenprof_node = {
     .e.encoding = XEN_HYPFS_ENC_PLAIN,
     .e.name = XENPROF_NODE,
     .e.size = sizeof(version),
+    .e.max_size = sizeof(struct xenprof_op),
     .e.funcs = &node_funcs,
     .u.content = &version,
 };

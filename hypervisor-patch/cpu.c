@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Starting and stopping one CPU, and its housekeeping in between. */
+/* Starting and stopping CPUs, and their housekeeping in between. */
 #include <xen/smp.h>
 
 #include "private.h"
@@ -31,9 +31,9 @@ static void cf_check tick(void *data)
     set_tick(c);
 }
 
-static void cf_check start_here(void *data)
+static void cf_check start_here(void *unused)
 {
-    struct sampler_cpu *c = data;
+    struct sampler_cpu *c = this_sampler_cpu();
 
     c->clock_scale = ((uint64_t)MILLISECS(1) << 32) / cpu_khz;
     set_clock(c);
@@ -45,9 +45,9 @@ static void cf_check start_here(void *data)
         xenprof_timer_start(c);
 }
 
-static void cf_check stop_here(void *data)
+static void cf_check stop_here(void *unused)
 {
-    struct sampler_cpu *c = data;
+    struct sampler_cpu *c = this_sampler_cpu();
 
     xenprof_counters_stop(c);
     c->running = false;
@@ -55,34 +55,53 @@ static void cf_check stop_here(void *data)
     c->capture_vcpu = NULL;
 }
 
-void xenprof_cpu_start(unsigned int cpu)
+/* All are called at once, as each may take 100 microseconds to wake. */
+static cpumask_t called;
+
+void xenprof_cpus_start(const cpumask_t *cpus)
 {
-    struct sampler_cpu *c = &xenprof.cpus[cpu];
+    unsigned int cpu;
 
-    if ( !c->header || c->running )
-        return;
+    cpumask_clear(&called);
+    for_each_cpu (cpu, cpus)
+    {
+        struct sampler_cpu *c = &xenprof.cpus[cpu];
 
-    c->running = true;
-    init_timer(&c->tick, tick, c, cpu);
-    init_timer(&c->sample_timer, xenprof_timer_expired, c, cpu);
-    on_selected_cpus(cpumask_of(cpu), start_here, c, 1);
+        if ( !c->header || c->running )
+            continue;
+
+        c->running = true;
+        init_timer(&c->tick, tick, c, cpu);
+        init_timer(&c->sample_timer, xenprof_timer_expired, c, cpu);
+        __cpumask_set_cpu(cpu, &called);
+    }
+
+    on_selected_cpus(&called, start_here, NULL, 1);
 }
 
-void xenprof_cpu_stop(unsigned int cpu)
+void xenprof_cpus_stop(const cpumask_t *cpus)
 {
-    struct sampler_cpu *c = &xenprof.cpus[cpu];
+    unsigned int cpu;
 
-    if ( !c->running )
-        return;
+    cpumask_clear(&called);
+    for_each_cpu (cpu, cpus)
+        if ( xenprof.cpus[cpu].running )
+            __cpumask_set_cpu(cpu, &called);
 
-    on_selected_cpus(cpumask_of(cpu), stop_here, c, 1);
-    kill_timer(&c->tick);
-    kill_timer(&c->sample_timer);
+    on_selected_cpus(&called, stop_here, NULL, 1);
 
-    /* stop_here() may have interrupted a capture. */
-    while ( ACCESS_ONCE(c->capturing) )
-        cpu_relax();
+    for_each_cpu (cpu, &called)
+    {
+        struct sampler_cpu *c = &xenprof.cpus[cpu];
 
-    smp_wmb();
-    ACCESS_ONCE(c->header->captures_done) = c->capture_id;
+        kill_timer(&c->tick);
+        kill_timer(&c->sample_timer);
+
+        /* stop_here() may have interrupted a capture. */
+        while ( ACCESS_ONCE(c->capturing) )
+            cpu_relax();
+
+        smp_wmb();
+        ACCESS_ONCE(c->header->captures_done) = c->capture_id;
+    }
 }

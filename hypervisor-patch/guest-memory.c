@@ -8,6 +8,7 @@
  * guest's own RAM, and no reference outlasts one read.
  */
 #include <xen/domain_page.h>
+#include <xen/guest_access.h>
 #include <xen/mm.h>
 #include <xen/nospec.h>
 
@@ -15,39 +16,86 @@
 
 #include "private.h"
 
-bool xenprof_read_frame(struct domain *d, unsigned long gfn,
-                        unsigned int offset, void *out, unsigned int size)
+/* Takes a reference to @gfn's page, if it is the domain's own RAM. */
+static struct page_info *get_ram(struct domain *d, unsigned long gfn)
 {
     p2m_type_t type;
     struct page_info *page;
-    bool is_ram;
 
     if ( gfn > (PADDR_MASK >> PAGE_SHIFT) )
-        return false;
+        return NULL;
 
     /* get_page() would log each foreign page that a PV stack runs into. */
     if ( !paging_mode_translate(d) &&
          (!mfn_valid(_mfn(gfn)) ||
           page_get_owner(mfn_to_page(_mfn(gfn))) != d) )
-        return false;
+        return NULL;
 
     page = get_page_from_gfn(d, gfn, &type, 0);
-    if ( !page )
-        return false;
 
     /* Not a grant or a foreign mapping, which is another domain's memory. */
-    is_ram = p2m_is_ram(type);
-    if ( evaluate_nospec(is_ram) )
-    {
-        const void *data = __map_domain_page(page);
-
-        memcpy(out, data + offset, size);
-        unmap_domain_page(data);
-    }
+    if ( !page || evaluate_nospec(p2m_is_ram(type)) )
+        return page;
 
     put_page(page);
 
-    return is_ram;
+    return NULL;
+}
+
+bool xenprof_read_frame(struct domain *d, unsigned long gfn,
+                        unsigned int offset, void *out, unsigned int size)
+{
+    struct page_info *page = get_ram(d, gfn);
+    const void *data;
+
+    if ( !page )
+        return false;
+
+    data = __map_domain_page(page);
+    memcpy(out, data + offset, size);
+    unmap_domain_page(data);
+    put_page(page);
+
+    return true;
+}
+
+static int give_frame(struct domain *d, unsigned long gfn, uint64_t address)
+{
+    XEN_GUEST_HANDLE_PARAM(void) to = guest_handle_from_ptr(_p(address), void);
+    struct page_info *page = d->is_dying ? NULL : get_ram(d, gfn);
+    const uint8_t *data =
+        page ? __map_domain_page(page) : (const void *)zero_page;
+    int rc = copy_to_guest(to, data, PAGE_SIZE) ? -EFAULT : 0;
+
+    if ( page )
+    {
+        unmap_domain_page(data);
+        put_page(page);
+    }
+
+    return rc;
+}
+
+int xenprof_read_frames(const struct xenprof_read_frames *op)
+{
+    struct domain *d;
+    unsigned int i;
+    int rc = 0;
+
+    if ( op->count > XENPROF_MAX_READ_FRAMES ||
+         op->domid >= DOMID_FIRST_RESERVED )
+        return -EINVAL;
+
+    d = rcu_lock_domain_by_id(op->domid);
+    if ( !d )
+        return -ESRCH;
+
+    for ( i = 0; !rc && i < op->count; i++ )
+        rc = give_frame(d, op->first + i, op->bytes + i * PAGE_SIZE);
+
+    rcu_unlock_domain(d);
+
+    return rc;
 }
 
 static bool translate(struct guest_walk *walk, unsigned long address,
@@ -94,22 +142,40 @@ static bool translate(struct guest_walk *walk, unsigned long address,
     return true;
 }
 
-unsigned int xenprof_read_guest(struct guest_walk *walk, unsigned long address,
-                                void *out, unsigned int size)
+bool xenprof_read_word(struct guest_walk *walk, unsigned long address,
+                       unsigned long *out)
+{
+    unsigned long gfn;
+
+    return IS_ALIGNED(address, sizeof(*out)) &&
+           translate(walk, address, &gfn) &&
+           xenprof_read_frame(walk->domain, gfn, PAGE_OFFSET(address), out,
+                              sizeof(*out));
+}
+
+unsigned int xenprof_copy_guest(struct guest_walk *walk, unsigned long address,
+                                const struct ring *ring, unsigned int offset,
+                                unsigned int size, unsigned long *last_word)
 {
     unsigned int done = 0;
 
     while ( done < size )
     {
-        unsigned int offset = PAGE_OFFSET(address + done);
-        unsigned int part =
-            min_t(unsigned int, size - done, PAGE_SIZE - offset);
+        unsigned int start = PAGE_OFFSET(address + done);
+        unsigned int part = min_t(unsigned int, size - done, PAGE_SIZE - start);
+        struct page_info *page;
+        const void *data;
         unsigned long gfn;
 
         if ( !translate(walk, address + done, &gfn) ||
-             !xenprof_read_frame(walk->domain, gfn, offset, out + done, part) )
+             !(page = get_ram(walk->domain, gfn)) )
             break;
 
+        data = __map_domain_page(page);
+        ring_write(ring, offset + done, data + start, part);
+        *last_word = ((const unsigned long *)(data + start + part))[-1];
+        unmap_domain_page(data);
+        put_page(page);
         done += part;
     }
 

@@ -14,22 +14,15 @@
 #include "abi/control.h"
 #include "compat.h"
 #include "counters.h"
+#include "ring.h"
 
 #define TICKS_PER_SECOND 10
-
-/* One producer, which is why samples and captures have a ring each. */
-struct ring {
-    void *data;
-    unsigned int size, mask;
-    unsigned int prod, room; /* room is as of the last look at dom0's index */
-    unsigned int signalled_cons;
-};
 
 struct sampler_cpu {
     struct xenprof_ring_header *header; /* writable by dom0; NULL if no rings */
     struct ring samples, captures;
-    mfn_t *frames;
-    unsigned int nr_frames;
+    void **pages; /* the header's, then each ring's */
+    unsigned int nr_pages;
 
     bool running;
     struct timer tick;
@@ -51,6 +44,8 @@ struct sampler_cpu {
 } __cacheline_aligned;
 
 struct context_pages {
+    struct context_pages *next;
+    domid_t domid;
     unsigned int count;
     uint64_t gfns[XENPROF_MAX_CONTEXT_PAGES];
 };
@@ -58,7 +53,7 @@ struct context_pages {
 /* By domid. */
 struct domain_policies {
     uint8_t copy[DOMID_FIRST_RESERVED];
-    struct context_pages *contexts[DOMID_FIRST_RESERVED];
+    struct context_pages *contexts[128]; /* a hash table */
 };
 
 struct sampler {
@@ -98,45 +93,20 @@ int xenprof_exit(void);
 int xenprof_session_op(struct xenprof_op *op);
 
 /* cpu.c: the caller holds the session's lock. */
-void xenprof_cpu_start(unsigned int cpu);
-void xenprof_cpu_stop(unsigned int cpu);
+void xenprof_cpus_start(const cpumask_t *cpus);
+void xenprof_cpus_stop(const cpumask_t *cpus);
 
-/* ring.c */
+/* ring.c. The first two handle only a few pages a call. */
 int xenprof_rings_alloc(struct sampler_cpu *c,
                         const struct xenprof_add_cpu *add);
 void xenprof_rings_free(struct sampler_cpu *c);
 void xenprof_rings_signal(struct sampler_cpu *c);
 
-/* Whether @size bytes fit at ring_slot(). */
-static always_inline bool ring_has_room(struct ring *ring, const uint32_t *cons,
-                                        unsigned int size)
+/* Drops the allocation's reference, unless dom0 has done so. */
+static inline void xenprof_free_page(struct page_info *page)
 {
-    unsigned int used;
-
-    if ( likely(ring->room >= size) )
-        return true;
-
-    /* Whatever dom0 puts in *cons, the room is inside the mapping. */
-    used = ring->prod - ACCESS_ONCE(*cons);
-    ring->room = used < ring->size ? ring->size - used : 0;
-
-    return ring->room >= size;
-}
-
-static always_inline void *ring_slot(const struct ring *ring)
-{
-    return ring->data + (ring->prod & ring->mask);
-}
-
-static always_inline void ring_commit(struct ring *ring, uint32_t *prod,
-                                      unsigned int size)
-{
-    unsigned int next = ring->prod + size;
-
-    ring->room -= size;
-    ring->prod = next;
-    smp_wmb(); /* Pairs with the coordinator's acquiring load of *prod. */
-    ACCESS_ONCE(*prod) = next;
+    if ( test_and_clear_bit(_PGC_allocated, &page->count_info) )
+        put_page(page);
 }
 
 /* cause.c: safe in an NMI, but for the first. */
@@ -169,9 +139,16 @@ struct guest_walk {
 };
 bool xenprof_read_frame(struct domain *d, unsigned long gfn,
                         unsigned int offset, void *out, unsigned int size);
-/* Returns how many bytes came before the first page that is not mapped RAM. */
-unsigned int xenprof_read_guest(struct guest_walk *walk, unsigned long address,
-                                void *out, unsigned int size);
+int xenprof_read_frames(const struct xenprof_read_frames *op);
+bool xenprof_read_word(struct guest_walk *walk, unsigned long address,
+                       unsigned long *out);
+/*
+ * Copies whole words into the ring's next record, at @offset. Returns how many
+ * bytes came before the first page that is not mapped RAM, and the last word.
+ */
+unsigned int xenprof_copy_guest(struct guest_walk *walk, unsigned long address,
+                                const struct ring *ring, unsigned int offset,
+                                unsigned int size, unsigned long *last_word);
 
 /* timer.c */
 void xenprof_timer_interrupt(void);

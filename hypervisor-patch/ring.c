@@ -8,42 +8,95 @@
 #include <xen/event.h>
 #include <xen/guest_access.h>
 #include <xen/mm.h>
-#include <xen/vmap.h>
 
 #include "private.h"
+
+/* A fifth of a millisecond's work, for which no vCPU can have this CPU. */
+#define PAGES_AT_ONCE 128
+/* Beyond 5 TiB, memory is not in the direct map while a PV guest runs. */
+#define ADDRESS_BITS 42
+
+static void *byte_at(const struct ring *ring, unsigned int index)
+{
+    return ring->pages[(index & (ring->size - 1)) >> PAGE_SHIFT] +
+           PAGE_OFFSET(index);
+}
+
+static unsigned int left_in_page(unsigned int index)
+{
+    return PAGE_SIZE - PAGE_OFFSET(index);
+}
+
+unsigned int xenprof_ring_room(struct ring *ring)
+{
+    unsigned int used = ring->prod - ACCESS_ONCE(*ring->cons);
+    unsigned int room = used < ring->size ? ring->size - used : 0;
+
+    ring->next = byte_at(ring, ring->prod);
+    ring->contiguous = min(room, left_in_page(ring->prod));
+
+    return room;
+}
+
+void xenprof_ring_write_split(const struct ring *ring, unsigned int offset,
+                              const void *data, unsigned int size)
+{
+    unsigned int index = ring->prod + offset;
+
+    while ( size )
+    {
+        unsigned int part = min(size, left_in_page(index));
+
+        memcpy(byte_at(ring, index), data, part);
+        index += part;
+        data += part;
+        size -= part;
+    }
+}
 
 static bool is_ring_size(unsigned int pages)
 {
     return pages && pages <= XENPROF_MAX_RING_PAGES && !(pages & (pages - 1));
 }
 
-static bool map_twice(struct ring *ring, const mfn_t *frames,
-                      unsigned int pages)
+static struct ring new_ring(void *const *pages, unsigned int count)
 {
-    mfn_t *twice = xmalloc_array(mfn_t, 2 * pages);
+    return (struct ring){ .pages = pages,
+                          .size = count << PAGE_SHIFT,
+                          .signalled_cons = ~0U };
+}
 
-    if ( !twice )
-        return false;
+/* Single pages, as a host's spare memory is often in small pieces. */
+static int add_page(struct sampler_cpu *c, const struct xenprof_add_cpu *add)
+{
+    XEN_GUEST_HANDLE_PARAM(void)
+    to = guest_handle_from_ptr(_p(add->frames + c->nr_pages * sizeof(uint64_t)),
+                               void);
+    struct page_info *page =
+        alloc_domheap_page(dom_xen, MEMF_no_refcount | MEMF_bits(ADDRESS_BITS) |
+                                        MEMF_node(cpu_to_node(add->cpu)));
+    uint64_t frame;
 
-    memcpy(twice, frames, pages * sizeof(*frames));
-    memcpy(twice + pages, frames, pages * sizeof(*frames));
-    *ring = (struct ring){ .data = vmap(twice, 2 * pages),
-                           .size = pages << PAGE_SHIFT,
-                           .mask = (pages << PAGE_SHIFT) - 1,
-                           .signalled_cons = ~0U };
-    xfree(twice);
+    if ( !page )
+        return -ENOMEM;
 
-    return ring->data;
+    frame = mfn_x(page_to_mfn(page));
+    if ( copy_to_guest(to, &frame, 1) )
+    {
+        xenprof_free_page(page);
+        return -EFAULT;
+    }
+
+    c->pages[c->nr_pages] = page_to_virt(page);
+    clear_page(c->pages[c->nr_pages++]);
+
+    return 0;
 }
 
 int xenprof_rings_alloc(struct sampler_cpu *c,
                         const struct xenprof_add_cpu *add)
 {
-    XEN_GUEST_HANDLE_PARAM(void)
-    list = guest_handle_from_ptr(_p(add->frames), void);
-    unsigned int total = 1 + add->sample_pages + add->capture_pages;
-    unsigned int flags = MEMF_no_refcount | MEMF_node(cpu_to_node(add->cpu));
-    int rc = -ENOMEM;
+    unsigned int i, total = 1 + add->sample_pages + add->capture_pages;
 
     if ( !is_ring_size(add->sample_pages) || !is_ring_size(add->capture_pages) )
         return -EINVAL;
@@ -51,71 +104,63 @@ int xenprof_rings_alloc(struct sampler_cpu *c,
     if ( c->header )
         return -EEXIST;
 
-    c->frames = xmalloc_array(mfn_t, total);
-    if ( !c->frames )
-        return -ENOMEM;
-
-    while ( c->nr_frames < total )
+    if ( !c->pages )
     {
-        struct page_info *page = alloc_domheap_page(dom_xen, flags);
+        c->pages = xmalloc_array(void *, total);
+        if ( !c->pages )
+            return -ENOMEM;
 
-        if ( !page )
-            goto fail;
+        c->samples = new_ring(c->pages + 1, add->sample_pages);
+        c->captures =
+            new_ring(c->samples.pages + add->sample_pages, add->capture_pages);
+    }
+    else if ( PFN_DOWN(c->samples.size) != add->sample_pages ||
+              PFN_DOWN(c->captures.size) != add->capture_pages )
+        return -EINVAL;
 
-        clear_domain_page(page_to_mfn(page));
-        c->frames[c->nr_frames++] = page_to_mfn(page);
+    for ( i = 0; c->nr_pages < total; i++ )
+    {
+        int rc = i < PAGES_AT_ONCE ? add_page(c, add) : -EAGAIN;
+
+        if ( rc )
+            return rc;
     }
 
-    c->header = vmap(c->frames, 1);
-    if ( !c->header ||
-         !map_twice(&c->samples, c->frames + 1, add->sample_pages) ||
-         !map_twice(&c->captures, c->frames + 1 + add->sample_pages,
-                    add->capture_pages) )
-        goto fail;
-
-    rc = -EFAULT;
-    if ( copy_to_guest(list, c->frames, total) )
-        goto fail;
-
+    c->header = c->pages[0];
+    c->samples.cons = &c->header->sample_cons;
+    c->captures.cons = &c->header->capture_cons;
     c->capture_id = 0;
 
     return 0;
-
-fail:
-    xenprof_rings_free(c);
-
-    return rc;
 }
 
 void xenprof_rings_free(struct sampler_cpu *c)
 {
-    if ( c->header )
-        vunmap(c->header);
-    if ( c->samples.data )
-        vunmap(c->samples.data);
-    if ( c->captures.data )
-        vunmap(c->captures.data);
+    unsigned int i;
 
     c->header = NULL;
-    c->samples.data = c->captures.data = NULL;
 
-    while ( c->nr_frames )
+    for ( i = 0; c->nr_pages; i++ )
     {
-        mfn_t frame = c->frames[--c->nr_frames];
-        struct page_info *page = mfn_to_page(frame);
+        void *page;
+
+        if ( i == PAGES_AT_ONCE )
+            return;
 
         /* They held stacks, and Xen scrubs only a dead domain's pages. */
-        clear_domain_page(frame);
-        if ( test_and_clear_bit(_PGC_allocated, &page->count_info) )
-            put_page(page);
+        page = c->pages[--c->nr_pages];
+        clear_page(page);
+        xenprof_free_page(virt_to_page(page));
     }
 
-    XFREE(c->frames);
+    XFREE(c->pages);
 }
 
 /* True once for each drain after which the ring gets a quarter full. */
-static bool needs_draining(struct ring *ring, unsigned int cons)
+static bool needs_draining(struct ring *ring)
 {
+    unsigned int cons = ACCESS_ONCE(*ring->cons);
+
     if ( ring->prod - cons < ring->size / 4 || ring->signalled_cons == cons )
         return false;
 
@@ -126,7 +171,6 @@ static bool needs_draining(struct ring *ring, unsigned int cons)
 
 void xenprof_rings_signal(struct sampler_cpu *c)
 {
-    if ( needs_draining(&c->samples, ACCESS_ONCE(c->header->sample_cons)) ||
-         needs_draining(&c->captures, ACCESS_ONCE(c->header->capture_cons)) )
+    if ( needs_draining(&c->samples) || needs_draining(&c->captures) )
         notify_via_xen_event_channel(xenprof.owner, xenprof.port);
 }

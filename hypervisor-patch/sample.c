@@ -78,25 +78,22 @@ static bool describe_hvm_guest(const struct cpu_user_regs *regs, struct vcpu *v,
 #define describe_hvm_guest(regs, v, sample) false
 #endif
 
-static void copy_xen_stack(struct sampler_cpu *c,
-                           const struct cpu_user_regs *regs,
-                           struct xenprof_sample *sample,
-                           struct xenprof_xen_stack *stack)
+static void copy_xen_stack(struct ring *ring, const struct cpu_user_regs *regs,
+                           struct xenprof_sample *sample)
 {
+    const struct xenprof_xen_stack stack = { .sp = regs->rsp, .bp = regs->rbp };
     /* Around SYSCALL and SYSRET, the stack pointer is the guest's. */
     unsigned int size = is_live_stack(regs->rsp)
                             ? (unsigned long)guest_cpu_user_regs() - regs->rsp
                             : 0;
 
     /* In a nearly full ring the sample is worth more than its stack. */
-    if ( !ring_has_room(&c->samples, &c->header->sample_cons,
-                        sizeof(*sample) + sizeof(*stack) + size) )
+    if ( !ring_has_room(ring, sizeof(*sample) + sizeof(stack) + size) )
         return;
 
-    stack->sp = regs->rsp;
-    stack->bp = regs->rbp;
-    memcpy(stack->words, _p(regs->rsp), size);
-    sample->xen_stack_bytes = sizeof(*stack) + size;
+    ring_write(ring, sizeof(*sample), &stack, sizeof(stack));
+    ring_write(ring, sizeof(*sample) + sizeof(stack), _p(regs->rsp), size);
+    sample->xen_stack_bytes = sizeof(stack) + size;
 }
 
 static void describe_xen(struct sampler_cpu *c,
@@ -108,8 +105,7 @@ static void describe_xen(struct sampler_cpu *c,
     sample->cause = xenprof_cause(regs, sample->ip, irq_depth);
 
     if ( xenprof.config.xen_stacks )
-        copy_xen_stack(c, regs, sample,
-                       ring_slot(&c->samples) + sizeof(*sample));
+        copy_xen_stack(&c->samples, regs, sample);
 }
 
 void xenprof_sample_slowly(struct sampler_cpu *c,
@@ -120,7 +116,7 @@ void xenprof_sample_slowly(struct sampler_cpu *c,
     /* Built aside, so that nothing is read back from where dom0 can write. */
     struct xenprof_sample sample;
 
-    if ( !ring_has_room(&c->samples, &c->header->sample_cons, sizeof(sample)) )
+    if ( !ring_has_room(&c->samples, sizeof(sample)) )
     {
         xenprof_count_lost(c, event, weight);
         return;
@@ -154,7 +150,7 @@ void xenprof_sample_slowly(struct sampler_cpu *c,
         apic_wait_icr_idle();
     }
 
-    *(struct xenprof_sample *)ring_slot(&c->samples) = sample;
+    ring_write(&c->samples, 0, &sample, sizeof(sample));
     ring_commit(&c->samples, &c->header->sample_prod,
                 sizeof(sample) + sample.xen_stack_bytes);
 }

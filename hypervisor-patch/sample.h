@@ -53,7 +53,7 @@ xenprof_sample(struct sampler_cpu *c, const struct cpu_user_regs *regs,
     if ( regs != guest_cpu_user_regs() ||
          (v->domain->options & XEN_DOMCTL_CDF_hvm) ||
          xenprof.policies->copy[v->domain->domain_id] ||
-         unlikely(c->samples.room < sizeof(sample)) )
+         unlikely(c->samples.contiguous < sizeof(sample)) )
     {
         xenprof_sample_slowly(c, regs, event, weight, irq_depth);
         return;
@@ -61,7 +61,7 @@ xenprof_sample(struct sampler_cpu *c, const struct cpu_user_regs *regs,
 
     sample = begin_sample(c, v, event, weight);
     describe_pv_guest(regs, v, &sample);
-    *(struct xenprof_sample *)ring_slot(&c->samples) = sample;
+    *(struct xenprof_sample *)c->samples.next = sample;
     ring_commit(&c->samples, &c->header->sample_prod, sizeof(sample));
 }
 

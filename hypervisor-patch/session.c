@@ -3,7 +3,6 @@
 #include <xen/cpu.h>
 #include <xen/event.h>
 #include <xen/tasklet.h>
-#include <xen/vmap.h>
 
 #include "private.h"
 
@@ -11,6 +10,8 @@
 #define BIND_GRACE SECONDS(5)
 /* An overflow's NMI can arrive well after its counter is disabled. */
 #define NMI_LINGER MILLISECS(100)
+/* No vCPU runs on a CPU that has a tasklet queued, so the cleaner pauses. */
+#define CLEANER_PAUSE MILLISECS(1)
 
 struct sampler __read_mostly xenprof;
 
@@ -25,7 +26,7 @@ static enum {
 } state;
 static uint64_t session_id;
 static unsigned int owner_pid;
-static s_time_t bind_deadline;
+static s_time_t bind_deadline, linger_deadline;
 /* Unlike cpu_online_map, this leaves out a CPU that is on its way down. */
 static cpumask_t usable_cpus;
 
@@ -50,11 +51,7 @@ static bool owner_is_gone(void)
 
 static void session_stop(void)
 {
-    unsigned int cpu;
-
-    for_each_cpu (cpu, &usable_cpus)
-        xenprof_cpu_stop(cpu);
-
+    xenprof_cpus_stop(&usable_cpus);
     state = STOPPED;
 }
 
@@ -62,10 +59,11 @@ static void session_close(void)
 {
     session_stop();
     state = CLOSING;
-    set_timer(&supervisor_timer, NOW() + NMI_LINGER);
+    linger_deadline = NOW() + NMI_LINGER;
+    set_timer(&supervisor_timer, linger_deadline);
 }
 
-/* Frees one CPU's rings a call, so that a large host is never held up. */
+/* Frees a few pages a call, so that no guest is held up. */
 static void clear_away(void)
 {
     unsigned int cpu;
@@ -78,11 +76,11 @@ static void clear_away(void)
 
     for ( cpu = 0; cpu < nr_cpu_ids; cpu++ )
     {
-        if ( !xenprof.cpus[cpu].header )
+        if ( !xenprof.cpus[cpu].pages )
             continue;
 
         xenprof_rings_free(&xenprof.cpus[cpu]);
-        tasklet_schedule(&cleaner);
+        set_timer(&supervisor_timer, NOW() + CLEANER_PAUSE);
         return;
     }
 
@@ -106,14 +104,19 @@ static void cf_check supervise(void *unused)
     /* The holder may be waiting for this CPU's timers. */
     if ( !spin_trylock(&lock) )
     {
-        set_timer(&supervisor_timer, NOW() + NMI_LINGER);
+        set_timer(&supervisor_timer, NOW() + CLEANER_PAUSE);
         return;
     }
 
-    /* If the timer has been set again, the session has only just closed. */
-    if ( state == CLOSING && !timer_is_active(&supervisor_timer) )
-        tasklet_schedule(&cleaner);
-    else if ( state != CLOSING && state != NO_SESSION )
+    if ( state == CLOSING )
+    {
+        /* This may have been on its way when the session closed. */
+        if ( NOW() < linger_deadline )
+            set_timer(&supervisor_timer, linger_deadline);
+        else
+            tasklet_schedule(&cleaner);
+    }
+    else if ( state != NO_SESSION )
     {
         if ( owner_is_gone() )
             session_close();
@@ -132,7 +135,7 @@ static int session_open(struct xenprof_op *op)
     if ( state != NO_SESSION )
         return state == CLOSING ? -EAGAIN : -EBUSY;
 
-    xenprof.policies = vzalloc(sizeof(*xenprof.policies));
+    xenprof.policies = xzalloc(struct domain_policies);
     if ( !xenprof.policies )
         return -ENOMEM;
 
@@ -185,8 +188,6 @@ static bool config_is_valid(const struct xenprof_start_op *config)
 
 static int session_start(const struct xenprof_start_op *config)
 {
-    unsigned int cpu;
-
     if ( !config_is_valid(config) )
         return -EINVAL;
 
@@ -200,17 +201,34 @@ static int session_start(const struct xenprof_start_op *config)
             return rc;
     }
 
-    for_each_cpu (cpu, &usable_cpus)
-        xenprof_cpu_start(cpu);
-
+    xenprof_cpus_start(&usable_cpus);
     state = RUNNING;
 
     return 0;
 }
 
+/* Siblings that smt=0 has parked are present, but never online. */
+static int add_cpu(const struct xenprof_add_cpu *add)
+{
+    int rc;
+
+    if ( add->cpu >= nr_cpu_ids || !cpumask_test_cpu(add->cpu, &usable_cpus) )
+        return -ENODEV;
+
+    rc = xenprof_rings_alloc(&xenprof.cpus[add->cpu], add);
+    if ( !rc && state == RUNNING )
+        xenprof_cpus_start(cpumask_of(add->cpu));
+
+    return rc;
+}
+
 static void get_info(struct xenprof_info *info)
 {
-    *info = (struct xenprof_info){ .nr_cpus = nr_cpu_ids, .cpu_khz = cpu_khz };
+    *info = (struct xenprof_info){
+        .nr_cpus = nr_cpu_ids,
+        .cpu_khz = cpu_khz,
+        .is_closing = state == CLOSING,
+    };
 
     if ( state == NO_SESSION || state == CLOSING )
         xenprof_pmu_probe(info);
@@ -240,13 +258,7 @@ static int dispatch(struct xenprof_op *op)
     switch ( op->cmd )
     {
     case XENPROF_OP_ADD_CPU:
-        if ( state != OPEN )
-            return -EINVAL;
-        if ( op->u.add_cpu.cpu >= nr_cpu_ids ||
-             !cpu_present(op->u.add_cpu.cpu) )
-            return -ENODEV;
-        return xenprof_rings_alloc(&xenprof.cpus[op->u.add_cpu.cpu],
-                                   &op->u.add_cpu);
+        return state == STOPPED ? -EINVAL : add_cpu(&op->u.add_cpu);
 
     case XENPROF_OP_START:
         return state == OPEN ? session_start(&op->u.start) : -EINVAL;
@@ -280,6 +292,21 @@ int xenprof_session_op(struct xenprof_op *op)
     return rc;
 }
 
+static void cpu_came_online(unsigned int cpu)
+{
+    __cpumask_set_cpu(cpu, &usable_cpus);
+
+    if ( state == RUNNING )
+        xenprof_cpus_start(cpumask_of(cpu));
+
+    if ( (state == OPEN || state == RUNNING) && !xenprof.cpus[cpu].header &&
+         xenprof.cpus[0].header )
+    {
+        xenprof.cpus[0].header->cpus_onlined++;
+        notify_via_xen_event_channel(xenprof.owner, xenprof.port);
+    }
+}
+
 static int cf_check cpu_callback(struct notifier_block *block,
                                  unsigned long action, void *hcpu)
 {
@@ -291,15 +318,13 @@ static int cf_check cpu_callback(struct notifier_block *block,
     case CPU_ONLINE:
     case CPU_DOWN_FAILED:
         spin_lock(&lock);
-        __cpumask_set_cpu(cpu, &usable_cpus);
-        if ( state == RUNNING )
-            xenprof_cpu_start(cpu);
+        cpu_came_online(cpu);
         spin_unlock(&lock);
         break;
 
     case CPU_DOWN_PREPARE:
         spin_lock(&lock);
-        xenprof_cpu_stop(cpu);
+        xenprof_cpus_stop(cpumask_of(cpu));
         __cpumask_clear_cpu(cpu, &usable_cpus);
         spin_unlock(&lock);
         break;
@@ -319,7 +344,6 @@ void xenprof_init(struct sampler_cpu *cpus, unsigned int softirq)
     /* CPU 0 never goes offline. */
     init_timer(&supervisor_timer, supervise, NULL, 0);
     tasklet_init(&cleaner, clear_away_some, NULL);
-    xenprof_cause_init();
 }
 
 /* Nothing may be running in the sampler, nor able to enter it. */

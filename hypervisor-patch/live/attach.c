@@ -2,26 +2,20 @@
 /*
  * Attaches the sampler to a running Xen, as a live patch.
  *
- * Both hooks run while every CPU waits in the idle loop with interrupts off.
- * So no lock is held, nobody is inside the sampler, and no session can open
- * between the test for one and the revert.
+ * attach() and detach() run while every CPU waits in the idle loop with
+ * interrupts off. So no lock is held, nobody is inside the sampler, and no
+ * session can open between the test for one and the revert.
  */
-#include <xen/sched.h>
+#include "live.h"
 
 #include <xen/livepatch.h>
 #include <xen/livepatch_payload.h>
 #include <xen/softirq.h>
-#include <xen/symbols.h>
 
+#include <asm/endbr.h>
 #include <asm/microcode.h>
 
-#include "private.h"
-
-#ifdef CONFIG_ENFORCE_UNIQUE_SYMBOLS
-#define FIND_STATIC(dir, name) _p(symbols_lookup_by_name(dir name))
-#else
-#define FIND_STATIC(dir, name) _p(symbols_lookup_by_name(name))
-#endif
+#define JMP_OPCODE 0xe9
 
 static struct sampler_cpu cpus[NR_CPUS];
 
@@ -49,11 +43,69 @@ static int cf_check refuse_microcode(void)
     return -EBUSY;
 }
 
-static const struct livepatch_func microcode_patch = {
-    .old_addr = microcode_update,
-    .new_addr = refuse_microcode,
-};
-static struct livepatch_fstate microcode_state;
+static struct __packed jump {
+    uint8_t opcode;
+    int32_t distance;
+} * microcode_entry, microcode_saved;
+
+/* By hand, as arch_livepatch_apply() takes structures that we cannot check. */
+static void write_microcode_entry(struct jump bytes)
+{
+    arch_livepatch_quiesce();
+    *microcode_entry = bytes;
+    arch_livepatch_revive();
+}
+
+static void divert_microcode(void)
+{
+    void *entry = microcode_update;
+
+    if ( is_endbr64(entry) || is_endbr64_poison(entry) )
+        entry += ENDBR64_LEN;
+
+    microcode_entry = entry;
+    microcode_saved = *microcode_entry;
+    write_microcode_entry((struct jump){
+        JMP_OPCODE, (void *)refuse_microcode - (void *)(microcode_entry + 1) });
+}
+
+/*
+ * Xen refuses to `replace` its patches while one has a hook that runs before or
+ * after an action. So these are set only while they are needed.
+ */
+static livepatch_precall_t cf_check before_apply;
+static livepatch_postcall_t cf_check after_action;
+
+static livepatch_precall_t *
+    pre_apply __used_section(".livepatch.hooks.preapply") = before_apply;
+static livepatch_postcall_t *
+    post_apply __used_section(".livepatch.hooks.postapply");
+static livepatch_postcall_t *
+    post_revert __used_section(".livepatch.hooks.postrevert");
+
+/* Nothing of the sampler has run yet, and nothing will if this fails. */
+static int cf_check before_apply(livepatch_payload_t *payload)
+{
+    const char *difference = xenprof_check_offsets() ?: xenprof_check_objects();
+
+    if ( difference )
+    {
+        printk(XENLOG_ERR XENPROF_LAYOUT_MESSAGE "%s\n", difference);
+        return -ENOEXEC;
+    }
+
+    xenprof_cause_init();
+    /* An earlier try may have timed out, and no hook runs after that. */
+    xenprof_revive_watchdog();
+
+    return 0;
+}
+
+static void cf_check after_action(livepatch_payload_t *payload)
+{
+    ACCESS_ONCE(post_apply) = ACCESS_ONCE(post_revert) = NULL;
+    xenprof_revive_watchdog();
+}
 
 /* register_cpu_notifier() is gone after boot. The chain is by priority. */
 static void add_notifier(struct notifier_head *cpu_chain)
@@ -76,8 +128,7 @@ static int cf_check attach(livepatch_payload_t *payload)
     struct notifier_head *cpu_chain = FIND_STATIC("common/", "cpu.c#cpu_chain");
     int rc;
 
-    if ( !softirqs || !interrupts || !cpu_chain )
-        return -ENOENT;
+    ACCESS_ONCE(post_apply) = after_action;
 
     spin_debug_disable();
     rc = hypfs_add_leaf(&hypfs_root, &xenprof_node, false);
@@ -85,6 +136,7 @@ static int cf_check attach(livepatch_payload_t *payload)
     if ( rc )
         return rc;
 
+    ACCESS_ONCE(pre_apply) = NULL;
     xenprof_init(cpus, TIMER_SOFTIRQ);
     add_notifier(cpu_chain);
 
@@ -93,9 +145,7 @@ static int cf_check attach(livepatch_payload_t *payload)
     interrupt_slot = &interrupts[LOCAL_TIMER_VECTOR];
     xens_timer_interrupt = xchg(interrupt_slot, timer_interrupt);
 
-    arch_livepatch_quiesce();
-    arch_livepatch_apply(&microcode_patch, &microcode_state);
-    arch_livepatch_revive();
+    divert_microcode();
 
     return 0;
 }
@@ -114,13 +164,11 @@ static int cf_check detach(livepatch_payload_t *payload)
 {
     int rc = xenprof_exit();
 
+    ACCESS_ONCE(post_revert) = after_action;
     if ( rc )
         return rc;
 
-    arch_livepatch_quiesce();
-    arch_livepatch_revert(&microcode_patch, &microcode_state);
-    arch_livepatch_revive();
-
+    write_microcode_entry(microcode_saved);
     *interrupt_slot = xens_timer_interrupt;
     *softirq_slot = xens_timer_softirq;
     list_del(&xenprof_cpu_notifier.chain);

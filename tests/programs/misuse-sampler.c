@@ -29,6 +29,7 @@ static void verdict(const char *what, int status, int expected)
 #define START(...) .cmd = XENPROF_OP_START, .u.start = { __VA_ARGS__ }
 #define ADD_CPU(...) .cmd = XENPROF_OP_ADD_CPU, .u.add_cpu = { __VA_ARGS__ }
 #define SET_DOMAIN(...) .cmd = XENPROF_OP_SET_DOMAIN, .u.set_domain = { __VA_ARGS__ }
+#define READ_FRAMES(...) .cmd = XENPROF_OP_READ_FRAMES, .u.read_frames = { __VA_ARGS__ }
 #define TIMER .source = XENPROF_SOURCE_TIMER, .nr_events = 1
 #define COUNTER .source = XENPROF_SOURCE_COUNTERS, .nr_events = 1
 
@@ -37,7 +38,7 @@ static void from_guest(void)
 	// Or the refusals below would be Linux's and not Xen's.
 	verdict("a guest's hypercalls reach Xen",
 	        xencall2(host.call, __HYPERVISOR_xen_version, XENVER_version, 0) < 0, 0);
-	for (uint32_t cmd = 0; cmd <= XENPROF_OP_RUNSTATES; cmd++) {
+	for (uint32_t cmd = 0; cmd <= XENPROF_OP_READ_FRAMES; cmd++) {
 		XP_AUTO_FREE char *what = xp_format("operation %u is refused from a guest", cmd);
 
 		EXPECT(what, EPERM, .cmd = cmd);
@@ -77,6 +78,11 @@ static void from_dom0(void)
 	EXPECT("no room for run times", EINVAL, .cmd = XENPROF_OP_RUNSTATES);
 	EXPECT("run times to a bad address", EFAULT, .cmd = XENPROF_OP_RUNSTATES,
 	       .u.runstates = { .count = 4, .entries = 0xffff82d040200000 });
+	EXPECT("too many frames", EINVAL, READ_FRAMES(.count = XENPROF_MAX_READ_FRAMES + 1));
+	EXPECT("frames of Xen's own", EINVAL, READ_FRAMES(.domid = DOMID_XEN, .count = 1));
+	EXPECT("frames of no domain", ESRCH, READ_FRAMES(.domid = 32000, .count = 1));
+	EXPECT("a frame to a bad address", EFAULT,
+	       READ_FRAMES(.count = 1, .bytes = 0xffff82d040200000));
 	open_session();
 	EXPECT("a second OPEN", EBUSY, .cmd = XENPROF_OP_OPEN);
 	EXPECT("an unknown operation", EOPNOTSUPP, .cmd = 99);
@@ -84,7 +90,8 @@ static void from_dom0(void)
 	EXPECT("an absent CPU", ENODEV, ADD_CPU(4096, 1, 1));
 	EXPECT("a ring of 3 pages", EINVAL, ADD_CPU(0, 3, 1));
 	EXPECT("a huge ring", EINVAL, ADD_CPU(0, 1, 1U << 31));
-	EXPECT("frames to a bad address", EFAULT, ADD_CPU(0, 1, 1, 0, 8));
+	EXPECT("frames to a bad address", EFAULT, ADD_CPU(1, 1, 1, 0, 8));
+	EXPECT("another size for rings that are begun", EINVAL, ADD_CPU(1, 2, 1));
 	EXPECT("an unknown source", EINVAL, START(.source = 9, .nr_events = 1));
 	EXPECT("a timer of 1 ns", EINVAL,
 	       START(TIMER, .events = { { .config = 0, .period = 1, .max_rate = 1 } }));
@@ -111,7 +118,6 @@ static void from_dom0(void)
 	             .events = { { .config = 0, .period = 500000, .max_rate = 1 } }));
 	EXPECT("START again", EINVAL,
 	       START(TIMER, .events = { { .config = 0, .period = 500000, .max_rate = 1 } }));
-	EXPECT("ADD_CPU while running", EINVAL, ADD_CPU(1, 1, 1));
 
 	void *header = xenforeignmemory_map(xenforeignmemory_open(NULL, 0), DOMID_XEN,
 	                                    PROT_READ | PROT_WRITE, 1, frames, NULL);
@@ -119,6 +125,8 @@ static void from_dom0(void)
 	if (!header)
 		err(1, "cannot map the ring");
 	scribble(header);
+	EXPECT("STOP", 0, .cmd = XENPROF_OP_STOP);
+	EXPECT("ADD_CPU after it", EINVAL, ADD_CPU(1, 1, 1));
 	session++;
 	EXPECT("another's CLOSE", ESRCH, .cmd = XENPROF_OP_CLOSE);
 	session--;

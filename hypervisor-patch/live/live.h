@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What only the live patch needs. */
+#ifndef XENPROF_LIVE_H
+#define XENPROF_LIVE_H
+
+#include "private.h"
+
+#include <xen/symbols.h>
+
+#define FIND_GLOBAL(name) _p(symbols_lookup_by_name(name))
+
+#ifdef CONFIG_ENFORCE_UNIQUE_SYMBOLS
+#define FIND_STATIC(dir, name) FIND_GLOBAL(dir name)
+#else
+#define FIND_STATIC(dir, name) FIND_GLOBAL(name)
+#endif
+
+/*
+ * Each names the first thing that the running Xen lays out otherwise than the
+ * payload's source does, or returns NULL. They run in dom0's hypercall, and
+ * the second relies on the first.
+ */
+const char *xenprof_check_offsets(void);
+const char *xenprof_check_objects(void);
+
+/* watchdog.c */
+void xenprof_revive_watchdog(void);
+
+#endif /* XENPROF_LIVE_H */

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Restarting the NMI watchdog. Xen swallows all NMIs during a live-patch
+ * action, and only a delivered one starts the watchdog's counter again.
+ */
+#include "live.h"
+
+#include <xen/delay.h>
+
+#include "pmu.h"
+
+/* By when an overflow's NMI has come, if it ever will. */
+#define NMI_LATENCY_US 200
+
+static bool has_overflowed(const struct pmu *pmu)
+{
+    uint64_t value;
+
+    return pmu->count && !rdmsr_safe(pmu->count_msr, value) &&
+           !(value & (1ULL << (pmu->width - 1)));
+}
+
+static void cf_check revive_here(void *unused)
+{
+    struct pmu pmu = xenprof_this_pmu();
+
+    if ( !has_overflowed(&pmu) )
+        return;
+
+    /* With watchdog=force, an NMI that finds no overflow is an unknown one. */
+    udelay(NMI_LATENCY_US);
+    if ( has_overflowed(&pmu) )
+        self_nmi();
+}
+
+void xenprof_revive_watchdog(void)
+{
+    if ( nmi_watchdog == NMI_LOCAL_APIC )
+        on_each_cpu(revive_here, NULL, 1);
+}
