@@ -110,7 +110,7 @@ bench: packages
 SOURCES = $(shell find abi lib pp coordinator domu-agent linux-driver hypervisor-patch tests \
 	-name '*.[ch]' 2>/dev/null)
 # These compile only inside Xen, Linux and QEMU, whose builds check them.
-TIDY_SOURCES = $(filter-out hypervisor-patch/% linux-driver/% tests/lab/qemu/% tests/bench/floor.c, \
+TIDY_SOURCES = $(filter-out hypervisor-patch/% linux-driver/% tests/lab/% tests/bench/floor.c, \
 	$(filter %.c,$(SOURCES)))
 SCRIPTS = $(shell grep -rlE '^(.!/bin/(ba)?sh|. shellcheck shell=)' .ci tests hypervisor-patch \
 	linux-driver debian docs 2>/dev/null)

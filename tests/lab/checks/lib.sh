@@ -205,6 +205,34 @@ watchdog_is_alive() {
 		END { exit dead || !NR }'
 }
 
+# install_payload [FILE]: put the sampler's live patch where a session looks for it.
+install_payload() {
+	mkdir -p /var/lib/xenprof
+	cp "${1:-$(lab-image xen livepatch)}" \
+		"/var/lib/xenprof/sampler-$(xenprof --version | awk '{ print $NF }')-$(xl info build_id).livepatch"
+}
+
+# The live patches that Xen holds.
+patches() {
+	xen-livepatch list | awk '/APPLIED|CHECKED/ { print $1 }' | xargs
+}
+
+# apply_probe [ACTION]: apply tests/lab/probe.c, as a vendor's patch would be.
+apply_probe() {
+	xen-livepatch upload probe /lab/probe/sampler.livepatch
+	for _ in 1 2 3 4 5; do
+		xen-livepatch "${1:-apply}" probe && return
+	done
+	xen-livepatch unload probe
+	false
+}
+
+# probe_figure CPU COLUMN: 3 for the CPU's flushes, 4 for its longest stall, since the last call.
+probe_figure() {
+	xl dmesg -c >/dev/null && xl debug-keys y &&
+		xl dmesg | awk -v cpu="$1" -v column="$2" '$2 == "probe" && $3 == cpu { print $(column + 1) }'
+}
+
 # microcode_update_says PATTERN: of an update that the CPU, if it gets so far, rejects.
 microcode_update_says() {
 	empty-microcode >/tmp/microcode

@@ -1,19 +1,15 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-3.0-or-later
 # The sampler as a live patch in Debian's own Xen, and what a careless one would do to it.
-# lab: --xen stock --xen-args watchdog --timeout 1200
-# lab-more: --xen stock --xen-args watchdog --series 4.20
-# shellcheck source=tests/lab/checks/lib.sh
+# lab: --xen stock --xen-args watchdog=force --need payload --timeout 1200
+# lab-more: --xen stock --xen-args watchdog=force --series 4.20
+# shellcheck source=tests/lab/checks/lib.sh disable=SC2317
 . /checks/lib.sh
 
 series=4.$(xl info xen_minor)
 cycles=100
 [ "$series" = 4.17 ] || cycles=10
 payload=$(lab-image xen livepatch)
-
-patches() {
-	xen-livepatch list | awk '/APPLIED|CHECKED/ { print $1 }' | xargs
-}
 
 free_pages() {
 	xl debug-keys H
@@ -35,8 +31,7 @@ refuses "a payload for another build is refused" 'not a live patch for this Xen'
 	xenprof sampler load other.livepatch
 check "and Xen itself refuses it" sh -c '! xen-livepatch upload other other.livepatch'
 
-mkdir -p /var/lib/xenprof
-cp "$payload" "/var/lib/xenprof/sampler-$(xenprof --version | awk '{ print $NF }')-$id.livepatch"
+install_payload
 for source in counters timer; do
 	file=$source.xp
 	check "record loads the payload by itself ($source)" xenprof record -d 3 --source=$source -o $file
@@ -74,13 +69,23 @@ file=online.xp
 select_rows cpu --cpu=1
 between "a CPU that comes online is sampled" "$(samples true)" 10 1e9
 
-xenprof record --no-stacks -o killed.xp 2>/dev/null &
-await 30 xenprof status
-kill -9 $!
-wait $! 2>/dev/null
-same "kill -9 leaves the payload" "$(patches)" xenprof-session
-check "the next session starts" record -d 1 -o next.xp
-same "and takes it out" "$(patches)" ''
+has_patches() {
+	[ "$(patches)" = "$1" ]
+}
+
+# kill_session: kill -9 all of a session's processes that go by our name.
+kill_session() {
+	xenprof start -q --no-stacks -o killed.xp
+	same "a session has its payload" "$(patches)" xenprof-session
+	grep -l xenprof /proc/[0-9]*/comm | cut -d / -f 3 | xargs kill -9
+}
+
+kill_session
+check "after kill -9 the payload goes by itself" await 10 has_patches ''
+kill_session
+check "or the next session starts at once" record -d 1 -o next.xp
+check "and takes it out" await 10 has_patches ''
+check "no guard is left" await 10 sh -c '! grep -q sampler-guard /proc/[0-9]*/comm'
 
 check "load keeps the payload" xenprof sampler load
 refuses "and will not load a second" 'already has' xenprof sampler load
@@ -103,11 +108,7 @@ same "$cycles cycles of load, sample and unload under load" "$failed failed, pat
 between "leave Xen's free pages as they were" $(($(free_pages) - before)) 0 0
 
 xl destroy busy
-before=$(nmis)
-taskset 1 timeout 3 sh -c 'while :; do :; done' 2>/dev/null &
-taskset 2 timeout 3 sh -c 'while :; do :; done' 2>/dev/null
-wait $! 2>/dev/null
-between "the watchdog still ticks" $(($(nmis) - before)) 2 100
+check "each CPU's watchdog still ticks" watchdog_is_alive
 
 # shellcheck source=tests/lab/checks/packages.sh
 [ "$series" != 4.17 ] || . /checks/packages.sh

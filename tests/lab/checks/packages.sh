@@ -26,8 +26,7 @@ check "and its completion" test -s /usr/share/bash-completion/completions/xenpro
 refuses "with no Xen image in /boot, sampler build asks for the source" 'no Debian image' xenprof sampler build
 check "the DKMS package has the driver" sh -c 'dpkg-deb -c /tmp/xenprof-dkms_*.deb | grep linux-driver/Kbuild'
 
-cp /tmp/sampler.livepatch \
-	"/var/lib/xenprof/sampler-$(xenprof --version | awk '{ print $NF }')-$(xl info build_id).livepatch"
+install_payload /tmp/sampler.livepatch
 lab-exec web 'planted ratio 20 >/dev/console 2>&1 &'
 check "record runs" xenprof record -d 5 --active-domains=web
 check "systemd stops the agent cleanly" lab-exec web 'timeout 60 systemctl stop xenprof-agent && ! systemctl is-failed xenprof-agent'

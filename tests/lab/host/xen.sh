@@ -81,18 +81,48 @@ build_payload() {
 		--build-id "$(build_id "$stock/xen-syms")" --source "$source/src" --config "$stock/config" "$@"
 }
 
+# With the compiler's own view of each file, for tests/sampler-static.
+build_sampler() {
+	mkdir gimple
+	EXTRA_CFLAGS_XEN_CORE="-fdump-tree-optimized -dumpdir $PWD/gimple/" build_payload "$@"
+	find gimple -type f \( -name 'check-*' -o -name 'asm-*' \) -delete
+}
+
 # The sampler as a live patch for Debian's binary.
 payload_piece() {
 	local stock
 
 	stock=$(xen_piece "$1" stock)
-	piece "payload-$1" "$stock $(digest_files hypervisor-patch abi)" build_payload "$1" "$stock"
+	piece "payload-$1" "$stock $(digest_files hypervisor-patch abi)" build_sampler "$1" "$stock"
 }
 
-floor_piece() {
+# instead_piece NAME FILE: a live patch for Debian's 4.17, of one C file in place of the sampler.
+instead_piece() {
 	local stock
 
 	stock=$(xen_piece 4.17 stock)
-	piece floor "$stock $(digest_files hypervisor-patch/live tests/bench/floor.c)" \
-		build_payload 4.17 "$stock" --instead "$ROOT/tests/bench/floor.c"
+	piece "$1" "$stock $(digest_files hypervisor-patch/live/{build,notes.c} hypervisor-patch/compat.h "$2")" \
+		build_payload 4.17 "$stock" --instead "$ROOT/$2"
+}
+
+# Each line of the list is NAME|HEADER|THE LINE TO ADD A FIELD BEFORE|ITS BYTES|THE REFUSAL.
+build_misfits() {
+	local name header line bytes source
+
+	source=$(xen_source_piece 4.17)
+	cp "$LAB/extra-fields.txt" .
+	while IFS='|' read -r name header line bytes _; do
+		cp -al "$source/src" src
+		sed -i "/$line/i char vendors_field[$bytes];" "src/xen/$header"
+		build_payload 4.17 "$1" --source src --output "$PWD/$name.livepatch" </dev/null
+		rm -r src
+	done <extra-fields.txt
+}
+
+# The sampler for Debian's 4.17, built from sources that each have one field more.
+misfits_piece() {
+	local stock
+
+	stock=$(xen_piece 4.17 stock)
+	piece misfits "$stock $(digest_files hypervisor-patch abi tests/lab/extra-fields.txt)" build_misfits "$stock"
 }

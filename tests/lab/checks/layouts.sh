@@ -1,0 +1,21 @@
+# shellcheck shell=sh
+# lab-more: --xen stock --need 'payload misfits probe'
+# The live patch beside what vendors do: add fields to Xen's structures, and ship patches of their own.
+# shellcheck source=tests/lab/checks/lib.sh
+. /checks/lib.sh
+
+lab-guest web --type pvh -- "$urandom_loop"
+while IFS='|' read -r name _ _ _ refusal; do
+	install_payload "/lab/misfits/$name.livepatch"
+	refuses "a field added before $name is refused as $refusal" "running Xen's in $refusal" \
+		xenprof record -d 1 </dev/null
+done </lab/misfits/extra-fields.txt
+same "none of them stays" "$(patches)" ''
+
+install_payload
+check "the right payload is taken" xenprof sampler load
+check "and lets a vendor's patch replace it" apply_probe replace
+check "after which it can be discarded" xenprof sampler unload
+check "a session runs on top of the vendor's patch" xenprof record -d 1
+same "and leaves that in place" "$(patches)" probe
+finish
