@@ -14,7 +14,7 @@
 // Nothing is drained while a guest's memory is searched.
 #define SEARCH_NS_PER_TICK (50 * XP_NS_PER_MS)
 #define PAUSE_PER_FRUITLESS_SEARCH 200 // times its length, once the guest has had time to boot
-#define RESOLVER_NO_IMAGE "no image: give one with --passive-images=%s=FILE, here or to `report`"
+#define NO_IMAGE "no image: give one with --passive-images=DOMAIN=FILE, here or to `report`"
 
 struct xp_kernels {
 	struct xp_parts *parts;
@@ -47,7 +47,7 @@ static void bind(struct xp_kernels *kernels, struct xp_live_domain *domain)
 
 	if (!image) {
 		if (domain->info.mode == XP_DOMAIN_PASSIVE)
-			xp_domain_note(parts->writer, domain, RESOLVER_NO_IMAGE, domain->info.name);
+			xp_domain_note(parts->writer, domain, NO_IMAGE);
 		return;
 	}
 	struct xp_error *error = xp_resolvers_bind(kernels->resolvers, domain, image);

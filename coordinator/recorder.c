@@ -250,7 +250,8 @@ static struct xp_site coarse_site_of(struct xp_recorder *recorder, const struct 
 {
 	struct xp_site site = bare_site(taken, naming);
 
-	if (detail == XP_DETAIL_FUNCTIONS) {
+	// An interrupt that comes while the guest runs is not its doing.
+	if (detail == XP_DETAIL_FUNCTIONS || !XENPROF_CAUSE_IS_DOMAINS(site.cause.kind)) {
 		site.stack = taken->xen_depth ? xen_function(recorder, taken->xen_addresses[0])
 		                              : naming->stack;
 		site.guest_end = cut_short(site.guest_end);

@@ -484,6 +484,7 @@ static struct xp_error *finish(struct xp_session *session)
 
 	report_missing_agents(session, 0);
 	await_names(session);
+	xp_status_report_detail(parts);
 	xp_parts_fail(parts, xp_recorder_flush(session->router.recorder));
 	xp_parts_fail(parts, xp_writer_finish(parts->writer));
 	return XP_TAKE(parts->failure);

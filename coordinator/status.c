@@ -68,14 +68,17 @@ void xp_status_report_detail(const struct xp_parts *parts)
 	for (size_t i = 0; i < parts->domains->living.count; i++) {
 		struct xp_live_domain *domain = parts->domains->living.items[i];
 		const enum xp_detail detail = xp_writer_detail(parts->writer, domain->info.id);
+		const bool is_news = detail > domain->visit.told_detail;
 
-		if (detail <= domain->visit.told_detail)
-			continue;
-		domain->visit.told_detail = detail;
-		xp_domain_note(parts->writer, domain,
-		               "it used up its share of the recording, so later samples %s",
-		               effects[detail]);
-		xp_say("%s: %s", domain->info.name, domain->info.note);
+		if (is_news)
+			domain->visit.told_detail = detail;
+		// Each time, since an agent that comes or goes changes the note.
+		if (domain->visit.told_detail)
+			xp_domain_note(parts->writer, domain,
+			               "it used up its share of the recording, so later samples %s",
+			               effects[domain->visit.told_detail]);
+		if (is_news)
+			xp_say("%s: %s", domain->info.name, domain->info.note);
 	}
 }
 

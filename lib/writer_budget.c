@@ -43,16 +43,20 @@ enum xp_detail xp_budget_detail(const struct xp_budget *budget, uint32_t account
 	                                                              : XP_DETAIL_NONE;
 }
 
+static bool is_alike(const struct xp_budget_charge *a, const struct xp_budget_charge *b)
+{
+	return a->epoch == b->epoch && a->detail == b->detail;
+}
+
 void xp_budget_charge(struct xp_budget *budget, uint32_t account, uint32_t epoch, uint64_t bytes)
 {
 	struct xp_budget_account *owner = &budget->accounts.items[account];
 	const struct xp_budget_charge charge = { .epoch = epoch,
 		                                 .account = account,
 		                                 .detail = xp_budget_detail(budget, account) };
-	const struct xp_budget_charge *last =
-		owner->last_charge ? &budget->charges.items[owner->last_charge - 1] : NULL;
 
-	if (!last || last->epoch != epoch || last->detail != charge.detail) {
+	if (!owner->last_charge ||
+	    !is_alike(&budget->charges.items[owner->last_charge - 1], &charge)) {
 		XP_PUSH(&budget->charges, charge);
 		owner->last_charge = budget->charges.count;
 	}

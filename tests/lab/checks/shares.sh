@@ -1,24 +1,24 @@
 # shellcheck shell=sh disable=SC2016,SC2317
-# lab-more: --timeout 600
+# lab-more: --timeout 300
 # An agent that defines new names without end spoils only its own, at the recording's real limit.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
 cd /share || exit
 
-lab-guest bad -- "bad-agent hoard & $urandom_loop"
+lab-guest bad -- "while :; do bad-agent hoard; done & $urandom_loop"
 await_agent bad
-xenprof start --no-stacks -F 2000 --active-domains=bad -o shares.xp
+xenprof start --no-stacks -F 1000 --active-domains=bad -o shares.xp
 says() {
 	sleep 2
 	xenprof status 2>&1 | grep "$1"
 }
-check "a guest uses up its share" await 300 says "bad: it used up its share.*no names"
+check "a guest uses up its share" await 150 says "bad: it used up its share.*no names"
 first=$(xl domid bad)
 xl reboot bad
 rebooted() {
 	says " bad .*agent connected" | grep -v "^ *$first "
 }
-check "and reboots" await 100 rebooted
+check "and reboots" await 60 rebooted
 timeout 4 sh -c "$urandom_loop"
 xenprof stop 2>said
 cat said
