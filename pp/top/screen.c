@@ -105,8 +105,10 @@ static struct xp_error *interact(struct xp_view *view, const char *recording, in
 	for (enum outcome next = RELOAD; next != QUIT;) {
 		struct pollfd fds[] = { { STDIN_FILENO, POLLIN, 0 }, { lifeline, POLLIN, 0 } };
 
-		if (next == RELOAD)
+		if (next == RELOAD || (view->columns != COLS && !paused)) {
+			view->columns = COLS;
 			XP_TRY(xp_view_load(view, recording));
+		}
 		draw(view, paused);
 
 		int key = getch();

@@ -13,10 +13,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "pp/confine.h"
 #include "pp/delegate.h"
 #include "pp/top/screen.h"
 
 #define MAX_MESSAGE_BYTES (1 << 20)
+
+struct screen {
+	const char *path;
+	int lifeline;
+};
 
 static pid_t session;
 
@@ -33,6 +39,19 @@ static void end_with_parent(gpointer unused)
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
+static struct xp_error *run_screen(void *context)
+{
+	const struct screen *screen = context;
+
+	return xp_screen_run(screen->path, screen->lifeline);
+}
+
+static struct xp_error *show(const char *path, int lifeline)
+{
+	return xp_run_confined(path, lifeline, run_screen,
+	                       &(struct screen){ .path = path, .lifeline = lifeline });
+}
+
 static struct xp_error *watch(const char *path)
 {
 	XP_AUTO_CLOSE int lifeline = pidfd_open(session, 0);
@@ -43,7 +62,7 @@ static struct xp_error *watch(const char *path)
 	while (access(path, F_OK))
 		if (poll(&(struct pollfd){ lifeline, POLLIN, 0 }, 1, 100) > 0)
 			return NULL;
-	return xp_screen_run(path, lifeline);
+	return show(path, lifeline);
 }
 
 static bool has_option(const char **arguments, const char *option)
@@ -103,7 +122,7 @@ struct xp_error *xp_top(int argc, const char **argv)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "top needs a terminal"),
 		                       "use `xenprof record` and `xenprof report`");
 	if (argc == 2 && argv[1][0] != '-')
-		return xp_screen_run(argv[1], -1);
+		return show(argv[1], -1);
 
 	g_autofree char *directory = g_dir_make_tmp("xenprof-top.XXXXXX", NULL);
 

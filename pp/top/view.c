@@ -4,13 +4,16 @@
 
 #include <glib.h>
 #include <inttypes.h>
+#include <math.h>
 
+#include "pp/domain_tables.h"
 #include "pp/rows.h"
 #include "pp/selection.h"
 
 #define WINDOW_NS (5 * XP_NS_PER_S)
 #define MAX_ROWS 1000
-#define BAR_CELLS 20
+#define MAX_BAR_CELLS 20
+#define MIN_NAME_CELLS 14
 
 static const char *const level_keys[] = { "domain", "process", "symbol,layer,image" };
 
@@ -36,61 +39,178 @@ static void clear_rows(struct xp_view *view)
 	free(XP_TAKE(view->heading));
 }
 
-/** @shares are of one CPU, by layer. */
-static char *layered_text(const double *shares, double total, double whole, const char *label)
+/** A domain's or a process's row. */
+struct sums {
+	const char *label;
+	double layers[XP_NR_LAYERS];  // in percent of one CPU
+	const struct xp_times *times; // of a guest's vCPUs, or NULL
+};
+
+struct layout {
+	unsigned int states; // a bit for each that has a column
+	bool sees_xen;
+	int bar_cells;
+	double whole; // of all rows
+};
+
+static double total_of(const struct sums *sums)
+{
+	double total = 0;
+
+	for (size_t layer = 0; layer < XP_NR_LAYERS; layer++)
+		total += sums->layers[layer];
+	return total;
+}
+
+static void add_figure(GString *text, int width, double value)
+{
+	if (isnan(value))
+		g_string_append_printf(text, " %*s", width, "?");
+	else
+		g_string_append_printf(text, " %*.1f", width, value);
+}
+
+static char *layered_text(const struct layout *layout, const struct sums *sums)
 {
 	static const char marks[] = {
 		[XP_LAYER_XEN] = 'x',  [XP_LAYER_KERNEL] = 'k', [XP_LAYER_USER] = 'u',
 		[XP_LAYER_IDLE] = '.', [XP_LAYER_LOST] = '?',   [XP_LAYER_UNOBSERVED] = '?'
 	};
-	char bar[BAR_CELLS + 1] = "";
+	const double *layers = sums->layers;
+	GString *text = g_string_new(NULL);
+	char bar[MAX_BAR_CELLS + 1] = "";
 	double filled = 0;
 
+	add_figure(text, 6, total_of(sums));
+	add_figure(text, 6, layout->sees_xen || layers[XP_LAYER_XEN] ? layers[XP_LAYER_XEN] : NAN);
+	for (size_t layer = XP_LAYER_KERNEL; layer <= XP_LAYER_IDLE; layer++)
+		add_figure(text, 6, layers[layer]);
+	add_figure(text, 6, layers[XP_LAYER_LOST] + layers[XP_LAYER_UNOBSERVED]);
+	for (enum xp_vcpu_state state = 0; state < XP_NR_STATES; state++) {
+		if (!(layout->states & XP_STATE_BIT(state)))
+			continue;
+		if (sums->times)
+			add_figure(text, 5,
+			           100 * xp_time_in(sums->times, state) /
+			                   xp_time_existed(sums->times));
+		else
+			g_string_append_printf(text, " %5s", "-");
+	}
 	for (int layer = 0, cell = 0; layer < XP_NR_LAYERS; layer++)
-		for (filled += shares[layer];
-		     cell < BAR_CELLS && cell + 0.5 < filled / whole * BAR_CELLS;)
+		for (filled += layers[layer];
+		     cell < layout->bar_cells &&
+		     cell + 0.5 < filled / layout->whole * layout->bar_cells;)
 			bar[cell++] = marks[layer];
-	return xp_format("%7.1f %7.1f %7.1f %7.1f %7.1f  %-*s  %s", total, shares[XP_LAYER_XEN],
-	                 shares[XP_LAYER_KERNEL], shares[XP_LAYER_USER], shares[XP_LAYER_IDLE],
-	                 BAR_CELLS, bar, *label ? label : "(no process)");
+	g_string_append_printf(text, " %-*s %s", layout->bar_cells, bar,
+	                       *sums->label ? sums->label : "(no process)");
+	return g_string_free(text, false);
 }
 
-static void add_rows(struct xp_view *view, struct xp_profile *profile, const struct xp_rows *rows,
-                     double scale)
+static void lay_out(struct xp_view *view, struct layout *layout)
 {
-	const struct xp_key *key = rows->keys.items[0];
-	g_autoptr(GHashTable) by_label =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-	double whole = 0;
+	static const char *const names[XP_NR_STATES] = { "run%", "wait%", "blkd%", "offl%",
+		                                         "unkn%" };
+	GString *heading = g_string_new("  total    xen kernel   user   idle unseen");
 
-	for (size_t i = 0; view->level != XP_VIEW_FUNCTIONS && i < profile->entries.count; i++) {
-		const struct xp_entry *entry = &profile->entries.items[i];
-		const char *label = key->of(profile, entry);
-		double *shares = g_hash_table_lookup(by_label, label);
+	for (enum xp_vcpu_state state = 0; state < XP_NR_STATES; state++)
+		if (layout->states & XP_STATE_BIT(state))
+			g_string_append_printf(heading, " %5s", names[state]);
+	layout->bar_cells =
+		CLAMP(view->columns - (int)heading->len - MIN_NAME_CELLS, 0, MAX_BAR_CELLS);
+	g_string_append_printf(heading, " %*s %s", layout->bar_cells, "", level_keys[view->level]);
+	view->heading = g_string_free(heading, false);
+}
 
-		if (!shares)
-			g_hash_table_insert(by_label, g_strdup(label),
-			                    shares = g_new0(double, XP_NR_LAYERS));
-		shares[entry->layer] += entry->amount.value * scale;
-		whole += entry->amount.value * scale;
+static struct sums *sums_for(GHashTable *by_label, const char *label)
+{
+	struct sums *sums = g_hash_table_lookup(by_label, label);
+
+	if (!sums) {
+		sums = g_new0(struct sums, 1);
+		sums->label = label;
+		g_hash_table_insert(by_label, (void *)label, sums);
 	}
+	return sums;
+}
+
+static int compare_sums(const void *left, const void *right)
+{
+	const struct sums *a = left, *b = right;
+
+	return XP_ORDER(total_of(b), total_of(a)) ?: strcmp(a->label, b->label);
+}
+
+static void add_layered_rows(struct xp_view *view, struct xp_profile *profile, double scale)
+{
+	const struct xp_key *key = xp_key_named(level_keys[view->level]);
+	g_autoptr(GHashTable) by_label = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	struct layout layout = {
+		.states = view->level == XP_VIEW_DOMAINS ? xp_known_states(profile) : 0,
+		.sees_xen = xp_profile_sees_xen(profile),
+	};
+
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		const struct xp_entry *entry = &profile->entries.items[i];
+
+		sums_for(by_label, key->of(profile, entry))->layers[entry->layer] +=
+			entry->amount.value * scale;
+		layout.whole += entry->amount.value * scale;
+	}
+	// A guest that is paused has no entry, and should still be seen.
+	for (uint32_t i = 1; layout.states && i < profile->recording->domains.count; i++) {
+		const struct xp_domain_totals *domain = &profile->domains[i];
+
+		if (i != profile->host && (xp_time_existed(&domain->times) > 0 ||
+		                           g_hash_table_contains(by_label, domain->label)))
+			sums_for(by_label, domain->label)->times = &domain->times;
+	}
+	lay_out(view, &layout);
+	g_autoptr(GList) rows = g_list_sort(g_hash_table_get_values(by_label), compare_sums);
+
+	for (const GList *row = rows; row && view->rows.count < MAX_ROWS; row = row->next) {
+		const struct sums *sums = row->data;
+
+		XP_PUSH(&view->rows, (struct xp_view_row){ .label = xp_format("%s", sums->label),
+		                                           .text = layered_text(&layout, sums) });
+	}
+}
+
+static void add_function_rows(struct xp_view *view, struct xp_profile *profile,
+                              const struct xp_keys *keys, double scale)
+{
+	XP_AUTO(xp_rows) rows = xp_rows_group(profile, keys);
+
+	view->heading = xp_format("%7s  %-10s  %-24s  %s", "total", "layer", "image", "function");
 	for (size_t i = 0; i < XP_MIN(rows->rows.count, MAX_ROWS); i++) {
 		const char *const *labels = rows->rows.items[i].labels;
-		const double total = rows->rows.items[i].amount.value * scale;
+		g_autofree char *image = g_path_get_basename(*labels[2] ? labels[2] : "-");
 		struct xp_view_row *row = XP_EXTEND(&view->rows, 1);
 
-		if (view->level == XP_VIEW_FUNCTIONS) {
-			g_autofree char *image = g_path_get_basename(*labels[2] ? labels[2] : "-");
-
-			row->label = xp_format("%s\t%s\t%s", labels[0], labels[1], labels[2]);
-			row->text = xp_format("%7.1f  %-10s  %-24s  %s", total, labels[1], image,
-			                      labels[0]);
-		} else {
-			row->label = xp_format("%s", labels[0]);
-			row->text = layered_text(g_hash_table_lookup(by_label, labels[0]), total,
-			                         whole, labels[0]);
-		}
+		row->label = xp_format("%s\t%s\t%s", labels[0], labels[1], labels[2]);
+		row->text = xp_format("%7.1f  %-10s  %-24s  %s",
+		                      rows->rows.items[i].amount.value * scale, labels[1], image,
+		                      labels[0]);
 	}
+}
+
+static char *describe(const struct xp_profile *profile, bool is_in_cpus)
+{
+	const struct xp_session_info *session = &profile->recording->session;
+	GString *title = g_string_new(session->host);
+
+	g_string_append_printf(title, "%s%s ", title->len ? ": " : "",
+	                       profile->scope.has_range ? "the last" : "all");
+	if (xp_has_times(profile))
+		g_string_append_printf(title, "%.1f s",
+		                       (double)xp_profile_duration_ns(profile) / XP_NS_PER_S);
+	else
+		g_string_append(title, "samples");
+	g_string_append_printf(title, " by %s, in percent of %s; ", session->source,
+	                       is_in_cpus ? "one CPU" : session->events[0].name);
+	if (session->nr_cpus)
+		g_string_append_printf(title, "%u CPUs, ", session->nr_cpus);
+	g_string_append_printf(title, "%" PRIu64 " lost", profile->recording->totals.lost);
+	return g_string_free(title, false);
 }
 
 /** The window is placed by the last load's length, and placed again only if that was far out. */
@@ -129,26 +249,17 @@ struct xp_error *xp_view_load(struct xp_view *view, const char *recording)
 	XP_TRY(load_window(view, recording, &profile));
 	XP_TRY(xp_keys_parse(level_keys[view->level], &keys));
 
-	const struct xp_session_info *session = &profile->recording->session;
-	const uint64_t duration = xp_profile_duration_ns(profile);
-	const bool timed = xp_is_timed(profile, 0);
-	const double scale = timed ? 100.0 / XP_MAX(duration, 1) : xp_percent(profile, 0, 1);
+	const bool is_in_cpus = xp_is_timed(profile, 0) && xp_has_times(profile);
+	const double scale = is_in_cpus ? 100.0 / XP_MAX(xp_profile_duration_ns(profile), 1)
+	                                : xp_percent(profile, 0, 1);
 
 	xp_profile_filter(profile, is_first_event, view);
-	XP_AUTO(xp_rows) rows = xp_rows_group(profile, &keys);
-
 	clear_rows(view);
-	view->title = xp_format("%s: %s %.1f s by %s, in percent of %s; %u CPUs, %" PRIu64 " lost",
-	                        session->host, profile->scope.has_range ? "the last" : "all",
-	                        duration / 1e9, session->source,
-	                        timed ? "one CPU" : session->events[0].name, session->nr_cpus,
-	                        profile->recording->totals.lost);
-	view->heading =
-		view->level == XP_VIEW_FUNCTIONS
-			? xp_format("%7s  %-10s  %-24s  %s", "total", "layer", "image", "function")
-			: xp_format("%7s %7s %7s %7s %7s  %*s  %s", "total", "xen", "kernel",
-	                            "user", "idle", BAR_CELLS, "", level_keys[view->level]);
-	add_rows(view, profile, rows, scale);
+	view->title = describe(profile, is_in_cpus);
+	if (view->level == XP_VIEW_FUNCTIONS)
+		add_function_rows(view, profile, &keys, scale);
+	else
+		add_layered_rows(view, profile, scale);
 	return NULL;
 }
 

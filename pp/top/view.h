@@ -21,6 +21,7 @@ struct xp_view {
 	enum xp_view_level level;
 	char *path[XP_NR_VIEW_LEVELS]; // the label under the cursor at each level, or NULL
 	char *title, *heading;
+	int columns; // of the screen
 	uint64_t window_from_ns;
 	bool is_live; // the recording is still being written
 	XP_ARRAY(struct xp_view_row) rows;

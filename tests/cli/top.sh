@@ -28,6 +28,23 @@ terminal resize-window -x 100 -y 5
 shows "and the cursor passes both" ' c +last$' j j
 terminal kill-server
 
+example_recording capped capped
+start capped
+shows "a guest's states add up" '^ +50\.0 .* 50\.0 +0\.0 +30\.0 +20\.0 .* db$'
+shows "and one that is paused is shown" ' 0\.0 +0\.0 +0\.0 +100\.0 +sleeper$'
+terminal kill-server
+
+example_recording poll poll
+start poll
+shows "what polling cannot see is unknown" '^ +95\.0 +\? .* 95\.0 +5\.0 .* web$'
+shows "and is headed so" 'unseen +run% unkn% '
+terminal kill-server
+
+example_recording lossy lossy
+start lossy
+shows "lost time is in a column" '^ +93\.5 +12\.5 +7\.5 +25\.0 +1\.0 +47\.5 .* web$'
+terminal kill-server
+
 example_recording hostile hostile
 start hostile
 shows "a hostile name stays text" '</script>.*x1b\[31m'
