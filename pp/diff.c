@@ -10,6 +10,7 @@
 #include "pp/rows.h"
 #include "pp/selection.h"
 #include "pp/summary.h"
+#include "pp/warnings.h"
 
 #define DEFAULT_KEYS "domain,layer,symbol"
 #define FALSE_ALARM_RATE 0.01 // of a whole comparison, however many rows it has
@@ -54,6 +55,7 @@ struct comparison {
 	struct xp_intern ids;
 	XP_ARRAY(struct change) changes;
 	struct xp_amount totals[NR_SIDES];
+	double unobserved[NR_SIDES]; // in the same unit, and in no row
 };
 
 static void clear_comparison(struct comparison *comparison)
@@ -135,8 +137,9 @@ static struct xp_error *make_up_for_loss(struct xp_profile *profile)
 
 	if (!profile->recording->totals.lost)
 		return NULL;
-	XP_TRY(xp_selection_load(&(struct xp_selection){ .event = xp_selected.event },
-	                         profile->path, NULL, &whole));
+	XP_TRY(xp_selection_load(
+		&(struct xp_selection){ .event = xp_selected.event, .time = xp_selected.time },
+		profile->path, NULL, &whole));
 	const size_t count =
 		XP_MAX(whole->recording->domains.count, profile->recording->domains.count);
 	XP_AUTO_FREE double *all = xp_alloc(count, sizeof(*all));
@@ -159,6 +162,16 @@ static struct xp_error *make_up_for_loss(struct xp_profile *profile)
 	return NULL;
 }
 
+static double unobserved_in(const struct xp_profile *profile)
+{
+	double sum = 0;
+
+	for (size_t i = profile->entries.count; i-- && !profile->entries.items[i].site;)
+		if (profile->entries.items[i].layer == XP_LAYER_UNOBSERVED)
+			sum += profile->entries.items[i].amount.value;
+	return sum;
+}
+
 static struct xp_error *add_side(struct comparison *comparison, int side, const char *path)
 {
 	XP_TRY(xp_selection_load(&xp_selected, path, &comparison->keys,
@@ -171,14 +184,18 @@ static struct xp_error *add_side(struct comparison *comparison, int side, const 
 		                                    path),
 		                       "give --shares");
 	XP_TRY(make_up_for_loss(profile));
+	const double unobserved = unobserved_in(profile);
+
 	xp_profile_filter(profile, is_work, NULL);
 	xp_summary_warn(profile);
+	xp_warn_of_unnamed(profile);
 	XP_AUTO(xp_rows) rows = xp_rows_group(profile, &comparison->keys);
 	const double per_second = (double)XP_NS_PER_S / (xp_profile_duration_ns(profile) ?: 1);
 	const double scale = options.compares_shares ? xp_percent(profile, profile->event, 1)
 	                     : xp_is_timed(profile, profile->event) ? per_second / XP_NS_PER_MS
 	                                                            : per_second;
 
+	comparison->unobserved[side] = unobserved * scale;
 	for (size_t i = 0; i < rows->rows.count; i++) {
 		const struct xp_row *row = &rows->rows.items[i];
 		const struct xp_amount amount = { row->amount.value * scale, row->amount.samples };
@@ -275,10 +292,13 @@ static void print_side(const struct comparison *comparison, int side, const char
 	XP_AUTO_FREE char *length =
 		xp_format("%.2f s", (double)xp_profile_duration_ns(profile) / XP_NS_PER_S);
 
-	printf("%s %.1f %s, in %s of %s\n",
+	printf("%s %.1f %s, in %s of %s",
 	       side == BEFORE ? "Before:" : "After: ", comparison->totals[side].value, unit,
 	       xp_has_times(profile) ? length : "an unknown time",
 	       xp_label(profile, profile->path));
+	if (comparison->unobserved[side])
+		printf("; %.1f more are unobserved, and in no row", comparison->unobserved[side]);
+	putchar('\n');
 }
 
 static void print_changes(const struct comparison *comparison, enum xp_format format,
@@ -293,10 +313,11 @@ static void print_changes(const struct comparison *comparison, enum xp_format fo
 	                                                      : "events per second";
 
 	if (format == XP_FORMAT_JSON)
-		printf("{\n\"unit\": \"%s\",\n\"before\": %.3f,\n\"after\": %.3f,\n\"changes\": "
-		       "%zu,\n\"rows\": ",
+		printf("{\n\"unit\": \"%s\",\n\"before\": %.3f,\n\"after\": %.3f,\n"
+		       "\"unobserved_before\": %.3f,\n\"unobserved_after\": %.3f,\n"
+		       "\"changes\": %zu,\n\"rows\": ",
 		       unit, comparison->totals[BEFORE].value, comparison->totals[AFTER].value,
-		       nr_real);
+		       comparison->unobserved[BEFORE], comparison->unobserved[AFTER], nr_real);
 	for (int side = 0; format == XP_FORMAT_TEXT && side < NR_SIDES; side++)
 		print_side(comparison, side, unit);
 	if (format == XP_FORMAT_TEXT)

@@ -157,18 +157,6 @@ void xp_output_drop(struct xp_output **pointer)
 	free(output);
 }
 
-struct xp_error *xp_redirect_output(const char *path, const char *input)
-{
-	if (!path || !strcmp(path, "-"))
-		return NULL;
-	XP_TRY(xp_check_distinct(path, input));
-	XP_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-
-	if (fd < 0 || fflush(stdout) || dup2(fd, STDOUT_FILENO) < 0)
-		return cannot_write(path);
-	return NULL;
-}
-
 struct xp_error *xp_output_failure(void)
 {
 	return xp_error_remedy(xp_error_os("cannot write the output"),

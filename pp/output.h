@@ -20,8 +20,6 @@ XP_RESULT xp_output_finish(struct xp_output *output);
 /** Give stdout back. If the output was not finished, an old file stays as it was. */
 void xp_output_drop(struct xp_output **output);
 
-/** Point stdout at @path, which is overwritten in place. Prefer xp_output_open(). */
-XP_RESULT xp_redirect_output(const char *path, const char *input);
 /** The error for a write that has just failed. */
 XP_RESULT xp_output_failure(void);
 /** Join @path to @directory, which no .. in it can leave, and make the directories on the way. */

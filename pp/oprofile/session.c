@@ -9,6 +9,7 @@
 #include "pp/match.h"
 #include "pp/selection.h"
 #include "pp/summary.h"
+#include "pp/warnings.h"
 
 #define MODULES_START 0xffffffffc0000000
 
@@ -199,8 +200,7 @@ static void count_periods(struct xp_profile *profile)
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		struct xp_entry *entry = &profile->entries.items[i];
 
-		entry->amount.value = entry->amount.samples *=
-			xp_entry_site(profile, entry)->weight;
+		entry->amount.value = entry->amount.samples *= xp_entry_weight(profile, entry);
 	}
 	xp_profile_filter(profile, is_sampled, NULL);
 }
@@ -240,8 +240,11 @@ struct xp_error *xp_op_load(const char *const *selectors, bool keeps_all_events,
 	filter_images(profile, all.excluded_images, false);
 	XP_TRY(require_samples(profile));
 	xp_summary_warn(profile);
+	xp_warn_of_unnamed(profile);
 	if (profile->recording->totals.lost)
 		xp_say("%" PRIu64 " samples were lost", profile->recording->totals.lost);
+	if (!strcmp(profile->recording->session.source, "poll"))
+		xp_say("polling cannot see Xen, whose time lies within the domains' samples");
 	*out = XP_TAKE(profile);
 	return NULL;
 }
@@ -289,8 +292,11 @@ void xp_op_print_header(const struct xp_profile *profile, const char *prefix)
 	const struct xp_session_info *session = &profile->recording->session;
 	const bool is_timer = !strcmp(session->source, "timer") || !strcmp(session->source, "poll");
 
-	printf("%sCPU: %s, speed %g MHz (estimated)\n", prefix,
-	       *session->cpu_model ? session->cpu_model : "unknown", session->cpu_khz / 1000.0);
+	printf("%sCPU: %s, speed ", prefix, *session->cpu_model ? session->cpu_model : "unknown");
+	if (session->cpu_khz)
+		printf("%g MHz (estimated)\n", session->cpu_khz / 1000.0);
+	else
+		puts("unknown");
 	if (is_timer)
 		printf("%sProfiling through timer interrupt\n", prefix);
 	for (uint32_t i = 0; !is_timer && i < session->nr_events; i++)

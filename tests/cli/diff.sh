@@ -3,7 +3,7 @@
 . tests/cli/common
 
 changes() {
-	xenprof diff "$@" -f json | jq -r '[.rows[] | "\(.verdict) \(.symbol)"] | join(", ")'
+	xenprof diff "$@" -f json 2>/dev/null | jq -r '[.rows[] | "\(.verdict) \(.symbol)"] | join(", ")'
 }
 
 example_recording before plain 8
@@ -16,6 +16,12 @@ same "loss is no change" "$(changes before lossy)" ""
 same "a planted regression" "$(changes before slower)" "more handle_input"
 same "and its size" "$(xenprof diff before slower -f json | jq '.rows[0].change')" 80
 same "an improvement" "$(changes slower before)" "less handle_input"
+
+example_recording stalled stalled 8
+same "a stall is no function's growth" "$(changes before stalled)" ""
+prints "and its time is owned up to" '^After: .*; 7[56]\.[0-9] more are unobserved' xenprof diff before stalled
+example_recording unanswered unanswered 8
+prints "so are samples without names" 'unanswered: .* 200 .*web|unanswered: .*web.* 200 ' xenprof diff before unanswered
 
 # draw SEED SAMPLES BUILD BOOST: random samples of 300 functions, with BOOST more of f7.
 draw() {
