@@ -219,27 +219,37 @@ static struct xp_scope scope_for(const struct xp_selection *selection, const str
 		             (needs_vcpus ? 0 : XP_OMIT_VCPUS) |
 		             (selection->will_replay ? 0 : XP_OMIT_REPLAY),
 		.splits_cpus = selection->cpu || xp_keys_find(keys, "cpu") >= 0,
+		.on_progress = selection->on_progress,
+		.context = selection->context,
 	};
 }
 
-struct xp_error *xp_selection_load(const struct xp_selection *selection, const char *path,
-                                   const struct xp_keys *keys, struct xp_profile **out)
+static const struct {
+	const char *key;
+	size_t offset;
+} filters[] = {
+#define FILTER(name)                                                                               \
+	{                                                                                          \
+		.key = #name, .offset = offsetof(struct xp_selection, name)                        \
+	}
+	FILTER(layer), FILTER(process), FILTER(thread), FILTER(pid), FILTER(tid),
+	FILTER(image), FILTER(symbol),  FILTER(vcpu),   FILTER(cpu),
+};
+
+static const char *list_for(const struct xp_selection *selection, size_t filter)
 {
-	const struct {
-		const char *key, *list;
-	} filters[] = {
-		{ "layer", selection->layer },   { "process", selection->process },
-		{ "thread", selection->thread }, { "pid", selection->pid },
-		{ "tid", selection->tid },       { "image", selection->image },
-		{ "symbol", selection->symbol }, { "vcpu", selection->vcpu },
-		{ "cpu", selection->cpu },
-	};
+	return *(char *const *)((const char *)selection + filters[filter].offset);
+}
+
+struct xp_error *xp_selection_load_unfiltered(const struct xp_selection *selection,
+                                              const char *path, const struct xp_keys *keys,
+                                              struct xp_profile **out)
+{
 	struct xp_scope scope = scope_for(selection, keys ?: &(struct xp_keys){ 0 });
 	XP_AUTO(xp_profile) profile = NULL;
 
 	for (size_t i = 0; i < XP_COUNT(filters); i++)
-		if (filters[i].list)
-			XP_TRY(check_list(xp_key_named(filters[i].key), filters[i].list));
+		XP_TRY(check_list(xp_key_named(filters[i].key), list_for(selection, i)));
 	if (selection->time)
 		XP_TRY(parse_time(selection->time, &scope));
 	XP_TRY(xp_profile_load(path ?: XP_DEFAULT_RECORDING, &scope, &selection->images, &profile));
@@ -257,13 +267,30 @@ struct xp_error *xp_selection_load(const struct xp_selection *selection, const c
 	if (selection->event || !keys || xp_keys_find(keys, "event") < 0)
 		XP_TRY(choose_event(profile, selection->event));
 	profile->is_filtered |= scope.has_range;
+	*out = XP_TAKE(profile);
+	return NULL;
+}
+
+struct xp_error *xp_selection_filter(const struct xp_selection *selection,
+                                     struct xp_profile *profile)
+{
 	if (selection->domain)
 		XP_TRY(filter_domains(profile, selection->domain, selection->picks_payers));
 	profile->vcpus = selection->vcpu;
 	for (size_t i = 0; i < XP_COUNT(filters); i++)
-		if (filters[i].list)
-			xp_profile_filter_by(profile, xp_key_named(filters[i].key), filters[i].list,
-			                     true);
+		if (list_for(selection, i))
+			xp_profile_filter_by(profile, xp_key_named(filters[i].key),
+			                     list_for(selection, i), true);
+	return NULL;
+}
+
+struct xp_error *xp_selection_load(const struct xp_selection *selection, const char *path,
+                                   const struct xp_keys *keys, struct xp_profile **out)
+{
+	XP_AUTO(xp_profile) profile = NULL;
+
+	XP_TRY(xp_selection_load_unfiltered(selection, path, keys, &profile));
+	XP_TRY(xp_selection_filter(selection, profile));
 	*out = XP_TAKE(profile);
 	return NULL;
 }

@@ -13,8 +13,10 @@ struct xp_selection {
 	char *event;
 	char *time; // FROM-TO in seconds; either may be left out
 	struct xp_image_options images;
-	bool picks_payers; // domains are chosen with the work that others did for them
-	bool will_replay;  // the caller needs xp_profile_replay()
+	bool picks_payers;             // domains are chosen with the work that others did for them
+	bool will_replay;              // the caller needs xp_profile_replay()
+	xp_progress_sink *on_progress; // as in struct xp_scope
+	void *context;
 };
 
 /** What xp_selection_options fills in. */
@@ -33,6 +35,11 @@ extern const struct poptOption xp_selection_options[];
  */
 XP_RESULT xp_selection_load(const struct xp_selection *selection, const char *path,
                             const struct xp_keys *keys, struct xp_profile **out);
+
+/** Its two halves: first only the time and the event are chosen, and then the rest. */
+XP_RESULT xp_selection_load_unfiltered(const struct xp_selection *selection, const char *path,
+                                       const struct xp_keys *keys, struct xp_profile **out);
+XP_RESULT xp_selection_filter(const struct xp_selection *selection, struct xp_profile *profile);
 
 /** An import of text with no time field has neither a length nor an order. */
 static inline bool xp_has_times(const struct xp_profile *profile)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // `xenprof export`.
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "pp/commands.h"
@@ -26,14 +27,15 @@ static const struct poptOption export_options[] = {
 static const struct format {
 	const char *name;
 	struct xp_error *(*write)(const struct xp_export *export);
-	bool has_unit, is_for_files, replays;
+	bool has_unit, is_for_files, replays, has_timeline;
 	const char *finest_key;
 } formats[] = {
-	{ "html", xp_export_html, .is_for_files = true, .replays = true, .finest_key = "symbol" },
+	{ "html", xp_export_html, .is_for_files = true, .has_timeline = true,
+	  .finest_key = "symbol" },
 	{ "folded", xp_export_folded, .has_unit = true, .finest_key = "symbol" },
 	{ "pprof", xp_export_pprof, .is_for_files = true, .finest_key = "vcpu" },
 	{ "speedscope", xp_export_speedscope, .has_unit = true, .is_for_files = true,
-	  .finest_key = "symbol" },
+	  .has_timeline = true, .finest_key = "symbol" },
 	{ "perf-script", xp_export_perf_script, .replays = true, .finest_key = "tid" },
 };
 
@@ -50,11 +52,56 @@ static struct xp_error *check_options(const struct format *format, bool is_in_ti
 	return NULL;
 }
 
+static char *describe_events(const struct xp_profile *profile)
+{
+	const struct xp_recording *recording = profile->recording;
+	GString *text = g_string_new(recording->session.events[profile->event].name);
+	const char *separator = "; left out: ";
+
+	for (uint32_t event = 0; event < recording->session.nr_events; event++) {
+		uint64_t samples = 0;
+
+		if (event == profile->event)
+			continue;
+		for (size_t i = 1; i < recording->domains.count; i++)
+			samples += profile->domains[i].samples[event];
+		g_string_append_printf(text, "%s%s (%" PRIu64 " sample%s)", separator,
+		                       recording->session.events[event].name, samples,
+		                       samples == 1 ? "" : "s");
+		separator = ", ";
+	}
+	return g_string_free(text, false);
+}
+
+GStrv xp_export_summary(const struct xp_export *export)
+{
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+	g_auto(GStrv) lines = xp_summary_lines(export->profile);
+	XP_AUTO_FREE char *events = xp_format("Event:    %s", export->events);
+
+	g_strv_builder_addv(builder, (const char **)lines);
+	// A lone event is in the line about the source.
+	if (export->profile->recording->session.nr_events > 1)
+		g_strv_builder_add(builder, events);
+	return g_strv_builder_end(builder);
+}
+
+static struct xp_error *load(const struct format *format, const char *path,
+                             struct xp_profile **profile, struct xp_timeline **timeline)
+{
+	const struct xp_keys keys = { .items = { xp_key_named(format->finest_key) }, .count = 1 };
+
+	xp_selected.will_replay = format->replays;
+	return format->has_timeline ? xp_timeline_load(&xp_selected, path, &keys, profile, timeline)
+	                            : xp_selection_load(&xp_selected, path, &keys, profile);
+}
+
 static struct xp_error *run_export(const char *const *operands)
 {
 	const bool is_in_time = options.unit && !strcmp(options.unit, "time");
 	const struct format *format = NULL;
 	XP_AUTO(xp_profile) profile = NULL;
+	XP_AUTO(xp_timeline) timeline = NULL;
 	XP_AUTO(xp_output) output = NULL;
 
 	for (size_t i = 0; options.format && i < XP_COUNT(formats); i++)
@@ -68,19 +115,24 @@ static struct xp_error *run_export(const char *const *operands)
 			xp_error_new(XP_ERR_USAGE, "unknown format '%s'", options.format),
 			"choose " FORMAT_NAMES);
 	XP_TRY(check_options(format, is_in_time));
-	xp_selected.will_replay = format->replays;
-	XP_TRY(xp_selection_load(&xp_selected, operands[0],
-	                         &(struct xp_keys){ { xp_key_named(format->finest_key) }, 1 },
-	                         &profile));
+	XP_TRY(load(format, operands[0], &profile, &timeline));
 	if (is_in_time && !xp_is_timed(profile, profile->event))
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_USAGE, "%s is no measure of time",
 		                     profile->recording->session.events[profile->event].name),
 			"leave out --unit");
 	xp_summary_warn(profile);
+	g_autofree char *events = describe_events(profile);
+
+	if (profile->recording->session.nr_events > 1)
+		xp_say("exporting %s; --event chooses", events);
 	XP_TRY(xp_images_check_distinct(profile->images, options.output));
 	XP_TRY(xp_output_open(options.output, profile->path, &output));
-	XP_TRY(format->write(&(struct xp_export){ profile, stdout, is_in_time }));
+	XP_TRY(format->write(&(struct xp_export){ .profile = profile,
+	                                          .timeline = timeline,
+	                                          .events = events,
+	                                          .out = stdout,
+	                                          .is_in_time = is_in_time }));
 	return xp_output_finish(output);
 }
 

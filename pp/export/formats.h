@@ -2,13 +2,16 @@
 // The formats that `xenprof export` writes. Each shows lost samples.
 #pragma once
 
+#include <glib.h>
 #include <math.h>
 #include <stdio.h>
 
-#include "pp/profile.h"
+#include "pp/export/timeline.h"
 
 struct xp_export {
 	struct xp_profile *profile;
+	struct xp_timeline *timeline; // for the formats that ask for one
+	const char *events;           // which one is held, and which are left out
 	FILE *out;
 	bool is_in_time; // for formats with one number to a stack: microseconds, not samples
 };
@@ -18,6 +21,9 @@ XP_RESULT xp_export_html(const struct xp_export *export);
 XP_RESULT xp_export_perf_script(const struct xp_export *export);
 XP_RESULT xp_export_pprof(const struct xp_export *export);
 XP_RESULT xp_export_speedscope(const struct xp_export *export);
+
+/** The lines of the report's header, and one about the events. */
+GStrv xp_export_summary(const struct xp_export *export);
 
 /** @value as an integer, even from a recording whose numbers make no sense. */
 static inline uint64_t xp_whole_number(double value)

@@ -4,7 +4,6 @@
 
 #include "pp/export/formats.h"
 #include "pp/labels.h"
-#include "pp/summary.h"
 #include "pp/tree.h"
 
 struct printer {
@@ -107,15 +106,15 @@ static void print_sample(struct printer *printer, const struct xp_sample *sample
 	        thread ? thread->pid : 0, thread ? thread->tid : 0, sample->cpu);
 	print_time(printer, sample->time_us);
 	fprintf(printer->out, "%10" PRIu64 " %s:\n",
-	        event->period * xp_entry_site(profile, entry)->weight, event->name);
+	        event->period * xp_entry_weight(profile, entry), event->name);
 	print_stack(printer, entry);
 	putc('\n', printer->out);
 }
 
-static void print_all(struct printer *printer)
+static void print_all(struct printer *printer, const struct xp_export *export)
 {
 	const struct xp_recording *recording = printer->profile->recording;
-	g_auto(GStrv) lines = xp_summary_lines(printer->profile);
+	g_auto(GStrv) lines = xp_export_summary(export);
 
 	for (char **line = lines; *line; line++)
 		fprintf(printer->out, "# %s\n", *line);
@@ -141,7 +140,7 @@ struct xp_error *xp_export_perf_script(const struct xp_export *export)
 	for (size_t end = 0; end < XENPROF_NR_ENDS; end++)
 		printer.cuts[end] = xp_cut_label(export->profile, end);
 	if (!error)
-		print_all(&printer);
+		print_all(&printer, export);
 	for (uint32_t id = 1; id <= nr_frames; id++)
 		free(frame_lines[id]);
 	free(printer.samples.items);

@@ -7,7 +7,6 @@
 #include "pp/export/formats.h"
 #include "pp/labels.h"
 #include "pp/output.h"
-#include "pp/summary.h"
 #include "pp/tree.h"
 #include "pprof.pb-c.h"
 
@@ -68,14 +67,14 @@ static int64_t string(struct stream *stream, const char *text)
 	return id - 1;
 }
 
-static void put_header(struct stream *stream)
+static void put_header(struct stream *stream, const struct xp_export *export)
 {
 	struct xp_profile *profile = stream->profile;
 	const struct xp_session_info *session = &profile->recording->session;
 	const struct xp_event *event = &session->events[profile->event];
 	Pprof__Measure count = PPROF__MEASURE__INIT, value = PPROF__MEASURE__INIT;
 	Pprof__Profile header = PPROF__PROFILE__INIT;
-	g_auto(GStrv) lines = xp_summary_lines(profile);
+	g_auto(GStrv) lines = xp_export_summary(export);
 
 	string(stream, "");
 	count.name = string(stream, "samples");
@@ -230,7 +229,7 @@ struct xp_error *xp_export_pprof(const struct xp_export *export)
 		                 .strings.key_size = sizeof(char *),
 		                 .images.key_size = sizeof(char *) };
 
-	put_header(&stream);
+	put_header(&stream, export);
 	for (uint32_t id = 1; id <= tree->functions.count; id++) {
 		const struct xp_function *function = xp_function_at(tree, id);
 

@@ -2,6 +2,7 @@
 // The flame graph. A frame's children are found only once it is wide enough to draw.
 
 const ROW = 18, MIN_WIDTH = 0.5, MATCH_COLOUR = "#d86fe0";
+const MARKS = /^\[([a-z_.]{3,}|trap:.*)\]$/i; // such as [idle], and unlike [a-f] or [01]
 const flame = { root: null, focus: null, rows: [], matches: null };
 const functionName = fn => profile.functions[fn][0];
 const withoutFile = name => name.slice(name.indexOf("#") + 1); // Xen's statics are FILE#NAME
@@ -58,7 +59,7 @@ function buildFlame(selection, isInverted, showsIdle) {
 	const value = new Float64Array(nodes.count), samples = new Float64Array(nodes.count);
 
 	for (let group = 0; group < groups.count; group++) {
-		if (!selection.value[group] || (groups.layer[group] === IDLE && !showsIdle))
+		if (!selection.value[group] || !groups.node[group] || (groups.layer[group] === IDLE && !showsIdle))
 			continue;
 		shown.push(group);
 		value[groups.node[group]] += selection.value[group];
@@ -85,20 +86,34 @@ function buildFlame(selection, isInverted, showsIdle) {
 	}
 }
 
+/**
+ * By function, whether it matches. Text that some name holds is only text, since as a pattern
+ * [hypercall mmu_update] would be any name with one of those letters.
+ */
+function findFunctions(text) {
+	const names = profile.functions.map(([name], fn) => fn ? name.toLowerCase() : "");
+	const literal = names.map(name => name.includes(text.toLowerCase()));
+	const isWord = part => part === text || part.includes(" ") || MARKS.test(part);
+
+	if (literal.includes(true))
+		return literal;
+	try {
+		const pattern = new RegExp(text.replace(/(?<!\\)\[[^\]\\]*\]/g,
+			part => isWord(part) ? `\\[${part.slice(1, -1)}\\]` : part), "i");
+
+		return names.map((name, fn) => fn > 0 && pattern.test(name));
+	} catch {
+		return literal; // half a pattern
+	}
+}
+
 /** Mark the functions that match, and return the value of the stacks that hold any. */
 function searchFlame(text) {
-	let matches = name => name.toLowerCase().includes(text.toLowerCase()), value = 0;
+	let value = 0;
 
-	flame.matches = null;
+	flame.matches = text ? findFunctions(text) : null;
 	if (!text)
 		return 0;
-	try {
-		const pattern = new RegExp(text, "i"), literally = matches;
-		matches = name => literally(name) || pattern.test(name);
-	} catch {
-		// Half a pattern, or a name such as operator(, is still worth finding as plain text.
-	}
-	flame.matches = profile.functions.map(([name], fn) => fn > 0 && matches(name));
 	const isCounted = new Uint8Array(nodes.count);
 
 	for (let node = 1; node < nodes.count; node++) {

@@ -50,6 +50,7 @@ d3.selectAll(".unit").text(`percent and ${isTimed ? "CPU ms" : profile.event}`);
 d3.select("#legend").selectAll("span").data([2, 1, XEN, IDLE]).join("span")
 	.text(layer => LAYERS[layer]).style("background", layer => COLOURS[layer]);
 
+byId("timeline").closest("section").hidden = profile.duration_ms === null;
 byId("search").oninput = showSearch;
 byId("inverted").onchange = byId("idle").onchange = showFlame;
 byId("reset-zoom").onclick = () => zoom(flame.root);

@@ -3,7 +3,10 @@
 
 const LAYERS = ["Xen", "kernel", "user", "idle", "lost", "unobserved"];
 const CHARGES = ["own", "Xen for it", "backends", "idle", "shared"];
-const [XEN, IDLE] = [0, 3];
+const STATES = ["running", "waiting", "blocked", "offline", "unknown"];
+const [XEN, IDLE, UNOBSERVED] = [0, 3, 5];
+// A domain has a series by slice for each state, and then these.
+const [WEIGHT, SAMPLED] = [5, 6];
 // By a function's kind: the layers, then a domain, a process, a cause and a cut.
 const COLOURS = ["#ef8f78", "#f2c75c", "#86bde4", "#dde1e5", "#c5a0d8", "#b4c4a8",
 	"#b6c0cb", "#d0d7de", "#f7c3b6", "#eceef0"];
@@ -11,7 +14,7 @@ const [DOMAIN, PROCESS, CUT] = [6, 7, 9];
 
 const profile = JSON.parse(document.getElementById("data").textContent);
 const isTimed = profile.ms !== null;
-const { nodes, groups, cells } = decodeNumbers(atob(profile.numbers));
+const { nodes, groups, cells, unsampled, series } = decodeNumbers(atob(profile.numbers));
 const domainName = domain => profile.domains[domain - 1]?.name ?? "Xen";
 
 function decodeNumbers(bytes) {
@@ -36,32 +39,50 @@ function decodeNumbers(bytes) {
 	};
 	const [U8, U32, F64] = [Uint8Array, Uint32Array, Float64Array];
 	const nodes = table(1, { parent: U32, fn: U32 });
-	const groups = table(0, { node: U32, domain: U32, payer: U32, layer: U8, charge: U8, samples: F64, value: F64 });
+	const groups = table(0, { node: U32, domain: U32, payer: U32, sampledIn: U32, layer: U8, charge: U8, samples: F64, value: F64 });
 	const cells = table(0, { group: U32, slice: U8, samples: F64 });
+	const signed = value => value % 2 ? (1 - value) / 2 : value / 2;
+	const bySlice = () => F64.from({ length: profile.slices }, () => signed(next()));
+	const unsampled = [], series = new Map();
 
+	for (let group; (group = next());)
+		unsampled.push({ group: group - 1, values: bySlice() });
+	for (let domain; (domain = next());)
+		series.set(domain, d3.range(SAMPLED + 1).map(bySlice));
 	nodes.parent = nodes.parent.map((distance, node) => node - distance);
-	return { nodes, groups, cells };
+	return { nodes, groups, cells, unsampled, series };
 }
 
-/** Each group's samples and value in the slices from `from` up to `to`. */
+/** Each group's samples and value, and each domain's sums, in the slices from `from` up to `to`. */
 function select(from, to) {
-	const fraction = (to - from) / profile.slices;
 	const samples = new Float64Array(groups.count), value = new Float64Array(groups.count);
-	let halted = -1, rest = 0;
+	const inRange = values => Math.max(0, d3.sum(values.subarray(from, to)));
+	const sums = new Map([...series].map(([domain, all]) => [domain, all.map(inRange)]));
+	// As with --time, a domain's samples share the time that it ran for in the range.
+	const scales = new Float64Array(profile.domains.length + 2).fill(1), unseen = new Map();
 
+	for (const [domain, sum] of sums) {
+		const worth = d3.sum(series.get(domain)[SAMPLED]) / d3.sum(series.get(domain)[WEIGHT]);
+
+		if (domain === profile.host_domain || !isTimed || !worth)
+			continue;
+		if (sum[WEIGHT])
+			scales[domain] = sum[SAMPLED] / sum[WEIGHT] / worth;
+		else
+			unseen.set(domain, sum[SAMPLED]);
+	}
 	for (let i = 0; i < cells.count; i++)
 		if (cells.slice[i] >= from && cells.slice[i] < to)
 			samples[cells.group[i]] += cells.samples[i];
-	for (let i = 0; i < groups.count; i++) {
-		value[i] = groups.value[i] * (groups.samples[i] ? samples[i] / groups.samples[i] : fraction);
-		rest += groups.value[i] * fraction - value[i];
-		if (!groups.samples[i] && groups.layer[i] === IDLE)
-			halted = i;
+	for (let i = 0; i < groups.count; i++)
+		if (samples[i])
+			value[i] = groups.value[i] * samples[i] / groups.samples[i] * scales[groups.sampledIn[i]];
+	for (const { group, values } of unsampled) {
+		const more = groups.layer[group] === UNOBSERVED && unseen.get(groups.domain[group]);
+
+		value[group] += inRange(values) + (more || 0);
 	}
-	// A halted CPU takes no samples, so the host is idle for whatever time the others leave.
-	if (halted >= 0)
-		value[halted] = Math.max(0, value[halted] + rest);
-	return { samples, value, total: d3.sum(value) };
+	return { samples, value, sums };
 }
 
 const formatPercent = (part, whole) => d3.format(".1%")(whole ? part / whole : 0);

@@ -1,21 +1,36 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The overview and the bill. Names only ever become text nodes.
 
-/** [domain, parts] pairs: the busiest first, and the host last. */
-function sumByDomain(selection, domains, parts, nrParts) {
+/** [domain, parts] pairs: the busiest first, and the host last. Domain 0 is none. */
+function sumByDomain(selection, domainOf, parts, nrParts) {
 	const sums = new Map();
 
-	profile.domains.forEach((domain, i) => {
-		if (domain.blocked_ms && !profile.filtered)
-			sums.set(i + 1, new Float64Array(nrParts));
-	});
+	// A guest that slept or was paused throughout should still be seen.
+	for (const [domain, sum] of selection.sums)
+		if (domain !== profile.host_domain && !profile.left_out.includes(domain) && existed(sum))
+			sums.set(domain, new Float64Array(nrParts));
 	for (let i = 0; i < groups.count; i++) {
-		if (!sums.has(domains[i]))
-			sums.set(domains[i], new Float64Array(nrParts));
-		sums.get(domains[i])[parts[i]] += selection.value[i];
+		const domain = selection.value[i] && domainOf(i);
+
+		if (!domain)
+			continue;
+		if (!sums.has(domain))
+			sums.set(domain, new Float64Array(nrParts));
+		sums.get(domain)[parts[i]] += selection.value[i];
 	}
 	const rank = ([domain, values]) => domain === profile.host_domain ? -1 : d3.sum(values);
 	return [...sums].sort((a, b) => rank(b) - rank(a));
+}
+
+const existed = sum => d3.sum(sum.slice(0, STATES.length));
+
+/** A state's share of the time that a domain's vCPUs existed. */
+function describeState(domain, sum, state) {
+	if (domain === profile.host_domain)
+		return "–";
+	if (!sum || !existed(sum) || profile.domains[domain - 1][STATES[state] + "_ms"] === null)
+		return "unknown";
+	return formatPercent(sum[state], existed(sum));
 }
 
 function addCell(row, value, total, colour) {
@@ -27,17 +42,20 @@ function addCell(row, value, total, colour) {
 	return cell.style("background", Object.assign(d3.rgb(colour), { opacity: 0.1 + 0.8 * Math.sqrt(value / total) }));
 }
 
-function drawTable(id, sums, total, names, colours, unseen, extra) {
-	const table = d3.select(id).text("");
+/** `unseen` is the part that the source cannot see, if any. */
+function drawTable(id, selection, { domainOf, parts, names, colours, unseen, states }) {
+	const sums = sumByDomain(selection, domainOf, parts, names.length);
+	const table = d3.select(id).text(""), total = d3.sum(sums, ([, values]) => d3.sum(values));
 	const shown = d3.range(names.length).filter(part =>
 		part === unseen || sums.some(([, values]) => values[part]));
+	const heading = table.append("tr");
 
-	table.append("tr").selectAll("th")
-		.data(["domain", ...shown.map(part => names[part]), "total", ...extra])
-		.join("th").text(name => name)
-		.attr("title", name => extra.includes(name) ? "Of its vCPUs' time, in the whole recording" : null);
+	for (const name of ["domain", ...shown.map(part => names[part]), "total"])
+		heading.append("th").text(name);
+	for (const state of states)
+		heading.append("th").text(STATES[state]).attr("title", "Of the time that its vCPUs existed");
 	for (const [domain, values] of sums) {
-		const row = table.append("tr"), info = profile.domains[domain - 1];
+		const row = table.append("tr");
 
 		row.append("td").text(domainName(domain)).attr("title", domainName(domain));
 		for (const part of shown) {
@@ -46,18 +64,26 @@ function drawTable(id, sums, total, names, colours, unseen, extra) {
 				cell.text("unobserved");
 		}
 		addCell(row, d3.sum(values), total, COLOURS[PROCESS]);
-		for (const state of extra) {
-			const all = domain !== profile.host_domain && info.running_ms + info.waiting_ms + info.blocked_ms;
-			row.append("td").text(all ? formatPercent(info[state + "_ms"], all) : "–");
-		}
+		for (const state of states)
+			row.append("td").text(describeState(domain, selection.sums.get(domain), state));
 	}
 }
 
 function drawTables(selection) {
-	const states = profile.domains.some(domain => domain.mode === "host") ? ["waiting", "blocked"] : [];
-
-	drawTable("#overview", sumByDomain(selection, groups.domain, groups.layer, LAYERS.length),
-		selection.total, LAYERS, COLOURS, profile.xen_observed ? -1 : XEN, states);
-	drawTable("#bill", sumByDomain(selection, groups.payer, groups.charge, CHARGES.length),
-		selection.total, CHARGES, [2, XEN, 1, IDLE, DOMAIN].map(kind => COLOURS[kind]), -1, []);
+	drawTable("#overview", selection, {
+		domainOf: group => groups.node[group] && groups.domain[group],
+		parts: groups.layer,
+		names: LAYERS,
+		colours: COLOURS,
+		unseen: profile.xen_observed ? null : XEN,
+		states: d3.range(STATES.length).filter(state => profile.known_states & 1 << state),
+	});
+	drawTable("#bill", selection, {
+		domainOf: group => groups.payer[group],
+		parts: groups.charge,
+		names: CHARGES,
+		colours: [2, XEN, 1, IDLE, DOMAIN].map(kind => COLOURS[kind]),
+		unseen: profile.xen_observed ? null : CHARGES.indexOf("Xen for it"),
+		states: [],
+	});
 }

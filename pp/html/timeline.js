@@ -33,7 +33,7 @@ function sumLanes() {
 	for (let i = 0; i < cells.count; i++) {
 		const group = cells.group[i], domain = groups.domain[group], layer = groups.layer[group];
 
-		if (layer >= IDLE)
+		if (layer >= IDLE || !groups.node[group])
 			continue;
 		if (!lanes.has(domain))
 			lanes.set(domain, new Float64Array(profile.slices * IDLE));
@@ -72,7 +72,7 @@ function drawLanes(context, x) {
 /** Draw it with `range` selected. `onSelect` gets each new range of slices, or null for all. */
 function drawTimeline(range, onSelect) {
 	const box = d3.select("#timeline"), width = Math.max(box.node().clientWidth, 3 * LANE.left);
-	const height = LANE.axis + lanes.length * (LANE.height + LANE.gap);
+	const height = LANE.axis + Math.max(lanes.length, 1) * (LANE.height + LANE.gap);
 	const x = d3.scaleLinear([0, profile.slices], [LANE.left, width - LANE.right]);
 	const seconds = x.copy().domain([profile.from_s, profile.from_s + profile.length_s]);
 	const svg = box.select("svg").text("").attr("width", width).attr("height", height);

@@ -304,7 +304,7 @@ struct xp_perf_layout xp_find_perf_layout(struct xp_span text)
 		counts[anchor] = XP_MAX(count_headings(text, anchor, false),
 		                        count_headings(text, anchor, true));
 	// Much text would pass for samples that have neither a time nor a frame.
-	if (!counts[XP_PERF_BY_TIME] && !has_frames(text, false))
+	if (!counts[XP_PERF_BY_TIME] && !has_frames(text, true) && !has_frames(text, false))
 		return layout;
 	if (counts[XP_PERF_BY_TIME])
 		layout.anchor = XP_PERF_BY_TIME;

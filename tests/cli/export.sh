@@ -28,6 +28,25 @@ same "perf-script comes back with the same samples and loss" "$(symbols back)" "
 check "perf-script is in order of time" sh -c \
 	'xenprof export lossy -f perf-script | grep -oE " [0-9]+\.[0-9]{6}:" | sort -nc'
 
+# speedscope FILE OPTION...: the innermost frame and the weight of each sample, in order.
+speedscope() {
+	xenprof export "$@" -f speedscope | jq -r '.shared.frames as $frames | .profiles[0] |
+		[.samples, .weights] | transpose[] | "\($frames[.[0][-1]].name) \(.[1])"'
+}
+printf 'app 1 %s: 1000000 cpu-clock: 10 %s (/bin/app)\n' 1.2 first 1.0 first 1.3 last 1.1 second | xenprof import - -o order 2>/dev/null
+same "speedscope is in order of time" "$(speedscope order | xargs)" "first 1 second 1 first 1 last 1"
+between "in time, it holds every microsecond" "$(speedscope lossy --unit=time | total)" 15999980 16000020
+between "and what starts half way comes half way" \
+	"$(speedscope lossy --unit=time | awk '/chacha_permute/ { print before; exit } { before += $NF }')" 7950000 8050000
+
+example_recording events events
+told='cycles; left out: cache-misses \(2000 samples\)'
+for format in html folded pprof speedscope perf-script; do
+	prints "$format says which event it leaves out" "$told" xenprof export events -f "$format" -o told
+	[ "$format" = folded ] || check "and so does its file" sh -c "zcat -f told | grep -aqE '$told'"
+done
+prints "or the other" 'cache-misses; left out: cycles' xenprof export events -f folded --event=cache-misses
+
 # shellcheck disable=SC2317 # check calls it
 is_text() {
 	"$@" >output && grep -q onerror output && iconv -f UTF-8 -t UTF-8 output >/dev/null &&
