@@ -225,7 +225,7 @@ struct xp_error *xp_export_html(const struct xp_export *export)
 
 	group_entries(&page, tree);
 	XP_TRY(xp_timeline_count(page.timeline, profile, CLAMP(slices, 1, MAX_SLICES),
-	                         page.group_of_entry));
+	                         page.group_of_entry, true));
 	put_numbers(&page, tree);
 	fputs(page_head, export->out);
 	print_data(&page, tree, export);

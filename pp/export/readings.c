@@ -2,21 +2,26 @@
 // Keeping the readings of Xen's accounting while a recording is read.
 #include "pp/export/readings.h"
 
+#include <glib.h>
 #include <math.h>
 
 #define MAX_READINGS 2048
+#define MIN_READINGS 4
+#define MAX_ROWS (1 << 20) // readings times domains
 
 static void thin(struct xp_readings *readings)
 {
 	struct xp_reading *list = readings->list.items;
+	size_t kept = 0;
 
-	for (size_t i = 0; i < MAX_READINGS / 2; i++) {
-		free(list[2 * i + 1].ns);
-		list[i] = list[2 * i];
+	for (size_t i = 0; i < readings->list.count; i++) {
+		if (i % 2)
+			free(list[i].ns);
+		else
+			list[kept++] = list[i];
 	}
-	readings->list.count = MAX_READINGS / 2;
-	readings->min_gap_ns =
-		(list[MAX_READINGS / 2 - 1].time_ns - list[0].time_ns) / (MAX_READINGS / 2);
+	readings->list.count = kept;
+	readings->min_gap_ns = (list[kept - 1].time_ns - list[0].time_ns) / kept;
 }
 
 /** Whether the last reading adds too little to keep, beside one at @now_ns. */
@@ -46,7 +51,8 @@ void xp_readings_take(void *context, const struct xp_recording *recording)
 		XP_PUSH(&readings->list, (struct xp_reading){ .time_ns = recording->start_ns });
 	while (readings->list.count && is_superseded(readings, reading.time_ns))
 		free(readings->list.items[--readings->list.count].ns);
-	if (readings->list.count == MAX_READINGS)
+	while (readings->list.count >=
+	       CLAMP(MAX_ROWS / reading.nr_domains, MIN_READINGS, MAX_READINGS))
 		thin(readings);
 	XP_PUSH(&readings->list, reading);
 }

@@ -213,18 +213,6 @@ static void share_states(const struct xp_series_builder *builder, struct sharing
 			unknown[slice] -= xp_series_of(timeline, sharing->domain, state)[slice];
 }
 
-static double unsampled_total(const struct xp_timeline *timeline, uint32_t domain,
-                              enum xp_layer layer)
-{
-	double total = 0;
-
-	for (size_t i = timeline->entries.count; i-- && !timeline->entries.items[i].site;)
-		if (timeline->entries.items[i].domain == domain &&
-		    timeline->entries.items[i].layer == layer)
-			total += timeline->entries.items[i].amount.value;
-	return total;
-}
-
 static void find_time_run(const struct xp_series_builder *builder, struct sharing *sharing)
 {
 	const struct xp_profile *profile = builder->profile;
@@ -240,7 +228,9 @@ static void find_time_run(const struct xp_series_builder *builder, struct sharin
 				recording->session.events[profile->event].period_ns;
 }
 
-static void share_domain(const struct xp_series_builder *builder, uint32_t domain)
+/** @unsampled is its time that has no samples, by layer. */
+static void share_domain(const struct xp_series_builder *builder, uint32_t domain,
+                         const double *unsampled)
 {
 	const struct xp_timeline *timeline = builder->timeline;
 	const struct xp_profile *profile = builder->profile;
@@ -262,10 +252,8 @@ static void share_domain(const struct xp_series_builder *builder, uint32_t domai
 
 	share_states(builder, &sharing);
 	find_time_run(builder, &sharing);
-	fit(lost, count, unsampled_total(timeline, domain, XP_LAYER_LOST),
-	    is_accounted ? ran : life);
-	fit(unobserved, count, unsampled_total(timeline, domain, XP_LAYER_UNOBSERVED),
-	    is_accounted ? ran : life);
+	fit(lost, count, unsampled[XP_LAYER_LOST], is_accounted ? ran : life);
+	fit(unobserved, count, unsampled[XP_LAYER_UNOBSERVED], is_accounted ? ran : life);
 	for (uint32_t slice = 0; is_accounted && slice < count; slice++)
 		sampled[slice] = fmax(0, ran[slice] - lost[slice] - unobserved[slice]);
 	fit(sampled, count, sampled_total, weight);
@@ -275,6 +263,13 @@ static void share_domain(const struct xp_series_builder *builder, uint32_t domai
 
 void xp_series_finish(struct xp_series_builder *builder)
 {
-	for (uint32_t domain = 1; domain < builder->profile->recording->domains.count; domain++)
-		share_domain(builder, domain);
+	const struct xp_timeline *timeline = builder->timeline;
+	const struct xp_entry *entries = timeline->entries.items;
+	const size_t nr_domains = builder->profile->recording->domains.count;
+	XP_AUTO_FREE double(*unsampled)[XP_NR_LAYERS] = xp_alloc(nr_domains, sizeof(*unsampled));
+
+	for (size_t i = timeline->entries.count; i-- && !entries[i].site;)
+		unsampled[entries[i].domain][entries[i].layer] += entries[i].amount.value;
+	for (uint32_t domain = 1; domain < nr_domains; domain++)
+		share_domain(builder, domain, unsampled[domain]);
 }

@@ -91,7 +91,8 @@ static struct xp_error *find_parts(struct parts *parts, const struct xp_export *
 			xp_amount_add(&sampled[node_of_entry[i]],
 			              timeline->entries.items[i].amount);
 	}
-	XP_TRY(xp_timeline_count(timeline, export->profile, MAX_SLICES, node_of_entry));
+	XP_TRY(xp_timeline_count(timeline, export->profile, MAX_SLICES, node_of_entry,
+	                         export->is_in_time));
 	for (uint32_t id = 1; id <= timeline->cells.count; id++) {
 		const struct xp_slice_cell *cell = xp_intern_key(&timeline->cells, id);
 		const struct xp_amount *all = &sampled[cell->group];

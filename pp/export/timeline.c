@@ -2,9 +2,12 @@
 // Counting a profile's samples in equal slices of time.
 #include "pp/export/timeline.h"
 
+#include <glib.h>
+
 #include "pp/export/series.h"
 
 #define BATCH_SAMPLES 1024
+#define MAX_SERIES_ROWS (1 << 19) // slices times domains
 
 struct counter {
 	struct xp_timeline *timeline;
@@ -144,17 +147,20 @@ static void count_sample(void *context, const struct xp_entry *entry,
 }
 
 struct xp_error *xp_timeline_count(struct xp_timeline *timeline, const struct xp_profile *profile,
-                                   uint32_t nr_slices, const uint32_t *group_of_entry)
+                                   uint32_t nr_slices, const uint32_t *group_of_entry,
+                                   bool needs_series)
 {
 	struct xp_profile unfiltered = *profile;
 
 	unfiltered.entries.items = timeline->entries.items;
 	unfiltered.entries.count = timeline->entries.count;
-	timeline->nr_slices = nr_slices;
+	timeline->nr_slices =
+		CLAMP(MAX_SERIES_ROWS / profile->recording->domains.count, 1, nr_slices);
 	timeline->start_ns = profile->recording->start_ns + profile->scope.from_ns;
 	timeline->duration_ns = xp_profile_duration_ns(profile) ?: 1;
 	timeline->cells.key_size = sizeof(struct xp_slice_cell);
-	XP_AUTO(xp_series_builder) series = xp_series_builder_new(timeline, profile);
+	XP_AUTO(xp_series_builder)
+	series = needs_series ? xp_series_builder_new(timeline, profile) : NULL;
 	struct counter counter = { .timeline = timeline,
 		                   .group_of_entry = group_of_entry,
 		                   .series = series };

@@ -42,9 +42,10 @@ XP_RESULT xp_timeline_load(const struct xp_selection *selection, const char *pat
                            struct xp_timeline **out);
 void xp_timeline_drop(struct xp_timeline **timeline);
 
-/** Count samples by slice and by @group_of_entry. Group 0 gets no cells. */
+/** Count samples by slice and by @group_of_entry. Group 0 gets no cells. Very many domains get
+ * fewer slices. */
 XP_RESULT xp_timeline_count(struct xp_timeline *timeline, const struct xp_profile *profile,
-                            uint32_t nr_slices, const uint32_t *group_of_entry);
+                            uint32_t nr_slices, const uint32_t *group_of_entry, bool needs_series);
 
 /** One of a domain's series, by slice. */
 static inline double *xp_series_of(const struct xp_timeline *timeline, uint32_t domain,

@@ -67,6 +67,8 @@ agrees "filters and ranges" 0.15 lossy '' --domain=db --domain=web,Xen --layer=x
 agrees "offline guests, and time that Xen counted for none" 0.15 capped ''
 # One range ends within the stall, where the page and the report estimate differently.
 agrees "a stall" 3 stalled ''
+example_recording long plain 2400
+agrees "more readings than are kept" 0.15 long ''
 agrees "polling" 0.15 poll '' --layer=xen,idle
 agrees "a real recording of format 1" 1 "$root/tests/data/version-1.xenprof" ''
 
