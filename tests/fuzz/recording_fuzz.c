@@ -28,12 +28,16 @@ static void reseal(uint8_t *bytes, size_t size)
 	}
 }
 
-static void exercise(struct xp_profile *profile, const struct xp_keys *keys)
+static void exercise(const struct xp_export *export, const struct xp_keys *keys, bool is_page)
 {
+	// A timeline is counted once.
 	struct xp_error *(*const exports[])(const struct xp_export *) = {
-		xp_export_folded, xp_export_html,       xp_export_perf_script,
-		xp_export_pprof,  xp_export_speedscope,
+		xp_export_folded,
+		xp_export_perf_script,
+		xp_export_pprof,
+		is_page ? xp_export_html : xp_export_speedscope,
 	};
+	struct xp_profile *profile = export->profile;
 	struct xp_table *tables[] = { xp_overview_table(profile), xp_bill_table(profile),
 		                      xp_waiting_table(profile),
 		                      xp_graph_table(profile, XP_FORMAT_CSV, 9) };
@@ -44,7 +48,7 @@ static void exercise(struct xp_profile *profile, const struct xp_keys *keys)
 		xp_table_drop(&tables[i]);
 	}
 	for (size_t i = 0; i < XP_COUNT(exports); i++) {
-		XP_AUTO(xp_error) error = exports[i](&(struct xp_export){ profile, stdout, false });
+		XP_AUTO(xp_error) error = exports[i](export);
 
 		assert(!error);
 	}
@@ -58,6 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct xp_selection selection = { .time = size % 3 ? NULL : (char *)"0-1.5",
 		                                .will_replay = true };
 	XP_AUTO(xp_profile) profile = NULL;
+	XP_AUTO(xp_timeline) timeline = NULL;
 	struct xp_keys keys;
 
 	reseal(bytes, size);
@@ -65,11 +70,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	    xp_keys_parse(size % 2 ? "domain,symbol,hypercall,exit,cpu" : "thread,bill,end,line",
 	                  &keys))
 		abort();
-	XP_AUTO(xp_error) error = xp_selection_load(&selection, path, &keys, &profile);
+	XP_AUTO(xp_error) error = xp_timeline_load(&selection, path, &keys, &profile, &timeline);
+	const struct xp_export export = { .profile = profile,
+		                          .timeline = timeline,
+		                          .events = "",
+		                          .out = stdout,
+		                          .is_in_time = size % 5 == 0 };
 
 	if (error)
 		assert(error->remedy);
 	else
-		exercise(profile, &keys);
+		exercise(&export, &keys, size % 7 < 4);
 	return 0;
 }
