@@ -107,12 +107,12 @@ static bool is_page_size(struct xp_span word)
 static bool starts_late_field(struct xp_span word)
 {
 	static const char *const labels[] = { "ilen:", "insn:", "IPC:", "=>" };
-	static const char *const branch_flags[] = { "/P/-/", "/M/-/", "/-/-/", "/P/X/", "/M/X/" };
+	static const char *const branch_flags[] = { "/P/-/", "/M/-/", "/-/-/", "/X/-/" };
 
 	for (size_t i = 0; i < XP_COUNT(labels); i++)
 		if (xp_span_equals(word, labels[i]))
 			return true;
-	for (size_t i = 0; i < XP_COUNT(branch_flags); i++)
+	for (size_t i = 0; memchr(word.start, '-', word.size) && i < XP_COUNT(branch_flags); i++)
 		if (memmem(word.start, word.size, branch_flags[i], strlen(branch_flags[i])))
 			return true;
 	return word.size == strlen("ABI:2") && xp_span_starts_with(word, "ABI:");

@@ -9,6 +9,7 @@
 
 #define XP_MAX_DECIMAL_DIGITS 19
 #define XP_MAX_HEX_DIGITS 16
+#define XP_CASE_BIT 0x20
 
 struct xp_span {
 	const char *start;
@@ -40,7 +41,7 @@ static inline struct xp_span xp_span_trim(struct xp_span text)
 static inline bool xp_span_starts_with(struct xp_span text, const char *prefix)
 {
 	return text.size >= strlen(prefix) &&
-	       g_ascii_tolower(*text.start) == g_ascii_tolower(*prefix) &&
+	       (*text.start | XP_CASE_BIT) == (*prefix | XP_CASE_BIT) &&
 	       !g_ascii_strncasecmp(text.start, prefix, strlen(prefix));
 }
 
@@ -81,7 +82,8 @@ static inline bool xp_span_number(struct xp_span text, int base, uint64_t *value
 {
 	*value = 0;
 	for (size_t i = 0; i < text.size; i++) {
-		const int digit = g_ascii_xdigit_value(text.start[i]);
+		const char c = text.start[i];
+		const int digit = g_ascii_isdigit(c) ? c - '0' : g_ascii_xdigit_value(c);
 
 		if (digit < 0 || digit >= base)
 			return false;
