@@ -128,6 +128,7 @@ struct sharing {
 	double *life;          // by slice: how long it existed
 	double *ran;           // by slice: its time, by the accounting or else by its samples
 	double per_weight;     // in the whole profile
+	double nr_vcpus;       // how many it has, if some of their time is unknown
 };
 
 static double life_in(const struct xp_series_builder *builder, const struct sharing *sharing,
@@ -136,7 +137,8 @@ static double life_in(const struct xp_series_builder *builder, const struct shar
 	const struct xp_domain_info *info =
 		&builder->profile->recording->domains.items[sharing->domain].info;
 
-	return fmax(0, fmin(to_ns, info->end_ns ?: UINT64_MAX) - fmax(from_ns, info->start_ns));
+	return fmax(0, (info->end_ns ? fmin(to_ns, info->end_ns) : to_ns) -
+	                       fmax(from_ns, info->start_ns));
 }
 
 /** Share out what happened between two readings among the pieces from @first up to @end. */
@@ -156,6 +158,7 @@ static void share_interval(const struct xp_series_builder *builder, struct shari
 
 	for (size_t state = 0; state < XP_NR_STATES; state++)
 		growth[state] = xp_readings_growth(reading, sharing->domain, state);
+	growth[XP_UNKNOWN] += fmax(0, sharing->nr_vcpus * life_ns - sum_of(growth, XP_NR_STATES));
 	const double existed_ns = sum_of(growth, XP_NR_STATES);
 
 	for (size_t i = first; i < end; i++) {
@@ -191,7 +194,11 @@ static void share_states(const struct xp_series_builder *builder, struct sharing
 	const struct piece *pieces = builder->pieces.items;
 	const uint32_t count = timeline->nr_slices;
 	double *unknown = xp_series_of(timeline, sharing->domain, XP_UNKNOWN);
+	const double life_ns = life_in(builder, sharing, timeline->start_ns,
+	                               (double)timeline->start_ns + timeline->duration_ns);
 
+	if (times->ns[XP_UNKNOWN])
+		sharing->nr_vcpus = sum_of(times->ns, XP_NR_STATES) / fmax(life_ns, 1);
 	for (size_t first = 0, end = 0; first < builder->pieces.count; first = end) {
 		for (; end < builder->pieces.count && pieces[end].reading == pieces[first].reading;
 		     end++)
