@@ -136,14 +136,6 @@ struct xp_error *xp_command_run(const struct xp_command *command, const char *ti
 	return error;
 }
 
-struct xp_error *xp_check_not_stdout(const char *path, const char *what)
-{
-	if (strcmp(path, "-"))
-		return NULL;
-	return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "%s cannot go to standard output", what),
-	                       "give -o a name; ./- is one that is called -");
-}
-
 char *xp_program_path(const char *name)
 {
 	static const char *const places[] = { ".", "../libexec/xenprof", "../../bin" };

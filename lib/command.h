@@ -26,8 +26,5 @@ struct xp_command {
 XP_RESULT xp_command_run(const struct xp_command *command, const char *title, int argc,
                          const char **argv);
 
-/** Refuse `-o -` for output that cannot be streamed. @what is such as "a recording". */
-XP_RESULT xp_check_not_stdout(const char *path, const char *what);
-
 /** The path of another of our programs, in the build tree or as installed, or NULL. */
 char *xp_program_path(const char *name);

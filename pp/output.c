@@ -12,7 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/command.h"
 #include "lib/fs.h"
 
 struct xp_output {
@@ -169,7 +168,10 @@ struct xp_error *xp_make_path_below(const char *directory, const char *path, cha
 	g_autofree char *joined = g_build_filename(directory, absolute, NULL);
 	g_autofree char *parent = g_path_get_dirname(joined);
 
-	XP_TRY(xp_check_not_stdout(directory, "a directory of files"));
+	if (!strcmp(directory, "-"))
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_USAGE, "a directory cannot go to standard output"),
+			"give -o a name; ./- is one that is called -");
 	if (xp_fs_mkdirs(parent))
 		return xp_error_remedy(xp_error_os("cannot make %s", parent),
 		                       "give a directory that you can write to");

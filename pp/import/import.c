@@ -28,7 +28,6 @@ static struct xp_error *run_import(const char *const *operands)
 	const bool is_piped = !strcmp(path, "-");
 	uint64_t samples;
 
-	XP_TRY(xp_check_not_stdout(output, "a recording"));
 	XP_TRY(xp_check_distinct(output, is_piped ? "/dev/stdin" : path));
 	const int fd = is_piped ? STDIN_FILENO : xp_fs_open(path, O_RDONLY);
 	FILE *in = fd < 0 ? NULL : fdopen(fd, "r");
