@@ -2,58 +2,59 @@
 // dom0's end of abi/channel.h.
 #include "coordinator/channel.h"
 
-#include <glib.h>
-#include <string.h>
-#include <sys/mman.h>
+#include "coordinator/channel_pages.h"
+#include "lib/grants.h"
 
 #include "abi/agent.h"
 
-static bool map(const struct xp_channel *channel)
+static char *agent_bell(uint32_t domid)
 {
-	const struct xp_host *host = channel->host;
-	XP_AUTO_FREE char *text =
-		xp_host_read(host, "/local/domain/%u/" XENPROF_KEY_CHANNEL, channel->domid);
-	struct xp_shared_side *side = channel->side;
-	uint32_t grants[XENPROF_CHANNEL_PAGES];
-	guint64 grant;
+	return xp_format("/local/domain/%u/" XENPROF_KEY_AGENT_BELL, domid);
+}
 
-	if (!host->grants || !text ||
-	    !g_ascii_string_to_unsigned(text, 10, 0, UINT32_MAX, &grant, NULL))
-		return false;
-	side->header = xengnttab_map_grant_ref_notify(
-		host->grants, channel->domid, grant, PROT_READ | PROT_WRITE,
-		offsetof(struct xenprof_channel, coordinator), -1);
-	if (!side->header)
-		return false;
-	memcpy(grants, side->header->grants, sizeof(grants));
-	side->pages =
-		xengnttab_map_domain_grant_refs(host->grants, XENPROF_CHANNEL_PAGES, channel->domid,
-	                                        grants, PROT_READ | PROT_WRITE);
-	return side->pages;
+static struct xp_error *join(const struct xp_host *host, uint32_t domid,
+                             struct xp_shared_side *side)
+{
+	XP_AUTO_FREE char *theirs =
+		xp_host_read(host, "/local/domain/%u/" XENPROF_KEY_CHANNEL, domid);
+	uint64_t nonce;
+
+	if (!host->grants)
+		return xp_error_new(XP_ERR_NOT_FOUND, "dom0 needs `modprobe xen-gntdev`");
+	if (!theirs)
+		return xp_error_new(XP_ERR_NOT_FOUND, "it has gone");
+	if (!xp_grants_aim(side, host->grants, domid, theirs, &nonce))
+		return xp_error_new(XP_ERR_MISMATCH,
+		                    "it is from an older release; install this release's "
+		                    "xenprof-agent in the guest, and restart it");
+	XP_TRY(xp_channel_pages_get(host, domid, &side->header));
+	xp_stream_begin(side, nonce);
+	if (!xp_stream_connect(side))
+		return xp_error_new(XP_ERR_NOT_FOUND, "it has gone, or its pages cannot be read");
+	XP_AUTO_FREE char *bell = agent_bell(domid), *ours = xp_grants_address(side);
+
+	xp_store_write(host->xenstore, bell, ours);
+	return NULL;
 }
 
 struct xp_error *xp_channel_connect(const struct xp_host *host, uint32_t domid,
                                     struct xp_channel *out)
 {
-	*out = (struct xp_channel){ -1, xp_alloc(1, sizeof(*out->side)), host, domid };
-	if (!map(out)) {
+	*out = (struct xp_channel){
+		.fd = -1, .side = xp_alloc(1, sizeof(*out->side)), .host = host, .domid = domid
+	};
+	struct xp_error *error = join(host, domid, out->side);
+
+	if (error)
 		xp_channel_close(out);
-		return xp_error_new(XP_ERR_NOT_FOUND,
-		                    host->grants ? "it has gone, or its pages cannot be mapped"
-		                                 : "dom0 needs `modprobe xen-gntdev`");
-	}
-	out->side->header->answers.reader_waits = 1;
-	out->side->header->coordinator = XENPROF_SIDE_PRESENT;
-	out->side->must_ring = true;
-	return NULL;
+	return error;
 }
 
 void xp_channel_ring(const struct xp_channel *channel)
 {
 	if (!channel->side || !channel->side->must_ring)
 		return;
-	XP_AUTO_FREE char *path =
-		xp_format("/local/domain/%u/" XENPROF_KEY_AGENT_BELL, channel->domid);
+	XP_AUTO_FREE char *path = agent_bell(channel->domid);
 
 	xp_host_touch(channel->host, channel->domid, path);
 	channel->side->must_ring = false;
@@ -64,13 +65,10 @@ void xp_channel_close(struct xp_channel *channel)
 	struct xp_shared_side *side = channel->side;
 
 	xp_close(&channel->fd);
-	if (side && side->pages)
-		xengnttab_unmap(channel->host->grants, side->pages, XENPROF_CHANNEL_PAGES);
 	if (side && side->header) {
-		side->header->coordinator = XENPROF_SIDE_GONE;
+		xp_channel_pages_put(channel->host, side->header);
 		side->must_ring = true;
 		xp_channel_ring(channel);
-		xengnttab_unmap(channel->host->grants, side->header, 1);
 	}
 	free(XP_TAKE(channel->side));
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Our end of the byte stream to a peer: a socket, or the pages that a guest's agent has granted.
+// Our end of the byte stream to a peer: a socket, or granted pages for a guest's agent.
 #pragma once
 
 #include "coordinator/host.h"
@@ -14,7 +14,6 @@ struct xp_channel {
 
 /** Connect to what the agent of @domid offers. The caller watches XENPROF_KEY_COORDINATOR_BELL. */
 XP_RESULT xp_channel_connect(const struct xp_host *host, uint32_t domid, struct xp_channel *out);
-/** This unmaps the guest's pages, which would otherwise keep it a zombie. */
 void xp_channel_close(struct xp_channel *channel);
 /** Wake the agent, if it waits for what has been read or written. */
 void xp_channel_ring(const struct xp_channel *channel);

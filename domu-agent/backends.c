@@ -3,7 +3,6 @@
 #include "domu-agent/backends.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -79,21 +78,17 @@ uint16_t xp_qemu_serves(const char *arguments, size_t size)
 /** tapdisk keeps a file of statistics, vbd-DOMID-DEVICE, for each disk that it serves. */
 static uint16_t tapdisk_serves(uint32_t pid)
 {
-	XP_AUTO_FREE char *path = xp_format("/dev/shm/td3-%u", pid);
-	DIR *directory = opendir(path);
+	XP_AUTO_FREE char *files = xp_proc_list(NULL, "/dev/shm/td3-%u", pid);
 	uint16_t serves = XENPROF_UNKNOWN;
 	size_t disks = 0;
 
-	if (!directory)
-		return serves;
-	for (const struct dirent *entry; (entry = readdir(directory));) {
-		if (strncmp(entry->d_name, "vbd-", 4))
+	for (const char *name = files; name && *name; name += strlen(name) + 1) {
+		if (strncmp(name, "vbd-", 4))
 			continue;
-		const uint16_t domid = parse_domid(entry->d_name + 4, '-');
+		const uint16_t domid = parse_domid(name + 4, '-');
 
 		serves = !disks++ || domid == serves ? domid : XENPROF_UNKNOWN;
 	}
-	closedir(directory);
 	return serves;
 }
 

@@ -16,6 +16,7 @@
 #include "domu-agent/files.h"
 #include "domu-agent/place.h"
 #include "domu-agent/procfs.h"
+#include "lib/fs.h"
 
 #define MAX_BINARIES 256
 #define SPARE_BINARIES 32 // for one stack
@@ -173,7 +174,7 @@ static int open_if_mapped(struct search *search, char *path)
 {
 	const struct xp_region *mapping = search->mapping;
 	const struct stat *status = &search->status;
-	int fd = xp_open_regular(path, 0, &search->status);
+	int fd = xp_fs_open_regular(path, 0, &search->status);
 
 	free(path);
 	if (fd >= 0 && !(status->st_dev == mapping->device && status->st_ino == mapping->inode) &&

@@ -3,18 +3,28 @@
 #include "domu-agent/bpf.h"
 
 #include <linux/bpf.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "domu-agent/requests.h"
+
 #define MAX_FUNCTIONS 256 // in one program, by the kernel's own limit
+
+struct function {
+	uint64_t start, size;
+	char name[64];
+};
+
+typedef XP_ARRAY(struct function) function_list;
 
 static int call_bpf(int command, union bpf_attr *arguments)
 {
 	return syscall(SYS_bpf, command, arguments, sizeof(*arguments));
 }
 
-static void add_program(struct xp_regions **programs, uint32_t id)
+static void add_program(function_list *functions, uint32_t id)
 {
 	uint64_t starts[MAX_FUNCTIONS] = { 0 };
 	uint32_t sizes[MAX_FUNCTIONS] = { 0 };
@@ -42,21 +52,38 @@ static void add_program(struct xp_regions **programs, uint32_t id)
 		XP_AUTO_FREE char *tag = xp_hex(tags[i], BPF_TAG_SIZE);
 		// The program's name is only its first function's.
 		const char *own = i ? "" : info.name;
-		XP_AUTO_FREE char *name = xp_format("bpf_prog_%s%s%.*s", tag, *own ? "_" : "",
-		                                    (int)sizeof(info.name), own);
+		struct function function = { .start = starts[i], .size = sizes[i] };
 
-		xp_regions_add(programs, starts[i], sizes[i], 0, name);
+		snprintf(function.name, sizeof(function.name), "bpf_prog_%s%s%.*s", tag,
+		         *own ? "_" : "", (int)sizeof(info.name), own);
+		XP_PUSH(functions, function);
 	}
+}
+
+void *xp_bpf_list(size_t *size)
+{
+	function_list functions = { 0 };
+	union bpf_attr cursor;
+
+	*size = 0;
+	if (xp_is_sandboxed())
+		return xp_ask_for_bytes(XP_REQUEST_BPF_FUNCTIONS, NULL, size);
+	memset(&cursor, 0, sizeof(cursor));
+	while (!call_bpf(BPF_PROG_GET_NEXT_ID, &cursor)) {
+		add_program(&functions, cursor.next_id);
+		cursor.start_id = cursor.next_id;
+	}
+	*size = functions.count * sizeof(struct function);
+	return functions.items;
 }
 
 void xp_bpf_scan(struct xp_regions **programs)
 {
-	union bpf_attr cursor;
+	size_t size;
+	XP_AUTO_FREE struct function *functions = xp_bpf_list(&size);
 
 	xp_regions_drop(programs);
-	memset(&cursor, 0, sizeof(cursor));
-	while (!call_bpf(BPF_PROG_GET_NEXT_ID, &cursor)) {
-		add_program(programs, cursor.next_id);
-		cursor.start_id = cursor.next_id;
-	}
+	for (size_t i = 0; i < size / sizeof(*functions); i++)
+		xp_regions_add(programs, functions[i].start, functions[i].size, 0,
+		               functions[i].name);
 }

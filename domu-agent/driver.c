@@ -11,18 +11,19 @@
 #include <xen/hvm/hvm_op.h>
 #include <xen/sys/privcmd.h>
 
+#include "domu-agent/requests.h"
+
 #include "abi/driver.h"
 
 #define DEVICE_PATH "/dev/" XENPROF_DEVICE
 #define CLOCK_READINGS 3 // the first is slow, and any may be interrupted
 
-void xp_driver_load(void)
+static void load_module(const char *module, const char *device)
 {
-	char *const arguments[] = { (char *)"modprobe", (char *)"-q", (char *)XENPROF_DEVICE,
-		                    NULL };
+	char *const arguments[] = { (char *)"modprobe", (char *)"-q", (char *)module, NULL };
 	pid_t child;
 
-	if (!access(DEVICE_PATH, F_OK) || access("/sys/hypervisor/type", F_OK))
+	if (!access(device, F_OK) || access("/sys/hypervisor/type", F_OK))
 		return;
 	// After a plain `su`, PATH has no sbin.
 	if (!posix_spawnp(&child, arguments[0], NULL, NULL, arguments, environ) ||
@@ -30,10 +31,24 @@ void xp_driver_load(void)
 		waitpid(child, NULL, 0);
 }
 
+void xp_driver_load(void)
+{
+	load_module(XENPROF_DEVICE, DEVICE_PATH);
+	load_module("xen-gntalloc", "/dev/xen/gntalloc");
+	load_module("xen-gntdev", "/dev/xen/gntdev");
+}
+
+int xp_driver_open_device(void)
+{
+	if (xp_is_sandboxed())
+		return xp_sandbox_call_for_fd(&(struct xp_request){ .type = XP_REQUEST_DRIVER });
+	return open(DEVICE_PATH, O_RDONLY | O_CLOEXEC);
+}
+
 int xp_driver_open(struct xenprof_hello *hello)
 {
 	struct xenprof_driver_pages pages;
-	int driver = open(DEVICE_PATH, O_RDONLY | O_CLOEXEC);
+	int driver = xp_driver_open_device();
 
 	if (driver < 0 || ioctl(driver, XENPROF_IOCTL_PAGES, &pages)) {
 		xp_close(&driver);
@@ -44,8 +59,11 @@ int xp_driver_open(struct xenprof_hello *hello)
 	return driver;
 }
 
-static bool set_clock_by_hypercall(struct xp_guest_clock *clock)
+bool xp_read_clock_by_hypercall(struct xp_guest_clock *clock)
 {
+	if (xp_is_sandboxed())
+		return xp_sandbox_call(&(struct xp_request){ .type = XP_REQUEST_CLOCK },
+		                       &(struct xp_reply){ .data = clock, .size = sizeof(*clock) });
 	XP_AUTO_CLOSE int privcmd = open("/dev/xen/privcmd", O_RDWR | O_CLOEXEC);
 
 	for (int i = 0; i < CLOCK_READINGS; i++) {
@@ -67,8 +85,14 @@ bool xp_driver_set_clock(int driver, struct xp_guest_clock *clock)
 {
 	struct xenprof_driver_time time;
 
-	if (driver < 0)
-		return set_clock_by_hypercall(clock);
+	if (driver < 0) {
+		struct xp_guest_clock fresh = { 0 };
+
+		if (!xp_read_clock_by_hypercall(&fresh))
+			return false;
+		xp_guest_clock_observe(clock, fresh.xen_ns, fresh.when);
+		return true;
+	}
 	if (ioctl(driver, XENPROF_IOCTL_TIME, &time))
 		return false;
 	clock->is_exact = true;

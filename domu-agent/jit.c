@@ -3,6 +3,7 @@
 #include "domu-agent/jit.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -11,6 +12,8 @@
 
 #include "domu-agent/files.h"
 #include "domu-agent/procfs.h"
+#include "domu-agent/requests.h"
+#include "lib/fs.h"
 
 // Over all processes. Past it the largest map starts afresh, so the newest code keeps its names.
 #define MAX_BYTES_HELD (16 << 20)
@@ -78,21 +81,41 @@ static int64_t process_age_ns(uint32_t pid, uint64_t forked)
 	       strtoull(field, NULL, 10) * (XP_NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 
-static FILE *open_map(uint32_t pid, uint64_t forked)
+int xp_perf_map_open(uint32_t pid)
 {
+	if (xp_is_sandboxed())
+		return xp_sandbox_call_for_fd(
+			&(struct xp_request){ .type = XP_REQUEST_PERF_MAP, .numbers = { pid } });
 	XP_AUTO_FREE char *about = xp_proc_read(NULL, "/proc/%u/status", pid);
 	// A runtime in a container uses its own /tmp, and the pid that it sees.
 	XP_AUTO_FREE char *path = about ? xp_format("/proc/%u/root/tmp/perf-%lu.map", pid,
 	                                            last_field(about, "\nNSpid:", pid))
 	                                : xp_format("/tmp/perf-%u.map", pid);
 	struct stat status;
-	int fd = xp_open_regular(path, O_NOFOLLOW, &status);
+	int fd = xp_fs_open_regular(path, O_NOFOLLOW, &status);
 
-	// It may be left from an earlier process with this pid, or be another user's forgery.
+	if (fd < 0)
+		return -1;
+	const uid_t user = about ? last_field(about, "\nUid:", 0) : status.st_uid;
+
+	// It may be another user's forgery. Or its user may have linked or mounted a secret there.
+	if (status.st_nlink > 1 ||
+	    (status.st_uid != user && (status.st_uid || !(status.st_mode & S_IROTH)))) {
+		xp_close(&fd);
+		errno = EPERM;
+	}
+	return fd;
+}
+
+static FILE *open_map(uint32_t pid, uint64_t forked)
+{
+	int fd = xp_perf_map_open(pid);
+	struct stat status;
+
+	// It may be left from an earlier process with this pid.
 	if (fd >= 0 &&
-	    (xp_file_age_ns(status.st_mtim) >
-	             process_age_ns(pid, forked) + (int64_t)MTIME_SLACK_NS ||
-	     (about && status.st_uid && status.st_uid != last_field(about, "\nUid:", 0))))
+	    (fstat(fd, &status) || xp_file_age_ns(status.st_mtim) >
+	                                   process_age_ns(pid, forked) + (int64_t)MTIME_SLACK_NS))
 		xp_close(&fd);
 	return fd < 0 ? NULL : fdopen(fd, "r");
 }

@@ -11,6 +11,10 @@ struct xp_kcore *xp_kcore_open(void);
 void xp_kcore_drop(struct xp_kcore **kcore);
 /** @kcore may be NULL, and then this fails. */
 bool xp_kcore_read(const struct xp_kcore *kcore, uint64_t address, void *bytes, size_t size);
+/** The same for code that does not change, as each read is a request to the broker. */
+bool xp_kcore_read_cached(struct xp_kcore *kcore, uint64_t address, void *bytes, size_t size);
+/** The end of the region that holds @address, or 0. */
+uint64_t xp_kcore_segment_end(const struct xp_kcore *kcore, uint64_t address);
 
 /** Copy the kernel's own table. Release it with xp_kcore_free_orc(). */
 bool xp_kcore_kernel_orc(const struct xp_kcore *kcore, const struct xp_symtab *symbols,

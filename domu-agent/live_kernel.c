@@ -2,6 +2,7 @@
 // The running kernel: names from kallsyms, and ORC from its memory or else from its image.
 #include "domu-agent/live_kernel.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -26,6 +27,9 @@ struct xp_live_kernel {
 	// Freed, but the boot CPU's idle thread was called from it.
 	uint64_t init_text, init_text_size;
 	struct xp_symbol landmarks[XP_COUNT(landmark_functions)];
+	struct span {
+		uint64_t start, end;
+	} readable[4]; // by the parser
 	// A sample can be older than the last change of modules.
 	struct xp_module_set *current, *previous;
 	struct xp_when when;
@@ -47,6 +51,12 @@ static struct xp_symbol find_function(const struct xp_symtab *symbols, const cha
 	return (struct xp_symbol){ .address = symbol.address, .size = symbol.size };
 }
 
+static struct span find_span(const struct xp_symtab *symbols, const char *start, const char *end)
+{
+	return (struct span){ .start = xp_symtab_find(symbols, start),
+		              .end = xp_symtab_find(symbols, end) };
+}
+
 static void find_landmarks(struct xp_live_kernel *kernel)
 {
 	const struct xp_symtab *symbols = kernel->current->symbols;
@@ -60,6 +70,15 @@ static void find_landmarks(struct xp_live_kernel *kernel)
 	kernel->slide = kernel->text - (linked ?: USUAL_LINK_ADDRESS);
 	for (size_t i = 0; i < XP_COUNT(landmark_functions); i++)
 		kernel->landmarks[i] = find_function(symbols, landmark_functions[i].name);
+
+	// Not the kernel's data, nor the memory that holds files and processes, which lies below.
+	kernel->readable[0] = find_span(symbols, "_stext", "_etext");
+	kernel->readable[1] = find_span(symbols, "__start_orc_unwind_ip", "__stop_orc_unwind_ip");
+	kernel->readable[2] = find_span(symbols, "__start_orc_unwind", "__stop_orc_unwind");
+	// Modules and BPF programs.
+	kernel->readable[3] =
+		(struct span){ .start = xp_kcore_segment_end(kernel->kcore, kernel->text),
+		               .end = UINT64_MAX };
 }
 
 static void update_modules(struct xp_live_kernel *kernel)
@@ -101,7 +120,6 @@ static bool is_running_image(struct xp_live_kernel *kernel)
 	if (*xp_image_build_id(kernel->image) && kernel->build_id)
 		return !strcmp(xp_image_build_id(kernel->image), kernel->build_id);
 	// A symbol map has no build-id.
-	update_modules(kernel);
 	for (size_t i = 0; i < XP_COUNT(probes); i++)
 		if (xp_symtab_find(xp_image_symbols(kernel->image), probes[i]) + kernel->slide !=
 		    xp_symtab_find(kernel->current->symbols, probes[i]))
@@ -109,22 +127,40 @@ static bool is_running_image(struct xp_live_kernel *kernel)
 	return true;
 }
 
-struct xp_error *xp_live_kernel_new(const char *vmlinux, struct xp_live_kernel **out)
+struct xp_live_kernel *xp_live_kernel_new(void)
 {
-	XP_AUTO(xp_live_kernel) kernel = xp_alloc(1, sizeof(*kernel));
+	struct xp_live_kernel *kernel = xp_alloc(1, sizeof(*kernel));
 
 	kernel->kcore = xp_kcore_open();
 	kernel->build_id = xp_notes_build_id("/sys/kernel/notes");
-	if (vmlinux)
-		XP_TRY(xp_image_open(vmlinux, &kernel->image));
-	if (vmlinux && !is_running_image(kernel))
-		return xp_error_remedy(
-			xp_error_new(XP_ERR_MISMATCH,
-		                     "the image %s is not the running kernel, whose build-id is %s",
-		                     vmlinux, kernel->build_id ?: "unknown"),
-			"give that kernel's image, or leave out --vmlinux to use /proc/kallsyms");
-	*out = XP_TAKE(kernel);
-	return NULL;
+	return kernel;
+}
+
+struct xp_error *xp_live_kernel_use_image(struct xp_live_kernel *kernel, const char *vmlinux)
+{
+	XP_TRY(xp_image_open(vmlinux, &kernel->image));
+	find_landmarks(kernel);
+	if (is_running_image(kernel))
+		return NULL;
+	return xp_error_remedy(
+		xp_error_new(XP_ERR_MISMATCH,
+	                     "the image %s is not the running kernel, whose build-id is %s",
+	                     vmlinux, kernel->build_id ?: "unknown"),
+		"give that kernel's image, or leave out --vmlinux to use /proc/kallsyms");
+}
+
+bool xp_live_kernel_read_for_parser(const struct xp_live_kernel *kernel, uint64_t address,
+                                    void *bytes, size_t size)
+{
+	errno = EPERM;
+	for (size_t i = 0; i < XP_COUNT(kernel->readable); i++) {
+		const struct span *span = &kernel->readable[i];
+
+		if (span->start && address >= span->start && address < span->end &&
+		    size <= span->end - address)
+			return xp_kcore_read(kernel->kcore, address, bytes, size);
+	}
+	return false;
 }
 
 void xp_live_kernel_drop(struct xp_live_kernel **pointer)
@@ -279,7 +315,9 @@ static bool read_code(void *context, uint64_t address, void *bytes, size_t size)
 {
 	struct xp_live_kernel *kernel = context;
 
-	return xp_kcore_read(kernel->kcore, address, bytes, size) ||
+	return (is_built_in(kernel, address) &&
+	        xp_kcore_read_cached(kernel->kcore, address, bytes, size)) ||
+	       xp_kcore_read(kernel->kcore, address, bytes, size) ||
 	       (kernel->image &&
 	        xp_image_read(kernel->image, address - kernel->slide, bytes, size));
 }

@@ -8,8 +8,12 @@
 
 struct xp_live_kernel;
 
-/** @vmlinux is NULL, or the path of an image that must be the running kernel's. */
-XP_RESULT xp_live_kernel_new(const char *vmlinux, struct xp_live_kernel **out);
+struct xp_live_kernel *xp_live_kernel_new(void);
+/** Parse @vmlinux, which must be the running kernel's image, after xp_live_kernel_prepare(). */
+XP_RESULT xp_live_kernel_use_image(struct xp_live_kernel *kernel, const char *vmlinux);
+/** In the broker: read the kernel's memory, but only what unwinding can need. */
+bool xp_live_kernel_read_for_parser(const struct xp_live_kernel *kernel, uint64_t address,
+                                    void *bytes, size_t size);
 void xp_live_kernel_drop(struct xp_live_kernel **kernel);
 
 /** Bring the symbols up to date for a sample at @when. This comes before the calls below. */

@@ -32,12 +32,6 @@ static int catch_signals(void)
 	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGHUP);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
-	// Ctrl-C reaches the coordinator too, which still has samples to ask about.
-	if (socket_fd >= 0) {
-		sigdelset(&signals, SIGINT);
-		sigdelset(&signals, SIGHUP);
-		sigdelset(&signals, SIGTERM);
-	}
 	signal(SIGPIPE, SIG_IGN);
 	return signalfd(-1, &signals, SFD_CLOEXEC);
 }
@@ -56,19 +50,19 @@ static struct xp_error *run(const char *const *operands)
 		                       "leave out --fd, which is for `xenprof record`");
 	if (output)
 		XP_TRY(xp_own_recording_check(output));
-	XP_TRY(xp_live_kernel_new(vmlinux, &kernel));
+	kernel = xp_live_kernel_new();
 	xp_driver_load();
 	// Each CPU and each open binary takes a few.
 	xp_allow_many_files();
 
 	XP_AUTO_CLOSE int signals = catch_signals();
-	struct xp_agent agent = {
-		.kernel = kernel, .output = output, .signals = signals, .watch = -1
-	};
+	struct xp_agent agent = { .kernel = kernel, .output = output, .vmlinux = vmlinux };
 
+	// This heeds no signal: Ctrl-C reaches the coordinator too, which still has questions.
 	if (socket_fd >= 0)
-		return xp_agent_serve(&agent, &(struct xp_uplink){ .fd = socket_fd });
-	return xp_agent_offer(&agent);
+		return xp_agent_serve(&agent, socket_fd);
+	XP_TRY(xp_agent_check_image(&agent));
+	return xp_agent_offer(&agent, signals);
 }
 
 int main(int argc, const char **argv)

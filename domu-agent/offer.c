@@ -11,12 +11,14 @@
 #include <unistd.h>
 #include <xenstore.h>
 
+#include "domu-agent/relay.h"
+
 #define LOCK_PATH "/run/xenprof-agent.lock"
 #define OUR_KEYS "data/xenprof"
 
 struct offer {
 	struct xs_handle *store;
-	int watch;
+	int watch, signals;
 	char token[17];
 	char *notice; // the last one printed
 };
@@ -81,19 +83,21 @@ static struct xp_error *announce(struct offer *offer)
 	return NULL;
 }
 
-static bool is_signalled(const struct xp_agent *agent)
+static bool is_signalled(const struct offer *offer)
 {
-	return poll(&(struct pollfd){ agent->signals, POLLIN, 0 }, 1, 0) > 0;
+	return poll(&(struct pollfd){ .fd = offer->signals, .events = POLLIN }, 1, 0) > 0;
 }
 
-static bool await_peer(const struct xp_agent *agent, const struct xp_uplink *uplink)
+static bool await_peer(struct offer *offer, const struct xp_uplink *uplink,
+                       const struct xp_parser *parser)
 {
-	struct pollfd fds[] = { { uplink->fd, POLLIN, 0 },
-		                { agent->signals, POLLIN, 0 },
-		                { agent->watch, POLLIN, 0 } };
+	struct pollfd fds[] = { { .fd = uplink->fd, .events = POLLIN },
+		                { .fd = offer->signals, .events = POLLIN },
+		                { .fd = parser->socket, .events = POLLIN },
+		                { .fd = offer->watch, .events = POLLIN } };
 
-	while (!is_withdrawn(agent->context) && !fds[1].revents) {
-		if (xp_uplink_has_peer(uplink))
+	while (!is_withdrawn(offer) && !fds[1].revents && !fds[2].revents) {
+		if (uplink->side->is_connected)
 			return true;
 		if (poll(fds, XP_COUNT(fds), -1) > 0 && fds[0].revents)
 			xp_uplink_acknowledge(uplink);
@@ -101,41 +105,50 @@ static bool await_peer(const struct xp_agent *agent, const struct xp_uplink *upl
 	return false;
 }
 
-static struct xp_error *offer_once(const struct xp_agent *agent, struct offer *offer)
+static struct xp_error *offer_once(struct offer *offer, const struct xp_parser *parser)
 {
 	__attribute__((cleanup(xp_uplink_close))) struct xp_uplink uplink = { 0 };
 
 	XP_TRY(xp_uplink_listen(offer->store, &uplink));
 	XP_TRY(announce(offer));
-	struct xp_error *error = await_peer(agent, &uplink) ? xp_agent_serve(agent, &uplink) : NULL;
-
+	if (await_peer(offer, &uplink, parser))
+		xp_relay(&(struct xp_relay){ .uplink = &uplink,
+		                             .parser = parser,
+		                             .signals = offer->signals,
+		                             .watch = offer->watch,
+		                             .is_broken = is_withdrawn,
+		                             .context = offer });
 	// The token goes first, so that no coordinator finds it with no channel behind it.
 	xs_rm(offer->store, XBT_NULL, XENPROF_KEY_AGENT);
-	// The next coordinator may be a better one.
-	if (error && error->code == XP_ERR_MALFORMED)
-		xp_error_report(XP_TAKE(error));
-	return error;
+	return NULL;
 }
 
-struct xp_error *xp_agent_offer(struct xp_agent *agent)
+/** Each session has a new parser, which takes with it whatever a program has done to it. */
+static struct xp_error *serve_once(struct xp_agent *agent, struct offer *offer)
 {
-	struct offer offer = { .watch = -1 };
+	struct xp_parser parser;
+
+	XP_TRY(xp_parser_start(agent, &parser));
+	malloc_trim(0);
+	struct xp_error *error = offer_once(offer, &parser);
+	XP_AUTO(xp_error) failure = xp_parser_finish(&parser);
+
+	// The next coordinator, or the next programs, may be better ones.
+	if (failure && failure->code == XP_ERR_MALFORMED)
+		xp_error_report(XP_TAKE(failure));
+	return error ?: XP_TAKE(failure);
+}
+
+struct xp_error *xp_agent_offer(struct xp_agent *agent, int signals)
+{
+	struct offer offer = { .watch = -1, .signals = signals };
 
 	XP_TRY(take_lock());
 	struct xp_error *error = open_store(&offer);
 
-	agent->watch = offer.watch;
-	agent->is_broken = is_withdrawn;
-	agent->context = &offer;
-	// Reading kallsyms is most of what a short session would cost, so it is done beforehand.
-	if (!error)
-		xp_live_kernel_prepare(agent->kernel, (struct xp_when){ 0 });
-	while (!error && !is_signalled(agent)) {
-		malloc_trim(0);
-		error = offer_once(agent, &offer);
-	}
+	while (!error && !is_signalled(&offer))
+		error = serve_once(agent, &offer);
 	xp_close(&offer.watch);
-	agent->context = NULL;
 	xs_close(offer.store);
 	free(offer.notice);
 	return error;

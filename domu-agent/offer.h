@@ -2,7 +2,7 @@
 // A guest's agent between sessions: it announces itself in xenstore, and sleeps.
 #pragma once
 
-#include "domu-agent/serve.h"
+#include "domu-agent/parser.h"
 
-/** Serve one session after another, until a signal comes. */
-XP_RESULT xp_agent_offer(struct xp_agent *agent);
+/** Serve one session after another, until @signals is readable. */
+XP_RESULT xp_agent_offer(struct xp_agent *agent, int signals);

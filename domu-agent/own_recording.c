@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "domu-agent/procfs.h"
+#include "domu-agent/requests.h"
 #include "lib/hash.h"
 #include "lib/writer.h"
 
@@ -88,16 +89,24 @@ static void write_domain(struct xp_writer *writer, const struct xenprof_start *s
 			 });
 }
 
+void xp_own_recording_keep_last(const char *path)
+{
+	static bool has_recorded;
+	XP_AUTO_FREE char *old = xp_format("%s.old", path);
+
+	if (xp_is_sandboxed())
+		xp_sandbox_call(&(struct xp_request){ .type = XP_REQUEST_KEEP_RECORDING }, NULL);
+	else if (has_recorded)
+		rename(path, old);
+	has_recorded = true;
+}
+
 struct xp_error *xp_own_recording_start(const char *path, const struct xenprof_start *start,
                                         bool has_driver, struct xp_own_recording **out)
 {
-	static bool has_recorded;
 	XP_AUTO(xp_own_recording) recording = xp_alloc(1, sizeof(*recording));
-	XP_AUTO_FREE char *old = xp_format("%s.old", path);
 
-	if (has_recorded)
-		rename(path, old);
-	has_recorded = true;
+	xp_own_recording_keep_last(path);
 	XP_TRY(xp_writer_create(path, 0, &recording->writer));
 	write_session(recording->writer, start);
 	write_domain(recording->writer, start, has_driver);

@@ -8,6 +8,8 @@ struct xp_own_recording;
 
 /** Fail now if @path could not be written later. */
 XP_RESULT xp_own_recording_check(const char *path);
+/** Move the recording of this agent's last session, if it had one, to PATH.old. */
+void xp_own_recording_keep_last(const char *path);
 /** A recording that this agent wrote earlier is kept as PATH.old. */
 XP_RESULT xp_own_recording_start(const char *path, const struct xenprof_start *start,
                                  bool has_driver, struct xp_own_recording **out);

@@ -9,12 +9,16 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "domu-agent/requests.h"
+
 #define PAGE_BYTES 4096
 #define MAX_RECORD_BYTES (PATH_MAX + 256)
 
-struct xp_error *xp_perf_ring_open(struct xp_perf_ring *ring, enum xp_perf_stream stream, int cpu,
-                                   size_t size)
+int xp_perf_event_open(enum xp_perf_stream stream, int cpu, size_t size)
 {
+	if (xp_is_sandboxed())
+		return xp_sandbox_call_for_fd(&(struct xp_request){
+			.type = XP_REQUEST_PERF_EVENT, .numbers = { stream, cpu, size } });
 	const bool tasks = stream == XP_PERF_TASKS;
 	struct perf_event_attr event = {
 		.size = sizeof(event),
@@ -35,7 +39,14 @@ struct xp_error *xp_perf_ring_open(struct xp_perf_ring *ring, enum xp_perf_strea
 		.ksymbol = tasks,
 		.context_switch = !tasks,
 	};
-	int fd = syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+struct xp_error *xp_perf_ring_open(struct xp_perf_ring *ring, enum xp_perf_stream stream, int cpu,
+                                   size_t size)
+{
+	int fd = xp_perf_event_open(stream, cpu, size);
 	void *page =
 		fd < 0 ? MAP_FAILED
 		       : mmap(NULL, PAGE_BYTES + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

@@ -23,6 +23,8 @@ struct xp_perf_ring {
 	size_t size;
 };
 
+/** The event alone, which takes privileges. Returns its descriptor, or -1. */
+int xp_perf_event_open(enum xp_perf_stream stream, int cpu, size_t size);
 /** @size is a power of two. The descriptor becomes readable when a quarter of it is used. */
 XP_RESULT xp_perf_ring_open(struct xp_perf_ring *ring, enum xp_perf_stream stream, int cpu,
                             size_t size);

@@ -2,6 +2,7 @@
 // Reading /proc.
 #include "domu-agent/procfs.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,8 +11,10 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "domu-agent/requests.h"
+#include "lib/fs.h"
+
 #define PF_KTHREAD 0x00200000
-#define READ_BYTES 4096
 
 void xp_stream_drop(FILE **stream)
 {
@@ -24,7 +27,7 @@ static int open_formatted(const char *format, va_list arguments)
 	char path[PATH_MAX];
 
 	vsnprintf(path, sizeof(path), format, arguments);
-	return open(path, O_RDONLY | O_CLOEXEC);
+	return xp_fs_open(path, O_RDONLY);
 }
 
 FILE *xp_proc_open(const char *format, ...)
@@ -39,22 +42,36 @@ FILE *xp_proc_open(const char *format, ...)
 
 char *xp_proc_read(size_t *size, const char *format, ...)
 {
-	XP_ARRAY(char) text = { 0 };
 	va_list arguments;
 
 	va_start(arguments, format);
 	XP_AUTO_CLOSE int fd = open_formatted(format, arguments);
 	va_end(arguments);
-	if (fd < 0)
+	return xp_read_whole(fd, size);
+}
+
+char *xp_proc_list(size_t *size, const char *format, ...)
+{
+	XP_ARRAY(char) names = { 0 };
+	char path[PATH_MAX];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+	if (xp_is_sandboxed())
+		return xp_ask_for_bytes(XP_REQUEST_LISTING, path, size);
+	DIR *directory = opendir(path);
+
+	if (!directory)
 		return NULL;
-	for (ssize_t count = 1; count > 0;) {
-		count = read(fd, XP_EXTEND(&text, READ_BYTES), READ_BYTES);
-		text.count -= READ_BYTES - XP_MAX(count, 0);
-	}
+	for (const struct dirent *entry; (entry = readdir(directory));)
+		stpcpy(XP_EXTEND(&names, strlen(entry->d_name) + 1), entry->d_name);
+	closedir(directory);
 	if (size)
-		*size = text.count;
-	XP_PUSH(&text, '\0');
-	return text.items;
+		*size = names.count;
+	XP_PUSH(&names, '\0');
+	return names.items;
 }
 
 char *xp_proc_parse_mapping(char *line, struct xp_region *out, uint64_t *size)
@@ -96,28 +113,15 @@ static void scan_mappings(struct xp_process *process, uint32_t tid)
 	}
 }
 
-/** The next entry that is a number, or 0. */
-static uint32_t next_id(DIR *directory)
-{
-	for (const struct dirent *entry; directory && (entry = readdir(directory));) {
-		const uint32_t id = strtoul(entry->d_name, NULL, 10);
-
-		if (id)
-			return id;
-	}
-	if (directory)
-		closedir(directory);
-	return 0;
-}
-
 static void scan_threads(struct xp_tasks *tasks, uint32_t pid)
 {
-	XP_AUTO_FREE char *path = xp_format("/proc/%u/task", pid);
-	DIR *directory = opendir(path);
+	XP_AUTO_FREE char *threads = xp_proc_list(NULL, "/proc/%u/task", pid);
 
-	for (uint32_t tid; (tid = next_id(directory));) {
+	for (const char *number = threads; number && *number; number += strlen(number) + 1) {
+		const uint32_t tid = strtoul(number, NULL, 10);
 		size_t size = 0;
-		XP_AUTO_FREE char *name = xp_proc_read(&size, "%s/%u/comm", path, tid);
+		XP_AUTO_FREE char *name =
+			tid ? xp_proc_read(&size, "/proc/%u/task/%u/comm", pid, tid) : NULL;
 
 		if (tid == pid || !size)
 			continue;
@@ -181,11 +185,12 @@ static void scan_process(struct xp_tasks *tasks, uint32_t pid)
 
 void xp_proc_scan(struct xp_tasks *tasks)
 {
-	DIR *directory = opendir("/proc");
+	XP_AUTO_FREE char *processes = xp_proc_list(NULL, "/proc");
 
 	xp_tasks_clear(tasks);
 	xp_tasks_add(tasks, 0, 0, "swapper")->process->is_kernel = true;
-	for (uint32_t pid; (pid = next_id(directory));)
-		scan_process(tasks, pid);
+	for (const char *number = processes; number && *number; number += strlen(number) + 1)
+		if (isdigit(*number))
+			scan_process(tasks, strtoul(number, NULL, 10));
 	tasks->valid_since = xp_guest_now();
 }

@@ -13,6 +13,8 @@ void xp_stream_drop(FILE **stream);
 FILE *xp_proc_open(const char *format, ...) XP_PRINTF(1);
 /** The whole of a file and a NUL, or NULL. @size may be NULL. */
 char *xp_proc_read(size_t *size, const char *format, ...) XP_PRINTF(2);
+/** The names in a directory, each with its NUL, and then another NUL; or NULL. */
+char *xp_proc_list(size_t *size, const char *format, ...) XP_PRINTF(2);
 
 /** Replace what @tasks knows with what is running now. */
 void xp_proc_scan(struct xp_tasks *tasks);

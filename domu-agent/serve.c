@@ -6,6 +6,7 @@
 #include <poll.h>
 
 #include "domu-agent/exchange.h"
+#include "lib/stream.h"
 
 #define READ_BYTES (1024 * 1024)
 #define MAX_UNSENT_BYTES (1024 * 1024)
@@ -18,63 +19,50 @@ struct traffic {
 	bool has_moved, is_closed;
 };
 
-static void receive(const struct xp_uplink *uplink, struct xp_wire *in, struct traffic *traffic)
+static void receive(int socket, struct xp_wire *in, struct traffic *traffic)
 {
-	const ssize_t size = xp_stream_read(uplink->side, uplink->fd,
-	                                    xp_wire_reserve(in, READ_BYTES), READ_BYTES);
+	const ssize_t size =
+		xp_stream_read(NULL, socket, xp_wire_reserve(in, READ_BYTES), READ_BYTES);
 
 	xp_wire_commit(in, XP_MAX(size, 0));
 	traffic->has_moved |= size > 0;
 	traffic->is_closed |= size < 0;
 }
 
-static void transmit(const struct xp_uplink *uplink, struct xp_wire *out, struct traffic *traffic)
+static void transmit(int socket, struct xp_wire *out, struct traffic *traffic)
 {
 	if (!xp_wire_size(out))
 		return;
-	const ssize_t size =
-		xp_stream_write(uplink->side, uplink->fd, xp_wire_data(out), xp_wire_size(out));
+	const ssize_t size = xp_stream_write(NULL, socket, xp_wire_data(out), xp_wire_size(out));
 
 	// What the peer sent before it left is still to be read, for the agent's own recording.
 	xp_wire_consume(out, size < 0 ? xp_wire_size(out) : (size_t)size);
 	traffic->has_moved |= size > 0 && xp_wire_size(out);
 }
 
-static struct xp_error *run(const struct xp_agent *agent, const struct xp_uplink *uplink,
-                            struct xp_exchange *exchange)
+static struct xp_error *run(int socket, struct xp_exchange *exchange)
 {
 	for (uint64_t silence = 0, turn = xp_monotonic_ns(); silence < GIVE_UP_AFTER_NS;) {
 		const bool reads =
 			!exchange->has_stopped && xp_wire_size(&exchange->out) < MAX_UNSENT_BYTES;
-		const size_t before = xp_wire_size(&exchange->in);
 		struct traffic traffic = { 0 };
 
 		if (reads)
-			receive(uplink, &exchange->in, &traffic);
-		const bool may_have_more = xp_wire_size(&exchange->in) - before == READ_BYTES;
-
+			receive(socket, &exchange->in, &traffic);
 		XP_TRY(xp_exchange_run(exchange));
-		transmit(uplink, &exchange->out, &traffic);
+		transmit(socket, &exchange->out, &traffic);
 		const bool writes = xp_wire_size(&exchange->out);
 
 		if (traffic.is_closed || (exchange->has_stopped && !writes))
 			return NULL;
 		struct pollfd fds[] = {
-			{ uplink->fd, xp_uplink_prepare(uplink, reads, writes), 0 },
-			{ agent->signals, POLLIN, 0 },
-			{ agent->watch, POLLIN, 0 },
-			{ exchange->describer.sideband->fd, POLLIN, 0 },
+			{ .fd = socket, .events = (reads ? POLLIN : 0) | (writes ? POLLOUT : 0) },
+			{ .fd = exchange->describer.sideband->fd, .events = POLLIN },
 		};
-		// The bell rings only after a read or a write has come up short.
-		const bool is_busy = may_have_more || (!reads && !writes);
-		const int ready = poll(fds, XP_COUNT(fds), is_busy ? 0 : WAIT_NS / XP_NS_PER_MS);
 
-		if (ready < 0 && errno != EINTR)
+		if (poll(fds, XP_COUNT(fds), reads || writes ? WAIT_NS / XP_NS_PER_MS : 0) < 0 &&
+		    errno != EINTR)
 			return xp_error_os("cannot wait for dom0");
-		if (fds[1].revents || (fds[2].revents && agent->is_broken(agent->context)))
-			return NULL;
-		if (fds[0].revents)
-			xp_uplink_acknowledge(uplink);
 		const uint64_t now = xp_monotonic_ns();
 
 		silence = traffic.has_moved ? 0 : silence + XP_MIN(now - turn, WAIT_NS);
@@ -86,12 +74,12 @@ static struct xp_error *run(const struct xp_agent *agent, const struct xp_uplink
 	return NULL;
 }
 
-struct xp_error *xp_agent_serve(const struct xp_agent *agent, const struct xp_uplink *uplink)
+struct xp_error *xp_serve(struct xp_live_kernel *kernel, const char *output, int socket)
 {
 	XP_AUTO(xp_exchange) exchange = NULL;
 
-	XP_TRY(xp_exchange_new(agent->kernel, agent->output, &exchange));
-	struct xp_error *error = run(agent, uplink, exchange);
+	XP_TRY(xp_exchange_new(kernel, output, &exchange));
+	struct xp_error *error = run(socket, exchange);
 	XP_AUTO(xp_error) unfinished = xp_exchange_finish(exchange, NULL);
 
 	return error ?: XP_TAKE(unfinished);

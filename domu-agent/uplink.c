@@ -6,10 +6,27 @@
 #include <poll.h>
 #include <string.h>
 #include <unistd.h>
-#include <xengnttab.h>
 #include <xentoollog.h>
 
+#include "lib/grants.h"
+
 #include "abi/agent.h"
+
+#define XENBUS_PATH "/dev/xen/xenbus"
+#define LINGER_NS (5 * XP_NS_PER_S)
+#define LINGER_STEP_MS 50
+
+/** Send a request for @path, and do not wait for the reply. @rest follows the path's NUL. */
+static bool send_request(int xenbus, uint32_t type, const char *path, const char *rest, size_t size)
+{
+	struct {
+		struct xsd_sockmsg header;
+		char body[64];
+	} request = { .header = { .type = type, .len = strlen(path) + 1 + size } };
+
+	memcpy(stpcpy(request.body, path) + 1, rest, size);
+	return write(xenbus, &request, sizeof(request.header) + request.header.len) > 0;
+}
 
 /**
  * The static libxenstore has no reader thread: it offers nothing to poll, and fails a request if
@@ -18,15 +35,8 @@
  */
 struct xp_error *xp_watch_open(const char *path, int *watch)
 {
-	struct {
-		struct xsd_sockmsg header;
-		char body[64];
-	} request = { .header.type = XS_WATCH };
-
-	request.header.len =
-		snprintf(request.body, sizeof(request.body), "%s%cany", path, '\0') + 1;
-	*watch = open("/dev/xen/xenbus", O_RDWR | O_NONBLOCK | O_CLOEXEC);
-	if (*watch < 0 || write(*watch, &request, sizeof(request.header) + request.header.len) < 0)
+	*watch = open(XENBUS_PATH, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+	if (*watch < 0 || !send_request(*watch, XS_WATCH, path, "any", sizeof("any")))
 		return xp_error_os("cannot watch xenstore");
 	return NULL;
 }
@@ -44,38 +54,30 @@ static bool ring(const struct xp_uplink *uplink, const char *bell)
 	return xs_write(uplink->store, XBT_NULL, bell, "", 0);
 }
 
-static bool share(struct xp_uplink *uplink, uint32_t *grant)
+static bool share(struct xp_uplink *uplink)
 {
 	static xentoollog_logger *quiet;
-	struct xp_shared_side *side = uplink->side;
 
 	quiet = quiet ?: (void *)xtl_createlogger_stdiostream(stderr, XTL_NUM_LEVELS, 0);
-	uplink->grants = xengntshr_open(quiet, 0);
-	if (uplink->grants)
-		side->header =
-			xengntshr_share_page_notify(uplink->grants, 0, grant, true,
-		                                    offsetof(struct xenprof_channel, agent), -1);
-	if (side->header)
-		side->pages = xengntshr_share_pages(uplink->grants, 0, XENPROF_CHANNEL_PAGES,
-		                                    side->header->grants, true);
-	return side->pages;
+	uplink->grants = xengnttab_open(quiet, 0);
+	uplink->sharer = uplink->grants ? xengntshr_open(quiet, 0) : NULL;
+	if (uplink->sharer)
+		uplink->side->header = xp_grants_share(uplink->sharer, 0, XENPROF_ANSWER_PAGES);
+	return uplink->side->header;
 }
 
 struct xp_error *xp_uplink_listen(struct xs_handle *store, struct xp_uplink *out)
 {
-	uint32_t grant = 0;
-
 	*out = (struct xp_uplink){ .fd = -1,
+		                   .bell = open(XENBUS_PATH, O_RDWR | O_NONBLOCK | O_CLOEXEC),
 		                   .side = xp_alloc(1, sizeof(*out->side)),
 		                   .store = store };
-	out->side->is_agent = true;
-	if (!share(out, &grant))
+	if (out->bell < 0 || !share(out))
 		return xp_error_remedy(xp_error_os("cannot offer a channel to dom0"),
-		                       "run as root, after `modprobe xen-gntalloc`");
-	out->side->header->agent = XENPROF_SIDE_PRESENT;
-	out->side->header->coordinator = XENPROF_SIDE_AWAITED;
+		                       "run as root, after `modprobe -a xen-gntalloc xen-gntdev`");
+	xp_stream_begin(out->side, (uint64_t)arc4random() << 32 | arc4random() | 1);
 
-	XP_AUTO_FREE char *text = xp_format("%u", grant);
+	XP_AUTO_FREE char *text = xp_grants_address(out->side);
 
 	if (!ring(out, XENPROF_KEY_AGENT_BELL) ||
 	    !xs_write(store, XBT_NULL, XENPROF_KEY_CHANNEL, text, strlen(text)))
@@ -85,41 +87,63 @@ struct xp_error *xp_uplink_listen(struct xs_handle *store, struct xp_uplink *out
 	return xp_watch_open(XENPROF_KEY_AGENT_BELL, &out->fd);
 }
 
+/** Our pages go when we do, and the coordinator has no mapping that would keep them. */
+static void linger(const struct xp_uplink *uplink)
+{
+	const uint64_t deadline = xp_monotonic_ns() + LINGER_NS;
+	bool has_unread = xp_stream_close(uplink->side);
+
+	ring(uplink, XENPROF_KEY_COORDINATOR_BELL);
+	while (has_unread && xp_monotonic_ns() < deadline) {
+		if (poll(&(struct pollfd){ .fd = uplink->fd, .events = POLLIN }, 1,
+		         LINGER_STEP_MS) > 0)
+			xp_watch_acknowledge(uplink->fd);
+		has_unread = xp_stream_close(uplink->side);
+	}
+}
+
 void xp_uplink_close(struct xp_uplink *uplink)
 {
-	XP_AUTO_FREE struct xp_shared_side *side = XP_TAKE(uplink->side);
-
-	if (!side)
-		return;
-	if (side->pages)
-		xengntshr_unshare(uplink->grants, side->pages, XENPROF_CHANNEL_PAGES);
-	if (side->header) {
-		side->header->agent = XENPROF_SIDE_GONE;
-		ring(uplink, XENPROF_KEY_COORDINATOR_BELL);
-		xengntshr_unshare(uplink->grants, side->header, 1);
-	}
-	xengntshr_close(uplink->grants);
-	xp_close(&uplink->fd);
-}
-
-bool xp_uplink_has_peer(const struct xp_uplink *uplink)
-{
-	return *(volatile uint8_t *)&uplink->side->header->coordinator != XENPROF_SIDE_AWAITED;
-}
-
-short xp_uplink_prepare(const struct xp_uplink *uplink, bool to_read, bool to_write)
-{
 	if (!uplink->side)
-		return (to_read ? POLLIN : 0) | (to_write ? POLLOUT : 0);
+		return;
+	if (uplink->side->header) {
+		linger(uplink);
+		xp_grants_unshare(uplink->sharer, uplink->side->header);
+	}
+	xengntshr_close(uplink->sharer);
+	xengnttab_close(uplink->grants);
+	xp_close(&uplink->fd);
+	xp_close(&uplink->bell);
+	free(XP_TAKE(uplink->side));
+}
+
+short xp_uplink_prepare(struct xp_uplink *uplink, bool to_read, bool to_write)
+{
+	char reply[64];
+
 	xp_stream_announce(uplink->side);
-	if (uplink->side->must_ring)
-		ring(uplink, XENPROF_KEY_COORDINATOR_BELL);
-	uplink->side->must_ring = false;
-	return POLLIN;
+	if (uplink->is_ringing && read(uplink->bell, reply, sizeof(reply)) > 0)
+		uplink->is_ringing = false;
+	if (uplink->side->must_ring && !uplink->is_ringing) {
+		uplink->is_ringing =
+			send_request(uplink->bell, XS_WRITE, XENPROF_KEY_COORDINATOR_BELL, "", 0);
+		uplink->side->must_ring = false;
+	}
+	return to_read || to_write ? POLLIN : 0;
 }
 
 void xp_uplink_acknowledge(const struct xp_uplink *uplink)
 {
-	if (uplink->side)
-		xp_watch_acknowledge(uplink->fd);
+	struct xp_shared_side *side = uplink->side;
+	uint64_t nonce;
+
+	xp_watch_acknowledge(uplink->fd);
+	XP_AUTO_FREE char *address =
+		side->is_connected ? NULL
+				   : xs_read(uplink->store, XBT_NULL, XENPROF_KEY_AGENT_BELL, NULL);
+
+	// A coordinator that has already left is found out by the first read.
+	if (address && xp_grants_aim(side, uplink->grants, 0, address, &nonce) &&
+	    nonce == side->header->state.nonce)
+		xp_stream_connect(side);
 }

@@ -6,32 +6,78 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#define PAGE_BYTES 4096
+#define MAX_LOOKS 4 // at a peer whose counters change as they are copied
 
-// Each side sets its flag and then reads the other's index, which needs one order of all four.
-#define LOAD(word) __atomic_load_n(&(word), __ATOMIC_SEQ_CST)
-#define SWAP(word, value) __atomic_exchange_n(&(word), value, __ATOMIC_SEQ_CST)
+#define PUBLISH(side, counter)                                                                     \
+	__atomic_store_n(&(side)->header->state.counter, XENPROF_COUNTER((side)->counter),         \
+	                 __ATOMIC_RELEASE)
 
-struct ring {
-	struct xenprof_stream *stream;
-	char *bytes;
-	uint32_t size;
+static const struct xenprof_channel_state first_state = {
+	.prod = XENPROF_COUNTER(0),
+	.cons = XENPROF_COUNTER(0),
+	.stalls = XENPROF_COUNTER(0),
 };
 
-static struct ring ring_of(const struct xp_shared_side *side, bool questions)
+void xp_stream_begin(struct xp_shared_side *side, uint64_t nonce)
 {
-	const uint32_t question_bytes = XENPROF_QUESTION_PAGES * PAGE_BYTES;
-
-	if (questions)
-		return (struct ring){ &side->header->questions, side->pages, question_bytes };
-	return (struct ring){ &side->header->answers, side->pages + question_bytes,
-		              XENPROF_ANSWER_PAGES * PAGE_BYTES };
+	side->header->state = side->peer.state = first_state;
+	__atomic_store_n(&side->header->state.nonce, nonce, __ATOMIC_RELEASE);
 }
 
-static bool is_alone(const struct xp_shared_side *side)
+bool xp_stream_connect(struct xp_shared_side *side)
 {
-	return (side->is_agent ? LOAD(side->header->coordinator) : LOAD(side->header->agent)) ==
-	       XENPROF_SIDE_GONE;
+	struct xenprof_channel peer;
+
+	side->is_connected = true;
+	side->is_alone = !side->copy(side, 0, &peer, sizeof(peer)) ||
+	                 peer.state.nonce != side->header->state.nonce ||
+	                 peer.ring_pages > XENPROF_MAX_STREAM_PAGES ||
+	                 __builtin_popcount(peer.ring_pages) != 1;
+	if (side->is_alone)
+		return false;
+	side->peer = peer;
+	side->peer.state = first_state;
+	return true;
+}
+
+bool xp_stream_copy_local(const struct xp_shared_side *side, size_t offset, void *bytes,
+                          size_t size)
+{
+	memcpy(bytes, (const char *)side->copier + offset, size);
+	return true;
+}
+
+static bool is_whole(uint64_t counter)
+{
+	return counter == XENPROF_COUNTER(counter);
+}
+
+static void look_at_peer(struct xp_shared_side *side)
+{
+	struct xenprof_channel_state state, *known = &side->peer.state;
+	bool was_closed = known->closed;
+
+	for (int i = 0; i < MAX_LOOKS && side->is_connected && !side->is_alone; i++) {
+		side->is_alone = !side->copy(side, 0, &state, sizeof(state)) ||
+		                 state.nonce != side->header->state.nonce;
+		if (side->is_alone || !is_whole(state.prod) || !is_whole(state.cons) ||
+		    !is_whole(state.stalls))
+			continue;
+		// Only a later copy is sure to have the last prod.
+		if (!state.closed || was_closed) {
+			*known = state;
+			return;
+		}
+		was_closed = true;
+	}
+}
+
+bool xp_stream_close(struct xp_shared_side *side)
+{
+	__atomic_store_n(&side->header->state.closed, 1, __ATOMIC_RELEASE);
+	look_at_peer(side);
+	return side->is_connected && !side->is_alone &&
+	       (uint32_t)side->peer.state.cons != side->prod;
 }
 
 static ssize_t socket_result(ssize_t size)
@@ -45,41 +91,66 @@ ssize_t xp_stream_read(struct xp_shared_side *side, int socket, void *bytes, siz
 {
 	if (!side)
 		return socket_result(recv(socket, bytes, size, MSG_DONTWAIT));
-	// Asked first, so that what came just before the peer left is not missed.
-	const bool was_alone = is_alone(side);
-	const struct ring ring = ring_of(side, side->is_agent);
+	if (!side->is_connected)
+		return 0;
+	look_at_peer(side);
+	const struct xenprof_channel_state *peer = &side->peer.state;
+	const uint32_t ring_bytes = side->peer.ring_pages * XP_CHANNEL_PAGE_BYTES;
+	const uint32_t ready = (uint32_t)peer->prod - side->cons;
 
-	(void)SWAP(ring.stream->reader_waits, 1);
-	const uint32_t ready = LOAD(ring.stream->prod) - side->cons;
-	const uint32_t start = side->cons % ring.size, count = XP_MIN(ready, size);
-	const uint32_t first = XP_MIN(count, ring.size - start);
-
-	if (ready > ring.size || (!ready && was_alone))
+	if (side->is_alone || ready > ring_bytes || (!ready && peer->closed))
 		return -1;
-	memcpy(mempcpy(bytes, ring.bytes + start, first), ring.bytes, count - first);
-	(void)SWAP(ring.stream->cons, side->cons += count);
-	side->must_ring |= count && SWAP(ring.stream->writer_waits, 0);
+	const uint32_t start = side->cons % ring_bytes, count = XP_MIN(ready, size);
+	const uint32_t first = XP_MIN(count, ring_bytes - start);
+
+	if ((first && !side->copy(side, XP_CHANNEL_PAGE_BYTES + start, bytes, first)) ||
+	    (count > first &&
+	     !side->copy(side, XP_CHANNEL_PAGE_BYTES, (char *)bytes + first, count - first)))
+		return -1;
+	side->cons += count;
+	PUBLISH(side, cons);
+	side->must_ring |= side->heeded_stalls != (uint32_t)peer->stalls;
+	side->heeded_stalls = peer->stalls;
 	return count;
+}
+
+static uint32_t unread(const struct xp_shared_side *side)
+{
+	return side->prod - (uint32_t)side->peer.state.cons;
+}
+
+/** Our bell makes the peer read, and that leaves room. So it need hear of each place only once. */
+static void stall(struct xp_shared_side *side)
+{
+	if (side->stalls && side->stalled_prod == side->prod)
+		return;
+	side->stalled_prod = side->announced_prod = side->prod;
+	side->stalls++;
+	PUBLISH(side, stalls);
+	side->must_ring = true;
 }
 
 ssize_t xp_stream_write(struct xp_shared_side *side, int socket, const void *bytes, size_t size)
 {
 	if (!side)
 		return socket_result(send(socket, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL));
-	const struct ring ring = ring_of(side, !side->is_agent);
+	char *ring = (char *)side->header + XP_CHANNEL_PAGE_BYTES;
+	const uint32_t ring_bytes = side->header->ring_pages * XP_CHANNEL_PAGE_BYTES;
 
-	if (side->prod - LOAD(ring.stream->cons) + size > ring.size)
-		(void)SWAP(ring.stream->writer_waits, 1);
-	const uint32_t used = side->prod - LOAD(ring.stream->cons);
-
-	if (used > ring.size || is_alone(side))
+	if (unread(side) + size > ring_bytes)
+		look_at_peer(side);
+	if (unread(side) > ring_bytes || side->is_alone)
 		return -1;
-	const uint32_t start = side->prod % ring.size, count = XP_MIN(ring.size - used, size);
-	const uint32_t first = XP_MIN(count, ring.size - start);
+	const uint32_t start = side->prod % ring_bytes;
+	const uint32_t count = XP_MIN(ring_bytes - unread(side), size);
+	const uint32_t first = XP_MIN(count, ring_bytes - start);
 
-	memcpy(ring.bytes + start, bytes, first);
-	memcpy(ring.bytes, (const char *)bytes + first, count - first);
-	__atomic_store_n(&ring.stream->prod, side->prod += count, __ATOMIC_RELEASE);
+	memcpy(ring + start, bytes, first);
+	memcpy(ring, (const char *)bytes + first, count - first);
+	side->prod += count;
+	PUBLISH(side, prod);
+	if (count < size)
+		stall(side);
 	return count;
 }
 
@@ -87,8 +158,6 @@ void xp_stream_announce(struct xp_shared_side *side)
 {
 	if (!side || side->announced_prod == side->prod)
 		return;
-	struct xenprof_stream *stream = ring_of(side, !side->is_agent).stream;
-
-	(void)SWAP(stream->prod, side->announced_prod = side->prod);
-	side->must_ring |= SWAP(stream->reader_waits, 0);
+	side->announced_prod = side->prod;
+	side->must_ring = true;
 }

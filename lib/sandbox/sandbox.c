@@ -277,17 +277,18 @@ struct xp_error *xp_sandbox_run(const struct xp_sandbox_policy *policy, xp_sandb
 {
 	static const int endings[] = { SIGHUP, SIGINT, SIGTERM };
 	struct sigaction before[XP_COUNT(endings)];
-	struct xp_sandbox *sandbox;
+	struct xp_sandbox *sandbox = NULL;
+	struct xp_error *error = xp_sandbox_start(policy, work, &sandbox);
 	int ending;
 
-	XP_TRY(xp_sandbox_start(policy, work, &sandbox));
+	if (!sandbox)
+		return error;
 	// The child ends first, so that it can restore a terminal, and we can remove its drafts.
 	signalled_child = sandbox->child;
 	for (size_t i = 0; i < XP_COUNT(endings); i++)
 		if (!sigaction(endings[i], NULL, &before[i]) && before[i].sa_handler == SIG_DFL)
 			sigaction(endings[i], &(struct sigaction){ .sa_handler = pass_on }, NULL);
-	struct xp_error *error = finish(sandbox, &ending);
-
+	error = finish(sandbox, &ending);
 	for (size_t i = 0; i < XP_COUNT(endings); i++)
 		sigaction(endings[i], &before[i], NULL);
 	if (passed_signal || ending == SIGPIPE || ending == SIGINT)

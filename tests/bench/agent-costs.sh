@@ -8,9 +8,9 @@
 domain=web
 lab-guest $domain --agent
 await_agent $domain
-# The fields are the agent's time on the CPU, its time waiting, and its turns on the CPU.
-read_stat='cat /proc/$agent/schedstat'
-prelude='agent=$(pidof xenprof-agent)'
+# The sum of the agent's two processes: their time on the CPU, and their turns on it.
+read_stat='awk "{ ns += \$1; turns += \$3 } END { printf \"%.0f %d\\n\", ns, turns }" $stats'
+prelude='stats=$(printf "/proc/%s/schedstat " $(pidof xenprof-agent))'
 
 same "an agent with no session is never woken in 10 s" \
 	"$(lab-exec $domain "$prelude; sleep 1; $read_stat; sleep 10; $read_stat" | uniq -d | grep -c "^[0-9]")" 1
@@ -31,8 +31,10 @@ between "percent of a guest that its agent takes, without stacks" "$(agent_perce
 between "the same under a loop of short-lived programs" "$(agent_percent spawn --no-stacks)" 0 0.5
 echo "# the same with stacks 35 frames deep: $(agent_percent chain)"
 echo "# the same with stacks, under a fork loop: $(agent_percent fork)"
-between "the agent's peak memory, in MiB" \
-	"$(lab-exec $domain "$prelude; cat /proc/\$agent/status" | awk '/VmHWM/ { printf "%.1f", $2 / 1024 }')" 1 64
+# Pages that the two share are counted twice.
+between "the agent's peak memory, in MiB" "$(record_workload memory \
+	'planted fork 3; for pid in $(pidof xenprof-agent); do cat /proc/$pid/status; done' |
+	awk '/VmHWM/ { kib += $2 } END { printf "%.1f", kib / 1024 }')" 1 64
 
 for command in 'xenprof check' 'xenprof events' 'xenprof start -o /tmp/timed.xp --active-domains=web' \
 	'xenprof status' 'xenprof stop' 'xenprof record -o /tmp/timed.xp -- true' ophelp \

@@ -99,22 +99,32 @@ static void play_xenstored(int client)
 	}
 }
 
+static void begin(struct xp_shared_side *side, void *own, uint32_t ring_pages, void *peers)
+{
+	*side = (struct xp_shared_side){ .header = own,
+		                         .copy = xp_stream_copy_local,
+		                         .copier = peers };
+	side->header->ring_pages = ring_pages;
+	xp_stream_begin(side, 1);
+}
+
 static void boot(struct xp_rig *rig, uint32_t domid)
 {
 	struct guest *guest = &guests[domid];
-	// Mapping a grant leaves no page to be faulted in, either.
+	// Granted pages need not be faulted in, either.
 	char *pages = mmap(NULL, GUEST_SHARED_BYTES, PROT_READ | PROT_WRITE,
 	                   MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
 	if (pages == MAP_FAILED)
 		err(1, "cannot map a guest's rings");
-	guest->side = (struct xp_shared_side){ (void *)pages, pages + 4096, .is_agent = true };
-	*guest->side.header = (struct xenprof_channel){ .answers.reader_waits = 1,
-		                                        .agent = XENPROF_SIDE_PRESENT,
-		                                        .coordinator = XENPROF_SIDE_PRESENT };
+	char *questions = pages + (1 + XENPROF_ANSWER_PAGES) * XP_CHANNEL_PAGE_BYTES;
+
 	guest->dom0_side = xp_alloc(1, sizeof(*guest->dom0_side));
-	*guest->dom0_side =
-		(struct xp_shared_side){ (void *)pages, pages + 4096, .must_ring = true };
+	begin(&guest->side, pages, XENPROF_ANSWER_PAGES, questions);
+	begin(guest->dom0_side, questions, XENPROF_MAX_STREAM_PAGES, pages);
+	xp_stream_connect(&guest->side);
+	xp_stream_connect(guest->dom0_side);
+	guest->dom0_side->must_ring = true;
 	xp_rig_link(rig, (struct xp_channel){ -1, guest->dom0_side, &host, domid }, domid);
 }
 
@@ -164,7 +174,7 @@ void guests_serve(struct xp_rig *rig)
 
 void guests_stop(void)
 {
-	// No grant is to be unmapped.
+	// No grant is to be ended.
 	for (struct guest *guest = guests; guest < guests + GUESTS; guest++)
 		*guest->dom0_side = (struct xp_shared_side){ 0 };
 	xp_store_drop(&host.xenstore);

@@ -5,7 +5,7 @@
 #include "tests/unit/support/rig.h"
 
 #define GUESTS 1000
-#define GUEST_SHARED_BYTES ((1 + XENPROF_CHANNEL_PAGES) * 4096L)
+#define GUEST_SHARED_BYTES ((2 + XENPROF_MAX_STREAM_PAGES + XENPROF_ANSWER_PAGES) * 4096L)
 
 /** Give each of the rig's domains an agent, on shared rings as in a session. */
 void guests_start(struct xp_rig *rig);

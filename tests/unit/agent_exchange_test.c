@@ -20,8 +20,8 @@ static struct xp_exchange *exchange;
 
 static int set_up(void **state)
 {
-	XP_AUTO(xp_error)
-	error = xp_live_kernel_new(NULL, &kernel) ?: xp_exchange_new(kernel, NULL, &exchange);
+	kernel = xp_live_kernel_new();
+	XP_AUTO(xp_error) error = xp_exchange_new(kernel, NULL, &exchange);
 
 	(void)state;
 	if (error)

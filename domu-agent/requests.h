@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// What the agent's parser may ask of its broker, beside files. Each is asked for by the function
+// that the broker then calls.
+#pragma once
+
+#include "lib/fs.h"
+#include "lib/sandbox.h"
+
+enum {
+	XP_REQUEST_BPF_FUNCTIONS = XP_FIRST_OWN_REQUEST,
+	XP_REQUEST_CLOCK,
+	XP_REQUEST_DRIVER,
+	XP_REQUEST_KEEP_RECORDING,
+	XP_REQUEST_KERNEL_MEMORY, // address, size
+	XP_REQUEST_LISTING,       // a directory's path
+	XP_REQUEST_PERF_EVENT,    // stream, CPU, ring size
+	XP_REQUEST_PERF_MAP,      // pid
+	XP_REQUEST_READY,         // to serve a session
+};
+
+/** A reply of any length comes as a file. The result is as for xp_read_whole(). */
+static inline char *xp_ask_for_bytes(uint64_t type, const char *text, size_t *size)
+{
+	XP_AUTO_CLOSE int fd =
+		xp_sandbox_call_for_fd(&(struct xp_request){ .type = type, .text = text });
+
+	return xp_read_whole(fd, size);
+}
