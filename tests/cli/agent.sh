@@ -31,12 +31,25 @@ check "so too with no driver" ask-agent "$file" no-driver no-stacks planted spaw
 select_rows process,symbol --layer=user
 named "short-lived programs, by switch records" '.process == "twin-b" and .symbol == "twin_b_work"'
 same "none is taken for its twin" "$(confused_twins)" 0
+select_rows process,symbol --layer=user
+between "and nearly all their work has its program" "$(percent \
+	'(.process + " " + .symbol) | test("^twin-a twin_a_work$|^twin-b twin_b_work$")' '.symbol | test("^twin_")')" 99 100
 
 # The samples of the first program are asked about after the second has taken its file.
 file=$work/overwritten.xp
 ask-agent "$file" driver no-stacks sh -c "for turn in 1 2 3 4 5 6; do
 	cp $(command -v twin-a) $work/first && $work/first 1e8 && mv $work/first $work/second &&
-	cp $(command -v twin-b) $work/second && $work/second 1e8 && mv $work/second $work/first; done"
+	cp $(command -v twin-b) $work/second && $work/second 1e8 && mv $work/second $work/first; done
+	cp $(command -v twin-b) $work/first && $work/first 1e8"
 select_rows process,symbol --layer=user
 same "a program that was overwritten does not get the new one's names" "$(confused_twins)" 0
+named "though it was sampled" '.process == "first"'
+named "and the last one has its own" '.process == "first" and .symbol == "twin_b_work"'
+
+file=$work/private.xp
+cp "$(command -v twin-a)" "$work/private" && chmod 700 "$work/private"
+check_parser "the process that parses programs" "$(ask-agent "$file" driver stacks sh -c \
+	"$work/private 1e9; sleep 1; $(status_of_readers "$work/private")")"
+select_rows process,symbol --layer=user
+named "a program that only root can read" '.process == "private" and .symbol == "twin_a_work"'
 finish

@@ -26,13 +26,38 @@ named "an agent that joined late keeps its own recording" '.symbol == "three_par
 same "db: it has the samples that dom0's has" "$(samples '.symbol == "three_parts"')" "$in_dom0"
 same "db: it is whole once the session ends" "$(query $file layer .complete)" true
 
-for load in pingpong spawn; do
-	record_workload bare-$load "planted $load 2"
+# This kernel refuses privcmd, so the faster that processes switch, the fewer can be told apart.
+for case in ratio:95 spawn:30 pingpong:5; do
+	load=${case%:*}
+	record_workload "bare-$load" "planted $load 2"
 	count_processes
-	same "db: with no driver, $right_percent% of $load has its process, and none a wrong one" "$crossed" 0
+	same "db: with no driver, no sample of $load has a wrong process" "$crossed" 0
+	between "db: percent that have the right one" "$right_percent" "${case#*:}" 100
 done
 record_workload ended "$end_agent; base64 /tmp/own.xp" | base64 -d >/tmp/own.xp
 same "db: its own recording is whole after SIGTERM too" "$(query /tmp/own.xp layer .complete)" true
+same "db: it is root's alone, as is the last session's" "$(lab-exec db 'stat -c "%u %a" /tmp/own.xp /tmp/own.xp.old' | xargs)" '0 600 0 600'
+
+# The last release's agent offered only a grant reference.
+refusal=$(xenprof record -o /tmp/old.xp --active-domains=db -- lab-exec db \
+	'xenstore-write data/xenprof/channel 8 data/xenprof/agent old; sleep 2' 2>&1)
+same "an agent of an older release is turned away with the remedy" \
+	"$(echo "$refusal" | grep -c "dropped the agent of db: .*older release; install this release's xenprof-agent")" 1
+
+# Only root can read this program, and the process that parses it has it open.
+domain=web
+private='mkdir -m 700 /tmp/private; cp $(command -v twin-a) /tmp/private/a; chmod 700 /tmp/private/a
+	/tmp/private/a 2e8; sleep 2; '$(status_of_readers /tmp/private/a)
+check_parser "web: the process that parses programs" "$(record_workload private "$private")"
+file=/tmp/web-private.xp
+select_rows process,symbol
+named "a program that only root can read" '.process == "a" and .symbol == "twin_a_work"'
+domain=Domain-0 file=/tmp/private.xp
+check_parser "dom0: the process that parses programs" "$(xenprof record -q -o $file -- sh -c "$private")"
+select_rows process,symbol
+named "a program that only root can read" '.process == "a" and .symbol == "twin_a_work"'
+check_parser "dom0: a report" "$(xenprof export $file -f perf-script --binaries=/tmp/private/a |
+	{ read -r _ && sh -c "$(status_of_readers /tmp/private/a)"; })"
 xl destroy db
 
 # A restore breaks the channel, and in a PV guest moves the driver's pages.

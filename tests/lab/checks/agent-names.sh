@@ -41,7 +41,8 @@ record_steady cpuid 2
 check_complete "under a CPUID loop"
 select_stacks --process=cpuid --layer=xen
 between "db: a CPUID loop goes from main into Xen's exit handler" \
-	"$(stack_percent ';main;run_cpuid;.exit [^;]*;.*svm_vmexit_handler' .)" 20 100
+	"$(stack_percent ';main;run_cpuid;.exit [^;]*;.*svm_vmexit_handler' svm_vmexit_handler)" 95 100
+between "db: which has much of Xen's time for it" "$(stack_percent svm_vmexit_handler .)" 20 90
 
 domain=web
 record_steady fork 3

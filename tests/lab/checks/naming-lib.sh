@@ -104,10 +104,26 @@ check_complete() {
 	between "$domain: stacks reach their entry point $1" "$(percent '.end == "complete"' true)" 95 100
 }
 
-# For a PV guest.
+# For a PV guest. How much of the loop is Xen's depends on the machine, so most of this is about the
+# samples that are.
 check_fork_loop() {
 	check_complete "under a fork loop"
 	select_stacks --process=fork
-	between "$domain: from main through libc, the fork path and a hypercall into Xen's page tables" \
-		"$(stack_percent ';main;run_fork;[^;]*fork;.*;kernel_clone;.*;.hypercall [^;]*mmu.*;[^;]*(_page|_l[1-4])' .)" 2 100
+	into_xen=';.hypercall [^;]*mmu.*;[^;]*(_page|_l[1-4])'
+	between "$domain: work on Xen's page tables that comes from main through libc and the fork path" \
+		"$(stack_percent ";main;run_fork;[^;]*fork;.*;kernel_clone;.*$into_xen" ";kernel_clone;.*$into_xen")" 95 100
+	between "$domain: its share of the fork path" "$(stack_percent "$into_xen" ';kernel_clone;')" 10 80
+	between "$domain: the fork path's share of the loop" "$(stack_percent ';kernel_clone;' .)" 15 60
+}
+
+# check_parser NAME STATUS: STATUS is what /proc/PID/status says of a process that parses.
+check_parser() {
+	same "$1 is nobody, with no capability and no way to gain one" \
+		"$(echo "$2" | awk '/^(Uid|Gid|Groups|Cap(Inh|Prm|Eff|Amb)|NoNewPrivs|Seccomp):/ { $1 = ""; print }' | xargs)" \
+		"$(echo 65534 | awk '{ for (i = 0; i < 8; i++) print; for (i = 0; i < 4; i++) printf "%016d\n", 0; print 1, 2 }' | xargs)"
+}
+
+# A command line that prints the status of each process that has the file $1 open.
+status_of_readers() {
+	echo "for fd in /proc/[0-9]*/fd/*; do [ ! \$fd -ef $1 ] || echo \${fd%/fd/*}/status; done | uniq | xargs -r cat"
 }
