@@ -9,7 +9,6 @@
 
 #include "coordinator/kernels.h"
 #include "coordinator/livepatch.h"
-#include "coordinator/options.h"
 #include "coordinator/ring_size.h"
 #include "coordinator/sampler.h"
 #include "lib/text.h"
@@ -70,10 +69,9 @@ static void check_sources(const struct xp_host *host)
 
 static void check_memory(const struct xp_host *host)
 {
-	struct xp_ring_size size = xp_ring_size_for(XP_DEFAULT_HZ, true);
+	struct xp_ring_size size;
 	struct xp_xen_memory memory = { 0 };
-	struct xp_error *error =
-		xp_xen_memory_read(host, &memory) ?: xp_ring_size_fit(&memory, &size);
+	struct xp_error *error = xp_ring_size_default(host, &memory, &size);
 
 	judge("memory", error, "a session takes %.1f of Xen's %.1f MiB free",
 	      xp_session_pages(&memory, size) / 256.0, memory.free_pages / 256.0);

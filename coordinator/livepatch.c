@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "coordinator/control.h"
+#include "coordinator/ring_size.h"
 #include "coordinator/sampler.h"
 #include "coordinator/spawn.h"
 
@@ -144,6 +145,11 @@ static struct xp_error *upload(const struct xp_host *host, char *name, const cha
 			"run `xenprof sampler build`");
 	if (!xc_livepatch_upload(host->control, name, bytes, size))
 		return NULL;
+	if (errno == ENOMEM) {
+		XP_TRY(xp_ring_size_default(host, &(struct xp_xen_memory){ 0 },
+		                            &(struct xp_ring_size){ 0 }));
+		errno = ENOMEM;
+	}
 	if (errno == ENOSYS)
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_UNSUPPORTED, "this Xen takes no live patches"),

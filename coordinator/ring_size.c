@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#include "coordinator/options.h"
+
 #include "abi/control.h"
 
 #define PAGES_PER_MIB 256
@@ -98,6 +100,14 @@ struct xp_error *xp_ring_size_fit(const struct xp_xen_memory *memory, struct xp_
 			break;
 	}
 	return NULL;
+}
+
+struct xp_error *xp_ring_size_default(const struct xp_host *host, struct xp_xen_memory *memory,
+                                      struct xp_ring_size *size)
+{
+	*size = xp_ring_size_for(XP_DEFAULT_HZ, true);
+	XP_TRY(xp_xen_memory_read(host, memory));
+	return xp_ring_size_fit(memory, size);
 }
 
 struct xp_error *xp_ring_size_check(const struct xp_xen_memory *memory, uint32_t pages)

@@ -21,6 +21,9 @@ XP_RESULT xp_xen_memory_read(const struct xp_host *host, struct xp_xen_memory *o
 struct xp_ring_size xp_ring_size_for(uint64_t rate, bool stacks);
 /** Shrink *@size until the session takes at most a quarter of the free memory. */
 XP_RESULT xp_ring_size_fit(const struct xp_xen_memory *memory, struct xp_ring_size *size);
+/** Read *@memory, and fit a session with no options into it. */
+XP_RESULT xp_ring_size_default(const struct xp_host *host, struct xp_xen_memory *memory,
+                               struct xp_ring_size *size);
 /** Check a size that the user gave, which may take up to half. */
 XP_RESULT xp_ring_size_check(const struct xp_xen_memory *memory, uint32_t pages);
 /** All that a session takes from Xen with rings of @size. */
