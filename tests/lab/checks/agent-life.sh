@@ -27,7 +27,10 @@ same "db: it has the samples that dom0's has" "$(samples '.symbol == "three_part
 same "db: it is whole once the session ends" "$(query $file layer .complete)" true
 
 # This kernel refuses privcmd, so the faster that processes switch, the fewer can be told apart.
-for case in ratio:95 spawn:30 pingpong:5; do
+record_steady ratio 2
+count_processes
+between "db: with no driver, percent of a steady program's samples that have its process" "$right_percent" 90 100
+for case in spawn:30 pingpong:5; do
 	load=${case%:*}
 	record_workload "bare-$load" "planted $load 2"
 	count_processes
