@@ -8,12 +8,12 @@
 #include <xxhash.h>
 
 #include "coordinator/kernel_scan.h"
+#include "coordinator/sampler.h"
 
 // Where Linux and the BSDs keep their image, wherever KASLR puts it.
 #define HIGH_KERNEL_START 0xffffffff80000000
 #define HIGH_KERNEL_PAGES (1024 * 1024 * 1024 / XP_PAGE_BYTES)
 #define UNIKERNEL_REACH (16 * 1024 * 1024ULL) // to each side of where it runs
-#define MAX_SCANS 3                           // for one fingerprint
 
 #define PAGE_FAULT_VECTOR 14
 #define CR0_PAGING (1ULL << 31)
@@ -69,21 +69,32 @@ static bool boots_through_firmware(xc_interface *xen, uint32_t domid)
 	       info.arch_config.emulation_flags & XEN_X86_EMU_PIC;
 }
 
-/** Mapping a page populates it, and Xen crashes a guest whose cache for that has run out. */
-static bool is_short_of_memory(xc_interface *xen, uint32_t domid)
+/** Mapping a page would populate it, and Xen crashes a guest whose cache for that has run out. */
+static struct xp_error *choose_access(const struct xp_host *host, struct xp_guest_space *space)
 {
 	uint64_t all, cached, unpopulated;
 
-	return !xc_domain_get_pod_target(xen, domid, &all, &cached, &unpopulated) &&
-	       cached < XP_MIN(unpopulated, (uint64_t)MAX_SCANS * XP_MAX_SCANNED_PAGES);
+	if (xc_domain_get_pod_target(host->control, space->domid, &all, &cached, &unpopulated) ||
+	    !unpopulated)
+		return NULL;
+	XP_AUTO(xp_error) error = xp_sampler_info(host, &(struct xenprof_info){ 0 });
+
+	space->sampler = host;
+	if (!error)
+		return NULL;
+	return xp_error_remedy(
+		xp_error_new(XP_ERR_UNSUPPORTED,
+	                     "domain %u populates its memory on demand, so only the sampler can "
+	                     "search it for its kernel",
+	                     space->domid),
+		"record with the sampler, or boot the guest with memory equal to maxmem");
 }
 
 static struct xp_error *read_hvm_state(xc_interface *xen, uint32_t domid, struct vcpu_state *out)
 {
 	struct hvm_hw_cpu cpu;
 
-	if (is_short_of_memory(xen, domid) ||
-	    xc_domain_hvm_getcontext_partial(xen, domid, HVM_SAVE_CODE(CPU), 0, &cpu, sizeof(cpu)))
+	if (xc_domain_hvm_getcontext_partial(xen, domid, HVM_SAVE_CODE(CPU), 0, &cpu, sizeof(cpu)))
 		return not_yet(domid);
 	// Loaders run low, and 32-bit kernels high.
 	if (!(cpu.msr_efer & EFER_LONG_MODE_ACTIVE))
@@ -146,21 +157,26 @@ static void hash_code(const struct xp_guest_space *space, const struct vcpu_stat
 	}
 }
 
-struct xp_error *xp_fingerprint_domain(xc_interface *xen, xenforeignmemory_handle *memory,
-                                       uint32_t domid, bool hvm, struct xp_fingerprint *out)
+struct xp_error *xp_fingerprint_domain(const struct xp_host *host, uint32_t domid, bool hvm,
+                                       struct xp_fingerprint *out)
 {
+	struct xp_guest_space space = { .memory = host->memory, .domid = domid };
+	xc_interface *xen = host->control;
 	struct vcpu_state vcpu = { 0 };
 
 	*out = (struct xp_fingerprint){ 0 };
 	XP_TRY(hvm ? read_hvm_state(xen, domid, &vcpu) : read_pv_state(xen, domid, &vcpu));
-	struct xp_guest_space space = { memory, domid, (vcpu.cr3 & CR3_FRAME) / XP_PAGE_BYTES };
+	if (hvm)
+		XP_TRY(choose_access(host, &space));
+	space.root = (vcpu.cr3 & CR3_FRAME) / XP_PAGE_BYTES;
 
 	xp_scan_kernel(&space, HIGH_KERNEL_START, HIGH_KERNEL_PAGES, out);
 	// With KPTI, Linux's full tables are in the page before those that user code runs on.
 	if (hvm && !out->banner && space.root % 2) {
-		struct xp_guest_space full = { memory, domid, space.root - 1 };
+		struct xp_guest_space full = space;
 		struct xp_fingerprint found = { 0 };
 
+		full.root--;
 		xp_scan_kernel(&full, HIGH_KERNEL_START, HIGH_KERNEL_PAGES, &found);
 		if (found.banner) {
 			space = full;

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Walking a guest's page tables through read-only foreign mappings, none of which outlives a call.
+// Walking a guest's page tables, through the sampler or through read-only foreign mappings, none
+// of which outlives a call.
 #include "coordinator/guest_pages.h"
 
 #include <string.h>
 #include <sys/mman.h>
+
+#include "coordinator/sampler.h"
 
 #define ENTRIES 512
 #define BATCH_PAGES 512
@@ -20,11 +23,38 @@ struct walk {
 	struct xp_guest_pages *pages;
 };
 
-void xp_guest_visit_pages(const struct xp_guest_space *space, const struct xp_guest_page *pages,
-                          size_t count,
-                          void (*visit)(void *context, uint64_t address, const uint8_t *bytes),
-                          void *context)
+static void visit_copies(const struct xp_guest_space *space, const struct xp_guest_page *pages,
+                         size_t count, xp_page_visitor *visit, void *context)
 {
+	XP_AUTO_FREE uint8_t *bytes =
+		xp_alloc(XP_MIN(count, XENPROF_MAX_READ_FRAMES), XP_PAGE_BYTES);
+
+	for (size_t done = 0, run; done < count; done += run) {
+		for (run = 1; run < XP_MIN(count - done, XENPROF_MAX_READ_FRAMES) &&
+		              pages[done + run].frame == pages[done].frame + run;)
+			run++;
+		struct xenprof_op op = {
+			.cmd = XENPROF_OP_READ_FRAMES,
+			.u.read_frames = { .domid = space->domid,
+			                   .count = run,
+			                   .first = pages[done].frame },
+		};
+
+		if (xp_sampler_call_into(space->sampler, &op, &op.u.read_frames.bytes, bytes,
+		                         run * XP_PAGE_BYTES))
+			return;
+		for (size_t i = 0; i < run; i++)
+			visit(context, pages[done + i].address, bytes + i * XP_PAGE_BYTES);
+	}
+}
+
+void xp_guest_visit_pages(const struct xp_guest_space *space, const struct xp_guest_page *pages,
+                          size_t count, xp_page_visitor *visit, void *context)
+{
+	if (space->sampler) {
+		visit_copies(space, pages, count, visit, context);
+		return;
+	}
 	for (size_t done = 0; done < count; done += BATCH_PAGES) {
 		const size_t batch = XP_MIN(count - done, BATCH_PAGES);
 		xen_pfn_t frames[BATCH_PAGES];

@@ -68,8 +68,8 @@ static void identify(struct xp_kernels *kernels, struct xp_live_domain *domain)
 
 	if (parts->has_begun && kernels->searched_ns > SEARCH_NS_PER_TICK)
 		return;
-	struct xp_error *error = xp_fingerprint_domain(parts->host->control, parts->host->memory,
-	                                               domain->info.domid, domain->hvm, &kernel);
+	struct xp_error *error =
+		xp_fingerprint_domain(parts->host, domain->info.domid, domain->hvm, &kernel);
 	const uint32_t tries = domain->fingerprint.tries++;
 	const uint64_t took_ns = xp_monotonic_ns() - began_ns;
 

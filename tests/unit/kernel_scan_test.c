@@ -15,7 +15,7 @@
 
 static uint64_t memory[NR_FRAMES][512];
 static long mapped_now, mapped_ever;
-static const struct xp_guest_space space = { NULL, 1, 1 };
+static const struct xp_guest_space space = { .domid = 1, .root = 1 };
 
 void *xenforeignmemory_map(xenforeignmemory_handle *handle, uint32_t domid, int protection,
                            size_t count, const xen_pfn_t frames[], int errors[])

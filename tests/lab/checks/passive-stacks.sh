@@ -160,29 +160,22 @@ unpopulated_pages() {
 	xl debug-keys q
 	xl dmesg | sed -n 's/.*PoD entries=\([1-9][0-9]*\) .*/\1/p'
 }
-# record_on_demand OPTION...
-record_on_demand() {
-	xenprof record -q -d 2 -o /share/demand.xp --passive-domains=demand \
-		--passive-images="$(which bad-stacks)" "$@"
-}
 boot demand pvh bad-stacks 'memory = 16; maxmem = 512'
 sleep 1
 before=$(unpopulated_pages)
-record_on_demand
-same "a guest with few pages to spare is not searched for its kernel" "$(unpopulated_pages)" "${before:-some}"
-xl destroy demand
-boot demand pvh bad-stacks 'memory = 448; maxmem = 512'
-record_on_demand --no-stacks
-before=$(unpopulated_pages)
-record_on_demand
+xenprof record -q -d 2 -o /share/demand.xp --passive-domains=demand \
+	--passive-images="$(which bad-stacks)"
 fold /share/demand.xp
-check "one with many is, and is sampled with its stack on an unpopulated page" has_stack demand spin_unpopulated
-same "which stays unpopulated" "$(unpopulated_pages)" "${before:-some}"
+check "a guest with few pages to spare is named, with its stack on an unpopulated page" \
+	has_stack demand spin_unpopulated
+same "and nothing of it is populated" "$(unpopulated_pages)" "${before:-some}"
 xl destroy demand
 xenprof record -q -o /share/demand.xp --allow-absent --passive-domains=demand -- sh -c \
-	'lab-guest demand --type pvh --memory 192 --maxmem 512 && sleep 2 && sh /tmp/fork-in-turn demand'
-fold /share/demand.xp
-check "Linux is named once its balloon has given the rest back" has_stack demand ';kernel_clone;copy_process;'
+	'lab-guest demand --type pvh --memory 300 --maxmem 1200'
+file=/share/demand.xp domain=demand
+select_rows symbol --layer=kernel
+between "Linux is named while it boots, in percent" "$(percent '.symbol // "" | test("^[a-z_]")' true)" 60 100
+domain=''
 xl destroy demand
 check "no domain lingers" await 5 sh -c 'xl list | wc -l | grep -qx 2'
 finish
