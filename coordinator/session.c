@@ -311,10 +311,8 @@ static struct xp_error *interrupted(void)
 	return xp_error_new(XP_ERR_BUSY, "interrupted before sampling began");
 }
 
-/** A host can be profiled without xenstored, but its domains then have no names to be listed by. */
 static struct xp_error *await_store(struct xp_session *session)
 {
-	const struct xp_options *options = session->parts.options;
 	struct xp_store *store = session->host->xenstore;
 	const uint64_t deadline = xp_monotonic_ns() + MAX_STORE_WAIT_NS;
 
@@ -328,12 +326,25 @@ static struct xp_error *await_store(struct xp_session *session)
 		if (session->must_end)
 			return interrupted();
 	}
-	if (xp_store_is_late(store) && (options->active || options->passive || options->images))
+	return NULL;
+}
+
+/** A host can be profiled without xenstored, but its domains then have no names to be listed by. */
+static struct xp_error *select_domains(struct xp_session *session)
+{
+	const struct xp_options *options = session->parts.options;
+
+	// Nothing needs draining yet, and xenstored is slow while it clears a domain away.
+	xp_store_set_patience(session->host->xenstore, MAX_STORE_WAIT_NS);
+	XP_AUTO(xp_error) error = xp_domains_select(session->host, options, &session->lists);
+
+	if (xp_store_has_refused(session->host->xenstore) &&
+	    (options->active || options->passive || options->images))
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_BUSY,
 		                     "cannot find the listed domains: xenstored does not answer"),
 			"if it is stopped, continue it with `kill -CONT`; or record with no lists");
-	return NULL;
+	return XP_TAKE(error);
 }
 
 static struct xp_error *assemble(struct xp_session *session)
@@ -350,7 +361,7 @@ static struct xp_error *assemble(struct xp_session *session)
 	parts->host = session->host;
 	XP_TRY(xp_claim_take(&session->claim));
 	XP_TRY(await_store(session));
-	XP_TRY(xp_domains_select(session->host, options, &session->lists));
+	XP_TRY(select_domains(session));
 	XP_TRY(xp_writer_create(options->output, options->max_bytes, &parts->writer));
 	XP_TRY(xp_xen_names_load(session->host, options->xen_image, &session->xen));
 	XP_TRY(xp_source_open(session->host, options, &parts->source));

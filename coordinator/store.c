@@ -242,6 +242,11 @@ char **xp_store_list(struct xp_store *store, const char *path, unsigned int *cou
 	return fetch(store, LIST, path, count);
 }
 
+bool xp_store_has_refused(const struct xp_store *store)
+{
+	return store->has_refused;
+}
+
 static void post(struct xp_store *store, struct request *request)
 {
 	g_mutex_lock(&store->lock);

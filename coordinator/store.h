@@ -24,6 +24,8 @@ bool xp_store_is_late(struct xp_store *store);
  */
 char *xp_store_read(struct xp_store *store, const char *path);
 char **xp_store_list(struct xp_store *store, const char *path, unsigned int *count);
+/** Whether one has failed so, and the watches have yet to fire for it. */
+bool xp_store_has_refused(const struct xp_store *store);
 
 void xp_store_write(struct xp_store *store, const char *path, const char *value);
 void xp_store_remove(struct xp_store *store, const char *path);

@@ -86,7 +86,7 @@ static void a_stopped_xenstored_costs_one_wait(void **state)
 		xp_store_touch(store, "/bell", 1);
 	}
 	assert_in_range(xp_monotonic_ns() - began, 100 * XP_NS_PER_MS, 3 * XP_NS_PER_S);
-	assert_true(xp_store_is_late(store));
+	assert_true(xp_store_is_late(store) && xp_store_has_refused(store));
 
 	xp_store_set_patience(store, 10 * XP_NS_PER_S);
 	kill(xenstored, SIGCONT);
