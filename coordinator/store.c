@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum operation {
+	CONNECT,
 	READ,
 	LIST,
 	WRITE,
@@ -21,13 +22,13 @@ enum operation {
 struct request {
 	enum operation operation;
 	char *path, *text;   // a value, or a watch's token
-	unsigned int number; // TOUCH's domid, or the count of LIST's result
+	unsigned int number; // TOUCH's domid, the count of LIST's result, or CONNECT's errno
 	void *result;
 	bool is_awaited, is_done;
 };
 
 struct xp_store {
-	struct xs_handle *handle;
+	struct xs_handle *_Atomic handle; // NULL until the thread has connected
 	GThread *thread;
 	GHashTable *watches; // of requests, by token and path
 	bool has_refused;    // a read, since the watches were last fired again
@@ -61,9 +62,18 @@ static void request_free(void *pointer)
 	free(request);
 }
 
-static void perform(struct xs_handle *handle, struct request *request)
+static void perform(struct xp_store *store, struct request *request)
 {
+	struct xs_handle *handle = store->handle;
+
+	if (!handle && request->operation != CONNECT)
+		return;
 	switch (request->operation) {
+	case CONNECT:
+		// This waits too, once a few clients are in a stopped xenstored's backlog.
+		store->handle = xs_open(0);
+		request->number = errno;
+		break;
 	case READ:
 		request->result = xs_read(handle, XBT_NULL, request->path, NULL);
 		break;
@@ -106,7 +116,7 @@ static void *work(void *context)
 			g_hash_table_remove(store->touches, request->path);
 		store->busy_since_us = g_get_monotonic_time();
 		g_mutex_unlock(&store->lock);
-		perform(store->handle, request);
+		perform(store, request);
 		g_mutex_lock(&store->lock);
 		store->busy_since_us = 0;
 		store->is_overdue = false;
@@ -117,27 +127,6 @@ static void *work(void *context)
 			request_free(request);
 	}
 	g_mutex_unlock(&store->lock);
-	return NULL;
-}
-
-struct xp_error *xp_store_open(struct xp_store **out)
-{
-	struct xs_handle *handle = xs_open(0);
-	sigset_t all, before;
-
-	if (!handle)
-		return xp_error_remedy(xp_error_os("cannot reach xenstore"), "start xenstored");
-	struct xp_store *store = *out = xp_alloc(1, sizeof(*store));
-
-	store->handle = handle;
-	store->watches = g_hash_table_new_full(g_str_hash, g_str_equal, free, request_free);
-	store->touches = g_hash_table_new(g_str_hash, g_str_equal);
-	xp_store_set_patience(store, XP_NS_PER_S);
-	// Signals are for the caller's thread.
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	store->thread = g_thread_new("xenstore", work, store);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return NULL;
 }
 
@@ -182,6 +171,33 @@ static bool await(struct xp_store *store, struct request *request, void (*push)(
 	store->is_overdue = !is_done;
 	g_mutex_unlock(&store->lock);
 	return is_done;
+}
+
+struct xp_error *xp_store_open(struct xp_store **out)
+{
+	XP_AUTO(xp_store) store = xp_alloc(1, sizeof(*store));
+	struct request *request = request_new(CONNECT, NULL, NULL);
+	sigset_t all, before;
+
+	store->watches = g_hash_table_new_full(g_str_hash, g_str_equal, free, request_free);
+	store->touches = g_hash_table_new(g_str_hash, g_str_equal);
+	xp_store_set_patience(store, XP_NS_PER_S);
+	// Signals are for the caller's thread.
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	store->thread = g_thread_new("xenstore", work, store);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (await(store, request, g_queue_push_tail)) {
+		const int os_error = request->number;
+
+		request_free(request);
+		errno = os_error;
+		if (!store->handle)
+			return xp_error_remedy(xp_error_os("cannot reach xenstore"),
+			                       "start xenstored");
+	}
+	*out = XP_TAKE(store);
+	return NULL;
 }
 
 bool xp_store_sync(struct xp_store *store)
@@ -297,7 +313,7 @@ void xp_store_unwatch(struct xp_store *store, const char *path, const char *toke
 
 int xp_store_fd(const struct xp_store *store)
 {
-	return xs_fileno(store->handle);
+	return store->handle ? xs_fileno(store->handle) : -1;
 }
 
 static void fire_again(void *key, void *value, void *store)
@@ -315,5 +331,5 @@ char **xp_store_next_event(struct xp_store *store)
 		store->has_refused = false;
 		g_hash_table_foreach(store->watches, fire_again, store);
 	}
-	return xs_check_watch(store->handle);
+	return store->handle ? xs_check_watch(store->handle) : NULL;
 }

@@ -14,6 +14,8 @@
 #include "coordinator/store.h"
 #include "tests/unit/support/images.h"
 
+static const struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = "socket" };
+
 static void reply(int client, struct xsd_sockmsg header, const char *body, size_t size)
 {
 	header.len = size;
@@ -38,14 +40,20 @@ static void play_xenstored(int client)
 	}
 }
 
-static pid_t start_xenstored(void)
+static int listen_as_xenstored(void)
 {
-	const struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = "socket" };
-	XP_AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM, 0);
+	const int listener = socket(AF_UNIX, SOCK_STREAM, 0);
 
+	unlink(address.sun_path);
 	assert_int_equal(bind(listener, (const void *)&address, sizeof(address)), 0);
 	assert_int_equal(listen(listener, 1), 0);
 	setenv("XENSTORED_PATH", address.sun_path, 1);
+	return listener;
+}
+
+static pid_t start_xenstored(void)
+{
+	XP_AUTO_CLOSE int listener = listen_as_xenstored();
 	const pid_t pid = fork();
 
 	if (!pid) {
@@ -63,6 +71,28 @@ static void assert_watch_fires(struct xp_store *store)
 	for (int i = 0; i < 500 && !(event = xp_store_next_event(store)); i++)
 		poll(&(struct pollfd){ xp_store_fd(store), POLLIN, 0 }, 1, 10);
 	assert_string_equal(event ? event[XS_WATCH_TOKEN] : "", "token");
+}
+
+static void fill_backlog(void)
+{
+	for (bool has_room = true; has_room;) {
+		XP_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+
+		has_room = !connect(fd, (const void *)&address, sizeof(address));
+	}
+}
+
+static void a_full_backlog_does_not_block_opening(void **state)
+{
+	XP_AUTO_CLOSE int listener = listen_as_xenstored();
+	XP_AUTO(xp_store) store = NULL;
+
+	(void)state;
+	fill_backlog();
+	xp_test_succeeds(xp_store_open(&store));
+	assert_true(xp_store_is_late(store));
+	assert_null(xp_store_read(store, "/name"));
+	assert_null(xp_store_next_event(store));
 }
 
 static void a_stopped_xenstored_costs_one_wait(void **state)
@@ -100,6 +130,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_stopped_xenstored_costs_one_wait),
+		cmocka_unit_test(a_full_backlog_does_not_block_opening),
 	};
 
 	return cmocka_run_group_tests(tests, xp_test_enter_scratch, xp_test_leave_scratch);
