@@ -10,7 +10,7 @@ cd /tmp || exit
 lab-guest web --cpus 0 -- "$urandom_loop"
 xl vcpu-pin 0 all 1
 # Busy throughout, both CPUs have the same mean clock.
-nice sh -c 'while :; do :; done' &
+sh -c 'while :; do :; done' &
 
 record() {
 	check "record $*" xenprof record -d 3 --no-stacks -o events.xp "$@"
