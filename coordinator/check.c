@@ -107,9 +107,10 @@ static void check_dom0(void)
 	           "install the xenprof driver through DKMS"),
 	      "exact processes, and user stacks under kernel samples");
 	judge("channels",
-	      lack(!access("/dev/xen/gntdev", F_OK) && !access("/dev/xen/evtchn", F_OK),
-	           "/dev/xen/gntdev or /dev/xen/evtchn is missing",
-	           "run `modprobe -a xen-gntdev xen-evtchn`"),
+	      lack(!access("/dev/xen/gntdev", F_OK) && !access("/dev/xen/gntalloc", F_OK) &&
+	                   !access("/dev/xen/evtchn", F_OK),
+	           "/dev/xen/gntdev, gntalloc or evtchn is missing",
+	           "run `modprobe -a xen-gntdev xen-gntalloc xen-evtchn`"),
 	      "guests' agents can be reached");
 }
 
