@@ -30,6 +30,7 @@ static void verdict(const char *what, int status, int expected)
 #define ADD_CPU(...) .cmd = XENPROF_OP_ADD_CPU, .u.add_cpu = { __VA_ARGS__ }
 #define SET_DOMAIN(...) .cmd = XENPROF_OP_SET_DOMAIN, .u.set_domain = { __VA_ARGS__ }
 #define READ_FRAMES(...) .cmd = XENPROF_OP_READ_FRAMES, .u.read_frames = { __VA_ARGS__ }
+#define CYCLES .config = 0x30076, .period = 9999, .max_rate = 1
 #define TIMER .source = XENPROF_SOURCE_TIMER, .nr_events = 1
 #define COUNTER .source = XENPROF_SOURCE_COUNTERS, .nr_events = 1
 
@@ -102,6 +103,17 @@ static void from_dom0(void)
 	             .events = { { .config = 0x30076, .period = 9999, .max_rate = ~0U } }));
 	EXPECT("reserved event bits", EINVAL,
 	       START(COUNTER, .events = { { .config = ~0ULL, .period = 9999, .max_rate = 1 } }));
+	EXPECT("a counter past the bitmap", EINVAL,
+	       START(COUNTER, .events = { { CYCLES, .counter = 64 } }));
+	EXPECT("a counter that is not there", EINVAL,
+	       START(COUNTER, .events = { { CYCLES, .counter = 40 } }));
+	EXPECT("an unknown flag", EINVAL, START(COUNTER, .events = { { CYCLES, .flags = 8 } }));
+	EXPECT("a pair at an odd counter", EINVAL,
+	       START(COUNTER,
+	             .events = { { CYCLES, .counter = 1, .flags = XENPROF_COUNTER_PAIR } }));
+	EXPECT("two events on one counter", EINVAL,
+	       START(.source = XENPROF_SOURCE_COUNTERS, .nr_events = 2,
+	             .events = { { CYCLES }, { CYCLES } }));
 	EXPECT("too many events", EINVAL, START(.source = XENPROF_SOURCE_COUNTERS, .nr_events = 5));
 	EXPECT("a reserved domid", EINVAL, SET_DOMAIN(DOMID_IDLE));
 	EXPECT("too many context pages", EINVAL, SET_DOMAIN(0, .nr_context_pages = 17));

@@ -6,7 +6,7 @@
 
 install_payload
 apply_probe >/dev/null
-lab-guest web --type pvh -- fixed-loop 1000000000000
+lab-guest web -- 'while :; do :; done'
 xl debug-keys Y
 probe_figure 0 4 >/dev/null
 sleep 0.2
