@@ -8,13 +8,8 @@
 
 static int __init cf_check xenprof_boot(void)
 {
-    struct sampler_cpu *cpus = xzalloc_array(struct sampler_cpu, nr_cpu_ids);
-
-    if ( !cpus )
-        panic("xenprof: out of memory\n");
-
     xenprof_cause_init();
-    xenprof_init(cpus, XENPROF_SOFTIRQ);
+    xenprof_init(XENPROF_SOFTIRQ);
     open_softirq(XENPROF_SOFTIRQ, xenprof_capture);
     register_cpu_notifier(&xenprof_cpu_notifier);
 

@@ -228,30 +228,36 @@ static void write_capture(struct sampler_cpu *c, struct vcpu *v,
 
 void cf_check xenprof_capture(void)
 {
-    struct sampler_cpu *c = this_sampler_cpu();
+    struct sampler_cpu *c;
     unsigned int id;
     struct vcpu *v;
 
-    /* Set first: stopping clears capture_vcpu, and then waits on this. */
-    ACCESS_ONCE(c->capturing) = true;
+    /* Stopping clears capture_vcpu by an IPI, and then waits on capturing. */
+    local_irq_disable();
+    c = this_sampler_cpu();
+    if ( likely(!c) || !ACCESS_ONCE(c->capture_vcpu) )
+    {
+        local_irq_enable();
+        return;
+    }
+
+    c->capturing = true;
     id = ACCESS_ONCE(c->capture_id);
     v = xchg(&c->capture_vcpu, NULL);
+    local_irq_enable();
 
-    if ( v )
-    {
-        /*
-         * Only on the way back to the guest are its registers whole and no
-         * lock held. process_pending_softirqs() promises neither, even when
-         * it is another softirq that calls it.
-         */
-        if ( v == current && !preempt_count() &&
-             xenprof_outermost_call((unsigned long)&id & ~7UL) == do_softirq )
-            write_capture(c, v, id);
+    /*
+     * Only on the way back to the guest are its registers whole and no lock
+     * held. process_pending_softirqs() promises neither, even when it is
+     * another softirq that calls it.
+     */
+    if ( v == current && !preempt_count() &&
+         xenprof_outermost_call((unsigned long)&id & ~7UL) == do_softirq )
+        write_capture(c, v, id);
 
-        smp_wmb();
-        ACCESS_ONCE(c->header->captures_done) = id;
-        xenprof_rings_signal(c);
-    }
+    smp_wmb();
+    ACCESS_ONCE(c->header->captures_done) = id;
+    xenprof_rings_signal(c);
 
     smp_wmb();
     ACCESS_ONCE(c->capturing) = false;

@@ -57,7 +57,7 @@ struct domain_policies {
 };
 
 struct sampler {
-    struct sampler_cpu *cpus; /* outlives every session */
+    struct sampler_cpu *cpus; /* NULL outside a session */
     struct xenprof_start_op config;
     struct domain_policies *policies;
     struct domain *owner;
@@ -67,9 +67,12 @@ struct sampler {
 
 extern struct sampler xenprof;
 
+/* NULL outside a session. With interrupts off, it stays valid. */
 static inline struct sampler_cpu *this_sampler_cpu(void)
 {
-    return &xenprof.cpus[smp_processor_id()];
+    struct sampler_cpu *cpus = ACCESS_ONCE(xenprof.cpus);
+
+    return cpus ? &cpus[smp_processor_id()] : NULL;
 }
 
 static always_inline uint64_t scale_tsc(const struct sampler_cpu *c,
@@ -86,8 +89,8 @@ int xenprof_list_runstates(struct xenprof_runstates *list);
 
 /* session.c */
 extern struct notifier_block xenprof_cpu_notifier;
-/* @cpus is zeroed. Safe with interrupts off, as xenprof_exit() is. */
-void xenprof_init(struct sampler_cpu *cpus, unsigned int softirq);
+/* Safe with interrupts off, as xenprof_exit() is. */
+void xenprof_init(unsigned int softirq);
 /* Fails with -EBUSY until the last session has been cleared away. */
 int xenprof_exit(void);
 int xenprof_session_op(struct xenprof_op *op);

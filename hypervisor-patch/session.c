@@ -3,6 +3,7 @@
 #include <xen/cpu.h>
 #include <xen/event.h>
 #include <xen/tasklet.h>
+#include <xen/vmap.h>
 
 #include "private.h"
 
@@ -63,6 +64,21 @@ static void session_close(void)
     set_timer(&supervisor_timer, linger_deadline);
 }
 
+static void cf_check do_nothing(void *unused)
+{
+}
+
+static void free_tables(void)
+{
+    struct sampler_cpu *cpus = xchg(&xenprof.cpus, NULL);
+
+    /* Outside a session, they are looked at only with interrupts off. */
+    on_each_cpu(do_nothing, NULL, 1);
+    vfree(cpus);
+    if ( xenprof.policies )
+        xenprof_policies_free();
+}
+
 /* Frees a few pages a call, so that no guest is held up. */
 static void clear_away(void)
 {
@@ -84,7 +100,7 @@ static void clear_away(void)
         return;
     }
 
-    xenprof_policies_free();
+    free_tables();
     free_xen_event_channel(xenprof.owner, xenprof.port);
     put_domain(xenprof.owner);
     xenprof.owner = NULL;
@@ -135,14 +151,14 @@ static int session_open(struct xenprof_op *op)
     if ( state != NO_SESSION )
         return state == CLOSING ? -EAGAIN : -EBUSY;
 
+    xenprof.cpus = vzalloc(nr_cpu_ids * sizeof(*xenprof.cpus));
     xenprof.policies = xzalloc(struct domain_policies);
-    if ( !xenprof.policies )
-        return -ENOMEM;
-
-    port = alloc_unbound_xen_event_channel(d, 0, d->domain_id, NULL);
+    port = xenprof.cpus && xenprof.policies
+               ? alloc_unbound_xen_event_channel(d, 0, d->domain_id, NULL)
+               : -ENOMEM;
     if ( port < 0 )
     {
-        xenprof_policies_free();
+        free_tables();
         return port;
     }
 
@@ -324,7 +340,8 @@ static int cf_check cpu_callback(struct notifier_block *block,
 
     case CPU_DOWN_PREPARE:
         spin_lock(&lock);
-        xenprof_cpus_stop(cpumask_of(cpu));
+        if ( state == RUNNING )
+            xenprof_cpus_stop(cpumask_of(cpu));
         __cpumask_clear_cpu(cpu, &usable_cpus);
         spin_unlock(&lock);
         break;
@@ -336,9 +353,8 @@ static int cf_check cpu_callback(struct notifier_block *block,
 struct notifier_block xenprof_cpu_notifier = { .notifier_call = cpu_callback };
 
 /* No CPU may come or go between this and adding xenprof_cpu_notifier. */
-void xenprof_init(struct sampler_cpu *cpus, unsigned int softirq)
+void xenprof_init(unsigned int softirq)
 {
-    xenprof.cpus = cpus;
     xenprof.softirq = softirq;
     cpumask_copy(&usable_cpus, &cpu_online_map);
     /* CPU 0 never goes offline. */
@@ -354,7 +370,6 @@ int xenprof_exit(void)
 
     kill_timer(&supervisor_timer);
     tasklet_kill(&cleaner);
-    xenprof.cpus = NULL;
 
     return 0;
 }

@@ -43,11 +43,10 @@ void xenprof_timer_start(struct sampler_cpu *c)
 
 void xenprof_timer_interrupt(void)
 {
-    struct sampler_cpu *c;
+    struct sampler_cpu *c = this_sampler_cpu();
     s_time_t now;
 
-    /* At boot, the APIC timer runs before the sampler is set up. */
-    if ( !xenprof.cpus || likely(!(c = this_sampler_cpu())->timer_armed) )
+    if ( likely(!c) || !c->timer_armed )
         return;
 
     now = NOW();

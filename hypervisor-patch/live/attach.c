@@ -17,8 +17,6 @@
 
 #define JMP_OPCODE 0xe9
 
-static struct sampler_cpu cpus[NR_CPUS];
-
 static softirq_handler *softirq_slot, xens_timer_softirq;
 static direct_handler_t **interrupt_slot, *xens_timer_interrupt;
 
@@ -137,7 +135,7 @@ static int cf_check attach(livepatch_payload_t *payload)
         return rc;
 
     ACCESS_ONCE(pre_apply) = NULL;
-    xenprof_init(cpus, TIMER_SOFTIRQ);
+    xenprof_init(TIMER_SOFTIRQ);
     add_notifier(cpu_chain);
 
     softirq_slot = &softirqs[TIMER_SOFTIRQ];

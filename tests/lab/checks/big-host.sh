@@ -24,7 +24,7 @@ check "with every sample" is_whole $file
 between "its total is this percentage of CPUs times duration" \
 	"$(value $file "100 * (.rows | map(.ms) | add) / .duration_ms / $cpus")" 99.5 100.5
 same "it leaves no patch" "$(patches)" ''
-# Xen keeps the page tables that it made for the payload.
+# Xen keeps the page tables that it made for the payload and the session.
 between "and this many pages fewer" $((free - $(xen-account))) 0 4
 free=$(xen-account)
 check "a second session starts at once" xenprof record -d 0.1
