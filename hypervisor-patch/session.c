@@ -70,9 +70,11 @@ static void cf_check do_nothing(void *unused)
 
 static void free_tables(void)
 {
-    struct sampler_cpu *cpus = xchg(&xenprof.cpus, NULL);
+    struct sampler_cpu *cpus = xenprof.cpus;
 
-    /* Outside a session, they are looked at only with interrupts off. */
+    /* Wait for NMIs that found our callback, and then for other interrupts. */
+    on_each_cpu(do_nothing, NULL, 1);
+    ACCESS_ONCE(xenprof.cpus) = NULL;
     on_each_cpu(do_nothing, NULL, 1);
     vfree(cpus);
     if ( xenprof.policies )
