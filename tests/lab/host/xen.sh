@@ -101,7 +101,7 @@ instead_piece() {
 	local stock
 
 	stock=$(xen_piece 4.17 stock)
-	piece "$1" "$stock $(digest_files hypervisor-patch/live/{build,notes.c} hypervisor-patch/compat.h "$2")" \
+	piece "$1" "$stock $(digest_files hypervisor-patch/live/{build,notes.c,payload.*} hypervisor-patch/compat.h "$2")" \
 		build_payload 4.17 "$stock" --instead "$ROOT/$2"
 }
 
