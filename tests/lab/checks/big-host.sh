@@ -47,7 +47,7 @@ dom0_mib() {
 }
 
 has_free() {
-	[ "$(xl info free_memory)" "$1" "$2" ]
+	test "$(xl info free_memory)" "$@"
 }
 
 xl mem-set 0 $(($(dom0_mib) - 180))m
@@ -63,6 +63,6 @@ xl mem-set 0 $(($(dom0_mib) + $(xl info free_memory) - 1))m
 await 60 has_free -le 2
 check "with none free, check says so" sh -c 'xenprof check | grep "^memory *no"'
 refuses "and so does record" 'MiB free' xenprof record -d 0.1
-$(xenprof record -d 0.1 2>&1 | sed -n 's/.*`\(xl mem-set .*\)`.*/\1/p')
+xenprof record -d 0.1 2>&1 | sed -n 's/.*`\(xl mem-set .*\)`.*/\1/p' | sh
 check "whose remedy works" await 60 xenprof record -d 0.1
 finish

@@ -206,6 +206,7 @@ watchdog_is_alive() {
 }
 
 # install_payload [FILE]: put the sampler's live patch where a session looks for it.
+# shellcheck disable=SC2120 # an option
 install_payload() {
 	mkdir -p /var/lib/xenprof
 	cp "${1:-$(lab-image xen livepatch)}" \
@@ -218,6 +219,7 @@ patches() {
 }
 
 # apply_probe [ACTION]: apply tests/lab/probe.c, as a vendor's patch would be.
+# shellcheck disable=SC2120 # an option
 apply_probe() {
 	xen-livepatch upload probe /lab/probe/sampler.livepatch
 	for _ in 1 2 3 4 5; do

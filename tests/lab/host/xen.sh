@@ -85,7 +85,6 @@ build_payload() {
 build_sampler() {
 	mkdir gimple
 	EXTRA_CFLAGS_XEN_CORE="-fdump-tree-optimized -dumpdir $PWD/gimple/" build_payload "$@"
-	find gimple -type f \( -name 'check-*' -o -name 'asm-*' \) -delete
 }
 
 # The sampler as a live patch for Debian's binary.
