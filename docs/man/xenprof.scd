@@ -22,6 +22,11 @@ Samples come from the sampler, which is built into Xen or loaded as a live patch
 for the length of a session; *xenprof sampler build* makes that patch. Without
 it, guests can still be polled.
 
+An option that takes a list adds up when it is repeated. Any other is refused if
+it is given two values. A comma in a name is written *\\,*. A number is a domain's
+id, and _NAME_*#* is the guest of that name. *-o -* is standard output for *export*
+and *opreport*, and is refused elsewhere.
+
 # EXAMPLES
 
 Profile the host for ten seconds, and see where the time went:
