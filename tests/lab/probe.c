@@ -12,6 +12,8 @@
 #include <xen/livepatch_payload.h>
 #include <xen/symbols.h>
 
+#include <asm/nmi.h>
+
 #include "compat.h"
 
 #define PERIOD MICROSECS(50)
@@ -66,6 +68,18 @@ static void cf_check start_timers(unsigned char key)
 	}
 }
 
+static int cf_check swallow_nmi(const struct cpu_user_regs *regs, int cpu)
+{
+	return 1;
+}
+
+/* What Xen does for the length of a live-patch action. */
+static void cf_check toggle_swallowing(unsigned char key)
+{
+	if (set_nmi_callback(swallow_nmi))
+		set_nmi_callback(NULL);
+}
+
 static void cf_check attach(void)
 {
 	direct_handler_t **vectors =
@@ -74,5 +88,6 @@ static void cf_check attach(void)
 	xens_flush = xchg(&vectors[INVALIDATE_TLB_VECTOR], count_flush);
 	register_keyhandler('y', report, "print the probe's figures", false);
 	register_keyhandler('Y', start_timers, "start the probe's timers", false);
+	register_keyhandler('X', toggle_swallowing, "swallow NMIs, or stop doing so", false);
 }
 LIVEPATCH_LOAD_HOOK(attach);

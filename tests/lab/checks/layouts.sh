@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# lab-more: --xen stock --need 'payload misfits probe'
+# lab-more: --xen stock --xen-args 'watchdog=force nmi=fatal' --need 'payload misfits probe'
 # The live patch beside what vendors do: add fields to Xen's structures, and ship patches of their own.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
@@ -18,4 +18,19 @@ check "and lets a vendor's patch replace it" apply_probe replace
 check "after which it can be discarded" xenprof sampler unload
 check "a session runs on top of the vendor's patch" xenprof record -d 1
 same "and leaves that in place" "$(patches)" probe
+
+# stop_watchdogs: have each CPU's next NMI swallowed, as an unlucky live-patch action would.
+stop_watchdogs() {
+	xl debug-keys X && watchdog_is_alive >/dev/null
+	xl debug-keys X
+	same "a swallowed NMI stops each CPU's watchdog" "$(watchdog_is_alive | xargs)" 'CPU 0: 0 CPU 1: 0'
+}
+
+xl destroy web
+stop_watchdogs
+xenprof sampler load
+check "loading restarts them" watchdog_is_alive
+stop_watchdogs
+xenprof sampler unload
+check "and so does unloading" watchdog_is_alive
 finish
