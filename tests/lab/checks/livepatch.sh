@@ -2,13 +2,14 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # The sampler as a live patch in Debian's own Xen, and what a careless one would do to it.
 # lab: --xen stock --xen-args watchdog=force --need payload --timeout 1200
+# lab-more: --xen stock --xen-args watchdog=force --need payload --timeout 1200 --dom0-args cycles=100
 # lab-more: --xen stock --xen-args watchdog=force --series 4.20
 # shellcheck source=tests/lab/checks/lib.sh disable=SC2317
 . /checks/lib.sh
 
 series=4.$(xl info xen_minor)
-cycles=100
-[ "$series" = 4.17 ] || cycles=10
+cycles=$(sed -n 's/.* cycles=\([0-9]*\).*/\1/p' /proc/cmdline)
+cycles=${cycles:-10}
 payload=$(lab-image xen livepatch)
 
 free_pages() {

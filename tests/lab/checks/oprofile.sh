@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2016
-# lab: --timeout 900
+# lab-more: --timeout 900
 # xenoprof's two sequences, as its users type them.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
