@@ -18,20 +18,30 @@ struct end {
 	bool has_news, is_gone;
 };
 
+/** Read into the empty wire. */
+static void receive(struct end *source)
+{
+	struct xp_wire *wire = &source->from;
+	char *room = xp_wire_reserve(wire, XP_CHANNEL_PAGE_BYTES + READ_BYTES);
+	// A grant copy is split where a page ends on either side, so the two are kept in step.
+	const size_t skipped =
+		source->side ? (source->side->cons - (uintptr_t)room) % XP_CHANNEL_PAGE_BYTES : 0;
+	const ssize_t got =
+		xp_stream_read(source->side, source->socket, room + skipped, READ_BYTES);
+
+	xp_wire_commit(wire, skipped + XP_MAX(got, 0));
+	xp_wire_consume(wire, skipped);
+	source->is_gone = got < 0;
+	source->has_news = false;
+}
+
 static void carry(struct end *source, const struct end *sink)
 {
 	struct xp_wire *wire = &source->from;
 
 	do {
-		if (!xp_wire_size(wire) && source->has_news) {
-			const ssize_t got =
-				xp_stream_read(source->side, source->socket,
-			                       xp_wire_reserve(wire, READ_BYTES), READ_BYTES);
-
-			xp_wire_commit(wire, XP_MAX(got, 0));
-			source->is_gone = got < 0;
-			source->has_news = false;
-		}
+		if (!xp_wire_size(wire) && source->has_news)
+			receive(source);
 		if (!xp_wire_size(wire))
 			return;
 		const ssize_t sent = xp_stream_write(sink->side, sink->socket, xp_wire_data(wire),
