@@ -31,6 +31,7 @@ struct field {
 #define FIELD_AFTER(type, field, previous, ...)                                \
     FIELD_ABOVE(type, field, offsetof(struct type, previous), __VA_ARGS__)
 
+/* By rising offset, so that a refusal names the first field that has moved. */
 static const struct field fields[] = {
 #ifdef CONFIG_COMPAT
     FIELD(vcpu, hcall_compat, "copy_to_user_hvm", "copy_from_user_hvm"),
@@ -43,10 +44,6 @@ static const struct field fields[] = {
     FIELD_AFTER(vcpu, mc_state.call.op, mc_state.flags, "do_multicall"),
 #ifdef CONFIG_PV
     FIELD(vcpu, arch.flags, "lstar_enter", "toggle_guest_pt"),
-    FIELD_AFTER(vcpu, arch.guest_table_user, arch.flags, "do_iret",
-                "vcpu_destroy_pagetables"),
-    FIELD_AFTER(vcpu, arch.guest_table, arch.guest_table_user, "do_page_walk",
-                "new_guest_cr3"),
 #endif
 #ifdef CONFIG_HVM
     FIELD(vcpu, arch.hvm.guest_cr[3], "hap_gva_to_gfn_4_levels", "hvm_set_cr3"),
@@ -56,6 +53,12 @@ static const struct field fields[] = {
                 "svm_asid_handle_vmrun", "svm_get_insn_len"),
     FIELD_AFTER(vcpu, arch.hvm.vmx.vmcs_pa, arch.hvm.guest_efer,
                 "vmx_vmcs_reload", "vmx_vmcs_try_enter"),
+#endif
+#ifdef CONFIG_PV
+    FIELD_AFTER(vcpu, arch.guest_table_user, arch.flags, "do_iret",
+                "vcpu_destroy_pagetables"),
+    FIELD_AFTER(vcpu, arch.guest_table, arch.guest_table_user, "do_page_walk",
+                "new_guest_cr3"),
 #endif
 
     FIELD(domain, next_in_list, "do_settime", "arch_livepatch_safety_check"),
