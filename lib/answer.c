@@ -20,6 +20,7 @@ struct cached_frame {
 struct xp_answerer {
 	struct xp_wire *wire;
 	struct xp_intern strings, frames, threads;
+	uint32_t last_thread; // or 0
 	struct cached_frame cache[1 << CACHE_BITS];
 };
 
@@ -55,6 +56,7 @@ static void clear_definitions(struct xp_answerer *answerer)
 	xp_intern_clear(&answerer->strings);
 	xp_intern_clear(&answerer->frames);
 	xp_intern_clear(&answerer->threads);
+	answerer->last_thread = 0;
 }
 
 void xp_answerer_drop(struct xp_answerer **answerer)
@@ -115,13 +117,29 @@ uint32_t xp_answer_frame(struct xp_answerer *answerer, const struct xp_named_fra
 	return define(answerer, &answerer->frames, XENPROF_MSG_FRAME, &key);
 }
 
+static bool is_string(const struct xp_answerer *answerer, uint32_t id, const char *text)
+{
+	return id && text && !strcmp(xp_intern_key(&answerer->strings, id), text);
+}
+
 uint32_t xp_answer_thread(struct xp_answerer *answerer, uint32_t pid, uint32_t tid,
                           const char *process_name, const char *thread_name)
 {
+	const struct xenprof_thread *last =
+		answerer->last_thread ? xp_intern_key(&answerer->threads, answerer->last_thread)
+				      : NULL;
+
+	// Samples in a row are mostly of one thread.
+	if (last && last->pid == pid && last->tid == tid &&
+	    is_string(answerer, last->process_name, process_name) &&
+	    is_string(answerer, last->thread_name, thread_name))
+		return answerer->last_thread;
+
 	const struct xenprof_thread key = { pid, tid, define_string(answerer, process_name),
 		                            define_string(answerer, thread_name) };
 
-	return define(answerer, &answerer->threads, XENPROF_MSG_THREAD, &key);
+	return answerer->last_thread =
+	               define(answerer, &answerer->threads, XENPROF_MSG_THREAD, &key);
 }
 
 void xp_answer_send(struct xp_answerer *answerer, const struct xenprof_answer *answer,
