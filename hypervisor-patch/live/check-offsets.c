@@ -43,7 +43,7 @@ static const struct field fields[] = {
 #endif
     FIELD_AFTER(vcpu, mc_state.call.op, mc_state.flags, "do_multicall"),
 #ifdef CONFIG_PV
-    FIELD(vcpu, arch.flags, "lstar_enter", "toggle_guest_pt"),
+    FIELD(vcpu, arch.flags, "lstar_enter", "toggle_guest_mode"),
 #endif
 #ifdef CONFIG_HVM
     FIELD(vcpu, arch.hvm.guest_cr[3], "hap_gva_to_gfn_4_levels", "hvm_set_cr3"),
