@@ -214,6 +214,11 @@ static noinline int handle_any_nmi(const struct cpu_user_regs *regs, int cpu)
 
         rdmsrl(watchdog_count_msr, value);
         watchdog = !(value & c->pmu.sign_bit);
+
+        /* Xen may look at bit 32, which is set again if an NMI was swallowed.
+         */
+        if ( watchdog && (value >> 31) )
+            wrmsrl(watchdog_count_msr, 1);
     }
 
     late = is_late_nmi(&c->pmu, overflows + watchdog);

@@ -11,6 +11,7 @@
 
 /* By when an overflow's NMI has come, if it ever will. */
 #define NMI_LATENCY_US 200
+#define RESTART_CYCLES (1UL << 24)
 
 static bool has_overflowed(const struct pmu *pmu)
 {
@@ -27,10 +28,16 @@ static void cf_check revive_here(void *unused)
     if ( !has_overflowed(&pmu) )
         return;
 
-    /* With watchdog=force, an NMI that finds no overflow is an unknown one. */
     udelay(NMI_LATENCY_US);
-    if ( has_overflowed(&pmu) )
-        self_nmi();
+    if ( !has_overflowed(&pmu) )
+        return;
+
+    /*
+     * Not by self_nmi(): Xen may judge an overflow by bit 32, which an old one
+     * can have set again. With watchdog=force, that NMI is an unknown one.
+     */
+    apic_write(APIC_LVTPC, APIC_DM_NMI);
+    wrmsrl(pmu.count_msr, -RESTART_CYCLES);
 }
 
 void xenprof_revive_watchdog(void)

@@ -33,4 +33,8 @@ check "loading restarts them" watchdog_is_alive
 stop_watchdogs
 xenprof sampler unload
 check "and so does unloading" watchdog_is_alive
+xenprof sampler load
+stop_watchdogs
+check "a session's NMIs find them stopped, and do no harm" xenprof record -d 1
+xenprof sampler unload
 finish
