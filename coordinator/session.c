@@ -79,7 +79,7 @@ static void on_domain_ended(void *context, struct xp_live_domain *domain)
 static void on_domain_resetting(void *context, struct xp_live_domain *domain)
 {
 	(void)context;
-	// The next kernel will use the pages that its agent has granted us.
+	// Its agent has gone with the old kernel, and will answer nothing more.
 	if (domain->visit.link)
 		xp_link_close(domain->visit.link, NULL);
 }
