@@ -114,7 +114,7 @@ static uint64_t read_gate(const struct xp_guest_space *space, uint64_t idt, int 
 {
 	uint16_t gate[8];
 
-	if (!xp_guest_read(space, idt + vector * sizeof(gate), gate, sizeof(gate)))
+	if (!xp_space_read(space, idt + vector * sizeof(gate), gate, sizeof(gate)))
 		return 0;
 	return gate[0] | (uint64_t)gate[3] << 16 | (uint64_t)gate[4] << 32 |
 	       (uint64_t)gate[5] << 48;
@@ -128,7 +128,7 @@ static uint64_t own_code_address(const struct xp_guest_space *space, const struc
 	uint8_t first[sizeof(pv_stub)];
 	uint64_t address = vcpu->ip;
 
-	if (!xp_guest_read(space, address - address % XP_PAGE_BYTES, first, sizeof(first)))
+	if (!xp_space_read(space, address - address % XP_PAGE_BYTES, first, sizeof(first)))
 		return 0;
 	const bool pv = !memcmp(first, pv_stub, sizeof(pv_stub));
 
@@ -136,7 +136,7 @@ static uint64_t own_code_address(const struct xp_guest_space *space, const struc
 		return address;
 	// The PV stub has two registers pushed only around its syscall.
 	if ((pv && address % 32 != 8 && address % 32 != 10) ||
-	    !xp_guest_read(space, vcpu->sp + (pv ? 16 : 0), &address, sizeof(address)))
+	    !xp_space_read(space, vcpu->sp + (pv ? 16 : 0), &address, sizeof(address)))
 		return 0;
 	return address;
 }
@@ -147,7 +147,7 @@ static void hash_code(const struct xp_guest_space *space, const struct vcpu_stat
 	uint8_t code[XP_FINGERPRINT_CODE_BYTES];
 	const uint64_t address = own_code_address(space, vcpu);
 
-	if (address && xp_guest_read(space, address - address % sizeof(code), code, sizeof(code))) {
+	if (address && xp_space_read(space, address - address % sizeof(code), code, sizeof(code))) {
 		out->code_address = address - address % sizeof(code);
 		out->code_hash = XXH3_64bits(code, sizeof(code));
 	}

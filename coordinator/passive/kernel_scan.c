@@ -197,7 +197,7 @@ void xp_scan_kernel(const struct xp_guest_space *space, uint64_t start, uint64_t
 	struct xp_guest_pages pages = { 0 };
 	size_t length;
 
-	xp_guest_list_pages(space, start, count, XP_MAX_SCANNED_PAGES, &pages);
+	xp_space_list_pages(space, start, count, XP_MAX_SCANNED_PAGES, &pages);
 	// Once Linux has protected itself, all that is sought is in its read-only data.
 	const struct xp_guest_page *run = longest_run(&pages, false, &length);
 

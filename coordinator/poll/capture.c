@@ -51,7 +51,7 @@ static uint64_t copy_segment(const struct xp_guest_space *space, uint64_t sp, in
 	uint64_t last_word = 0;
 
 	segment->address = sp & ~7ULL;
-	xp_guest_list_pages(space, sp, MAX_PAGES, MAX_PAGES, &pages);
+	xp_space_list_pages(space, sp, MAX_PAGES, MAX_PAGES, &pages);
 	while (count < pages.list.count &&
 	       pages.list.items[count].address / XP_PAGE_BYTES == sp / XP_PAGE_BYTES + count)
 		count++;

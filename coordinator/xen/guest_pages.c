@@ -144,7 +144,7 @@ static void walk_table(struct walk *walk, struct xp_guest_page parent, uint64_t 
 	}
 }
 
-void xp_guest_list_pages(const struct xp_guest_space *space, uint64_t start, uint64_t count,
+void xp_space_list_pages(const struct xp_guest_space *space, uint64_t start, uint64_t count,
                          size_t limit, struct xp_guest_pages *pages)
 {
 	struct walk walk = { space, start - start % XP_PAGE_BYTES, count, limit, pages };
@@ -153,12 +153,12 @@ void xp_guest_list_pages(const struct xp_guest_space *space, uint64_t start, uin
 	           1ULL << INDEX_BITS * (xp_host_arch->page_table_levels - 1));
 }
 
-bool xp_guest_read(const struct xp_guest_space *space, uint64_t address, void *bytes, size_t size)
+bool xp_space_read(const struct xp_guest_space *space, uint64_t address, void *bytes, size_t size)
 {
 	struct xp_guest_pages pages = { 0 };
 	uint8_t page[XP_PAGE_BYTES];
 
-	xp_guest_list_pages(space, address, 1, 1, &pages);
+	xp_space_list_pages(space, address, 1, 1, &pages);
 	const bool found = pages.list.count && address % XP_PAGE_BYTES + size <= XP_PAGE_BYTES &&
 	                   read_frame(space, pages.list.items[0].frame, page);
 

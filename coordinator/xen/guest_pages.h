@@ -26,7 +26,7 @@ struct xp_guest_pages {
 };
 
 /** Append the pages that are mapped among the @count from @start, until @pages holds @limit. */
-void xp_guest_list_pages(const struct xp_guest_space *space, uint64_t start, uint64_t count,
+void xp_space_list_pages(const struct xp_guest_space *space, uint64_t start, uint64_t count,
                          size_t limit, struct xp_guest_pages *pages);
 
 typedef void xp_page_visitor(void *context, uint64_t address, const uint8_t *bytes);
@@ -36,4 +36,4 @@ void xp_guest_visit_pages(const struct xp_guest_space *space, const struct xp_gu
                           size_t count, xp_page_visitor *visit, void *context);
 
 /** Copy bytes that lie within one page. */
-bool xp_guest_read(const struct xp_guest_space *space, uint64_t address, void *bytes, size_t size);
+bool xp_space_read(const struct xp_guest_space *space, uint64_t address, void *bytes, size_t size);

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Walking a guest's page tables, with a cache of frames and a limit on reading.
+#include "lib/guest/memory.h"
+
+#include <string.h>
+
+#include "lib/arch/registry.h"
+
+#define INDEX_BITS 9
+#define ENTRIES (1 << INDEX_BITS)
+#define CACHED_FRAMES 128
+#define SLOTS (4 * CACHED_FRAMES)
+#define BATCH_FRAMES (CACHED_FRAMES / 2)
+#define READS_PER_FRAME 64 // of cached ones, at about the same cost
+
+struct xp_guest_memory {
+	xp_frame_reader *read;
+	void *context;
+	uint64_t allowance; // in reads of cached frames
+	// Frames fill the cache from its start, so that a small reading touches few pages of ours.
+	size_t count;
+	uint64_t frames[CACHED_FRAMES];
+	uint8_t slots[SLOTS]; // by a frame's hash: its place plus one
+	uint8_t *bytes;
+};
+
+struct walk {
+	struct xp_guest_memory *memory;
+	uint64_t next, left; // the next address, and how many pages remain from there
+	size_t limit;
+	xp_guest_pages *pages;
+};
+
+struct xp_guest_memory *xp_guest_memory_new(xp_frame_reader *read, void *context)
+{
+	struct xp_guest_memory *memory = xp_alloc(1, sizeof(*memory));
+
+	memory->read = read;
+	memory->context = context;
+	memory->bytes = xp_alloc(CACHED_FRAMES, XP_PAGE_BYTES);
+	return memory;
+}
+
+void xp_guest_memory_drop(struct xp_guest_memory **memory)
+{
+	if (*memory)
+		free((*memory)->bytes);
+	free(XP_TAKE(*memory));
+}
+
+void xp_guest_memory_refresh(struct xp_guest_memory *memory)
+{
+	memory->count = 0;
+	memset(memory->slots, 0, sizeof(memory->slots));
+}
+
+void xp_guest_memory_allow(struct xp_guest_memory *memory, uint64_t frames)
+{
+	memory->allowance = XP_MIN(frames, UINT64_MAX / READS_PER_FRAME) * READS_PER_FRAME;
+}
+
+uint64_t xp_guest_memory_allowance(const struct xp_guest_memory *memory)
+{
+	return memory->allowance / READS_PER_FRAME;
+}
+
+static bool spend(struct xp_guest_memory *memory, uint64_t reads)
+{
+	const bool is_allowed = reads <= memory->allowance;
+
+	memory->allowance -= XP_MIN(reads, memory->allowance);
+	return is_allowed;
+}
+
+static uint8_t *slot_of(struct xp_guest_memory *memory, uint64_t frame)
+{
+	size_t i = frame % SLOTS;
+
+	while (memory->slots[i] && memory->frames[memory->slots[i] - 1] != frame)
+		i = (i + 1) % SLOTS;
+	return &memory->slots[i];
+}
+
+/** At most BATCH_FRAMES. This may empty the cache first. */
+static bool cache_frames(struct xp_guest_memory *memory, const uint64_t *frames, size_t count)
+{
+	if (memory->count + count > CACHED_FRAMES)
+		xp_guest_memory_refresh(memory);
+	const size_t first = memory->count;
+
+	for (size_t i = 0; i < count; i++) {
+		uint8_t *slot = slot_of(memory, frames[i]);
+
+		if (*slot)
+			continue;
+		memory->frames[memory->count++] = frames[i];
+		*slot = memory->count;
+	}
+	if (!spend(memory, (memory->count - first) * READS_PER_FRAME)) {
+		xp_guest_memory_refresh(memory);
+		return false;
+	}
+	if (memory->count > first)
+		memory->read(memory->context, memory->frames + first, memory->count - first,
+		             memory->bytes + first * XP_PAGE_BYTES);
+	return true;
+}
+
+/** The bytes last until the next frame is asked for. */
+static const uint8_t *get_frame(struct xp_guest_memory *memory, uint64_t frame)
+{
+	if (!spend(memory, 1) || (!*slot_of(memory, frame) && !cache_frames(memory, &frame, 1)))
+		return NULL;
+	return memory->bytes + (size_t)(*slot_of(memory, frame) - 1) * XP_PAGE_BYTES;
+}
+
+static uint64_t top_span(void)
+{
+	return 1ULL << INDEX_BITS * (xp_host_arch->page_table_levels - 1);
+}
+
+/** Follow the entry for @page's address in the table in its frame. Each entry spans @span pages. */
+static struct xp_page_entry descend(struct xp_guest_memory *memory, struct xp_guest_page *page,
+                                    uint64_t span)
+{
+	const uint64_t *table = (const uint64_t *)get_frame(memory, page->frame);
+	const uint64_t number = page->address / XP_PAGE_BYTES;
+	struct xp_page_entry entry =
+		xp_host_arch->decode_page_entry(table ? table[number / span % ENTRIES] : 0);
+
+	entry.is_leaf |= span == 1;
+	page->frame = entry.is_leaf ? entry.frame / span * span + number % span : entry.frame;
+	page->writable &= entry.writable;
+	page->executable &= entry.executable;
+	return entry;
+}
+
+static struct xp_guest_page top_table(uint64_t root, uint64_t address)
+{
+	return (struct xp_guest_page){ .address = address - address % XP_PAGE_BYTES,
+		                       .frame = root,
+		                       .writable = true,
+		                       .executable = true };
+}
+
+bool xp_guest_translate(struct xp_guest_memory *memory, uint64_t root, uint64_t address,
+                        struct xp_guest_page *out)
+{
+	// The bits above the tables' reach repeat the last one within it.
+	const uint64_t half = top_span() * ENTRIES * XP_PAGE_BYTES / 2;
+
+	*out = top_table(root, address);
+	for (uint64_t span = top_span(); address + half < 2 * half; span /= ENTRIES) {
+		const struct xp_page_entry entry = descend(memory, out, span);
+
+		if (!entry.present || entry.is_leaf)
+			return entry.present;
+	}
+	return false;
+}
+
+static void walk_table(struct walk *walk, struct xp_guest_page table, uint64_t span)
+{
+	for (size_t i = walk->next / XP_PAGE_BYTES / span % ENTRIES;
+	     i < ENTRIES && walk->left && walk->pages->count < walk->limit; i++) {
+		const uint64_t count = XP_MIN(span - walk->next / XP_PAGE_BYTES % span, walk->left);
+		struct xp_guest_page page = table;
+
+		page.address = walk->next;
+		const struct xp_page_entry entry = descend(walk->memory, &page, span);
+
+		if (entry.present && !entry.is_leaf) {
+			walk_table(walk, page, span / ENTRIES);
+			continue;
+		}
+		for (uint64_t n = 0; entry.present && n < count && walk->pages->count < walk->limit;
+		     n++, page.frame++, page.address += XP_PAGE_BYTES)
+			XP_PUSH(walk->pages, page);
+		walk->next += count * XP_PAGE_BYTES;
+		walk->left -= count;
+	}
+}
+
+void xp_guest_list_pages(struct xp_guest_memory *memory, uint64_t root, uint64_t start,
+                         uint64_t count, size_t limit, xp_guest_pages *pages)
+{
+	const struct xp_guest_page top = top_table(root, start);
+	struct walk walk = {
+		.memory = memory, .next = top.address, .left = count, .limit = limit, .pages = pages
+	};
+
+	walk_table(&walk, top, top_span());
+}
+
+bool xp_guest_read(struct xp_guest_memory *memory, uint64_t root, uint64_t address, void *bytes,
+                   size_t size)
+{
+	for (size_t done = 0, part; done < size; done += part) {
+		const size_t start = (address + done) % XP_PAGE_BYTES;
+		struct xp_guest_page page;
+		const uint8_t *frame = xp_guest_translate(memory, root, address + done, &page)
+		                               ? get_frame(memory, page.frame)
+		                               : NULL;
+
+		if (!frame)
+			return false;
+		part = XP_MIN(size - done, XP_PAGE_BYTES - start);
+		memcpy((uint8_t *)bytes + done, frame + start, part);
+	}
+	return true;
+}
+
+void xp_guest_prefetch(struct xp_guest_memory *memory, uint64_t root, const uint64_t *addresses,
+                       size_t count)
+{
+	uint64_t frames[BATCH_FRAMES];
+	struct xp_guest_page page;
+	size_t found = 0;
+
+	for (size_t i = 0; i < count && found < BATCH_FRAMES; i++)
+		if (xp_guest_translate(memory, root, addresses[i], &page))
+			frames[found++] = page.frame;
+	cache_frames(memory, frames, found);
+}
+
+bool xp_guest_copy_pages(struct xp_guest_memory *memory, const struct xp_guest_page *pages,
+                         size_t count, uint8_t *bytes)
+{
+	if (!spend(memory, count * READS_PER_FRAME))
+		return false;
+	XP_AUTO_FREE uint64_t *frames = xp_alloc(count + 1, sizeof(*frames));
+
+	for (size_t i = 0; i < count; i++)
+		frames[i] = pages[i].frame;
+	if (count)
+		memory->read(memory->context, frames, count, bytes);
+	return true;
+}
+
+bool xp_guest_copy(struct xp_guest_memory *memory, uint64_t root, uint64_t address, void *bytes,
+                   size_t size)
+{
+	const size_t head = XP_MIN(size, -address % XP_PAGE_BYTES);
+	const size_t count = (size - head) / XP_PAGE_BYTES, tail = head + count * XP_PAGE_BYTES;
+	xp_guest_pages pages = { 0 };
+
+	if (count > xp_guest_memory_allowance(memory))
+		return false;
+	xp_guest_list_pages(memory, root, address + head, count, count, &pages);
+	const bool is_whole =
+		pages.count == count && xp_guest_read(memory, root, address, bytes, head) &&
+		xp_guest_copy_pages(memory, pages.items, count, (uint8_t *)bytes + head) &&
+		xp_guest_read(memory, root, address + tail, (uint8_t *)bytes + tail, size - tail);
+
+	free(pages.items);
+	return is_whole;
+}
