@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A sealed Linux guest's programs and libraries, from those of their pages that are in its memory.
+#pragma once
+
+#include "lib/linux/kernel.h"
+#include "lib/process/providers.h"
+#include "lib/process/regions.h"
+
+struct xp_resident_files;
+
+/** NULL if @btf lacks what is needed. @guest must outlive the result, and that its binaries. */
+struct xp_resident_files *xp_resident_files_new(const struct xp_guest *guest,
+                                                const struct xp_linux_kernel *kernel,
+                                                const struct xp_btf *btf);
+void xp_resident_files_drop(struct xp_resident_files **files);
+/** A batch of samples follows: pages that were missing may have come. This reads nothing. */
+void xp_resident_files_begin_batch(struct xp_resident_files *files);
+
+/**
+ * Set @mapping's inode and device from the struct file at @file, while it is mapped. They are not
+ * stat()'s numbers: together they stand for one version of one file's contents.
+ */
+bool xp_resident_identify(struct xp_resident_files *files, uint64_t file,
+                          struct xp_region *mapping);
+/**
+ * As an xp_binary_finder, for a mapping that was identified or is named "[vdso]". Only the latter
+ * needs @root, the frame of the process's top page table, or 0 if it has ended.
+ */
+struct xp_binary *xp_resident_find(struct xp_resident_files *files,
+                                   const struct xp_binary_query *query, uint64_t root);
