@@ -17,6 +17,14 @@ struct xp_guest_cpu {
 	bool is_pv, in_kernel;
 };
 
+/** What the search for a kernel has found, so that its fingerprint needs no second search. */
+struct xp_kernel_landmarks {
+	uint64_t root;          // the frame of a top page table that maps it all
+	uint64_t banner;        // linux_banner
+	uint64_t build_id_note; // the header of its own note
+	uint64_t text_start, text_end;
+};
+
 /** What a namer is given. It outlives the namer. */
 struct xp_guest {
 	struct xp_guest_memory *memory;
@@ -27,14 +35,16 @@ struct xp_guest {
 	 * have in common. It is aligned to a page, and lasts as the guest does.
 	 */
 	const void *(*share)(void *context, void *bytes, size_t size);
+	/** The time on the samples' clock. It costs as much as reading a frame. */
+	uint64_t (*now)(void *context);
 	void *context;
+	struct xp_kernel_landmarks *landmarks; // or NULL. An opener fills in those that it knows
 };
 
 struct xp_guest_namer;
 
 struct xp_guest_namer_ops {
-	/** A batch of samples follows, all taken before this call. The memory has been refreshed.
-	 */
+	/** A batch follows, all sampled before this call. The memory has been refreshed. */
 	void (*begin_batch)(struct xp_guest_namer *namer);
 	/** @capture may be NULL, and lacks its words if it was made before they were asked for. */
 	void (*describe)(struct xp_guest_namer *namer, const struct xenprof_question *question,
