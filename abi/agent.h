@@ -8,7 +8,7 @@
 
 #include "sample.h"
 
-#define XENPROF_AGENT_VERSION 1
+#define XENPROF_AGENT_VERSION 2
 
 /*
  * Xenstore keys, below /local/domain/ID/. The agent offers a channel (channel.h) at CHANNEL and
@@ -114,6 +114,8 @@ struct xenprof_frame {
 struct xenprof_thread {
 	uint32_t pid, tid;
 	uint32_t process_name, thread_name; /* strings */
+	uint32_t cgroup;                    /* a string: its path, "/" for the root; 0 if unknown */
+	uint32_t reserved;
 };
 
 /* How a stack ends. */

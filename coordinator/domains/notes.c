@@ -14,6 +14,13 @@ void xp_domains_set_kernel(struct xp_domains *domains, struct xp_live_domain *do
 	xp_instances_describe(domains, domain);
 }
 
+void xp_domains_set_look(struct xp_domains *domains, struct xp_live_domain *domain,
+                         enum xp_look look)
+{
+	domain->info.look = look;
+	xp_instances_describe(domains, domain);
+}
+
 void xp_domains_note(struct xp_domains *domains, struct xp_live_domain *domain, const char *format,
                      ...)
 {

@@ -6,6 +6,8 @@
 
 void xp_domains_set_kernel(struct xp_domains *domains, struct xp_live_domain *domain,
                            const struct xp_fingerprint *kernel);
+void xp_domains_set_look(struct xp_domains *domains, struct xp_live_domain *domain,
+                         enum xp_look look);
 /** Set what the report's header says about @domain. */
 void xp_domains_note(struct xp_domains *domains, struct xp_live_domain *domain, const char *format,
                      ...) XP_PRINTF(3);

@@ -46,7 +46,7 @@ static struct xp_error *add_thread(struct xp_definitions *definitions,
 	const size_t strings = definitions->string_ends.count;
 
 	if (message->size != sizeof(*thread) || thread->process_name > strings ||
-	    thread->thread_name > strings)
+	    thread->thread_name > strings || thread->cgroup > strings)
 		return bad("a malformed thread");
 	if (definitions->threads.count == XENPROF_MAX_DEFINITIONS)
 		return bad("too many threads");
@@ -95,6 +95,7 @@ static uint32_t thread_id(struct xp_definitions *definitions, struct xp_sink *si
 			.tid = defined->thread.tid,
 			.process_name = string_id(definitions, sink, defined->thread.process_name),
 			.thread_name = string_id(definitions, sink, defined->thread.thread_name),
+			.cgroup = string_id(definitions, sink, defined->thread.cgroup),
 		};
 
 		defined->id = sink->ops->thread(sink, &named);

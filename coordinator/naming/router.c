@@ -106,7 +106,7 @@ static __attribute__((noinline)) void route_new(struct xp_router *router, uint32
 		naming.end = XENPROF_END_NO_ANSWER;
 	} else if (sample->capture && !capture) {
 		naming.end = XENPROF_END_NOT_CAPTURED;
-	} else if (is_flat && (!in_kernel || domain->info.mode == XP_DOMAIN_UNLISTED)) {
+	} else if (is_flat && (!in_kernel || xp_mode_is_counted_only(domain->info.mode))) {
 		// A listed kernel's bare address is not cached: its image may yet turn up.
 		xp_sites_write_flat(router->sites, &unwound, &naming);
 		return;

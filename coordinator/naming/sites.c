@@ -230,7 +230,7 @@ static struct xp_site site_of(struct xp_sites *sites, const struct xp_unwound *u
                               const struct xp_naming *naming)
 {
 	const struct xenprof_sample *sample = &unwound->sample;
-	const bool listed = unwound->domain->info.mode != XP_DOMAIN_UNLISTED;
+	const bool listed = !xp_mode_is_counted_only(unwound->domain->info.mode);
 	struct xp_sink *sink = sites->sink;
 	struct xp_site site = bare_site(unwound, naming);
 

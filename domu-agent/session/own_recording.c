@@ -183,7 +183,9 @@ void xp_own_recording_add(struct xp_own_recording *recording,
 				.pid = description->pid,
 				.tid = description->tid,
 				.process_name = write_string(writer, description->process_name),
-				.thread_name = write_string(writer, description->thread_name) });
+				.thread_name = write_string(writer, description->thread_name),
+				.cgroup = write_string(writer, description->cgroup),
+			});
 	for (uint32_t i = description->depth; i--;)
 		site.stack = xp_writer_stack(writer, site.stack,
 		                             write_frame_ref(recording, &description->frames[i]));

@@ -32,8 +32,14 @@ void xp_description_answer(const struct xp_description *sample, uint64_t id,
 
 	xp_answer_begin(answerer);
 	if (sample->has_thread)
-		head.thread = xp_answer_thread(answerer, sample->pid, sample->tid,
-		                               sample->process_name, sample->thread_name);
+		head.thread =
+			xp_answer_thread(answerer, &(struct xp_named_thread){
+							   .pid = sample->pid,
+							   .tid = sample->tid,
+							   .process_name = sample->process_name,
+							   .thread_name = sample->thread_name,
+							   .cgroup = sample->cgroup,
+						   });
 	for (uint32_t i = 0; i < sample->depth; i++)
 		frames[i] = define_frame(answerer, &sample->frames[i]);
 	xp_answer_send(answerer, &head, frames, sample->depth);

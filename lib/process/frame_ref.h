@@ -24,6 +24,7 @@ struct xp_description {
 	bool has_thread;
 	uint32_t pid, tid;
 	const char *process_name, *thread_name; // or NULL
+	const char *cgroup; // its path in the unified hierarchy, "/" for the root; NULL if unknown
 	uint16_t end, serves;
 	uint32_t depth;
 	struct xp_frame_ref frames[XENPROF_MAX_FRAMES]; // innermost first

@@ -9,7 +9,7 @@
 
 #define CACHE_BITS 14
 // What one answer may define. Should its strings be longer still, they go unnamed.
-#define SPARE_DEFINITIONS (3 * XENPROF_MAX_FRAMES + 2)
+#define SPARE_DEFINITIONS (3 * XENPROF_MAX_FRAMES + 3)
 #define SPARE_STRING_BYTES (XENPROF_MAX_ALL_STRING_BYTES / 4)
 
 struct cached_frame {
@@ -119,26 +119,29 @@ uint32_t xp_answer_frame(struct xp_answerer *answerer, const struct xp_named_fra
 
 static bool is_string(const struct xp_answerer *answerer, uint32_t id, const char *text)
 {
-	return id && text && !strcmp(xp_intern_key(&answerer->strings, id), text);
+	return id ? text && !strcmp(xp_intern_key(&answerer->strings, id), text) : !text;
 }
 
-uint32_t xp_answer_thread(struct xp_answerer *answerer, uint32_t pid, uint32_t tid,
-                          const char *process_name, const char *thread_name)
+uint32_t xp_answer_thread(struct xp_answerer *answerer, const struct xp_named_thread *thread)
 {
 	const struct xenprof_thread *last =
 		answerer->last_thread ? xp_intern_key(&answerer->threads, answerer->last_thread)
 				      : NULL;
 
 	// Samples in a row are mostly of one thread.
-	if (last && last->pid == pid && last->tid == tid &&
-	    is_string(answerer, last->process_name, process_name) &&
-	    is_string(answerer, last->thread_name, thread_name))
+	if (last && last->pid == thread->pid && last->tid == thread->tid &&
+	    is_string(answerer, last->process_name, thread->process_name) &&
+	    is_string(answerer, last->thread_name, thread->thread_name) &&
+	    is_string(answerer, last->cgroup, thread->cgroup))
 		return answerer->last_thread;
 
-	const struct xenprof_thread key = { .pid = pid,
-		                            .tid = tid,
-		                            .process_name = define_string(answerer, process_name),
-		                            .thread_name = define_string(answerer, thread_name) };
+	const struct xenprof_thread key = {
+		.pid = thread->pid,
+		.tid = thread->tid,
+		.process_name = define_string(answerer, thread->process_name),
+		.thread_name = define_string(answerer, thread->thread_name),
+		.cgroup = define_string(answerer, thread->cgroup),
+	};
 
 	return answerer->last_thread =
 	               define(answerer, &answerer->threads, XENPROF_MSG_THREAD, &key);

@@ -14,6 +14,12 @@ struct xp_named_frame {
 	uint32_t layer;
 };
 
+/** A thread, likewise. */
+struct xp_named_thread {
+	uint32_t pid, tid;
+	const char *process_name, *thread_name, *cgroup;
+};
+
 /** The capture after the question in @message, or NULL unless it is there with all its segments. */
 const struct xenprof_capture *xp_capture_of(const struct xp_message *message);
 
@@ -25,8 +31,7 @@ void xp_answerer_drop(struct xp_answerer **answerer);
 void xp_answer_begin(struct xp_answerer *answerer);
 /** Each returns an id, defining it if it is new. Strings are cut to the limit. */
 uint32_t xp_answer_frame(struct xp_answerer *answerer, const struct xp_named_frame *frame);
-uint32_t xp_answer_thread(struct xp_answerer *answerer, uint32_t pid, uint32_t tid,
-                          const char *process_name, const char *thread_name);
+uint32_t xp_answer_thread(struct xp_answerer *answerer, const struct xp_named_thread *thread);
 /** Queue @answer with @count frames, innermost first, at most XENPROF_MAX_FRAMES. */
 void xp_answer_send(struct xp_answerer *answerer, const struct xenprof_answer *answer,
                     const uint32_t *frames, size_t count);

@@ -81,9 +81,14 @@ struct xp_stored_domain {
 	uint8_t uuid[16];
 	uint64_t start_ns, end_ns;
 	struct xp_fingerprint kernel;
+	uint32_t look, flags;
 };
 
-_Static_assert(sizeof(struct xp_stored_session) == 136 && sizeof(struct xp_stored_domain) == 416,
+// A private domain is stored as unlisted, which is what it is to a reader that knows no flags.
+#define XP_STORED_PRIVATE 1
+#define XP_STORED_UNUSED_AGENT 2
+
+_Static_assert(sizeof(struct xp_stored_session) == 136 && sizeof(struct xp_stored_domain) == 424,
                "stored rows must have no padding");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "rows are stored as they lie in memory");
 

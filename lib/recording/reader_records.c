@@ -190,7 +190,9 @@ static const char *take_domain(struct xp_recording *recording, const struct xp_s
 
 	info->owner = row->owner; // translated at the end, since it may be defined later
 	info->domid = row->domid;
-	info->mode = row->mode;
+	info->mode = row->flags & XP_STORED_PRIVATE ? XP_DOMAIN_PRIVATE : row->mode;
+	info->look = row->look < XP_NR_LOOKS ? row->look : XP_LOOK_NONE;
+	info->has_unused_agent = row->flags & XP_STORED_UNUSED_AGENT;
 	info->start_ns = row->start_ns;
 	info->end_ns = row->end_ns;
 	info->kernel = row->kernel;
@@ -238,8 +240,10 @@ static const char *check_thread(struct xp_recording *recording, struct xp_thread
 	struct xp_reader *reader = recording->reader;
 
 	if (!translate(&reader->strings, &row->process_name) ||
-	    !translate(&reader->strings, &row->thread_name))
+	    !translate(&reader->strings, &row->thread_name) ||
+	    !translate(&reader->strings, &row->cgroup))
 		return BAD_ID;
+	row->reserved = 0;
 	if (reader->options.omissions & XP_OMIT_PROCESS_IDS)
 		row->pid = row->tid = 0;
 	return NULL;

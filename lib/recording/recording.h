@@ -42,6 +42,22 @@ enum xp_domain_mode {
 	XP_DOMAIN_ACTIVE,
 	XP_DOMAIN_PASSIVE,
 	XP_DOMAIN_UNLISTED,
+	XP_DOMAIN_PRIVATE, // as unlisted, but by the user's order, and for the rest of the session
+};
+
+/** Whether a domain's own code is only counted. Its memory must then never be read or mapped. */
+static inline bool xp_mode_is_counted_only(enum xp_domain_mode mode)
+{
+	return mode == XP_DOMAIN_UNLISTED || mode == XP_DOMAIN_PRIVATE;
+}
+
+/** What came of looking into a guest's memory for its names. */
+enum xp_look {
+	XP_LOOK_NONE,    // none was over by the end, or the recording is too old to say
+	XP_LOOK_FAILED,  // no system was understood. The domain's note says why
+	XP_LOOK_LINUX,   // the note says what is still unnamed, if anything
+	XP_LOOK_WINDOWS, // likewise
+	XP_NR_LOOKS
 };
 
 /** How the note of a passive domain begins, if the session had no image for it. */
@@ -59,6 +75,8 @@ struct xp_domain_info {
 	const char *note;          // for the report's header: what limits its names, or ""
 	uint64_t start_ns, end_ns; // end_ns is 0 until it ends
 	struct xp_fingerprint kernel;
+	enum xp_look look;
+	bool has_unused_agent; // it offered one, and was not listed as active
 };
 
 struct xp_frame {
@@ -77,6 +95,8 @@ struct xp_stack {
 struct xp_thread {
 	uint32_t pid, tid;
 	uint32_t process_name, thread_name; // strings
+	uint32_t cgroup;                    // a string: its path, "/" for the root; 0 if unknown
+	uint32_t reserved;
 };
 
 /** All that a sample says but its time and CPU. Samples share sites, so reports count sites. */

@@ -242,7 +242,10 @@ uint32_t xp_writer_stack(struct xp_writer *writer, uint32_t callers, uint32_t fr
 
 uint32_t xp_writer_thread(struct xp_writer *writer, const struct xp_thread *thread)
 {
-	return define(writer, THREADS, thread);
+	struct xp_thread row = *thread;
+
+	row.reserved = 0;
+	return define(writer, THREADS, &row);
 }
 
 uint32_t xp_writer_site(struct xp_writer *writer, const struct xp_site *site)

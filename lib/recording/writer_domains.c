@@ -45,10 +45,13 @@ struct xp_written_domain *xp_written_domains_set(struct xp_written_domains *doma
 		.id = info->id,
 		.owner = info->owner,
 		.domid = info->domid,
-		.mode = info->mode,
+		.mode = info->mode == XP_DOMAIN_PRIVATE ? XP_DOMAIN_UNLISTED : info->mode,
 		.start_ns = info->start_ns,
 		.end_ns = info->end_ns,
 		.kernel = info->kernel,
+		.look = info->look,
+		.flags = (info->mode == XP_DOMAIN_PRIVATE ? XP_STORED_PRIVATE : 0) |
+		         (info->has_unused_agent ? XP_STORED_UNUSED_AGENT : 0),
 	};
 	memcpy(domain->stored.uuid, info->uuid, sizeof(info->uuid));
 	return domain;

@@ -44,8 +44,13 @@ static void answer(struct xp_answerer *answerer, const struct xenprof_question *
 		}
 		frames[i] = *frame;
 	}
-	const struct xenprof_answer reply = { question->id,
-		                              xp_answer_thread(answerer, 1, 1, "server", "server"),
+	const struct xp_named_thread server = {
+		.pid = 1,
+		.tid = 1,
+		.process_name = "server",
+		.thread_name = "server",
+	};
+	const struct xenprof_answer reply = { question->id, xp_answer_thread(answerer, &server),
 		                              XENPROF_END_COMPLETE, XENPROF_UNKNOWN };
 
 	xp_answer_send(answerer, &reply, frames, DEPTH);

@@ -97,8 +97,11 @@ static void answer(struct agent *agent, enum novelty novelty, uint32_t n)
 	}
 	const struct xenprof_answer reply = {
 		.id = ++agent->questions,
-		.thread = xp_answer_thread(agent->answerer, novelty == THREADS ? n : 1, 1, "server",
-		                           ""),
+		.thread = xp_answer_thread(
+			agent->answerer,
+			&(struct xp_named_thread){ .pid = novelty == THREADS ? n : 1,
+		                                   .tid = 1,
+		                                   .process_name = "server" }),
 		.end = XENPROF_END_COMPLETE,
 		.serves = XENPROF_UNKNOWN,
 	};
