@@ -13,7 +13,7 @@
 #include "sample.h"
 
 #define XENPROF_NODE "xenprof"
-#define XENPROF_CONTROL_VERSION 2 /* any other gets EACCES, as with domctl */
+#define XENPROF_CONTROL_VERSION 3 /* any other gets EACCES, as with domctl */
 
 /* A live patch that does not fit Xen prints this and a name, and fails to apply with ENOEXEC. */
 #define XENPROF_LAYOUT_MESSAGE "xenprof: this Xen differs from the payload's source in "
@@ -81,10 +81,12 @@ struct xenprof_set_domain {
 	uint64_t context_gfns[XENPROF_MAX_CONTEXT_PAGES];
 	uint32_t nr_context_pages;
 	uint32_t reserved;
+	uint64_t fields; /* with XENPROF_COPY_WORDS, the address of a struct xenprof_fields */
 };
 #define XENPROF_COPY_CONTEXT 1
 #define XENPROF_COPY_KERNEL_STACK 2
 #define XENPROF_COPY_USER_STACK 4
+#define XENPROF_COPY_WORDS 8
 
 /* List vCPUs' run times in order, the idle domain's last. Needs no session. */
 #define XENPROF_OP_RUNSTATES 7
@@ -102,23 +104,33 @@ struct xenprof_runstate {
 };
 
 /*
- * Copy consecutive frames of a guest. Unlike a foreign mapping, this populates nothing: a frame
- * with no RAM behind it reads as zeros. Needs no session.
+ * Copy frames of a guest. Unlike a foreign mapping, this populates nothing: a frame with no
+ * RAM behind it reads as zeros. Needs no session.
  */
 #define XENPROF_OP_READ_FRAMES 8
 struct xenprof_read_frames {
 	uint32_t domid;
-	uint32_t count; /* at most XENPROF_MAX_READ_FRAMES */
-	uint64_t first; /* gfn */
-	uint64_t bytes; /* address of an array of count pages */
+	uint32_t count;  /* at most XENPROF_MAX_READ_FRAMES */
+	uint64_t frames; /* address of an array of count gfns, each a uint64_t */
+	uint64_t bytes;  /* address of an array of count pages */
 };
-#define XENPROF_MAX_READ_FRAMES 32
+#define XENPROF_MAX_READ_FRAMES 64
+
+/* Copy Xen's own code, as it now runs. EINVAL for any other address. Needs no session. */
+#define XENPROF_OP_READ_TEXT 9
+struct xenprof_read_text {
+	uint64_t address;
+	uint64_t bytes; /* address of the copy */
+	uint32_t size;  /* at most XENPROF_MAX_READ_TEXT */
+	uint32_t reserved;
+};
+#define XENPROF_MAX_READ_TEXT 65536
 
 struct xenprof_op {
 	uint32_t version;
 	uint32_t cmd;
 	uint64_t session; /* out from OPEN; in for the rest, which get ESRCH with another */
-	uint64_t result;  /* address of a struct xenprof_op, which gets this one with its outputs */
+	uint64_t result;  /* address for a copy of this op with its outputs, or 0 */
 	union {
 		struct xenprof_info info;
 		struct xenprof_open open;
@@ -127,6 +139,7 @@ struct xenprof_op {
 		struct xenprof_set_domain set_domain;
 		struct xenprof_runstates runstates;
 		struct xenprof_read_frames read_frames;
+		struct xenprof_read_text read_text;
 		uint8_t pad[232];
 	} u;
 };

@@ -7,27 +7,69 @@
 #ifndef XENPROF_ABI_FIELDS_H
 #define XENPROF_ABI_FIELDS_H
 
-#define XENPROF_MAX_FIELDS 24
-#define XENPROF_MAX_WORDS 32
-
 /* The words that every such capture begins with. */
 #define XENPROF_WORD_PER_CPU 0  /* the kernel's base for this vCPU's data: on x86, that of GS */
 #define XENPROF_WORD_IP_FRAME 1 /* the guest's own number for the frame at the user's address */
 #define XENPROF_FIRST_FIELD_WORD 2
 
-/* The next word is the 8 bytes at an earlier word plus an offset, or 0 if that cannot be read. */
+#define XENPROF_MAX_WORDS 32
+#define XENPROF_MAX_FIELDS (XENPROF_MAX_WORDS - XENPROF_FIRST_FIELD_WORD)
+
+/*
+ * The next word is the 8 bytes, of any alignment, at (an earlier word << shift) + offset. A base
+ * of 0 is a null pointer, and is not followed.
+ */
 struct xenprof_field {
 	uint64_t offset;
 	uint32_t base; /* the earlier word's index */
-	uint32_t reserved;
+	uint32_t shift;
 };
 
 struct xenprof_fields {
+	uint32_t id; /* given back with the words */
 	uint32_t count;
-	uint32_t user_stack_end; /* the index of the word for that member of the context, or 0 */
-	struct xenprof_field
-		user_sp; /* its sum is the context's user_sp_address; base 0 for none */
+	uint32_t flags; /* XENPROF_FIELDS_* */
+	/* Words' indices, or 0 for none. */
+	uint16_t user_ip;        /* the user's address, while the vCPU is in its kernel */
+	uint16_t user_stack_end; /* for that member of the capture's context */
+	/*
+	 * The frame of a top page table that maps the whole kernel for as long as it runs, or 0.
+	 * The kernel's half is then read through it, since the vCPU's own table may leave that
+	 * out. A PV vCPU needs none: Xen knows its kernel's table.
+	 */
+	uint64_t kernel_root;
+	struct xenprof_field user_sp; /* gives the context's user_sp_address; base 0 for none */
 	struct xenprof_field fields[XENPROF_MAX_FIELDS];
 };
+/*
+ * Find XENPROF_WORD_IP_FRAME, which costs a walk of the tables. In the kernel it is found just
+ * after the word user_ip, so fields that follow it should come later than that.
+ */
+#define XENPROF_FIELDS_IP_FRAME 1
+
+/* Xen takes no others. */
+static inline _Bool xenprof_fields_are_valid(const struct xenprof_fields *fields)
+{
+	uint32_t i, words = XENPROF_FIRST_FIELD_WORD + fields->count;
+
+	if (fields->count > XENPROF_MAX_FIELDS || fields->flags & ~XENPROF_FIELDS_IP_FRAME)
+		return 0;
+	for (i = 0; i < fields->count; i++)
+		if (fields->fields[i].base >= XENPROF_FIRST_FIELD_WORD + i ||
+		    fields->fields[i].shift >= 64)
+			return 0;
+	return fields->user_ip < words && fields->user_stack_end < words &&
+	       fields->user_sp.base < words && fields->user_sp.shift < 64;
+}
+
+/* In a capture, after the segments' bytes. It is cut short after the last field's word. */
+struct xenprof_words {
+	uint32_t id;    /* of the fields */
+	uint32_t known; /* a bit for each word that could be read; the others are 0 */
+	uint64_t words[XENPROF_MAX_WORDS];
+};
+#define XENPROF_WORDS_BYTES(nr_fields) (8 * (1 + XENPROF_FIRST_FIELD_WORD + (nr_fields)))
+
+_Static_assert(sizeof(struct xenprof_fields) == 520, "xenprof_fields is ABI");
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "arch/x86_64.h"
 #include "context.h"
+#include "fields.h"
 
 #define XENPROF_LAYER_XEN 0
 #define XENPROF_LAYER_KERNEL 1
@@ -94,11 +95,12 @@ struct xenprof_capture {
 	/* The segments' bytes follow, in order. */
 };
 #define XENPROF_CAPTURE_USER_MODE 1 /* regs are user registers */
-#define XENPROF_CAPTURE_CONTEXT 2   /* context is filled in */
+#define XENPROF_CAPTURE_CONTEXT 2   /* context is the driver's */
+#define XENPROF_CAPTURE_WORDS 4     /* it ends in a struct xenprof_words */
 
 #define XENPROF_MAX_CAPTURE_BYTES                                                                  \
 	(sizeof(struct xenprof_capture) + 2 * XENPROF_KERNEL_STACK_BYTES +                         \
-	 XENPROF_MAX_USER_STACK_BYTES)
+	 XENPROF_MAX_USER_STACK_BYTES + sizeof(struct xenprof_words))
 
 _Static_assert(sizeof(struct xenprof_sample) == 48, "xenprof_sample is ABI");
 _Static_assert(sizeof(struct xenprof_capture) == 264, "xenprof_capture is ABI");

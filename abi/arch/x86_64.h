@@ -15,4 +15,16 @@
 /* Below the stack pointer, which signal handlers leave alone. */
 #define XENPROF_RED_ZONE_BYTES 128
 
+/*
+ * Which of an HVM vCPU's two GS bases is its kernel's, or 0 if that cannot be told. Entry code
+ * runs on either side of SWAPGS, with interrupts off, and a process may give itself any base.
+ */
+static inline uint64_t xenprof_kernel_gs_base(uint64_t active, uint64_t shadow, _Bool in_user,
+                                              _Bool interrupts_on)
+{
+	if (in_user || !(active >> 63))
+		return shadow >> 63 ? shadow : 0;
+	return interrupts_on || !(shadow >> 63) || shadow == active ? active : 0;
+}
+
 #endif

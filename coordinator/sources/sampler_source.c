@@ -202,19 +202,23 @@ static struct xp_error *account(struct xp_source *source, xp_runstates *out,
 
 static struct xp_error *set_policy(struct xp_source *source, const struct xp_capture_policy *policy)
 {
-	struct xenprof_op op = { .cmd = XENPROF_OP_SET_DOMAIN };
+	const struct sampler_source *self = (struct sampler_source *)source;
+	struct xenprof_op op = { .cmd = XENPROF_OP_SET_DOMAIN, .session = self->session };
+	struct xenprof_fields fields =
+		policy->fields ? *policy->fields : (struct xenprof_fields){ 0 };
 
 	op.u.set_domain = (struct xenprof_set_domain){
 		.domid = policy->domid,
 		.copy = (policy->kernel_stack ? XENPROF_COPY_KERNEL_STACK : 0) |
 		        (policy->user_stack ? XENPROF_COPY_USER_STACK : 0) |
-		        (policy->nr_context_pages ? XENPROF_COPY_CONTEXT : 0),
+		        (policy->nr_context_pages ? XENPROF_COPY_CONTEXT : 0) |
+		        (policy->fields ? XENPROF_COPY_WORDS : 0),
 		.nr_context_pages = policy->nr_context_pages,
 	};
 	// Xen looks these up among the domain's own frames, so they can be taken on trust.
 	for (uint32_t i = 0; i < policy->nr_context_pages; i++)
 		op.u.set_domain.context_gfns[i] = policy->context_gfns[i];
-	if (call((struct sampler_source *)source, &op))
+	if (xp_sampler_call_into(self->host, &op, &op.u.set_domain.fields, &fields, sizeof(fields)))
 		return xp_error_os("cannot tell Xen what to copy from domain %u", policy->domid);
 	return NULL;
 }

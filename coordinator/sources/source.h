@@ -37,6 +37,7 @@ struct xp_capture_policy {
 	bool kernel_stack, user_stack;
 	uint32_t nr_context_pages; // in which the guest's driver says which task runs
 	const uint64_t *context_gfns;
+	const struct xenprof_fields *fields; // a sealed guest's, or NULL. The source copies them
 };
 
 /** Takes a sample, which Xen's stack follows. @capture may be NULL. Neither outlasts the call. */

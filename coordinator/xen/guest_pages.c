@@ -27,18 +27,12 @@ static void visit_copies(const struct xp_guest_space *space, const struct xp_gue
 		xp_alloc(XP_MIN(count, XENPROF_MAX_READ_FRAMES), XP_PAGE_BYTES);
 
 	for (size_t done = 0, run; done < count; done += run) {
-		for (run = 1; run < XP_MIN(count - done, XENPROF_MAX_READ_FRAMES) &&
-		              pages[done + run].frame == pages[done].frame + run;)
-			run++;
-		struct xenprof_op op = {
-			.cmd = XENPROF_OP_READ_FRAMES,
-			.u.read_frames = { .domid = space->domid,
-			                   .count = run,
-			                   .first = pages[done].frame },
-		};
+		uint64_t frames[XENPROF_MAX_READ_FRAMES];
 
-		if (xp_sampler_call_into(space->sampler, &op, &op.u.read_frames.bytes, bytes,
-		                         run * XP_PAGE_BYTES))
+		run = XP_MIN(count - done, XP_COUNT(frames));
+		for (size_t i = 0; i < run; i++)
+			frames[i] = pages[done + i].frame;
+		if (!xp_sampler_read_frames(space->sampler, space->domid, frames, run, bytes))
 			return;
 		for (size_t i = 0; i < run; i++)
 			visit(context, pages[done + i].address, bytes + i * XP_PAGE_BYTES);

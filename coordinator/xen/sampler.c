@@ -11,6 +11,7 @@
 
 #define CLOSE_PATIENCE_NS (20 * XP_NS_PER_S)
 #define CLOSE_POLL_US 10000
+#define MAX_FAULTS 8 // of one call
 
 struct call_buffer {
 	struct xenprof_op op, result;
@@ -50,6 +51,76 @@ int xp_sampler_call_into(const struct xp_host *host, struct xenprof_op *op, uint
 int xp_sampler_call(const struct xp_host *host, struct xenprof_op *op)
 {
 	return xp_sampler_call_into(host, op, NULL, NULL, 0);
+}
+
+/**
+ * Make an operation that only fills @bytes, and so can be repeated. A hypercall buffer would cost a
+ * mapping and a second copy. All that it ensures is that Linux has the pages mapped, and when it
+ * has not, Xen just fails the call.
+ */
+static bool read_in_place(const struct xp_host *host, struct xenprof_op *op, uint8_t *bytes,
+                          size_t size)
+{
+	for (int faults = 0; faults < MAX_FAULTS; faults++) {
+		const char path[] = "/" XENPROF_NODE;
+		volatile uint8_t *target = bytes;
+
+		op->version = XENPROF_CONTROL_VERSION;
+		for (size_t i = 0; i < size; i += XC_PAGE_SIZE)
+			target[i] = 0;
+		target[size - 1] = 0;
+		if (!xencall5(host->call, __HYPERVISOR_hypfs_op, XEN_HYPFS_OP_write_contents,
+		              (uintptr_t)path, sizeof(path), (uintptr_t)op, sizeof(*op)))
+			return true;
+		if (errno != EFAULT)
+			break;
+	}
+	return false;
+}
+
+bool xp_sampler_read_frames(const struct xp_host *host, uint16_t domid, const uint64_t *frames,
+                            size_t count, void *bytes)
+{
+	for (size_t done = 0, part; done < count; done += part) {
+		uint8_t *target = (uint8_t *)bytes + done * XC_PAGE_SIZE;
+		// Beside the operation, on pages that are in use.
+		uint64_t batch[XENPROF_MAX_READ_FRAMES];
+
+		part = XP_MIN(count - done, XP_COUNT(batch));
+		memcpy(batch, frames + done, part * sizeof(*batch));
+
+		struct xenprof_op op = {
+			.cmd = XENPROF_OP_READ_FRAMES,
+			.u.read_frames = { .domid = domid,
+			                   .count = part,
+			                   .frames = (uintptr_t)batch,
+			                   .bytes = (uintptr_t)target },
+		};
+
+		if (!read_in_place(host, &op, target, part * XC_PAGE_SIZE))
+			return false;
+	}
+	return true;
+}
+
+bool xp_sampler_read_text(const struct xp_host *host, uint64_t address, void *bytes, size_t size)
+{
+	for (size_t done = 0, part; done < size; done += part) {
+		uint8_t *target = (uint8_t *)bytes + done;
+
+		part = XP_MIN(size - done, XENPROF_MAX_READ_TEXT);
+
+		struct xenprof_op op = {
+			.cmd = XENPROF_OP_READ_TEXT,
+			.u.read_text = { .address = address + done,
+			                 .bytes = (uintptr_t)target,
+			                 .size = part },
+		};
+
+		if (!read_in_place(host, &op, target, part))
+			return false;
+	}
+	return true;
 }
 
 static bool takes_live_patches(const struct xp_host *host)

@@ -12,6 +12,16 @@ int xp_sampler_call(const struct xp_host *host, struct xenprof_op *op);
 int xp_sampler_call_into(const struct xp_host *host, struct xenprof_op *op, uint64_t *address,
                          void *array, size_t size);
 
+/**
+ * Copy @count of a guest's @frames, in any order, to @bytes, which may be any writable memory. A
+ * frame with no RAM reads as zeros, and is not populated. Any thread may call this, with or
+ * without a session. False, with errno set, if the domain is gone or Xen has no sampler.
+ */
+bool xp_sampler_read_frames(const struct xp_host *host, uint16_t domid, const uint64_t *frames,
+                            size_t count, void *bytes);
+/** Copy Xen's running code. False unless all of the range is code. */
+bool xp_sampler_read_text(const struct xp_host *host, uint64_t address, void *bytes, size_t size);
+
 /** Why this Xen cannot take the sampler as a live patch, or NULL. */
 XP_RESULT xp_sampler_check_live_patching(const struct xp_host *host);
 /** XP_ERR_NOT_FOUND means that this Xen has no sampler. */

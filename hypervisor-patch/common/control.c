@@ -1,11 +1,28 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The hypercall interface: a hypfs node that takes a struct xenprof_op. */
 #include <xen/guest_access.h>
+#include <xen/kernel.h>
+#include <xen/nospec.h>
 
 #include "common/control.h"
 #include "common/runstates.h"
 #include "common/session.h"
 #include "x86/guest-memory.h"
+
+static int read_text(const struct xenprof_read_text *op)
+{
+    XEN_GUEST_HANDLE_PARAM(void)
+    to = guest_handle_from_ptr(_p(op->bytes), void);
+    const uint8_t *text = _p(op->address);
+
+    if ( !op->size || op->size > XENPROF_MAX_READ_TEXT ||
+         !is_kernel_text(text) || !is_kernel_text(text + op->size - 1) )
+        return -EINVAL;
+
+    block_speculation();
+
+    return copy_to_guest(to, text, op->size) ? -EFAULT : 0;
+}
 
 static int cf_check node_write(struct hypfs_entry_leaf *leaf,
                                XEN_GUEST_HANDLE_PARAM(const_void) from,
@@ -32,11 +49,13 @@ static int cf_check node_write(struct hypfs_entry_leaf *leaf,
         rc = xenprof_list_runstates(&op.u.runstates);
     else if ( op.cmd == XENPROF_OP_READ_FRAMES )
         rc = xenprof_read_frames(&op.u.read_frames);
+    else if ( op.cmd == XENPROF_OP_READ_TEXT )
+        rc = read_text(&op.u.read_text);
     else
         rc = xenprof_session_op(&op);
 
     to = guest_handle_from_ptr(_p(op.result), void);
-    if ( !rc && copy_to_guest(to, &op, 1) )
+    if ( !rc && op.result && copy_to_guest(to, &op, 1) )
         rc = -EFAULT;
 
     return rc;

@@ -78,6 +78,9 @@ static int give_frame(struct domain *d, unsigned long gfn, uint64_t address)
 
 int xenprof_read_frames(const struct xenprof_read_frames *op)
 {
+    XEN_GUEST_HANDLE_PARAM(void)
+    list = guest_handle_from_ptr(_p(op->frames), void);
+    uint64_t gfns[XENPROF_MAX_READ_FRAMES];
     struct domain *d;
     unsigned int i;
     int rc = 0;
@@ -90,8 +93,11 @@ int xenprof_read_frames(const struct xenprof_read_frames *op)
     if ( !d )
         return -ESRCH;
 
+    if ( copy_from_guest(gfns, list, op->count) )
+        rc = -EFAULT;
+
     for ( i = 0; !rc && i < op->count; i++ )
-        rc = give_frame(d, op->first + i, op->bytes + i * PAGE_SIZE);
+        rc = give_frame(d, gfns[i], op->bytes + i * PAGE_SIZE);
 
     rcu_unlock_domain(d);
 
