@@ -16,6 +16,7 @@ void xp_btf_drop(struct xp_btf **btf);
 int32_t xp_btf_offset(const struct xp_btf *btf, const char *type, const char *member);
 /** Of @member, or with NULL of the struct itself. */
 int32_t xp_btf_size(const struct xp_btf *btf, const char *type, const char *member);
+/** @type is "" for an enum with no name. */
 int64_t xp_btf_enumerator(const struct xp_btf *btf, const char *type, const char *name);
 /** A per-CPU variable's offset from a CPU's base, for a kernel whose symbols are of code alone. */
 int64_t xp_btf_per_cpu(const struct xp_btf *btf, const char *variable);
