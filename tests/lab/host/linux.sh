@@ -1,15 +1,29 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # Debian's kernels, their debug images, and our driver built for each.
-# A kernel is named 5.10, 6.1 or 6.12 for guests, and dom0-SERIES for dom0.
+# A guest's kernel is named 5.10, 6.1, 6.12, newest, or as in own-linux.sh; dom0's is dom0-SERIES.
 # shellcheck shell=bash
 
 XEN_MODULES=(xen-evtchn xen-gntdev xen-gntalloc xen-privcmd xenfs loop xen-blkback)
-GUEST_MODULES=("${XEN_MODULES[@]}" xen-netfront xen-blkfront dummy sha3_generic)
+GUEST_MODULES=("${XEN_MODULES[@]}" xen-netfront xen-blkfront dummy algif_hash crypto-sha3-256)
 DOM0_MODULES=("${XEN_MODULES[@]}" xen-netback bridge tun overlay
 	virtio_pci virtio_console 9pnet_virtio 9p)
 
 suite_of_kernel() {
-	if [ "$1" = 5.10 ]; then echo bullseye; else echo bookworm; fi
+	case $1 in
+	5.10) echo bullseye ;;
+	newest) newest_suite ;;
+	*) echo bookworm ;;
+	esac
+}
+
+# Experimental has a kernel only at times, and then a newer one than sid's.
+newest_suite() {
+	need_index experimental
+	if run_apt experimental apt-cache show linux-image-cloud-amd64 &>/dev/null; then
+		echo experimental
+	else
+		echo sid
+	fi
 }
 
 # The kernel's "uname -r". Cloud kernels boot faster, but cannot be dom0.
@@ -17,13 +31,14 @@ kernel_release() {
 	local meta
 
 	case $1 in
-	5.10 | 6.1) meta=cloud-amd64 ;;
+	5.10 | 6.1 | newest) meta=cloud-amd64 ;;
 	6.12) meta=6.12-cloud-amd64 ;;
 	dom0-4.17) meta=amd64 ;;
 	dom0-4.20) meta=6.12-amd64 ;;
+	*) die "the lab has no packages for a kernel named '$1'" ;;
 	esac
 	package_field "$(suite_of_kernel "$1")" "linux-image-$meta" Depends |
-		sed 's/^linux-image-\([^ ]*\).*/\1/'
+		sed 's/.*linux-image-\([^ ]*\).*/\1/'
 }
 
 # boot_header VMLINUZ OFFSET BYTES: a field of Linux's x86 boot protocol.
@@ -72,8 +87,12 @@ fetch_kernel() {
 	shift 2
 	mkdir -p all/usr/lib
 	ln -s usr/lib all/lib
-	unpack "$(suite_of_kernel "$kernel")" all "linux-image-$release"
-	cp "all/boot/vmlinuz-$release" vmlinuz
+	if [ "$kernel" = newest ]; then
+		unpack "$(suite_of_kernel "$kernel")" all linux-{binary,modules}-"$release"
+	else
+		unpack "$(suite_of_kernel "$kernel")" all "linux-image-$release"
+	fi
+	find all -name 'vmlinuz*' -type f -exec cp {} vmlinuz \;
 	trim_kernel "$release" "$@"
 }
 
@@ -89,6 +108,10 @@ kernel_piece() {
 		ready_kernel_piece "${modules[@]}"
 		return
 	fi
+	if is_own_kernel "$1"; then
+		own_kernel_piece "$1" "${modules[@]}"
+		return
+	fi
 	release=$(kernel_release "$1")
 	piece "linux-$1" "$release ${modules[*]}" fetch_kernel "$1" "$release" "${modules[@]}"
 }
@@ -101,6 +124,10 @@ fetch_vmlinux() {
 vmlinux_piece() {
 	local release
 
+	if is_own_kernel "$1"; then
+		echo "$(own_kernels_piece)/$1"
+		return
+	fi
 	release=$(kernel_release "$1")
 	piece "vmlinux-$1" "$release" fetch_vmlinux "$1" "$release"
 }

@@ -18,7 +18,7 @@ apt_sources() {
 	for type in deb deb-src; do
 		echo "$type $key $main $suite main"
 		# Bullseye is here for its old kernel: updates dropped hypercall_page.
-		if [ -n "$security" ] && [ "$suite" != bullseye ]; then
+		if [[ -n $security && $suite != @(bullseye|sid|experimental) ]]; then
 			echo "$type $key $security $suite-security main"
 		fi
 	done

@@ -23,6 +23,7 @@ provide() {
 	debs) dir=$(debs_piece "${OPT[series]}") ;;
 	debian) dir=$(debian_piece "${OPT[series]}") ;;
 	xen-source) dir=$(xen_source_piece "${OPT[series]}") ;;
+	disk) dir=$(disk_piece) ;;
 	perf) dir=$(perf_piece) ;;
 	systemd) dir=$(systemd_piece) ;;
 	*) die "the lab has no piece named '$1'" ;;

@@ -160,6 +160,28 @@ systemd_piece() {
 	piece systemd "$version" build_systemd
 }
 
+# Debian's stripped programs with their libraries: a file system for /disk, and its files.
+build_disk() {
+	local PATH=$PATH:/usr/sbin:/sbin
+
+	unpack_sysroot bookworm sysroot "$@"
+	make_root root/disk
+	copy_programs "$PWD/sysroot" root/disk sysroot/usr/{bin/{redis-{server,benchmark},wrk,xz},sbin/nginx}
+	cp -L "sysroot/$LIBDIR"/{ld-linux-x86-64.so.2,libgcc_s.so.1} "root/disk/$LIBDIR/"
+	ln -s "/$LIBDIR/ld-linux-x86-64.so.2" root/disk/usr/lib64/
+	mke2fs -q -t ext4 -O ^has_journal -b 4096 -d root/disk image 32M
+	rm -r sysroot
+}
+
+disk_piece() {
+	local name packages=(redis-{server,tools} nginx wrk xz-utils) versions=''
+
+	for name in "${packages[@]}"; do
+		versions+=$(package_field bookworm "$name" Version)
+	done
+	piece disk "$versions" build_disk "${packages[@]}"
+}
+
 # The device model, and a boot disk whose GRUB reads a tar file 1 MiB into the
 # disk. Xen's direct kernel boot goes through an I/O port, which takes minutes.
 build_hvm() {

@@ -9,6 +9,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
+#include <linux/if_alg.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -259,6 +260,24 @@ static PLANTED void run_udp(void)
 		sendto(fd, "", 1, 0, (const void *)&nowhere, sizeof(nowhere));
 }
 
+/** Debian builds the kernel's SHA-3 as a module. */
+static PLANTED void run_module(void)
+{
+	static const struct sockaddr_alg sha3 = { .salg_family = AF_ALG,
+		                                  .salg_type = "hash",
+		                                  .salg_name = "sha3-256" };
+	static char block[65536];
+	const int algorithm = socket(AF_ALG, SOCK_SEQPACKET, 0);
+
+	if (bind(algorithm, (const void *)&sha3, sizeof(sha3)))
+		err(1, "sha3-256");
+	const int hash = accept(algorithm, NULL, NULL);
+
+	while (running)
+		if (write(hash, block, sizeof(block)) < 0 && running)
+			err(1, "sha3-256");
+}
+
 /** Several steady paths through libc and the kernel, for comparing profilers. */
 static PLANTED void run_steady(void)
 {
@@ -290,6 +309,7 @@ int main(int argc, char **argv)
 		{ "jit", run_jit },         { "vdso", run_vdso },         { "dlopen", run_dlopen },
 		{ "mangled", run_mangled }, { "thread", run_thread },     { "secret", run_secret },
 		{ "bpf", run_bpf },         { "steady", run_steady },     { "udp", run_udp },
+		{ "module", run_module },
 	};
 
 	for (size_t i = 0; (argc == 3 || argc == 4) && i < sizeof(workloads) / sizeof(*workloads);
