@@ -9,23 +9,13 @@
 #include "domu-agent/system/guest_clock.h"
 #include "lib/arch/registry.h"
 
-static const struct {
-	const char *name;
-	enum xp_task_phase phase;
-} phase_functions[] = {
-	{ .name = "do_exit", .phase = XP_IN_EXIT },
-	{ .name = "load_elf_binary", .phase = XP_IN_EXEC },
-	{ .name = "__switch_to", .phase = XP_IN_SWITCH },
-	{ .name = "__switch_to_asm", .phase = XP_IN_SWITCH },
-};
-
 struct xp_live_kernel {
 	char *build_id;
 	struct xp_image *image; // or NULL
 	uint64_t text, text_size, slide;
 	// Freed, but the boot CPU's idle thread was called from it.
 	uint64_t init_text, init_text_size;
-	struct xp_symbol phases[XP_COUNT(phase_functions)];
+	struct xp_phases phases;
 	// A sample can be older than the last change of modules.
 	struct xp_module_set *current, *previous;
 	struct xp_time_bounds when;
@@ -38,13 +28,13 @@ struct xp_live_kernel {
 	struct xp_kernel_unwinder *unwinder;
 };
 
-static struct xp_symbol find_function(const struct xp_symtab *symbols, const char *name)
+static struct xp_code_range find_function(const void *symbols, const char *name)
 {
 	struct xp_symbol symbol;
 
 	if (!xp_symtab_lookup(symbols, xp_symtab_find(symbols, name), &symbol))
-		return (struct xp_symbol){ 0 };
-	return (struct xp_symbol){ .address = symbol.address, .size = symbol.size };
+		return (struct xp_code_range){ 0 };
+	return (struct xp_code_range){ .address = symbol.address, .size = symbol.size };
 }
 
 static void read_layout(struct xp_live_kernel *kernel)
@@ -58,8 +48,7 @@ static void read_layout(struct xp_live_kernel *kernel)
 	kernel->init_text = xp_symtab_find(symbols, "_sinittext");
 	kernel->init_text_size = xp_symtab_find(symbols, "_einittext") - kernel->init_text;
 	kernel->slide = kernel->text - (linked ?: xp_host_arch->kernel_link_address);
-	for (size_t i = 0; i < XP_COUNT(phase_functions); i++)
-		kernel->phases[i] = find_function(symbols, phase_functions[i].name);
+	kernel->phases = xp_phases_find(find_function, symbols);
 }
 
 static void update_modules(struct xp_live_kernel *kernel)
@@ -338,13 +327,5 @@ void xp_live_kernel_unwind(struct xp_live_kernel *kernel, struct xp_regions *gen
 unsigned int xp_live_kernel_phases(const struct xp_live_kernel *kernel,
                                    const struct xp_trace *trace)
 {
-	unsigned int found = 0;
-
-	for (uint32_t i = 0; i < trace->depth; i++)
-#pragma GCC unroll 4
-		for (size_t k = 0; k < XP_COUNT(phase_functions); k++)
-			if (trace->addresses[i] - kernel->phases[k].address <
-			    kernel->phases[k].size)
-				found |= phase_functions[k].phase;
-	return found;
+	return xp_phases_of_trace(&kernel->phases, trace);
 }

@@ -4,6 +4,7 @@
 
 #include "domu-agent/kernel/kcore.h"
 #include "lib/process/frame_ref.h"
+#include "lib/process/phases.h"
 #include "lib/process/regions.h"
 #include "lib/unwind/kernel.h"
 
@@ -24,13 +25,6 @@ struct xp_frame_ref xp_live_kernel_locate(struct xp_live_kernel *kernel,
 void xp_live_kernel_unwind(struct xp_live_kernel *kernel, struct xp_regions *generated,
                            const struct xenprof_capture *capture, struct xp_trace *trace,
                            struct xp_user_regs *user);
-
-/** Kernel code in which a thread's user memory or saved registers may not be its program's. */
-enum xp_task_phase {
-	XP_IN_EXIT = 1,
-	XP_IN_EXEC = 2,
-	XP_IN_SWITCH = 4, // a PV guest changes stacks first, and page tables later in a batch
-};
 
 /** The phases that @trace passes through. */
 unsigned int xp_live_kernel_phases(const struct xp_live_kernel *kernel,

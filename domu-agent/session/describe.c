@@ -1,15 +1,20 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Joining a sample's thread, kernel frames and user frames.
+// Finding a sample's thread, and its frames by the running kernel.
 #include "domu-agent/session/describe.h"
 
 #include <malloc.h>
-#include <string.h>
 
 #include "domu-agent/processes/backends.h"
+#include "lib/process/join.h"
 
 #include "abi/driver.h"
 
-#define ALL_REGISTERS ((1U << XENPROF_NR_REGS) - 1)
+/** The kernel as it was at one sample. */
+struct kernel_at {
+	struct xp_live_kernel *kernel;
+	const struct xp_sideband *sideband;
+	struct xp_time_bounds when;
+};
 
 static void describe_thread(const struct xp_describer *describer,
                             const struct xp_current_task *current, struct xp_time_bounds when,
@@ -32,61 +37,34 @@ static void describe_thread(const struct xp_describer *describer,
 	                      : XENPROF_UNKNOWN;
 }
 
-static void add_user_stack(const struct xp_user_context *user,
-                           const struct xenprof_capture *capture, const uint64_t *regs,
-                           uint32_t known, bool has_memory, struct xp_description *out)
+static struct xp_frame_ref locate_in_kernel(void *context, uint64_t address)
 {
-	const struct xenprof_segment *segments = capture->segments;
-	const struct xenprof_segment *segment = &segments[XENPROF_SEGMENT_USER];
-	struct xp_cfi_cursor cursor = {
-		.known = known,
-		.stack_address = segment->address,
-		.stack_size = has_memory ? segment->size : 0,
-		.stack = (const uint8_t *)(capture + 1) + segments[XENPROF_SEGMENT_KERNEL].size +
-		         segments[XENPROF_SEGMENT_INTERRUPTED].size,
-	};
+	const struct kernel_at *at = context;
 
-	memcpy(cursor.regs, regs, sizeof(cursor.regs));
-	xp_user_stack(user, &cursor, out);
-	if (out->end == XENPROF_END_SIZE_LIMIT && !(segment->flags & XENPROF_SEGMENT_LIMITED))
-		out->end = XENPROF_END_UNREADABLE;
-	if (!has_memory && out->end != XENPROF_END_COMPLETE)
-		out->end = XENPROF_END_NOT_CAPTURED;
+	xp_live_kernel_prepare(at->kernel, at->when);
+	return xp_live_kernel_locate(at->kernel, at->sideband->generated, address);
 }
 
-static void add_kernel_stack(struct xp_describer *describer, const struct xp_user_context *user,
-                             const struct xenprof_capture *capture, bool is_leaving,
-                             struct xp_description *out)
+static unsigned int unwind_kernel(void *context, const struct xenprof_capture *capture,
+                                  struct xp_user_regs *entry, struct xp_description *out)
 {
-	struct xp_live_kernel *kernel = describer->kernel;
-	const uint32_t needed = 1U << XENPROF_REG_IP | 1U << XENPROF_REG_SP;
-	struct xp_user_regs entry = { 0 };
+	const struct kernel_at *at = context;
+	struct xp_live_kernel *kernel = at->kernel;
+	struct xp_regions *generated = at->sideband->generated;
 	struct xp_trace trace;
 
 	trace.depth = 0;
-	xp_live_kernel_unwind(kernel, describer->sideband->generated, capture, &trace, &entry);
+	xp_live_kernel_prepare(kernel, at->when);
+	xp_live_kernel_unwind(kernel, generated, capture, &trace, entry);
 	for (uint32_t i = 0; i < trace.depth; i++)
-		out->frames[out->depth++] = xp_live_kernel_locate(
-			kernel, describer->sideband->generated, trace.addresses[i]);
+		out->frames[i] = xp_live_kernel_locate(kernel, generated, trace.addresses[i]);
+	out->depth = trace.depth;
 	out->end = trace.end;
-	if (trace.end != XENPROF_END_NO_USER)
-		return;
-	const unsigned int phases = xp_live_kernel_phases(kernel, &trace);
-
-	// In an exec, the saved user registers are still the old program's.
-	if ((user->process && user->process->is_kernel) || phases & XP_IN_EXEC) {
-		out->end = XENPROF_END_COMPLETE;
-		return;
-	}
-	if ((entry.known & needed) == needed && capture->flags & XENPROF_CAPTURE_CONTEXT)
-		add_user_stack(user, capture, entry.regs, entry.known,
-		               !is_leaving && !(phases & XP_IN_SWITCH), out);
-	if (out->end != XENPROF_END_COMPLETE && out->depth <= trace.depth + 1 &&
-	    phases & XP_IN_EXIT) {
-		out->depth = trace.depth;
-		out->end = XENPROF_END_COMPLETE;
-	}
+	return trace.end == XENPROF_END_NO_USER ? xp_live_kernel_phases(kernel, &trace) : 0;
 }
+
+static const struct xp_kernel_frames kernel_frames = { .locate = locate_in_kernel,
+	                                               .unwind = unwind_kernel };
 
 void xp_describe(struct xp_describer *describer, const struct xenprof_question *question,
                  const struct xenprof_capture *capture, struct xp_description *out)
@@ -102,31 +80,27 @@ void xp_describe(struct xp_describer *describer, const struct xenprof_question *
 	when.earliest = XP_MIN(when.earliest, when.latest);
 	describer->latest = when.earliest;
 
-	const struct xp_user_context user = {
-		.tasks = &describer->sideband->tasks,
-		.binaries = describer->binaries,
-		.process = current.task ? current.task->process : NULL,
-		.when = when,
-		.now = describer->sideband->updated,
+	struct xp_process *process = current.task ? current.task->process : NULL;
+	const bool has_context = capture && capture->flags & XENPROF_CAPTURE_CONTEXT;
+	struct kernel_at at = { .kernel = describer->kernel,
+		                .sideband = describer->sideband,
+		                .when = when };
+	const struct xp_join join = {
+		.frames = &kernel_frames,
+		.kernel = &at,
+		.user = { .tasks = &describer->sideband->tasks,
+		          .binaries = describer->binaries,
+		          .process = process,
+		          .when = when,
+		          .now = describer->sideband->updated },
+		.stacks = describer->stacks,
+		.is_kernel_thread = process && process->is_kernel,
+		.knows_thread = has_context,
+		.has_user_memory = !current.is_leaving,
 	};
-	const bool unwinds = describer->stacks && capture;
 
 	describe_thread(describer, &current, when, out);
-	if (capture && capture->flags & XENPROF_CAPTURE_CONTEXT &&
-	    capture->context.opaque[XENPROF_WORD_SERVES])
+	if (has_context && capture->context.opaque[XENPROF_WORD_SERVES])
 		out->serves = capture->context.opaque[XENPROF_WORD_SERVES] - 1;
-	out->depth = 0;
-	out->end = describer->stacks ? XENPROF_END_NOT_CAPTURED : XENPROF_END_NO_STACK;
-	if (unwinds && capture->flags & XENPROF_CAPTURE_USER_MODE) {
-		add_user_stack(&user, capture, capture->regs, ALL_REGISTERS, true, out);
-	} else if (unwinds) {
-		xp_live_kernel_prepare(describer->kernel, when);
-		add_kernel_stack(describer, &user, capture, current.is_leaving, out);
-	} else if (question->layer == XENPROF_LAYER_USER) {
-		xp_user_leaf(&user, question->ip, out);
-	} else if (question->layer == XENPROF_LAYER_KERNEL) {
-		xp_live_kernel_prepare(describer->kernel, when);
-		out->frames[out->depth++] = xp_live_kernel_locate(
-			describer->kernel, describer->sideband->generated, question->ip);
-	}
+	xp_join_frames(&join, question, capture, out);
 }
