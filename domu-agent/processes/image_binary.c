@@ -23,6 +23,11 @@ static bool copy_section(struct xp_binary *binary, const char *name, uint8_t *by
 	return xp_image_copy_section(image_of(binary), name, bytes, out);
 }
 
+static bool read_loaded(struct xp_binary *binary, uint64_t address, void *bytes, size_t size)
+{
+	return xp_image_read(image_of(binary), address, bytes, size);
+}
+
 static void close_binary(struct xp_binary *base)
 {
 	struct xp_image_binary *binary = (struct xp_image_binary *)base;
@@ -36,6 +41,7 @@ static const struct xp_binary_ops ops = {
 	.address_of_offset = address_of_offset,
 	.lookup = lookup,
 	.copy_section = copy_section,
+	.read = read_loaded,
 	.close = close_binary,
 };
 

@@ -168,9 +168,31 @@ static bool copy_section(void *context, const char *name, uint8_t *bytes, struct
 	return binary->ops->copy_section(binary, name, bytes, out);
 }
 
+static bool read_loaded(void *context, uint64_t address, void *bytes, size_t size)
+{
+	struct xp_binary *binary = context;
+
+	return binary->ops->read(binary, address, bytes, size);
+}
+
 struct xp_cfi *xp_binary_cfi(struct xp_binary *binary)
 {
 	if (!binary->cfi)
-		binary->cfi = xp_cfi_from_sections(copy_section, binary);
+		binary->cfi = xp_cfi_from_source(&(struct xp_cfi_source){
+			.context = binary, .copy_section = copy_section, .read = read_loaded });
 	return binary->cfi;
+}
+
+void xp_binary_name(struct xp_binary *binary, uint64_t address, struct xp_named_frame *out)
+{
+	struct xp_symbol symbol = { 0 };
+
+	out->image = binary->path;
+	out->build_id = binary->build_id;
+	if (binary->ops->lookup(binary, address, &symbol))
+		out->symbol = symbol.name;
+	else if (!binary->is_64_bit ||
+	         !xp_cfi_function(xp_binary_cfi(binary), address, &symbol.address))
+		return;
+	out->offset = address - symbol.address;
 }

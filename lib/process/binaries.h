@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/process/tasks.h"
+#include "lib/protocol/answer.h"
 #include "lib/unwind/cfi.h"
 
 struct xp_binaries;
@@ -25,3 +26,5 @@ bool xp_binaries_trim(struct xp_binaries *binaries);
 
 /** Its unwind tables, which are read on first use. */
 struct xp_cfi *xp_binary_cfi(struct xp_binary *binary);
+/** Fill in the image and symbol. With no symbol, the offset is from the start of the function. */
+void xp_binary_name(struct xp_binary *binary, uint64_t address, struct xp_named_frame *out);

@@ -22,6 +22,8 @@ struct xp_binary_ops {
 	/** Copy an unwind table to @bytes. With NULL, give its address and size alone. */
 	bool (*copy_section)(struct xp_binary *binary, const char *name, uint8_t *bytes,
 	                     struct xp_section *out);
+	/** Copy the bytes of the file from where it loads @address. */
+	bool (*read)(struct xp_binary *binary, uint64_t address, void *bytes, size_t size);
 	void (*close)(struct xp_binary *binary);
 };
 

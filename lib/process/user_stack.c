@@ -9,16 +9,8 @@
 
 static void name_in_binary(const struct xp_frame_ref *ref, struct xp_named_frame *out)
 {
-	struct xp_binary *binary = ref->owner;
-	struct xp_symbol symbol;
-
 	out->layer = XENPROF_LAYER_USER;
-	out->image = binary->path;
-	out->build_id = binary->build_id;
-	if (binary->ops->lookup(binary, ref->address, &symbol)) {
-		out->symbol = symbol.name;
-		out->offset = ref->address - symbol.address;
-	}
+	xp_binary_name(ref->owner, ref->address, out);
 }
 
 static void name_in_jit(const struct xp_frame_ref *ref, struct xp_named_frame *out)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Unwinding by CFI. libdw finds an address's rules, and the usual ones are kept in a short form.
+// Unwinding by CFI: applying an address's rules to the registers and the stack.
 #include "lib/unwind/cfi.h"
 
 #include <dwarf.h>
@@ -7,81 +7,68 @@
 
 #include "lib/util/hash.h"
 
-#define ROW_CACHE_BITS 11
+#define MIN_ROW_BITS 7
+#define MAX_ROW_BITS 12
+#define ROWS_PER_MISS 2
 #define MAX_OPERANDS 8
 #define BIT(reg) (1U << (reg))
 
-// What a callee preserves, and so all that an ordinary frame can give back.
-static const uint8_t saved_regs[] = { XENPROF_REG_IP, XENPROF_REG_BP, XENPROF_CALLEE_SAVED_REGS };
 #define POINTERS_MASK (BIT(XENPROF_REG_IP) | BIT(XENPROF_REG_SP) | BIT(XENPROF_REG_BP))
 #define SAVED_MASK (BIT(XENPROF_REG_IP) | BIT(XENPROF_REG_BP) | XENPROF_CALLEE_SAVED_MASK)
 
-enum row_kind {
-	ROW_EMPTY,
-	ROW_SIMPLE,
-	ROW_COMPLEX,
-	ROW_OUTERMOST,
-	ROW_MISSING
-};
-
-struct row {
-	uint64_t address;
-	int32_t cfa_offset;
-	uint8_t kind, cfa_reg;
-	bool is_quick; // simple, and from the stack or frame pointer
-	uint8_t saves; // a bit for each of @saved_at that is not 0, but the return address
-	int16_t saved_at[XP_COUNT(saved_regs)]; // from the CFA; 0 if the register is unchanged
-};
-
+/** The cache of rows grows with its misses, as most binaries are seldom met. */
 struct xp_cfi {
+	struct xp_cfi_row *rows;
+	uint32_t bits, misses;
 	struct xp_cfi_tables *tables;
-	struct row rows[1 << ROW_CACHE_BITS];
 };
 
-struct xp_cfi *xp_cfi_from_sections(xp_section_copier *copy, void *context)
+struct xp_cfi *xp_cfi_from_source(const struct xp_cfi_source *source)
 {
 	struct xp_cfi *cfi = xp_alloc(1, sizeof(*cfi));
 
-	cfi->tables = xp_cfi_tables_new(copy, context);
+	*cfi = (struct xp_cfi){ .rows = xp_alloc(1 << MIN_ROW_BITS, sizeof(struct xp_cfi_row)),
+		                .bits = MIN_ROW_BITS,
+		                .tables = xp_cfi_tables_new(source) };
 	return cfi;
 }
 
 void xp_cfi_drop(struct xp_cfi **cfi)
 {
-	if (*cfi)
-		xp_cfi_tables_drop(&(*cfi)->tables);
+	if (!*cfi)
+		return;
+	xp_cfi_tables_drop(&(*cfi)->tables);
+	free((*cfi)->rows);
 	free(XP_TAKE(*cfi));
 }
 
-static enum row_kind shorten(Dwarf_Frame *rules, struct row *row)
+void xp_cfi_retry(struct xp_cfi *cfi)
 {
-	Dwarf_Op room[3], *ops;
-	size_t count;
-	bool is_signal;
+	xp_cfi_tables_retry(cfi->tables);
+	for (struct xp_cfi_row *row = cfi->rows; row < cfi->rows + (1 << cfi->bits); row++)
+		if (row->kind == XP_ROW_MISSING)
+			row->kind = XP_ROW_EMPTY;
+}
 
-	if (dwarf_frame_info(rules, NULL, NULL, &is_signal) != XENPROF_REG_IP ||
-	    dwarf_frame_register(rules, XENPROF_REG_IP, room, &ops, &count))
-		return ROW_MISSING;
-	if (!count)
-		return ops ? ROW_OUTERMOST : ROW_MISSING;
-	if (is_signal || dwarf_frame_cfa(rules, &ops, &count) || count != 1 ||
-	    ops->atom != DW_OP_bregx || ops->number >= XENPROF_NR_REGS || ops->number2 > INT32_MAX)
-		return ROW_COMPLEX;
-	row->cfa_reg = ops->number;
-	row->cfa_offset = ops->number2;
-	for (size_t i = 0; i < XP_COUNT(saved_regs); i++) {
-		if (dwarf_frame_register(rules, saved_regs[i], room, &ops, &count))
-			return ROW_MISSING;
-		if (!count) // libdw calls an untouched RBX undefined
-			continue;
-		if (count != 2 || ops[0].atom != DW_OP_call_frame_cfa ||
-		    ops[1].atom != DW_OP_plus_uconst ||
-		    (int16_t)ops[1].number != (int64_t)ops[1].number)
-			return ROW_COMPLEX;
-		row->saved_at[i] = ops[1].number;
-		row->saves |= BIT(i) & ~1U;
-	}
-	return row->saved_at[0] ? ROW_SIMPLE : ROW_COMPLEX;
+bool xp_cfi_function(struct xp_cfi *cfi, uint64_t address, uint64_t *start)
+{
+	return xp_cfi_tables_function(cfi->tables, address, start);
+}
+
+static struct xp_cfi_row *row_for(const struct xp_cfi *cfi, uint64_t address)
+{
+	return &cfi->rows[xp_hash_address(address, cfi->bits)];
+}
+
+static void grow_cache(struct xp_cfi *cfi)
+{
+	XP_AUTO_FREE struct xp_cfi_row *old = cfi->rows;
+	const size_t count = 1 << cfi->bits++;
+
+	cfi->rows = xp_alloc(2 * count, sizeof(*old));
+	for (size_t i = 0; i < count; i++)
+		if (old[i].kind != XP_ROW_EMPTY)
+			*row_for(cfi, old[i].address) = old[i];
 }
 
 static bool fail(struct xp_cfi_cursor *cursor, uint32_t end)
@@ -108,10 +95,10 @@ static bool load(struct xp_cfi_cursor *cursor, uint64_t address, uint64_t *word)
 }
 
 static inline __attribute__((always_inline)) void
-restore_registers(const struct row *row, uint64_t cfa, struct xp_cfi_cursor *cursor)
+restore_registers(const struct xp_cfi_row *row, uint64_t cfa, struct xp_cfi_cursor *cursor)
 {
 	for (unsigned int left = row->saves; left; left &= left - 1) {
-		const unsigned int i = __builtin_ctz(left), reg = saved_regs[i];
+		const unsigned int i = __builtin_ctz(left), reg = xp_cfi_saved_regs[i];
 		const uint64_t slot = cfa + row->saved_at[i];
 
 		// GCC leaves a rule in force after the epilogue has popped its register.
@@ -122,7 +109,7 @@ restore_registers(const struct row *row, uint64_t cfa, struct xp_cfi_cursor *cur
 	}
 }
 
-static inline __attribute__((always_inline)) bool step_simple(const struct row *row,
+static inline __attribute__((always_inline)) bool step_simple(const struct xp_cfi_row *row,
                                                               struct xp_cfi_cursor *restrict cursor)
 {
 	const uint32_t needed = BIT(row->cfa_reg) | BIT(XENPROF_REG_SP);
@@ -253,33 +240,32 @@ static bool step_complex(Dwarf_Frame *rules, struct xp_cfi_cursor *cursor)
 	return true;
 }
 
-static __attribute__((noinline)) bool step_slowly(struct xp_cfi *cfi, struct row *row,
+static __attribute__((noinline)) bool step_slowly(struct xp_cfi *cfi, struct xp_cfi_row *row,
                                                   uint64_t address, struct xp_cfi_cursor *cursor)
 {
-	if (row->address != address || row->kind == ROW_EMPTY) {
-		XP_AUTO_FREE Dwarf_Frame *rules = xp_cfi_tables_find(cfi->tables, address);
-
-		*row = (struct row){ .address = address };
-		row->kind = rules ? shorten(rules, row) : ROW_MISSING;
-		row->is_quick = row->kind == ROW_SIMPLE &&
-		                (row->cfa_reg == XENPROF_REG_SP || row->cfa_reg == XENPROF_REG_BP);
+	if (row->address != address || row->kind == XP_ROW_EMPTY) {
+		if (cfi->bits < MAX_ROW_BITS && ++cfi->misses * ROWS_PER_MISS > 1U << cfi->bits) {
+			grow_cache(cfi);
+			row = row_for(cfi, address);
+		}
+		xp_cfi_tables_row(cfi->tables, address, row);
 	}
-	if (row->kind == ROW_SIMPLE)
+	if (row->kind == XP_ROW_SIMPLE)
 		return step_simple(row, cursor);
-	if (row->kind == ROW_COMPLEX) {
+	if (row->kind == XP_ROW_COMPLEX) {
 		XP_AUTO_FREE Dwarf_Frame *rules = xp_cfi_tables_find(cfi->tables, address);
 
 		return step_complex(rules, cursor);
 	}
-	return fail(cursor,
-	            row->kind == ROW_OUTERMOST ? XENPROF_END_COMPLETE : XENPROF_END_NO_UNWIND_DATA);
+	return fail(cursor, row->kind == XP_ROW_OUTERMOST ? XENPROF_END_COMPLETE
+	                                                  : XENPROF_END_NO_UNWIND_DATA);
 }
 
 bool xp_cfi_step(struct xp_cfi *cfi, uint64_t address, struct xp_cfi_cursor *cursor)
 {
-	struct row *row = &cfi->rows[xp_hash_address(address, ROW_CACHE_BITS)];
+	struct xp_cfi_row *row = row_for(cfi, address);
 
-	if (row->address == address && row->kind == ROW_SIMPLE)
+	if (row->address == address && row->kind == XP_ROW_SIMPLE)
 		return step_simple(row, cursor);
 	return step_slowly(cfi, row, address, cursor);
 }
@@ -310,10 +296,11 @@ static __attribute__((noinline)) bool walk_quickly(const struct xp_cfi *cfi,
 	uint64_t sp = cursor->regs[XENPROF_REG_SP] - base, bp = cursor->regs[XENPROF_REG_BP];
 	uint64_t ip = cursor->regs[XENPROF_REG_IP];
 	const uint8_t *stack = cursor->stack;
+	const struct xp_cfi cache = *cfi;
 	bool has_ended = false;
 
 	while (!has_ended) {
-		const struct row *row = &cfi->rows[xp_hash_address(walk->address, ROW_CACHE_BITS)];
+		const struct xp_cfi_row *row = row_for(&cache, walk->address);
 
 		if (row->address != walk->address || !row->is_quick)
 			break;
@@ -355,10 +342,10 @@ bool xp_cfi_walk(struct xp_cfi *cfi, struct xp_cfi_cursor *cursor, struct xp_cfi
 
 bool xp_cfi_step_frame_pointer(struct xp_cfi_cursor *cursor)
 {
-	static const struct row row = { .cfa_reg = XENPROF_REG_BP,
-		                        .cfa_offset = 16,
-		                        .saves = BIT(1),
-		                        .saved_at = { -8, -16 } };
+	static const struct xp_cfi_row row = { .cfa_reg = XENPROF_REG_BP,
+		                               .cfa_offset = 16,
+		                               .saves = BIT(1),
+		                               .saved_at = { -8, -16 } };
 
 	if (!step_simple(&row, cursor))
 		return false;

@@ -2,6 +2,7 @@
 // Unwinding code by its call frame information.
 #pragma once
 
+#include "lib/image/image.h"
 #include "lib/unwind/cfi_tables.h"
 
 #include "abi/agent.h"
@@ -31,8 +32,8 @@ struct xp_cfi_walk {
 	bool may_drop_registers;
 };
 
-/** Read .eh_frame, and later .debug_frame if that is needed. @context must outlive the result. */
-struct xp_cfi *xp_cfi_from_sections(xp_section_copier *copy, void *context);
+/** The tables are read as they are needed. @source's context must outlive the result. */
+struct xp_cfi *xp_cfi_from_source(const struct xp_cfi_source *source);
 void xp_cfi_drop(struct xp_cfi **cfi);
 
 static inline bool xp_cfi_copy_from_image(void *image, const char *name, uint8_t *bytes,
@@ -41,11 +42,23 @@ static inline bool xp_cfi_copy_from_image(void *image, const char *name, uint8_t
 	return xp_image_copy_section(image, name, bytes, out);
 }
 
+static inline bool xp_cfi_read_from_image(void *image, uint64_t address, void *bytes, size_t size)
+{
+	return xp_image_read(image, address, bytes, size);
+}
+
 /** The same from an image. This is inline, so that cfi.c depends on no file. */
 static inline struct xp_cfi *xp_cfi_new(struct xp_image *image)
 {
-	return xp_cfi_from_sections(xp_cfi_copy_from_image, image);
+	return xp_cfi_from_source(&(struct xp_cfi_source){ .context = image,
+	                                                   .copy_section = xp_cfi_copy_from_image,
+	                                                   .read = xp_cfi_read_from_image });
 }
+
+/** Forget which code had no rules, as the source may have more now. */
+void xp_cfi_retry(struct xp_cfi *cfi);
+/** The start of the function that holds @address, as the tables have it. */
+bool xp_cfi_function(struct xp_cfi *cfi, uint64_t address, uint64_t *start);
 
 /** After a step: an address inside the call, or the instruction that a signal interrupted. */
 static inline uint64_t xp_cfi_code_address(const struct xp_cfi_cursor *cursor)

@@ -1,18 +1,44 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// A binary's .eh_frame and .debug_frame, as libdw reads them.
+// A binary's unwind rules, as libdw evaluates them.
 #pragma once
 
 #include <elfutils/libdw.h>
 
-#include "lib/image/image.h"
+#include "lib/unwind/cfi_entries.h"
+
+#include "abi/agent.h"
+
+// What a callee preserves, and so all that an ordinary frame can give back.
+static const uint8_t xp_cfi_saved_regs[] = { XENPROF_REG_IP, XENPROF_REG_BP,
+	                                     XENPROF_CALLEE_SAVED_REGS };
+
+enum xp_cfi_row_kind {
+	XP_ROW_EMPTY,
+	XP_ROW_SIMPLE,
+	XP_ROW_COMPLEX, // it has no short form
+	XP_ROW_OUTERMOST,
+	XP_ROW_MISSING
+};
+
+/** The short form of the rules at an address. */
+struct xp_cfi_row {
+	uint64_t address;
+	int32_t cfa_offset;
+	uint8_t kind, cfa_reg;
+	bool is_quick; // simple, and from the stack or frame pointer
+	uint8_t saves; // a bit for each of @saved_at that is not 0, but the return address
+	int16_t saved_at[XP_COUNT(
+		xp_cfi_saved_regs)]; // from the CFA; 0 if the register is unchanged
+};
 
 struct xp_cfi_tables;
 
-/** Copy the section @name to @bytes. With NULL, give its address and size alone. */
-typedef bool xp_section_copier(void *context, const char *name, uint8_t *bytes,
-                               struct xp_section *out);
-
-struct xp_cfi_tables *xp_cfi_tables_new(xp_section_copier *copy, void *context);
+struct xp_cfi_tables *xp_cfi_tables_new(const struct xp_cfi_source *source);
 void xp_cfi_tables_drop(struct xp_cfi_tables **tables);
-/** The rules at @address, which the caller frees, or NULL. */
+void xp_cfi_tables_row(struct xp_cfi_tables *tables, uint64_t address, struct xp_cfi_row *out);
+/** The whole rules at @address, or NULL. The caller frees them before the next call. */
 Dwarf_Frame *xp_cfi_tables_find(struct xp_cfi_tables *tables, uint64_t address);
+/** The start of the function that holds @address. */
+bool xp_cfi_tables_function(struct xp_cfi_tables *tables, uint64_t address, uint64_t *start);
+/** Look again, when next asked, for what was absent. */
+void xp_cfi_tables_retry(struct xp_cfi_tables *tables);

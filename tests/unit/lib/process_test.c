@@ -120,6 +120,17 @@ static bool copy_section(struct xp_binary *binary, const char *name, uint8_t *by
 	return true;
 }
 
+static bool read_loaded(struct xp_binary *binary, uint64_t address, void *bytes, size_t size)
+{
+	struct xp_section section;
+
+	copy_section(binary, address < EH_FRAME ? ".eh_frame_hdr" : ".eh_frame", NULL, &section);
+	if (address - section.address + size > section.size)
+		return false;
+	memcpy(bytes, section.bytes + (address - section.address), size);
+	return true;
+}
+
 static void close_binary(struct xp_binary *binary)
 {
 	nr_open--;
@@ -133,6 +144,7 @@ static struct xp_binary *find_binary(void *context, const struct xp_binary_query
 		.address_of_offset = address_of_offset,
 		.lookup = lookup,
 		.copy_section = copy_section,
+		.read = read_loaded,
 		.close = close_binary,
 	};
 

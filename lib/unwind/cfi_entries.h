@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Finding the FDE for an address in a binary's .eh_frame or .debug_frame, with little read.
+#pragma once
+
+#include "lib/symbols/section.h"
+
+/** Where a binary's unwind tables come from. Parts of them may be absent for a time. */
+struct xp_cfi_source {
+	void *context;
+	/** Copy the section @name to @bytes. With NULL, give its address and size alone. */
+	bool (*copy_section)(void *context, const char *name, uint8_t *bytes,
+	                     struct xp_section *out);
+	/** Copy what the binary loads at @address. */
+	bool (*read)(void *context, uint64_t address, void *bytes, size_t size);
+};
+
+/** A function's FDE. */
+struct xp_fde {
+	uint64_t start, size; // of its code
+	// An .eh_frame that holds it and its CIE alone. Its bytes last until the next search.
+	struct xp_section eh_frame;
+};
+
+struct xp_cfi_entries;
+
+/** This reads nothing yet. */
+struct xp_cfi_entries *xp_cfi_entries_new(const struct xp_cfi_source *source);
+void xp_cfi_entries_drop(struct xp_cfi_entries **entries);
+bool xp_cfi_entries_find(struct xp_cfi_entries *entries, uint64_t address, struct xp_fde *out);
+/** Look again, when next asked, for the sections that were absent. */
+void xp_cfi_entries_retry(struct xp_cfi_entries *entries);
