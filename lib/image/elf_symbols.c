@@ -3,6 +3,7 @@
 #include "lib/image/elf_symbols.h"
 
 #include <gelf.h>
+#include <libiberty/demangle.h>
 #include <string.h>
 
 /** Where a section is, if its symbols are wanted. */
@@ -38,23 +39,45 @@ static struct placement place_section(Elf *elf, bfd *file, size_t index)
 		                   .end = placed->vma + placed->size };
 }
 
+char xp_elf_symbol_type(uint8_t info)
+{
+	const int kind = GELF_ST_TYPE(info), binding = GELF_ST_BIND(info);
+
+	if (kind == STT_SECTION || kind == STT_FILE || kind == STT_TLS)
+		return 0;
+	return binding == STB_WEAK ? 'W' : binding == STB_LOCAL ? 't' : 'T';
+}
+
+void xp_elf_add_symbol(struct xp_symtab *table, uint64_t address, uint64_t size, char type,
+                       const char *name)
+{
+	const char *version = strchr(name, '@');
+	XP_AUTO_FREE char *bare = version ? xp_format("%.*s", (int)(version - name), name) : NULL;
+
+	xp_symtab_add(table, address, size, type, bare ?: name, NULL);
+}
+
+void xp_demangle(struct xp_symbol *symbol, char **buffer)
+{
+	if (symbol->name[0] != '_' || (symbol->name[1] != 'Z' && symbol->name[1] != 'R'))
+		return;
+	free(*buffer);
+	*buffer = bfd_demangle(NULL, symbol->name, DMGL_ANSI);
+	symbol->name = *buffer ?: symbol->name;
+}
+
 static void add_symbol(struct xp_symtab *table, const GElf_Sym *symbol, const char *name,
                        const struct placement *placement)
 {
-	const int kind = GELF_ST_TYPE(symbol->st_info), binding = GELF_ST_BIND(symbol->st_info);
 	const uint64_t address = placement->base + symbol->st_value;
+	char type = xp_elf_symbol_type(symbol->st_info);
 
-	if (!name || !placement->is_wanted || kind == STT_SECTION || kind == STT_FILE ||
-	    kind == STT_TLS)
+	if (!name || !placement->is_wanted || !type)
 		return;
-	const char *version = strchr(name, '@');
-	XP_AUTO_FREE char *bare = version ? xp_format("%.*s", (int)(version - name), name) : NULL;
-	char type = binding == STB_WEAK ? 'W' : binding == STB_LOCAL ? 't' : 'T';
-
 	// A label at the very end of a section names none of what follows.
 	if (!placement->is_code || address >= placement->end)
 		type = 'd';
-	xp_symtab_add(table, address, symbol->st_size, type, bare ?: name, NULL);
+	xp_elf_add_symbol(table, address, symbol->st_size, type, name);
 }
 
 static void add_section(struct xp_symtab *table, Elf *elf, bfd *file, Elf_Scn *section,

@@ -4,7 +4,6 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <libiberty/demangle.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -165,12 +164,7 @@ bool xp_image_lookup(struct xp_image *image, uint64_t address, struct xp_symbol 
 {
 	if (!xp_symtab_lookup(xp_image_symbols(image), address, out))
 		return false;
-	if (out->name[0] == '_' && (out->name[1] == 'Z' || out->name[1] == 'R')) {
-		free(image->demangled);
-		image->demangled = bfd_demangle(NULL, out->name, DMGL_ANSI);
-		if (image->demangled)
-			out->name = image->demangled;
-	}
+	xp_demangle(out, &image->demangled);
 	return true;
 }
 

@@ -13,7 +13,7 @@ struct xp_resident_files *xp_resident_files_new(const struct xp_guest *guest,
                                                 const struct xp_linux_kernel *kernel,
                                                 const struct xp_btf *btf);
 void xp_resident_files_drop(struct xp_resident_files **files);
-/** A batch of samples follows: pages that were missing may have come. This reads nothing. */
+/** A batch of samples follows: pages that were missing may have come. */
 void xp_resident_files_begin_batch(struct xp_resident_files *files);
 
 /**
@@ -22,9 +22,19 @@ void xp_resident_files_begin_batch(struct xp_resident_files *files);
  */
 bool xp_resident_identify(struct xp_resident_files *files, uint64_t file,
                           struct xp_region *mapping);
+/** The same, and its offset, from the page @pfn. False unless that is a file's. */
+bool xp_resident_identify_page(struct xp_resident_files *files, uint64_t pfn,
+                               struct xp_region *mapping);
 /**
  * As an xp_binary_finder, for a mapping that was identified or is named "[vdso]". Only the latter
  * needs @root, the frame of the process's top page table, or 0 if it has ended.
  */
 struct xp_binary *xp_resident_find(struct xp_resident_files *files,
                                    const struct xp_binary_query *query, uint64_t root);
+/** The pages of the code that holds @offset in the file, or with UINT64_MAX of its first code. */
+bool xp_resident_code_segment(struct xp_binary *binary, uint64_t offset, uint64_t *segment_offset,
+                              uint64_t *segment_size);
+
+/** As pread(), up to the first page that is not there. An inode from above is an address space. */
+ssize_t xp_resident_read(struct xp_resident_files *files, uint64_t address_space, void *bytes,
+                         size_t size, uint64_t offset);
