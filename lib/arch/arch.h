@@ -40,6 +40,9 @@ struct xp_arch {
 	uint64_t kaslr_step, kaslr_range;        // Linux moves itself by a multiple of the step
 	uint64_t modules_start;                  // Linux's
 	uint64_t xen_stubs_start, xen_stubs_end; // code that Xen writes for each CPU
+	// Linux's map of all RAM, its vmalloc area and its vmemmap lie in that order from here up.
+	uint64_t direct_map_start, vmalloc_bytes;
+	uint64_t region_step; // each is moved by a multiple of this
 
 	// Page tables.
 	uint8_t page_table_levels;

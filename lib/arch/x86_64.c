@@ -123,6 +123,9 @@ const struct xp_arch xp_arch_x86_64 = {
 	.kaslr_step = 2 << 20,
 	.kaslr_range = 1 << 30,
 	.modules_start = 0xffffffffc0000000,
+	.direct_map_start = 0xffff888000000000,
+	.vmalloc_bytes = 32ULL << 40,
+	.region_step = 1 << 30,
 	.xen_stubs_start = XEN_STUBS_END - 16384 * 4096ULL,
 	.xen_stubs_end = XEN_STUBS_END,
 
