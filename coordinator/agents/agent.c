@@ -13,6 +13,8 @@ static struct xp_error *on_hello(void *owner, const struct xenprof_hello *hello)
 	struct xp_live_domain *domain = agent->domain;
 
 	XP_TRY(xp_router_set_agent(agents->router, domain, agent->peer, hello));
+	if (domain->info.mode != XP_DOMAIN_ACTIVE)
+		xp_domains_set_active(agents->domains, domain);
 	xp_peer_start(agent->peer, domain->info.name);
 	agent->running_at_hello_ns = xp_domain_running_ns(domain);
 	if (hello->nr_context_pages && agents->source->sees.current_task)
@@ -121,9 +123,9 @@ bool xp_agent_report_missing(struct xp_domain_agent *agent)
 	if (domain->info.mode != XP_DOMAIN_ACTIVE || domain->had_agent || agent->said_missing)
 		return false;
 	agent->said_missing = true;
-	xp_say("%s has no agent; it is sampled all the same, without process names",
+	xp_say("%s has no agent, so it is named from its memory", domain->info.name);
+	xp_say("remedy: start xenprof-agent in %s, at any time, or list it as passive",
 	       domain->info.name);
-	xp_say("remedy: start xenprof-agent in %s, at any time", domain->info.name);
 	xp_domains_note(agent->agents->domains, domain, "no agent");
 	return true;
 }

@@ -36,7 +36,7 @@ struct xp_agents {
 	struct xp_domain_agent *dom0;
 	uint64_t local_due_ns; // when to stop waiting for its first HELLO
 	unsigned int restarts;
-	bool must_restart, offers_have_changed, is_stopping;
+	bool must_restart, offers_have_changed, is_stopping, said_unused;
 	struct xp_error *failure;
 };
 

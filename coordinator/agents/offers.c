@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "coordinator/domains/name_list.h"
+#include "coordinator/domains/notes.h"
 #include "lib/util/words.h"
 
 #define WATCH_PREFIX "agent-"
@@ -24,7 +26,7 @@ void xp_offers_change_watches(const struct xp_domain_agent *agent,
 	XP_AUTO_FREE char *token = xp_format(WATCH_PREFIX "%u", agent->domain->info.id);
 
 	change(agent->agents->host->xenstore, offer, token);
-	if (agent->domain->info.mode == XP_DOMAIN_ACTIVE)
+	if (agent->domain->admits_agent)
 		change(agent->agents->host->xenstore, notification, token);
 }
 
@@ -60,18 +62,28 @@ static char *word_for(const struct xp_domain_agent *agent)
 	return is_usable ? xp_format("%s", name) : xp_format("%u", domain->domid);
 }
 
-static void refuse(struct xp_domain_agent *agent)
+/** Adds the domain to @unused, once, unless the user chose to do without its agent. */
+static void refuse(struct xp_domain_agent *agent, struct xp_name_list *unused)
 {
 	const struct xp_domain_info *domain = &agent->domain->info;
 	XP_AUTO_FREE char *path = key_path(agent, XENPROF_KEY_NOTICE);
 	XP_AUTO_FREE char *word = word_for(agent);
 	XP_AUTO_FREE char *notice =
-		xp_format("a session is running, but this domain is %s in it; to admit this agent, "
-	                  "record with --active-domains=%s in dom0",
-	                  domain->mode == XP_DOMAIN_PASSIVE ? "passive" : "unlisted", word);
+		domain->mode == XP_DOMAIN_PRIVATE
+			? xp_format("a session is running, but this domain is private in it")
+			: xp_format("a session is running, but this domain is %s in it; to admit "
+	                            "this agent, "
+	                            "record with --active-domains=%s in dom0",
+	                            domain->mode == XP_DOMAIN_PASSIVE ? "passive" : "unlisted",
+	                            word);
 
 	xp_store_write(agent->agents->host->xenstore, path, notice);
 	agent->has_notice = true;
+	if (domain->mode == XP_DOMAIN_PRIVATE || agent->domain->is_listed_by_name ||
+	    domain->has_unused_agent)
+		return;
+	xp_domains_set_unused_agent(agent->agents->domains, agent->domain);
+	xp_name_list_add(unused, domain);
 }
 
 void xp_offers_remove_notice(const struct xp_domain_agent *agent)
@@ -82,7 +94,7 @@ void xp_offers_remove_notice(const struct xp_domain_agent *agent)
 		xp_store_remove(agent->agents->host->xenstore, path);
 }
 
-static void read_offer(struct xp_domain_agent *agent)
+static void read_offer(struct xp_domain_agent *agent, struct xp_name_list *unused)
 {
 	const struct xp_host *host = agent->agents->host;
 	const uint16_t domid = agent->domain->info.domid;
@@ -99,8 +111,8 @@ static void read_offer(struct xp_domain_agent *agent)
 		return;
 	// An agent that was killed never closed its channel; its successor's offer tells us.
 	xp_agent_close_peer(agent);
-	if (agent->domain->info.mode != XP_DOMAIN_ACTIVE) {
-		refuse(agent);
+	if (!agent->domain->admits_agent) {
+		refuse(agent, unused);
 		return;
 	}
 	XP_AUTO(xp_error) error = xp_channel_connect(host, domid, &channel);
@@ -116,6 +128,7 @@ static void read_offer(struct xp_domain_agent *agent)
 void xp_offers_read(struct xp_agents *agents)
 {
 	const uint64_t now = xp_monotonic_ns();
+	XP_AUTO(xp_name_list) unused = xp_name_list_new(XP_FEW_NAMES);
 
 	agents->offers_have_changed = false;
 	for (size_t i = 0; i < agents->all.count; i++) {
@@ -129,6 +142,12 @@ void xp_offers_read(struct xp_agents *agents)
 		}
 		agent->offer_has_changed = false;
 		agent->next_try_ns = now + RETRY_NS;
-		read_offer(agent);
+		read_offer(agent, unused);
 	}
+	// Once is enough, as the report lists them all.
+	if (unused->count && !agents->said_unused)
+		xp_say("xenprof-agent runs in %s, but is not used; --active-domains=all would use "
+		       "it",
+		       xp_name_list_text(unused));
+	agents->said_unused |= unused->count;
 }

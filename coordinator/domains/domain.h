@@ -10,7 +10,9 @@
 struct xp_live_domain {
 	struct xp_domain_info info;
 	bool hvm;
-	const char *image;                  // as the user gave it, or NULL
+	const char *image; // as the user gave it, or NULL
+	bool admits_agent; // if it is passive, it turns active when one comes
+	bool is_listed_by_name;
 	struct xp_live_domain *predecessor; // with the same domid, until that is freed
 
 	// Who names its samples; the agent comes first. Only the router sets these.

@@ -7,6 +7,7 @@
 
 #include "coordinator/domains/instances.h"
 #include "coordinator/domains/listing.h"
+#include "coordinator/domains/modes.h"
 
 #define WATCH_TOKEN "domains"
 
@@ -39,7 +40,7 @@ void xp_domains_drop(struct xp_domains **pointer)
 	if (!domains)
 		return;
 	xp_instances_free_all(domains);
-	free(domains->renamed.items);
+	free(domains->followed.items);
 	xp_recent_drop(&domains->recent);
 	free(domains);
 }
@@ -70,16 +71,6 @@ static bool has_uuid(const struct xp_live_domain *domain, const xen_domain_handl
 	return xp_host_is_same_handle(domain->info.uuid, uuid);
 }
 
-/** Returns the count if it is not there. */
-static size_t find_renamed(const struct xp_domains *domains, const struct xp_live_domain *domain)
-{
-	size_t i = 0;
-
-	while (i < domains->renamed.count && !has_uuid(domain, domains->renamed.items[i].uuid))
-		i++;
-	return i;
-}
-
 static struct xp_live_domain *add_recent(struct xp_domains *domains,
                                          const struct xp_recent_domain *recent)
 {
@@ -90,13 +81,8 @@ static struct xp_live_domain *add_recent(struct xp_domains *domains,
 	domain->hvm = info->flags & XEN_DOMINF_hvm_guest;
 	domain->info.type = xp_listed_type(info);
 	xp_host_domain_uuid(domains->host, info->handle, domain->info.uuid);
-	domain->info.mode = xp_lists_mode(domains->lists, &domain->info, &domain->image);
-	const size_t renamed = find_renamed(domains, domain);
-
-	if (renamed < domains->renamed.count && domain->info.mode == XP_DOMAIN_UNLISTED) {
-		domain->info.mode = domains->renamed.items[renamed].mode;
-		domain->image = domains->renamed.items[renamed].image;
-	}
+	// Finding its owner can lead back to it, so it is safe until it has its own mode.
+	domain->info.mode = XP_DOMAIN_UNLISTED;
 	return domain;
 }
 
@@ -104,12 +90,11 @@ static struct xp_live_domain *add_recent(struct xp_domains *domains,
 static void find_owner(struct xp_domains *domains, struct xp_live_domain *domain,
                        const xc_domaininfo_t *info)
 {
-	uint16_t target;
+	struct xp_instance *instance = xp_instance_of(domain);
 
-	xp_instance_of(domain)->has_run = info->cpu_time;
-	if (xp_listed_target(domains->host, domain->info.domid, &target))
-		domain->info.owner = xp_domains_discover(domains, target)->info.id;
-	xp_instances_describe(domains, domain);
+	instance->has_run = info->cpu_time;
+	if (xp_listed_target(domains->host, domain->info.domid, &instance->target))
+		domain->info.owner = xp_domains_discover(domains, instance->target)->info.id;
 }
 
 static struct xp_live_domain *start(struct xp_domains *domains,
@@ -124,6 +109,8 @@ static struct xp_live_domain *start(struct xp_domains *domains,
 		xp_inherit_vcpus(&xp_instance_of(domain)->vcpus, &domain->info,
 		                 &predecessor->vcpus);
 	find_owner(domains, domain, &recent->info);
+	xp_modes_assign(domains, domain);
+	xp_instances_describe(domains, domain);
 	domains->hooks.started(domains->hooks.context, domain);
 	return domain;
 }
@@ -143,29 +130,15 @@ static bool has_restarted(const struct xp_host *host, const xp_listing *listing,
 	return false;
 }
 
-/** Returns whether the user's lists now ask for a domain that they left out before. */
+/** Returns whether the domain's new name calls for another mode. */
 static bool follow_name(struct xp_domains *domains, struct xp_live_domain *domain, const char *name)
 {
-	const char *image;
-
 	if (!strcmp(name, domain->info.name))
 		return false;
 	free((char *)domain->info.name);
 	domain->info.name = xp_format("%s", name);
 	xp_instances_describe(domains, domain);
-	const bool is_listed =
-		xp_lists_mode(domains->lists, &domain->info, &image) != XP_DOMAIN_UNLISTED;
-
-	if (domain->info.mode == XP_DOMAIN_UNLISTED)
-		return is_listed;
-	if (!is_listed && find_renamed(domains, domain) == domains->renamed.count) {
-		struct xp_renamed_guest guest = { .mode = domain->info.mode,
-			                          .image = domain->image };
-
-		memcpy(guest.uuid, domain->info.uuid, sizeof(guest.uuid));
-		XP_PUSH(&domains->renamed, guest);
-	}
-	return false;
+	return xp_modes_follow_name(domains, domain);
 }
 
 /** Returns whether this instance of the domain goes on. */
@@ -177,10 +150,13 @@ static bool follow(struct xp_domains *domains, const xp_listing *listing,
 
 	if (!info || !has_uuid(domain, info->handle))
 		return false;
-	if (!instance->has_run && info->cpu_time)
+	if (!instance->has_run && info->cpu_time) {
 		find_owner(domains, domain, info);
+		xp_instances_describe(domains, domain);
+	}
 	instance->was_restarted =
 		follow_name(domains, domain, xp_recent_note(domains->recent, info)->name) ||
+		xp_modes_owner_turned_private(domains, domain) ||
 		(domains->saw_introduction &&
 	         has_restarted(domains->host, listing, info, instance));
 	if (!instance->was_restarted && xp_listed_is_resetting(info))
@@ -253,6 +229,7 @@ struct xp_live_domain *xp_domains_look_up(struct xp_domains *domains, uint16_t d
 	if (!recent || (domain && has_uuid(domain, recent->info.handle)))
 		return domain;
 	domain = add_recent(domains, recent);
+	xp_modes_assign(domains, domain);
 	xp_instances_retire(domains, domain, domains->source->ops->now(domains->source));
 	return domain;
 }
@@ -263,7 +240,7 @@ struct xp_live_domain *xp_domains_discover(struct xp_domains *domains, uint16_t 
 
 	if (!domain) {
 		domain = xp_instances_add(domains, domid, xp_format("Domain-%u", domid));
-		domain->info.mode = xp_lists_mode(domains->lists, &domain->info, &domain->image);
+		xp_modes_assign(domains, domain);
 		xp_instances_retire(domains, domain, domains->source->ops->now(domains->source));
 	}
 	return domain;

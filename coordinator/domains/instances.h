@@ -13,17 +13,17 @@ struct xp_instance {
 	struct xp_live_domain base; // which owns its name and note
 	xp_vcpu_accounts vcpus;
 	char *start_time; // as the toolstack wrote it, or NULL
+	struct xp_choice choice;
+	uint16_t target; // the domid of a stub domain's owner, or 0
 	bool has_run;
 	bool was_restarted; // the next instance has its vCPUs, as after a kexec
 	enum xp_detail reported_detail;
 };
 
-/** A guest that is listed only by a name that it has given up, and is to stay listed when it
- * reboots. */
-struct xp_renamed_guest {
+/** A guest that is private, or has given up the name that it is listed by. It keeps its place. */
+struct xp_followed_guest {
 	xen_domain_handle_t uuid;
-	enum xp_domain_mode mode;
-	const char *image;
+	struct xp_choice choice;
 };
 
 struct xp_domains {
@@ -35,7 +35,7 @@ struct xp_domains {
 	struct xp_recent *recent;
 
 	xp_domain_array living, ended; // Xen itself is in neither
-	XP_ARRAY(struct xp_renamed_guest) renamed;
+	XP_ARRAY(struct xp_followed_guest) followed;
 	struct xp_totals totals;
 	uint32_t last_id;
 	bool has_refreshed;

@@ -21,6 +21,18 @@ void xp_domains_set_look(struct xp_domains *domains, struct xp_live_domain *doma
 	xp_instances_describe(domains, domain);
 }
 
+void xp_domains_set_active(struct xp_domains *domains, struct xp_live_domain *domain)
+{
+	domain->info.mode = XP_DOMAIN_ACTIVE;
+	xp_instances_describe(domains, domain);
+}
+
+void xp_domains_set_unused_agent(struct xp_domains *domains, struct xp_live_domain *domain)
+{
+	domain->info.has_unused_agent = true;
+	xp_instances_describe(domains, domain);
+}
+
 void xp_domains_note(struct xp_domains *domains, struct xp_live_domain *domain, const char *format,
                      ...)
 {

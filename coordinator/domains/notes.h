@@ -8,6 +8,9 @@ void xp_domains_set_kernel(struct xp_domains *domains, struct xp_live_domain *do
                            const struct xp_fingerprint *kernel);
 void xp_domains_set_look(struct xp_domains *domains, struct xp_live_domain *domain,
                          enum xp_look look);
+/** A passive guest's agent has been admitted. */
+void xp_domains_set_active(struct xp_domains *domains, struct xp_live_domain *domain);
+void xp_domains_set_unused_agent(struct xp_domains *domains, struct xp_live_domain *domain);
 /** Set what the report's header says about @domain. */
 void xp_domains_note(struct xp_domains *domains, struct xp_live_domain *domain, const char *format,
                      ...) XP_PRINTF(3);

@@ -11,7 +11,7 @@ struct xp_options {
 	const char *output;
 	double seconds; // 0 for no limit
 	const char *const *command;
-	const char **active, **passive, **images;
+	const char **active, **passive, **private, **images;
 	int allow_absent;
 	const char *xen_image, *vmlinux;
 	struct xp_source_options source;

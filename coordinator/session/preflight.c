@@ -53,7 +53,7 @@ struct xp_error *xp_preflight(const struct xp_host *host, const struct xp_option
 
 	// A host can be profiled without xenstored, but its domains then have no names to go by.
 	if (xp_store_has_refused(host->xenstore) &&
-	    (options->active || options->passive || options->images))
+	    (options->active || options->passive || options->private || options->images))
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_BUSY,
 		                     "cannot find the listed domains: xenstored does not answer"),

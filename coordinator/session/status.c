@@ -23,11 +23,19 @@ static char *counts(const struct xp_status *status)
 
 static const char *naming_of(const struct xp_live_domain *domain)
 {
-	if (domain->info.mode == XP_DOMAIN_UNLISTED)
-		return "unlisted";
+	if (domain->agent)
+		return "agent connected";
+	if (xp_mode_is_counted_only(domain->info.mode))
+		return "only counted";
+	if (domain->info.look == XP_LOOK_LINUX)
+		return "Linux, named from its memory";
+	if (domain->info.look == XP_LOOK_WINDOWS)
+		return "Windows, named from its memory";
 	if (domain->info.mode == XP_DOMAIN_ACTIVE)
-		return domain->agent ? "active, agent connected" : "active, no agent";
-	return domain->worker ? "passive, kernel mapped" : "passive, no image";
+		return "no agent";
+	if (domain->worker)
+		return "kernel mapped";
+	return domain->info.look == XP_LOOK_FAILED ? "no names" : "no names yet";
 }
 
 char *xp_status_text(struct xp_status status)
@@ -41,9 +49,12 @@ char *xp_status_text(struct xp_status status)
 		const struct xp_live_domain *domain = status.domains->items[i];
 		XP_AUTO_FREE char *name =
 			xp_printable(domain->info.name, strlen(domain->info.name));
+		XP_AUTO_FREE char *note =
+			xp_printable(domain->info.note, strlen(domain->info.note));
 
-		g_string_append_printf(text, "%5u  %-24s %s\n", domain->info.domid, name,
-		                       naming_of(domain));
+		g_string_append_printf(text, "%5u  %-24s %s, %s%s%s%s\n", domain->info.domid, name,
+		                       xp_mode_name(domain->info.mode), naming_of(domain),
+		                       *note ? " (" : "", note, *note ? ")" : "");
 	}
 	return g_string_free(text, false);
 }

@@ -48,15 +48,10 @@ static bool item_matches(const char *item, bool is_glob, const char *text)
 	       (original && part_matches(item, is_glob, original));
 }
 
-static bool has_wildcards(const char *item)
-{
-	return strpbrk(item, "*?[\\");
-}
-
 static bool is_glob(const struct xp_recording *recording, const char *item)
 {
 	// As a glob, [lost] would be any name of one of those letters.
-	if (!has_wildcards(item) ||
+	if (!xp_word_has_wildcards(item) ||
 	    (*item == '[' && !strpbrk(item, "*?") && g_str_has_suffix(item, "]")))
 		return false;
 	for (uint32_t id = 1; id <= recording->strings.count; id++)
@@ -132,7 +127,7 @@ bool xp_domain_matches(const struct xp_profile *profile, uint32_t domain, const 
 		return true;
 	if (domain == profile->host)
 		return false;
-	if (!has_wildcards(name) || fnmatch(name, info->name, 0))
+	if (!xp_pattern_is_domain(name, info->name, info->domid))
 		return xp_word_is_uuid(name, info->uuid);
 	for (uint32_t other = 1; other < profile->recording->domains.count; other++)
 		if (is_called(profile, other, name))

@@ -45,6 +45,8 @@ enum xp_domain_mode {
 	XP_DOMAIN_PRIVATE, // as unlisted, but by the user's order, and for the rest of the session
 };
 
+const char *xp_mode_name(enum xp_domain_mode mode);
+
 /** Whether a domain's own code is only counted. Its memory must then never be read or mapped. */
 static inline bool xp_mode_is_counted_only(enum xp_domain_mode mode)
 {

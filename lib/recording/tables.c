@@ -14,3 +14,14 @@ uint32_t xp_recording_host(const struct xp_recording *recording)
 			return i;
 	return 0;
 }
+
+const char *xp_mode_name(enum xp_domain_mode mode)
+{
+	static const char *const names[] = {
+		[XP_DOMAIN_HOST] = "host",       [XP_DOMAIN_ACTIVE] = "active",
+		[XP_DOMAIN_PASSIVE] = "passive", [XP_DOMAIN_UNLISTED] = "unlisted",
+		[XP_DOMAIN_PRIVATE] = "private",
+	};
+
+	return names[mode];
+}

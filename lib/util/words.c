@@ -4,6 +4,7 @@
 
 #include <glib.h>
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -93,7 +94,7 @@ static bool is_digits(const char *text)
 	return !text[strspn(text, DIGITS)];
 }
 
-static bool is_uuid(const char *word)
+bool xp_word_is_a_uuid(const char *word)
 {
 	int length = 0;
 
@@ -107,7 +108,7 @@ static bool is_no_name(const char *word)
 	const char *hash = strrchr(word, '#');
 
 	return is_digits(hash ? hash + 1 : word) || !strcasecmp(word, XP_HOST_WORD) ||
-	       !strcmp(word, "dom0");
+	       !strcmp(word, "dom0") || !strcmp(word, XP_ALL_WORD);
 }
 
 void xp_choices_add(struct xp_choices *choices, const char *word, size_t total)
@@ -148,6 +149,17 @@ bool xp_word_is_domain(const char *word, const char *name, uint32_t domid)
 	       (!hash[1] || is_id(hash + 1, domid));
 }
 
+bool xp_word_has_wildcards(const char *word)
+{
+	return strpbrk(word, "*?[\\");
+}
+
+bool xp_pattern_is_domain(const char *word, const char *name, uint32_t domid)
+{
+	return strcmp(word, XP_ALL_WORD) ? xp_word_has_wildcards(word) && !fnmatch(word, name, 0)
+	                                 : domid;
+}
+
 char *xp_uuid_text(const uint8_t *uuid)
 {
 	XP_AUTO_FREE char *hex = xp_hex(uuid, XP_UUID_BYTES);
@@ -164,7 +176,7 @@ bool xp_word_is_uuid(const char *word, const uint8_t *uuid)
 
 bool xp_word_is_bare_name(const char *word)
 {
-	return !is_no_name(word) && !is_uuid(word);
+	return !is_no_name(word) && !xp_word_is_a_uuid(word);
 }
 
 struct xp_error *xp_twins_error(const char *name, const uint8_t *first, const uint8_t *second)

@@ -5,6 +5,7 @@
 #include "lib/util/error.h"
 
 #define XP_HOST_WORD "Xen"
+#define XP_ALL_WORD "all" // every guest
 #define XP_UUID_BYTES 16
 
 /**
@@ -26,14 +27,18 @@ struct xp_choices {
 /** Add the next of @total choices. */
 void xp_choices_add(struct xp_choices *choices, const char *word, size_t total);
 
-/** Whether a domain's bare name would be taken for an id, the host, dom0 or a table's sum. */
+/** Whether a domain's bare name would be taken for an id, the host, dom0, all or a table's sum. */
 bool xp_name_is_reserved(const char *name, uint32_t domid);
 /** NAME, or NAME#DOMID if that is reserved. The caller frees it. */
 char *xp_domain_word(const char *name, uint32_t domid);
 /** Whether @word is this domain's id, name, NAME#DOMID or NAME#, or `dom0` for that. */
 bool xp_word_is_domain(const char *word, const char *name, uint32_t domid);
+bool xp_word_has_wildcards(const char *word);
+/** Whether @word is `all` and this is a guest, or is a glob that matches its name. */
+bool xp_pattern_is_domain(const char *word, const char *name, uint32_t domid);
 /** The caller frees it. */
 char *xp_uuid_text(const uint8_t *uuid);
+bool xp_word_is_a_uuid(const char *word);
 /** Whether @word is @uuid, in either case. */
 bool xp_word_is_uuid(const char *word, const uint8_t *uuid);
 /** Whether @word is a name and no more, and so has to mean one domain at a time. */

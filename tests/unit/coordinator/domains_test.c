@@ -124,6 +124,133 @@ static void a_listed_domain_stays_listed_under_a_new_name(void **state)
 	assert_int_equal(xp_fake_count("other", 0).by_worker, 0);
 }
 
+/** Whether the recording has nothing of the instance but its time, and its memory was not read. */
+static void assert_private(const char *name, unsigned int nth)
+{
+	const struct xp_domain_info *domain = xp_fake_recorded(name, nth);
+
+	assert_non_null(domain);
+	assert_int_equal(domain->mode, XP_DOMAIN_PRIVATE);
+	assert_int_equal(domain->look, XP_LOOK_NONE);
+	assert_int_equal(domain->kernel.syscall_entry, 0);
+	assert_int_not_equal(xp_fake_count(name, nth).all, 0);
+	assert_int_equal(xp_fake_count(name, nth).by_worker + xp_fake_count(name, nth).by_agent, 0);
+}
+
+static void rename_reboot_and_preserve(unsigned int ms)
+{
+	for (uint16_t domid = 1; domid <= 3; domid++)
+		assert_false(xp_fake_domain(domid) && xp_fake_domain(domid)->policy.kernel_stack);
+	if (ms == 500)
+		xp_fake_write(1, "name", "shop");
+	if (ms == 1500)
+		xp_fake_destroy(1);
+	if (ms == 1600)
+		xp_fake_create(2, "shop", 1);
+	if (ms == 2500) {
+		xp_fake_destroy(2);
+		xp_fake_create(2, "shop-20270101", 7);
+		xp_fake_create(3, "web-2--incoming", 8);
+		xp_fake_offer(3, XP_FAKE_GOOD);
+	}
+}
+
+static void a_private_guest_stays_private(void **state)
+{
+	(void)state;
+	xp_fake_create(1, "web", 1);
+	xp_fake_create(4, "stub", 4);
+	xp_fake_write(4, "target", "1");
+	xp_fake_create(9, "other", 9);
+	xp_fake.script = rename_reboot_and_preserve;
+	const struct xp_recording *recording =
+		xp_fake_record((struct xp_options){ .seconds = 4,
+	                                            .active = (const char *[]){ "all", NULL },
+	                                            .private = (const char *[]){ "web*", NULL } });
+
+	assert_private("shop", 0);
+	assert_private("shop", 1);
+	assert_private("shop-20270101", 0);
+	assert_private("web-2", 0);
+	assert_private("stub", 0);
+	assert_int_equal(xp_fake_count("other", 0).by_worker, 400);
+	for (uint32_t id = 1; id <= recording->sites.count; id++) {
+		const struct xp_site *site = xp_site_at(recording, id);
+
+		if (site->domain != xp_fake_recorded("other", 0)->id)
+			assert_int_equal(site->address_space | site->stack | site->thread, 0);
+	}
+}
+
+static void take_private_name(unsigned int ms)
+{
+	if (ms == 500)
+		xp_fake_write(xp_fake_create(5, "", 5)->info.domain, "name", NULL);
+	if (ms == 1500) {
+		xp_fake_write(2, "name", "web-2");
+		xp_fake_write(5, "name", "web-5");
+	}
+	if (ms == 2500)
+		assert_false(xp_fake_domain(2)->policy.kernel_stack ||
+		             xp_fake_domain(3)->policy.kernel_stack);
+}
+
+static void a_guest_turns_private_with_its_name(void **state)
+{
+	(void)state;
+	xp_fake_create(1, "web", 1);
+	xp_fake_create(2, "shop", 2);
+	xp_fake_create(3, "shop-dm", 3);
+	xp_fake_write(3, "target", "2");
+	xp_fake.script = take_private_name;
+	xp_fake_record(
+		(struct xp_options){ .seconds = 3, .private = (const char *[]){ "web*", NULL } });
+	assert_int_equal(xp_fake_recorded("web-2", 0)->mode, XP_DOMAIN_PASSIVE);
+	assert_private("web-2", 1);
+	assert_private("shop-dm", 1);
+	// While it had no name, it was not looked into either.
+	assert_int_equal(xp_fake_recorded("web-5", 0)->mode, XP_DOMAIN_UNLISTED);
+	assert_private("web-5", 1);
+}
+
+static void start_agent(unsigned int ms)
+{
+	if (ms == 1000)
+		xp_fake_offer(2, XP_FAKE_GOOD);
+}
+
+static void all_uses_the_agents_that_there_are(void **state)
+{
+	(void)state;
+	xp_fake_create(1, "web", 1);
+	xp_fake_offer(1, XP_FAKE_GOOD);
+	xp_fake_create(2, "late", 2);
+	xp_fake_create(3, "sealed", 3);
+	xp_fake.script = start_agent;
+	xp_fake_record(
+		(struct xp_options){ .seconds = 7, .active = (const char *[]){ "all", NULL } });
+	assert_int_equal(xp_fake_count("web", 0).by_agent, 700);
+	assert_in_range(xp_fake_count("late", 0).by_agent, 450, 610);
+	assert_int_equal(xp_fake_recorded("late", 0)->mode, XP_DOMAIN_ACTIVE);
+	assert_int_equal(xp_fake_count("sealed", 0).by_worker, 700);
+	assert_int_equal(xp_fake_said("agent"), 0);
+}
+
+static void unused_agents_and_unlisted_guests_are_mentioned_once(void **state)
+{
+	(void)state;
+	for (uint16_t domid = 1; domid <= 3; domid++) {
+		xp_fake_create(domid, (const char *[]){ "web", "db", "mail" }[domid - 1], domid);
+		xp_fake_offer(domid, XP_FAKE_GOOD);
+	}
+	xp_fake.script = start_agent;
+	xp_fake_record((struct xp_options){ .seconds = 3, .passive = web });
+	assert_int_equal(xp_fake_said("in no list, and so only counted: db, mail;"), 1);
+	assert_int_equal(xp_fake_said("xenprof-agent runs in"), 1);
+	assert_int_equal(xp_fake_said("xenprof-agent runs in db, mail,"), 1);
+	assert_true(xp_fake_recorded("db", 0)->has_unused_agent);
+}
+
 static void set_start_time(const char *time)
 {
 	g_hash_table_insert(xp_fake.keys, g_strdup("/vm/web/start_time"), g_strdup(time));
@@ -309,6 +436,10 @@ int main(void)
 		XP_FAKE_TEST(a_domain_that_was_never_seen_keeps_its_samples),
 		XP_FAKE_TEST(a_domain_that_never_ran_is_left_out),
 		XP_FAKE_TEST(a_listed_domain_stays_listed_under_a_new_name),
+		XP_FAKE_TEST(a_private_guest_stays_private),
+		XP_FAKE_TEST(a_guest_turns_private_with_its_name),
+		XP_FAKE_TEST(all_uses_the_agents_that_there_are),
+		XP_FAKE_TEST(unused_agents_and_unlisted_guests_are_mentioned_once),
 		XP_FAKE_TEST(a_kexec_splits_the_time_and_counts_none_twice),
 		XP_FAKE_TEST(a_stub_domain_that_was_being_built_gets_its_owner),
 		XP_FAKE_TEST(samples_that_wait_long_keep_their_domain),

@@ -10,6 +10,7 @@
 
 static struct xp_lists *lists;
 static const char *image;
+static bool admits_agent;
 
 // The UUID of a guest is a byte that is at first its domid, and then zeros.
 #define GUEST(id, label)                                                                           \
@@ -22,7 +23,11 @@ static enum xp_domain_mode mode_with_uuid(uint32_t domid, const char *name, uint
 {
 	const struct xp_domain_info domain = { .domid = domid, .name = name, .uuid = { uuid } };
 
-	return xp_lists_mode(lists, &domain, &image);
+	const struct xp_choice choice = xp_lists_choose(lists, &domain);
+
+	image = choice.image;
+	admits_agent = choice.admits_agent;
+	return choice.mode;
 }
 
 static enum xp_domain_mode mode_of(uint32_t domid, const char *name)
@@ -38,6 +43,8 @@ static struct xp_error *parse(struct xp_options options)
 		GUEST(9, "a,b"),         GUEST(10, "Xen"),
 		GUEST(11, "my vm, old"), GUEST(12, "my vm, old"),
 		GUEST(13, "prod/mail"),  { .domid = 14, .name = "prod/mail", .uuid = { 13 } },
+		GUEST(15, "d*"),         GUEST(16, "Debian 12 [old]"),
+		GUEST(17, "all"),
 	};
 
 	xp_lists_drop(&lists);
@@ -156,6 +163,95 @@ static void a_guest_in_migration_is_not_its_own_twin(void **state)
 	assert_string_equal(image, "vmlinux");
 }
 
+static void all_admits_every_agent_and_names_the_rest(void **state)
+{
+	(void)state;
+	xp_test_succeeds(
+		parse((struct xp_options){ .active = LIST("all"), .passive = LIST("db") }));
+	assert_int_equal(mode_of(40, "later"), XP_DOMAIN_PASSIVE);
+	assert_true(admits_agent);
+	assert_int_equal(mode_of(7, "db"), XP_DOMAIN_PASSIVE);
+	assert_false(admits_agent);
+	xp_test_succeeds(
+		parse((struct xp_options){ .active = LIST("web"), .passive = LIST("all") }));
+	assert_int_equal(mode_of(0, "Domain-0"), XP_DOMAIN_ACTIVE);
+	assert_int_equal(mode_of(3, "web"), XP_DOMAIN_ACTIVE);
+	assert_int_equal(mode_of(7, "db"), XP_DOMAIN_PASSIVE);
+	assert_false(admits_agent);
+	xp_test_succeeds(parse((struct xp_options){ .active = LIST("all#") }));
+	assert_int_equal(mode_of(17, "all"), XP_DOMAIN_ACTIVE);
+	assert_int_equal(mode_of(7, "db"), XP_DOMAIN_UNLISTED);
+}
+
+static void a_glob_takes_guests_that_start_later(void **state)
+{
+	(void)state;
+	xp_test_succeeds(parse((struct xp_options){ .active = LIST("my vm*"),
+	                                            .passive = LIST("*"),
+	                                            .images = LIST("w?b*=/k", "web=/own") }));
+	assert_int_equal(mode_of(0, "Domain-0"), XP_DOMAIN_ACTIVE);
+	mode_of(40, "my vm (2)");
+	assert_true(admits_agent);
+	assert_int_equal(mode_of(41, "web-2"), XP_DOMAIN_PASSIVE);
+	assert_false(admits_agent);
+	assert_string_equal(image, "/k");
+	mode_of(3, "web");
+	assert_string_equal(image, "/own");
+	xp_test_fails(parse((struct xp_options){ .active = LIST("x*") }), XP_ERR_NOT_FOUND,
+	              "matches 'x*'");
+	xp_test_succeeds(parse((struct xp_options){ .active = LIST("x*"), .allow_absent = true }));
+	xp_test_fails(parse((struct xp_options){ .images = LIST("w*=a,*b=b") }), XP_ERR_USAGE,
+	              "two images");
+}
+
+static void a_label_with_wildcards_is_a_name_but_hides_no_private_guest(void **state)
+{
+	(void)state;
+	xp_test_succeeds(parse((struct xp_options){ .active = LIST("d*,Debian 12 [old]") }));
+	assert_int_equal(mode_of(15, "d*"), XP_DOMAIN_ACTIVE);
+	assert_int_equal(mode_of(16, "Debian 12 [old]"), XP_DOMAIN_ACTIVE);
+	assert_int_equal(mode_of(7, "db"), XP_DOMAIN_UNLISTED);
+	xp_test_succeeds(parse((struct xp_options){ .private = LIST("d*,Debian 12 [old]") }));
+	assert_int_equal(mode_of(16, "Debian 12 [old]"), XP_DOMAIN_PRIVATE);
+	assert_int_equal(mode_of(7, "db"), XP_DOMAIN_PRIVATE);
+	assert_int_equal(mode_of(3, "web"), XP_DOMAIN_PASSIVE);
+}
+
+static void private_outranks_patterns_and_later_names(void **state)
+{
+	(void)state;
+	xp_test_succeeds(parse((struct xp_options){ .active = LIST("all,later"),
+	                                            .images = LIST("*=/k"),
+	                                            .private = LIST(UUID("30")),
+	                                            .allow_absent = true }));
+	assert_int_equal(mode_of(0x30, "later"), XP_DOMAIN_PRIVATE);
+	assert_false(admits_agent);
+	assert_null(image);
+	xp_test_succeeds(parse((struct xp_options){ .private = LIST("all") }));
+	assert_int_equal(mode_of(40, "later"), XP_DOMAIN_PRIVATE);
+	assert_int_equal(mode_of(0, "Domain-0"), XP_DOMAIN_ACTIVE);
+}
+
+static void a_private_list_that_may_be_a_mistake_is_refused(void **state)
+{
+	const char **mistakes[] = { LIST("wbe"), LIST("x*"), LIST("99"), LIST("web,") };
+
+	(void)state;
+	for (size_t i = 0; i < XP_COUNT(mistakes); i++)
+		xp_test_fails(
+			parse((struct xp_options){ .private = mistakes[i], .allow_absent = true }),
+			XP_ERR_NOT_FOUND, "give its UUID");
+	xp_test_fails(parse((struct xp_options){ .private = LIST("") }), XP_ERR_USAGE, "empty");
+	xp_test_fails(parse((struct xp_options){ .private = LIST("dom0") }), XP_ERR_USAGE,
+	              "dom0 cannot be private");
+	xp_test_fails(parse((struct xp_options){ .active = LIST("3"), .private = LIST("w*") }),
+	              XP_ERR_USAGE, "web is private, by 'w*', but is also listed as active");
+	xp_test_fails(parse((struct xp_options){ .images = LIST("db=/k"), .private = LIST("7") }),
+	              XP_ERR_USAGE, "also listed as passive");
+	xp_test_fails(parse((struct xp_options){ .active = LIST("all"), .private = LIST("all") }),
+	              XP_ERR_USAGE, "another list");
+}
+
 static void any_escaped_names_come_back_from_a_list(void **state)
 {
 	static const char letters[] = "ab,,\\#(<";
@@ -196,6 +292,11 @@ int main(void)
 		cmocka_unit_test(a_twin_listed_by_id_is_followed_by_its_uuid_alone),
 		cmocka_unit_test(a_uuid_outranks_a_name),
 		cmocka_unit_test(a_guest_in_migration_is_not_its_own_twin),
+		cmocka_unit_test(all_admits_every_agent_and_names_the_rest),
+		cmocka_unit_test(a_glob_takes_guests_that_start_later),
+		cmocka_unit_test(a_label_with_wildcards_is_a_name_but_hides_no_private_guest),
+		cmocka_unit_test(private_outranks_patterns_and_later_names),
+		cmocka_unit_test(a_private_list_that_may_be_a_mistake_is_refused),
 		cmocka_unit_test(any_escaped_names_come_back_from_a_list),
 	};
 
