@@ -17,7 +17,7 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
 # Debian's shared libbfd has no stable ABI either. A dom0 need not have libbpf.
-LIB_LIBS := -l:libbfd.a -l:libsframe.a -liberty -l:libbpf.a -larchive -ldw -lelf -lzstd -llz4 -llzma -lbz2 -lz \
+LIB_LIBS := -l:libopcodes.a -l:libbfd.a -l:libsframe.a -liberty -l:libbpf.a -larchive -ldw -lelf -lzstd -llz4 -llzma -lbz2 -lz \
 	-lunistring -lpopt -lm
 PP_LIBS := -ljson-c -lglib-2.0
 XEN_LIBS := -lxenstore -lxengnttab -lxentoollog -lxentoolcore

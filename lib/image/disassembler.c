@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Disassembling code from an image, with libopcodes.
-#include "pp/annotate/disassembler.h"
+#include "lib/image/disassembler.h"
 
 #define PACKAGE "xenprof" // which bfd.h asks for
 #include <dis-asm.h>
