@@ -58,10 +58,12 @@ build/bin/xenprof: $(PP_OBJECTS) build/libxenprof.a
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(PP_LIBS) $(LIB_LIBS) -o $@
 
+LINK_COORDINATOR = $(CC) $(LDFLAGS) \
+	$(XEN_SYSROOT:%=-L%/usr/lib/x86_64-linux-gnu -Wl,--allow-shlib-undefined) \
+	$^ $(COORDINATOR_LIBS) $(LIB_LIBS) -o $@
 $(COORDINATOR): $(COORDINATOR_OBJECTS) build/libxenprof.a
 	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) $(XEN_SYSROOT:%=-L%/usr/lib/x86_64-linux-gnu -Wl,--allow-shlib-undefined) \
-		$^ $(COORDINATOR_LIBS) $(LIB_LIBS) -o $@
+	$(LINK_COORDINATOR)
 
 # A static program must not load its host's libraries. libbfd refers to dlopen() for linker plugins,
 # and GLib to NSS for home directories, but nothing of ours gets there.

@@ -31,7 +31,7 @@ check test test-more: reader-packages
 reader-packages: packages
 	@tests/readers/install
 
-build/lab/example_recording: build/libxenprof.a
+build/lab/example_recording build/lab/check-xen-rules: build/libxenprof.a
 
 # The sampler's own files, over stand-ins for Xen's headers.
 build/sanitized/tests/unit/hypervisor/%.o build/tidy/tests/unit/hypervisor/%.ok: \
@@ -40,3 +40,8 @@ build/sanitized/tests/unit/hypervisor/%.o build/tidy/tests/unit/hypervisor/%.ok:
 # In a test that includes fake_host.h, each XP_REPLACE() takes the place of the real thing.
 $(patsubst tests/%.c,build/%,$(shell grep -l fake_host.h tests/unit/*/*_test.c)): private SANITIZE += \
 	$(shell sed -n 's/^[a-z ]*XP_REPLACE(\(.*\));/-Wl,--wrap=\1/p' tests/unit/support/fake_*.c)
+
+# A coordinator that checks each of Xen's stacks against the compiler's unwind data.
+build/xen-$(XEN_SERIES)/compare-xen-stacks-$(XEN_SERIES): build/obj/tests/lab/compare-xen-stacks.o \
+	$(COORDINATOR_OBJECTS) build/libxenprof.a
+	$(LINK_COORDINATOR) -Wl,--wrap=xp_unwind_xen

@@ -5,6 +5,7 @@
 
 #include <glob.h>
 
+#include "coordinator/xen/sampler.h"
 #include "lib/image/match.h"
 
 static struct xp_error *open_matching(struct xp_xen_names *names, const char *path)
@@ -34,6 +35,12 @@ static void find_installed(struct xp_xen_names *names)
 	globfree(&found);
 }
 
+/** The code as it runs, with Xen's alternatives applied. Only the sampler copies stacks. */
+static bool read_code(const void *host, uint64_t address, void *bytes, size_t size)
+{
+	return xp_sampler_read_text(host, address, bytes, size);
+}
+
 struct xp_error *xp_xen_names_load(const struct xp_host *host, const char *path,
                                    struct xp_xen_names **out)
 {
@@ -46,7 +53,7 @@ struct xp_error *xp_xen_names_load(const struct xp_host *host, const char *path,
 	else
 		find_installed(names);
 	names->symbols = names->image ? xp_image_symbols(names->image) : names->running;
-	names->unwinder = xp_xen_unwinder_new(names->symbols, names->image);
+	names->unwinder = xp_code_rules_new(names->running, read_code, host);
 	*out = XP_TAKE(names);
 	return NULL;
 }
@@ -55,7 +62,7 @@ void xp_xen_names_drop(struct xp_xen_names **names)
 {
 	if (!*names)
 		return;
-	xp_xen_unwinder_drop(&(*names)->unwinder);
+	xp_code_rules_drop(&(*names)->unwinder);
 	xp_image_drop(&(*names)->image);
 	xp_symtab_drop(&(*names)->running);
 	free(XP_TAKE(*names));

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "coordinator/xen/host.h"
+#include "lib/image/image.h"
 #include "lib/unwind/xen.h"
 
 struct xp_xen_names {
 	const struct xp_symtab *symbols;
-	struct xp_xen_unwinder *unwinder;
+	struct xp_code_rules *unwinder;
 	const char *build_id;
 
 	struct xp_symtab *running;

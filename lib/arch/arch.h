@@ -2,6 +2,7 @@
 // All that depends on the CPU, as one table for each architecture. lib/arch/registry.h finds them.
 #pragma once
 
+#include "lib/arch/instruction.h"
 #include "lib/arch/linux.h"
 
 #include "abi/sample.h"
@@ -55,6 +56,8 @@ struct xp_arch {
 	bool (*decode_call)(const uint8_t *code, int64_t *distance);
 	/** Whether the instruction that starts with @first_byte is a return. */
 	bool (*is_return)(uint8_t first_byte);
+	/** What the instruction does that libopcodes prints as @text. */
+	struct xp_instruction (*parse_instruction)(const char *text);
 	bool (*sets_frame_pointer)(const uint8_t *code, size_t size);
 
 	// The stubs of a hypercall page, which Xen writes.

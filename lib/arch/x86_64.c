@@ -7,6 +7,7 @@
 
 #include "lib/arch/x86_exits.h"
 #include "lib/arch/x86_idle.h"
+#include "lib/arch/x86_instruction.h"
 #include "lib/arch/x86_linux.h"
 #include "lib/arch/x86_orc.h"
 #include "lib/arch/x86_regs.h"
@@ -136,6 +137,7 @@ const struct xp_arch xp_arch_x86_64 = {
 	.landing_pad_bytes = 4, // endbr64
 	.decode_call = decode_call,
 	.is_return = is_return,
+	.parse_instruction = xp_x86_parse_instruction,
 	.sets_frame_pointer = sets_frame_pointer,
 
 	.hypercall_stub_bytes = XP_X86_HYPERCALL_STUB_BYTES,

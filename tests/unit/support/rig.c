@@ -39,6 +39,12 @@ static uint64_t now(struct xp_source *source)
 	return 1;
 }
 
+static bool read_no_code(const void *context, uint64_t address, void *bytes, size_t size)
+{
+	(void)context, (void)address, (void)bytes, (void)size;
+	return false;
+}
+
 struct xp_rig *xp_rig_new(const char *path, uint32_t nr_domains, uint32_t ring_bytes)
 {
 	static const struct xp_source_ops clock_only = { .now = now };
@@ -60,7 +66,7 @@ struct xp_rig *xp_rig_new(const char *path, uint32_t nr_domains, uint32_t ring_b
 	xp_symtab_finish(rig->xen.running);
 	rig->xen.symbols = rig->xen.running;
 	rig->xen.build_id = "";
-	rig->xen.unwinder = xp_xen_unwinder_new(rig->xen.symbols, NULL);
+	rig->xen.unwinder = xp_code_rules_new(rig->xen.symbols, read_no_code, NULL);
 
 	rig->nr_domains = nr_domains;
 	rig->domains = xp_alloc(nr_domains, sizeof(*rig->domains));
@@ -106,7 +112,7 @@ void xp_rig_finish(struct xp_rig *rig)
 	xp_router_drop(&rig->router);
 	xp_sites_drop(&rig->sites);
 	xp_sink_drop(&rig->sink);
-	xp_xen_unwinder_drop(&rig->xen.unwinder);
+	xp_code_rules_drop(&rig->xen.unwinder);
 	xp_symtab_drop(&rig->xen.running);
 	munmap((void *)rig->ring.samples, 2 * (size_t)rig->ring.sample_bytes);
 	munmap((void *)rig->ring.captures, 2 * (size_t)rig->ring.capture_bytes);

@@ -1,0 +1,279 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Following every path through a function, when an address in it is first asked about.
+#include "lib/unwind/code_rules.h"
+
+#include <string.h>
+
+#include "lib/arch/registry.h"
+#include "lib/image/disassembler.h"
+#include "lib/util/intern.h"
+
+#define MAX_FUNCTION_BYTES (1 << 20)
+#define MAX_PARTS 2 // a function, and what the compiler moved out as cold
+#define COLD ".cold"
+
+struct xp_code_rules {
+	const struct xp_symtab *symbols;
+	xp_code_reader *read;
+	const void *context;
+	struct xp_intern functions; // that have been followed
+	struct xp_intern addresses;
+	XP_ARRAY(struct xp_unwind_rule) rules; // in the order of the addresses
+};
+
+struct node {
+	uint64_t address;
+	struct xp_instruction instruction;
+	uint8_t size;
+	bool is_reached, is_doubtful, never_returns;
+	uint32_t previous; // the node that falls through to it, plus one
+	struct xp_stack_state state;
+};
+
+struct part {
+	struct xp_section code;
+	uint32_t *nodes; // for each byte, the one that starts there plus one
+};
+
+struct path {
+	uint64_t address;
+	uint32_t previous;
+	bool is_doubtful; // it follows a call on another stack, which is seldom meant to return
+	struct xp_stack_state state;
+};
+
+struct analysis {
+	const struct xp_code_rules *rules;
+	uint64_t start;
+	size_t nr_parts;
+	struct part parts[MAX_PARTS];
+	XP_ARRAY(struct node) nodes;
+	XP_ARRAY(struct path) paths; // still to be followed
+	GString *text;
+};
+
+static struct part *add_part(struct analysis *analysis, const struct xp_symbol *symbol)
+{
+	if (analysis->nr_parts == MAX_PARTS || symbol->size > MAX_FUNCTION_BYTES)
+		return NULL;
+	XP_AUTO_FREE uint8_t *bytes = xp_alloc(symbol->size, 1);
+
+	if (!analysis->rules->read(analysis->rules->context, symbol->address, bytes, symbol->size))
+		return NULL;
+	analysis->parts[analysis->nr_parts] = (struct part){
+		.code = { .address = symbol->address,
+		          .size = symbol->size,
+		          .bytes = XP_TAKE(bytes) },
+		.nodes = xp_alloc(symbol->size, sizeof(uint32_t)),
+	};
+	return &analysis->parts[analysis->nr_parts++];
+}
+
+static struct part *find_part(struct analysis *analysis, uint64_t address)
+{
+	for (struct part *part = analysis->parts; part < analysis->parts + analysis->nr_parts;
+	     part++)
+		if (address - part->code.address < part->code.size)
+			return part;
+	return NULL;
+}
+
+static void decode(struct analysis *analysis, const struct part *part, struct node *node)
+{
+	struct xp_instruction *instruction = &node->instruction;
+
+	node->size = xp_disassemble_bytes(xp_host_arch, &part->code, node->address, analysis->text);
+	*instruction = node->size ? xp_host_arch->parse_instruction(analysis->text->str)
+	                          : (struct xp_instruction){ .flow = XP_FLOW_STOP };
+	// Retpolines, and the code that fills the return predictor, call into themselves.
+	if (instruction->flow == XP_FLOW_CALL && instruction->target != analysis->start &&
+	    find_part(analysis, instruction->target))
+		*instruction = (struct xp_instruction){ .flow = XP_FLOW_JUMP,
+			                                .target = instruction->target,
+			                                .effect = XP_EFFECT_PUSH,
+			                                .from = XP_NO_REGISTER };
+}
+
+/** NULL where @path leaves the function. */
+static struct node *find_node(struct analysis *analysis, const struct path *path)
+{
+	const struct part *part = find_part(analysis, path->address);
+	struct xp_symbol symbol;
+
+	if (!part && !path->previous &&
+	    xp_symtab_lookup(analysis->rules->symbols, path->address, &symbol) &&
+	    strstr(symbol.name, COLD))
+		part = add_part(analysis, &symbol);
+	if (!part)
+		return NULL;
+	uint32_t *id = &part->nodes[path->address - part->code.address];
+
+	if (!*id) {
+		XP_PUSH(&analysis->nodes, (struct node){ .address = path->address });
+		*id = analysis->nodes.count;
+		decode(analysis, part, &analysis->nodes.items[*id - 1]);
+	}
+	return &analysis->nodes.items[*id - 1];
+}
+
+/** Two paths disagree at @node. If one came from a call or a trap, that one does not return. */
+static bool blame_call(const struct analysis *analysis, const struct node *node)
+{
+	while (node->previous) {
+		struct node *previous = &analysis->nodes.items[node->previous - 1];
+		const enum xp_flow flow = previous->instruction.flow;
+
+		if ((flow == XP_FLOW_CALL || flow == XP_FLOW_TRAP) && !previous->never_returns)
+			return previous->never_returns = true;
+		if (flow != XP_FLOW_PADDING)
+			break;
+		node = previous;
+	}
+	return false;
+}
+
+/** Go on until nothing more is learnt. False means that all must be followed again. */
+static bool follow(struct analysis *analysis, struct path path)
+{
+	for (struct node *node; (node = find_node(analysis, &path));) {
+		const struct xp_instruction *instruction = &node->instruction;
+
+		if (node->is_reached && path.is_doubtful)
+			break;
+		node->previous = path.previous ?: node->previous;
+		if (!node->is_reached || node->is_doubtful)
+			node->state = path.state;
+		else if (xp_stack_states_conflict(&node->state, &path.state) &&
+		         blame_call(analysis, node))
+			return false;
+		else if (xp_stack_state_join(&node->state, &path.state))
+			path.state = node->state;
+		else
+			break;
+		node->is_reached = true;
+		node->is_doubtful = path.is_doubtful;
+		path.is_doubtful |= instruction->flow == XP_FLOW_CALL &&
+		                    xp_stack_state_rule(&path.state).cfa.reg == XP_NO_REGISTER;
+		xp_stack_state_step(&path.state, instruction);
+		if (instruction->flow == XP_FLOW_BRANCH || instruction->flow == XP_FLOW_JUMP)
+			XP_PUSH(&analysis->paths, (struct path){ .address = instruction->target,
+			                                         .is_doubtful = path.is_doubtful,
+			                                         .state = path.state });
+		if (instruction->flow == XP_FLOW_JUMP || instruction->flow == XP_FLOW_STOP ||
+		    node->never_returns)
+			break;
+		path.address += node->size;
+		path.previous = node - analysis->nodes.items + 1;
+	}
+	return true;
+}
+
+static bool follow_all(struct analysis *analysis)
+{
+	for (size_t i = 0; i < analysis->nodes.count; i++)
+		analysis->nodes.items[i].is_reached = false;
+	analysis->paths.count = 0;
+	XP_PUSH(&analysis->paths,
+	        (struct path){ .address = analysis->start, .state = xp_stack_state_at_entry() });
+	while (analysis->paths.count)
+		if (!follow(analysis, analysis->paths.items[--analysis->paths.count]))
+			return false;
+	return true;
+}
+
+static void add_rule(struct xp_code_rules *rules, uint64_t address, struct xp_unwind_rule rule)
+{
+	if (xp_intern(&rules->addresses, &address) > rules->rules.count)
+		XP_PUSH(&rules->rules, rule);
+}
+
+static void analyse(struct xp_code_rules *rules, const struct xp_symbol *function)
+{
+	struct analysis analysis = { .rules = rules,
+		                     .start = function->address,
+		                     .text = g_string_new(NULL) };
+
+	// Each round but the last finds a call that never returns.
+	for (bool is_done = !add_part(&analysis, function); !is_done;)
+		is_done = follow_all(&analysis);
+	for (size_t i = 0; i < analysis.nodes.count; i++) {
+		const struct node *node = &analysis.nodes.items[i];
+		struct xp_unwind_rule rule = xp_stack_state_rule(&node->state);
+
+		if (node->is_reached)
+			add_rule(rules, node->address, rule);
+		rule.is_call = node->instruction.flow == XP_FLOW_CALL;
+		if (node->is_reached && rule.is_call)
+			add_rule(rules, node->address + node->size - 1, rule);
+	}
+	for (size_t i = 0; i < analysis.nr_parts; i++) {
+		free((void *)analysis.parts[i].code.bytes);
+		free(analysis.parts[i].nodes);
+	}
+	free(analysis.nodes.items);
+	free(analysis.paths.items);
+	g_string_free(analysis.text, true);
+}
+
+/** A cold part runs on the frame of the function that it is named after, as FILE#NAME.cold. */
+static bool find_hot_part(const struct xp_symtab *symbols, struct xp_symbol *symbol)
+{
+	const char *cold = strstr(symbol->name, COLD);
+
+	if (!cold)
+		return true;
+	XP_AUTO_FREE char *name = xp_format("%.*s", (int)(cold - symbol->name), symbol->name);
+	const char *file_end = strrchr(name, '#');
+	const uint64_t address = xp_symtab_find(symbols, name)
+	                                 ?: file_end ? xp_symtab_find(symbols, file_end + 1)
+	                                             : 0;
+
+	return xp_symtab_lookup(symbols, address, symbol);
+}
+
+static bool is_new(struct xp_intern *functions, uint64_t address)
+{
+	const uint32_t count = functions->count;
+
+	return xp_intern(functions, &address) > count;
+}
+
+const struct xp_unwind_rule *xp_code_rules_find(struct xp_code_rules *rules, uint64_t address)
+{
+	uint32_t id = xp_intern_find(&rules->addresses, &address);
+	struct xp_symbol symbol;
+
+	if (!id && xp_symtab_lookup(rules->symbols, address, &symbol) &&
+	    is_new(&rules->functions, symbol.address) && find_hot_part(rules->symbols, &symbol)) {
+		analyse(rules, &symbol);
+		id = xp_intern_find(&rules->addresses, &address);
+	}
+	return id ? &rules->rules.items[id - 1] : NULL;
+}
+
+struct xp_code_rules *xp_code_rules_new(const struct xp_symtab *symbols, xp_code_reader *read,
+                                        const void *context)
+{
+	struct xp_code_rules *rules = xp_alloc(1, sizeof(*rules));
+
+	*rules = (struct xp_code_rules){
+		.symbols = symbols,
+		.read = read,
+		.context = context,
+		.functions.key_size = sizeof(uint64_t),
+		.addresses.key_size = sizeof(uint64_t),
+	};
+	return rules;
+}
+
+void xp_code_rules_drop(struct xp_code_rules **pointer)
+{
+	struct xp_code_rules *rules = XP_TAKE(*pointer);
+
+	if (!rules)
+		return;
+	xp_intern_clear(&rules->functions);
+	xp_intern_clear(&rules->addresses);
+	free(rules->rules.items);
+	free(rules);
+}
