@@ -42,6 +42,6 @@ $(patsubst tests/%.c,build/%,$(shell grep -l fake_host.h tests/unit/*/*_test.c))
 	$(shell sed -n 's/^[a-z ]*XP_REPLACE(\(.*\));/-Wl,--wrap=\1/p' tests/unit/support/fake_*.c)
 
 # A coordinator that checks each of Xen's stacks against the compiler's unwind data.
-build/xen-$(XEN_SERIES)/compare-xen-stacks-$(XEN_SERIES): build/obj/tests/lab/compare-xen-stacks.o \
+build/xen-$(XEN_SERIES)/compare-xen-stacks: build/obj/tests/lab/compare-xen-stacks.o \
 	$(COORDINATOR_OBJECTS) build/libxenprof.a
 	$(LINK_COORDINATOR) -Wl,--wrap=xp_unwind_xen

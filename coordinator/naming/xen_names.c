@@ -19,7 +19,7 @@ static struct xp_error *open_matching(struct xp_xen_names *names, const char *pa
 	return NULL;
 }
 
-/** Xen's own table names everything, but an installed xen-syms may add unwind data. */
+/** Xen's own table names everything, but an installed xen-syms adds each function's size. */
 static void find_installed(struct xp_xen_names *names)
 {
 	glob_t found = { 0 };

@@ -4,6 +4,8 @@
 
 #include "lib/unwind/frame.h"
 
+#define LOOP_BYTES 64ULL
+
 struct walk {
 	struct xp_code_rules *rules;
 	struct xp_stack_copy stack;
@@ -12,16 +14,28 @@ struct walk {
 	struct xp_unwind_rule rule; // for that position
 };
 
-/** Move to @next, if that is in Xen's code, and just after a call unless it was interrupted. */
-static bool move_to(struct walk *walk, const struct xp_position *next)
+/** Whether @at is in Xen's code, and just after a call unless it was interrupted. */
+static bool find_rule(const struct walk *walk, const struct xp_position *at,
+                      struct xp_unwind_rule *out)
 {
 	const struct xp_unwind_rule *rule =
-		xp_code_rules_find(walk->rules, next->ip - !next->interrupted);
+		xp_code_rules_find(walk->rules, at->ip - !at->interrupted);
+	const bool fits = rule && rule->is_call != at->interrupted;
 
-	if (!rule || rule->is_call == next->interrupted)
+	*out = fits ? *rule : (struct xp_unwind_rule){ .cfa.reg = XP_NO_REGISTER };
+	return fits;
+}
+
+/** Entry code has no caller. Its stack pointer is at the @regs of what it interrupted. */
+static bool find_interrupted(const struct walk *walk, uint64_t regs, struct xp_position *out)
+{
+	const uint8_t *bytes = xp_stack_bytes(&walk->stack, regs, xp_host_arch->xen_regs_bytes);
+	struct xp_entry_frame frame;
+
+	if (!bytes || !xp_host_arch->decode_xen_regs(bytes, &frame) || frame.sp <= regs)
 		return false;
-	walk->at = *next;
-	walk->rule = *rule;
+	*out = (struct xp_position){ .ip = frame.ip, .sp = frame.sp, .interrupted = true };
+	xp_stack_read(&walk->stack, regs + xp_host_arch->xen_regs_bp_offset, &out->bp);
 	return true;
 }
 
@@ -47,30 +61,41 @@ static uint32_t step_to_caller(struct walk *walk)
 		return XENPROF_END_COMPLETE;
 	if (!rule->keeps_bp)
 		xp_stack_read(&walk->stack, address_of(&walk->at, rule->bp), &next.bp);
-	return cfa > walk->at.sp && !xp_step_to_return(&walk->stack, cfa - 8, &next) &&
-	                       move_to(walk, &next)
-	               ? 0
-	               : XENPROF_END_NO_UNWIND_DATA;
+	if (cfa <= walk->at.sp || xp_step_to_return(&walk->stack, cfa - 8, &next))
+		return XENPROF_END_NO_UNWIND_DATA;
+	// Entry code jumps from symbol to symbol, so not all of its calls have rules.
+	if (!find_rule(walk, &next, &walk->rule) && cfa != walk->top &&
+	    !find_interrupted(walk, cfa, &(struct xp_position){ 0 }))
+		return XENPROF_END_NO_UNWIND_DATA;
+	walk->at = next;
+	return 0;
 }
 
-/** Entry code has no caller. Its stack pointer is at the registers of what it interrupted. */
-static bool step_to_interrupted(struct walk *walk)
+/** To overwrite the return predictor, entry code calls itself in a loop. */
+static uint64_t above_own_calls(const struct walk *walk)
 {
-	const uint64_t regs = walk->at.sp;
-	const uint8_t *bytes = xp_stack_bytes(&walk->stack, regs, xp_host_arch->xen_regs_bytes);
-	struct xp_entry_frame frame;
+	uint64_t sp = walk->at.sp;
 
-	if (!bytes || !xp_host_arch->decode_xen_regs(bytes, &frame) || frame.sp <= regs)
-		return false;
-	struct xp_position next = { .ip = frame.ip, .sp = frame.sp, .interrupted = true };
+	for (uint64_t word; walk->at.interrupted && xp_stack_read(&walk->stack, sp, &word) &&
+	                    word - walk->at.ip + LOOP_BYTES < 2 * LOOP_BYTES;)
+		sp += 8;
+	return sp;
+}
 
-	xp_stack_read(&walk->stack, regs + xp_host_arch->xen_regs_bp_offset, &next.bp);
-	// Even with no rule for it, this is the right frame.
-	if (!move_to(walk, &next)) {
-		walk->at = next;
-		walk->rule = (struct xp_unwind_rule){ .cfa.reg = XP_NO_REGISTER };
-	}
-	return true;
+static uint32_t step(struct walk *walk)
+{
+	const uint32_t end = walk->at.sp >= walk->top ? XENPROF_END_COMPLETE : step_to_caller(walk);
+
+	if (end != XENPROF_END_NO_UNWIND_DATA)
+		return end;
+	const uint64_t regs = above_own_calls(walk);
+
+	if (regs == walk->top)
+		return XENPROF_END_COMPLETE;
+	if (!find_interrupted(walk, regs, &walk->at))
+		return end;
+	find_rule(walk, &walk->at, &walk->rule);
+	return 0;
 }
 
 void xp_unwind_xen(struct xp_code_rules *rules, uint64_t ip, const struct xenprof_xen_stack *stack,
@@ -88,16 +113,11 @@ void xp_unwind_xen(struct xp_code_rules *rules, uint64_t ip, const struct xenpro
 		           .bytes = { (const uint8_t *)stack->words } },
 		.top = stack->sp + used,
 		.at = { .ip = ip, .sp = stack->sp, .bp = stack->bp, .interrupted = true },
-		.rule.cfa.reg = XP_NO_REGISTER,
 	};
 
 	if (used)
-		move_to(&walk, &walk.at);
-	for (trace->end = 0; !trace->end;) {
-		trace->end = walk.at.sp >= walk.top ? XENPROF_END_COMPLETE : step_to_caller(&walk);
-		if (trace->end == XENPROF_END_NO_UNWIND_DATA && step_to_interrupted(&walk))
-			trace->end = 0;
-		if (!trace->end)
-			xp_trace_push(trace, walk.at.ip - !walk.at.interrupted);
-	}
+		find_rule(&walk, &walk.at, &walk.rule);
+	while (!(trace->end = step(&walk)) &&
+	       xp_trace_push(trace, walk.at.ip - !walk.at.interrupted))
+		;
 }

@@ -11,6 +11,11 @@ fetch_libxen() {
 	unpack "$suite" . "${libraries[@]}"
 }
 
+# It is large, so only a script that runs it gets it.
+compares_xen_stacks() {
+	grep -qs compare-xen-stacks "${OPT[script]}"
+}
+
 make_programs() {
 	local series=$1 sysroot make=(make -s -C "$ROOT" -j "$(nproc)")
 
@@ -20,9 +25,11 @@ make_programs() {
 	if [ "$series" != 4.17 ]; then
 		sysroot=$(piece "libxen-$series" "$(xen_version "$series")" fetch_libxen "$series")
 		# Not into build/bin, whose programs must all run on this machine.
-		"${make[@]}" XEN_SERIES="$series" XEN_SYSROOT="$sysroot" \
-			COORDINATOR="build/xen-$series/xenprof-coordinator-$series" >&2
+		make+=(XEN_SERIES="$series" XEN_SYSROOT="$sysroot"
+			COORDINATOR="build/xen-$series/xenprof-coordinator-$series")
+		"${make[@]}" >&2
 	fi
+	! compares_xen_stacks || "${make[@]}" "build/xen-$series/compare-xen-stacks" >&2
 }
 
 # add_programs ROOT PATH...: put those that exist on the layer's PATH.
@@ -59,6 +66,7 @@ pack_programs() {
 	archive "$run/layer" >"$run/programs"
 
 	add_programs "$run/layer" "$ROOT"/build/bin/* "$ROOT"/build/xen-*/xenprof-coordinator-*
+	! compares_xen_stacks || add_programs "$run/layer" "$ROOT/build/xen-${OPT[series]}/compare-xen-stacks"
 	cp "$ROOT/build/bin/xenprof" "$run/xenprof"
 	add_libraries "$run/layer"
 	cp -r "$LAB/checks" "$run/layer/checks"

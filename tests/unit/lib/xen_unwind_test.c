@@ -220,7 +220,7 @@ static void any_code_and_any_stack_come_to_an_end(void **state)
 	xp_symtab_finish(symbols);
 	xp_code_rules_drop(&rules);
 	rules = xp_code_rules_new(symbols, read_noise, NULL);
-	for (uint64_t ip = TEXT; ip < TEXT + 500 * 256ULL; ip += 7) {
+	for (uint64_t ip = TEXT; ip < TEXT + 500 * 256ULL; ip += 3) {
 		for (size_t i = 0; i < XP_COUNT(words); i++)
 			words[i] = random() % 2 ? ip - random() % 512 : STACK + random() % 512;
 		unwind_words(ip, words[0], words, sizeof(words));

@@ -37,16 +37,11 @@ for source in counters timer; do
 	file=$source.xp
 	check "record loads the payload by itself ($source)" xenprof record -d 3 --source=$source -o $file
 	same "and leaves no patch behind" "$(patches)" ''
-	select_rows symbol,hypercall --layer=xen
+	select_rows symbol,hypercall,xen_end --layer=xen
 	named "Xen's functions are named" '.symbol | test("page|mmu|l1e")'
 	named "and its hypercalls" '.hypercall | tostring | test("mmu")'
+	between "percent of its stacks that are whole, with no file" "$(percent '.xen_end == "complete"' true)" 95 100
 done
-if [ "$series" != 4.17 ]; then
-	file=cfi.xp
-	xenprof record -q -d 3 --xen="$(lab-image xen)" -o $file
-	select_rows xen_end --layer=xen
-	between "Debian's xen-syms unwinds Xen by CFI, in percent" "$(percent '.xen_end == "complete"' true)" 90 100
-fi
 same "hypfs is as it was" "$(xenhypfs ls /)" "$root_listing"
 refuses "a session that cannot start fails" 'event' xenprof record -e no-such-event -d 1 -o bad.xp
 same "and unloads its payload" "$(patches)" ''

@@ -42,12 +42,8 @@ for source in counters timer; do
 	named "$source: and its hypercalls" '.domain == "pv" and (.hypercall | tostring | test("mmu"))'
 	between "$source: percent of the PVH guest's samples that are dd's, in ChaCha" \
 		"$(percent '.process == "dd" and (.symbol | test("chacha"))' '.domain == "pvh"')" 20 100
-	if grep -qE '^CONFIG_FRAME_POINTER=y' "${xen%/*}/config" || grep -q '\.debug_frame' "$xen"; then
-		between "$source: percent of stacks in Xen that are whole" \
-			"$(percent '.xen_end == "complete"' '.layer == "xen" and .domain == "pv"')" 85 100
-	else
-		skip "$source: stacks in Xen" "this build has neither frame pointers nor unwind data"
-	fi
+	between "$source: percent of stacks in Xen that are whole" \
+		"$(percent '.xen_end == "complete"' '.layer == "xen" and .domain == "pv"')" 95 100
 	select_stacks --domain=pv,pvh
 	between "$source: percent of the PVH guest's ChaCha that is under read()" \
 		"$(stack_percent 'sys_read;' '^pvh;.*chacha')" 90 100
