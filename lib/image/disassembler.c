@@ -48,7 +48,7 @@ static void append_address(bfd_vma address, struct disassemble_info *info)
 		append(info->stream, " <%s+0x%" PRIx64 ">", symbol.name, address - symbol.address);
 }
 
-/** From @image if that is not NULL, and else from @code. */
+/** From @code if that is not NULL, and else from @image. */
 static size_t disassemble(const struct xp_arch *arch, struct xp_image *image,
                           const struct xp_section *code, uint64_t address, GString *text)
 {
@@ -66,7 +66,7 @@ static size_t disassemble(const struct xp_arch *arch, struct xp_image *image,
 	info.mach = machine->mach;
 	info.application_data = image;
 	info.print_address_func = append_address;
-	if (image) {
+	if (!code) {
 		info.read_memory_func = read_code;
 	} else {
 		info.buffer = (bfd_byte *)code->bytes;
