@@ -88,7 +88,7 @@ fetch_kernel() {
 	mkdir -p all/usr/lib
 	ln -s usr/lib all/lib
 	if [ "$kernel" = newest ]; then
-		unpack "$(suite_of_kernel "$kernel")" all linux-{binary,modules}-"$release"
+		unpack "$(suite_of_kernel "$kernel")" all linux-{base,binary,modules}-"$release"
 	else
 		unpack "$(suite_of_kernel "$kernel")" all "linux-image-$release"
 	fi
@@ -104,6 +104,7 @@ kernel_piece() {
 	local release modules=("${GUEST_MODULES[@]}")
 
 	[[ $1 != dom0-* ]] || modules=("${DOM0_MODULES[@]}")
+	[ "$1" != 6.12 ] || modules+=(wp512)
 	if is_ready_built "$1"; then
 		ready_kernel_piece "${modules[@]}"
 		return
@@ -169,4 +170,21 @@ driver_piece() {
 	fi
 	release=$(kernel_release "$1")
 	piece "driver-$1" "$release $(digest_files linux-driver abi)" build_driver "$1" "$release"
+}
+
+build_hostile() {
+	local headers
+
+	headers=$(piece headers-6.1 "$1" fetch_headers 6.1 "$1")
+	cp "$LAB/linux/hostile.c" .
+	echo 'obj-m := hostile.o' >Kbuild
+	make -C "$headers/usr/src/linux-headers-$1" M="$PWD" CC=gcc KCFLAGS=-Werror \
+		CONFIG_DEBUG_INFO_BTF_MODULES= modules
+}
+
+hostile_piece() {
+	local release
+
+	release=$(kernel_release 6.1)
+	piece hostile "$release $(digest_files tests/lab/linux/hostile.c)" build_hostile "$release"
 }

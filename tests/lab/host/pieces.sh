@@ -24,6 +24,8 @@ provide() {
 	debian) dir=$(debian_piece "${OPT[series]}") ;;
 	xen-source) dir=$(xen_source_piece "${OPT[series]}") ;;
 	disk) dir=$(disk_piece) ;;
+	snapshot-*) dir=$(snapshot_piece "${1#*-}") ;;
+	hostile) dir=$(hostile_piece) ;;
 	perf) dir=$(perf_piece) ;;
 	systemd) dir=$(systemd_piece) ;;
 	*) die "the lab has no piece named '$1'" ;;

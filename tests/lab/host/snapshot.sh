@@ -25,6 +25,7 @@ await_console() {
 	while read -r -t 600 -u "$console" line; do
 		echo "$line"
 		[[ $line != *"$1"* ]] || return 0
+		[[ $line != *'end Kernel panic'* ]] || break
 	done
 	false
 }
@@ -51,7 +52,7 @@ take_snapshot() {
 	unpack_file bookworm qemu-system-data /usr/share/qemu/linuxboot_dma.bin >linuxboot_dma.bin
 	mkfifo {console,monitor}.{in,out}
 	exec {console}<>console.out {monitor}<>monitor.out
-	setpriv --pdeathsig KILL nice "$qemu/qemu-system-x86_64" -L "$qemu" -L . -nodefaults -display none \
+	setpriv --pdeathsig KILL "$qemu/qemu-system-x86_64" -L "$qemu" -L . -nodefaults -display none \
 		-no-reboot -accel tcg,thread=single -cpu qemu64 -smp 5 -m 256 \
 		-machine q35,sata=off,smbus=off,memory-backend=ram \
 		-object memory-backend-file,id=ram,mem-path=memory,size=256M,share=on \

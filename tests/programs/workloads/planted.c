@@ -7,6 +7,7 @@
 #include <cpuid.h>
 #include <dlfcn.h>
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
 #include <linux/if_alg.h>
@@ -244,7 +245,7 @@ static PLANTED void run_bpf(void)
 	test.test.data_in = (uintptr_t)packet;
 	test.test.prog_fd = syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof(load));
 	while (running)
-		if (syscall(SYS_bpf, BPF_PROG_TEST_RUN, &test, sizeof(test)) && running)
+		if (syscall(SYS_bpf, BPF_PROG_TEST_RUN, &test, sizeof(test)) && errno != EINTR)
 			err(1, "bpf");
 }
 
@@ -260,22 +261,22 @@ static PLANTED void run_udp(void)
 		sendto(fd, "", 1, 0, (const void *)&nowhere, sizeof(nowhere));
 }
 
-/** Debian builds the kernel's SHA-3 as a module. */
+/** Hash with whichever of these the lab's load-hash-module has loaded. */
 static PLANTED void run_module(void)
 {
-	static const struct sockaddr_alg sha3 = { .salg_family = AF_ALG,
-		                                  .salg_type = "hash",
-		                                  .salg_name = "sha3-256" };
+	static const struct sockaddr_alg whirlpool = { AF_ALG, "hash", .salg_name = "wp512" },
+					 sha3 = { AF_ALG, "hash", .salg_name = "sha3-256" };
 	static char block[65536];
 	const int algorithm = socket(AF_ALG, SOCK_SEQPACKET, 0);
+	const struct sockaddr_alg *loaded = access("/sys/module/wp512", F_OK) ? &sha3 : &whirlpool;
 
-	if (bind(algorithm, (const void *)&sha3, sizeof(sha3)))
-		err(1, "sha3-256");
+	if (bind(algorithm, (const void *)loaded, sizeof(*loaded)))
+		err(1, "%s", loaded->salg_name);
 	const int hash = accept(algorithm, NULL, NULL);
 
 	while (running)
-		if (write(hash, block, sizeof(block)) < 0 && running)
-			err(1, "sha3-256");
+		if (write(hash, block, sizeof(block)) < 0 && errno != EINTR)
+			err(1, "%s", loaded->salg_name);
 }
 
 /** Several steady paths through libc and the kernel, for comparing profilers. */
