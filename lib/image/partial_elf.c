@@ -12,10 +12,6 @@
 #define MAX_SECTION_BYTES (32 << 20)
 #define MAX_SECTION_NAME_BYTES 32
 
-struct dynamic_tables {
-	uint64_t symbols, strings, strings_size, hash, gnu_hash; // addresses, or 0
-};
-
 static bool read_header(struct xp_partial_elf *elf)
 {
 	Elf32_Ehdr narrow;
@@ -252,32 +248,52 @@ bool xp_partial_elf_copy_section(struct xp_partial_elf *elf, const char *name, u
 	                            bytes, out->size));
 }
 
-static bool read_dynamic(const struct xp_partial_elf *elf, struct dynamic_tables *out)
+static bool read_dynamic(struct xp_partial_elf *elf, xp_bytes_reader *read, void *context,
+                         uint64_t from, uint64_t bias)
 {
-	const Elf64_Phdr *dynamic = segment_of_type(elf, PT_DYNAMIC);
 	const size_t word = elf->is_64_bit ? sizeof(uint64_t) : sizeof(uint32_t);
+	struct xp_dynamic_tables tables = { 0 };
 
-	for (size_t i = 0; dynamic && i < MAX_DYNAMIC_TAGS; i++) {
-		const uint64_t offset = dynamic->p_offset + 2 * i * word;
+	for (size_t i = 0; i < MAX_DYNAMIC_TAGS && !elf->has_dynamic; i++, from += 2 * word) {
 		uint64_t tag = 0, value = 0;
 
-		if (!elf->read(elf->context, offset, &tag, word) ||
-		    !elf->read(elf->context, offset + word, &value, word))
+		if (!read(context, from, &tag, word) || !read(context, from + word, &value, word))
 			return false;
-		if (tag == DT_NULL)
-			return out->symbols && out->strings;
+		// glibc relocates these, and musl does not.
+		const uint64_t address = value >= bias ? value - bias : value;
+
 		if (tag == DT_SYMTAB)
-			out->symbols = value;
+			tables.symbols = address;
 		else if (tag == DT_STRTAB)
-			out->strings = value;
-		else if (tag == DT_STRSZ)
-			out->strings_size = value;
+			tables.strings = address;
 		else if (tag == DT_HASH)
-			out->hash = value;
+			tables.hash = address;
 		else if (tag == DT_GNU_HASH)
-			out->gnu_hash = value;
+			tables.gnu_hash = address;
+		else if (tag == DT_STRSZ)
+			tables.strings_size = value;
+		if (tag == DT_NULL) {
+			elf->dynamic = tables;
+			elf->has_dynamic = true;
+		}
 	}
-	return false;
+	return elf->has_dynamic;
+}
+
+static bool read_own_dynamic(struct xp_partial_elf *elf)
+{
+	const Elf64_Phdr *dynamic = segment_of_type(elf, PT_DYNAMIC);
+
+	return dynamic && read_dynamic(elf, elf->read, elf->context, dynamic->p_offset, 0);
+}
+
+bool xp_partial_elf_take_dynamic(struct xp_partial_elf *elf, xp_bytes_reader *read_process,
+                                 void *context, uint64_t bias)
+{
+	const Elf64_Phdr *dynamic = segment_of_type(elf, PT_DYNAMIC);
+
+	return dynamic && !read_own_dynamic(elf) &&
+	       read_dynamic(elf, read_process, context, dynamic->p_vaddr + bias, bias);
 }
 
 /** Symbols are in order of their buckets, so the last is at the end of the last chain. */
@@ -316,17 +332,18 @@ static bool count_by_hash(const struct xp_partial_elf *elf, uint64_t address, ui
 	return true;
 }
 
-static bool find_by_dynamic(const struct xp_partial_elf *elf, struct xp_symbol_table_place *out)
+static bool find_by_dynamic(struct xp_partial_elf *elf, struct xp_symbol_table_place *out)
 {
-	struct dynamic_tables tables = { 0 };
+	const struct xp_dynamic_tables *tables = &elf->dynamic;
 
-	if (!read_dynamic(elf, &tables) || (!count_by_hash(elf, tables.hash, &out->count) &&
-	                                    !count_by_gnu_hash(elf, tables.gnu_hash, &out->count)))
+	if (!read_own_dynamic(elf) || !tables->symbols || !tables->strings ||
+	    (!count_by_hash(elf, tables->hash, &out->count) &&
+	     !count_by_gnu_hash(elf, tables->gnu_hash, &out->count)))
 		return false;
-	out->strings_size = tables.strings_size;
-	return offset_of(elf, tables.symbols, out->count * xp_partial_elf_symbol_size(elf),
+	out->strings_size = tables->strings_size;
+	return offset_of(elf, tables->symbols, out->count * xp_partial_elf_symbol_size(elf),
 	                 &out->offset) &&
-	       offset_of(elf, tables.strings, tables.strings_size, &out->strings);
+	       offset_of(elf, tables->strings, tables->strings_size, &out->strings);
 }
 
 bool xp_partial_elf_find_symbols(struct xp_partial_elf *elf, uint32_t type,

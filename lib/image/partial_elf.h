@@ -8,16 +8,26 @@
 
 #define XP_MAX_BUILD_ID_BYTES 64
 
+/** False unless all the bytes are there. */
+typedef bool xp_bytes_reader(void *context, uint64_t from, void *bytes, size_t size);
+
+/** What PT_DYNAMIC says. Each is 0 if it does not. */
+struct xp_dynamic_tables {
+	uint64_t symbols, strings, hash, gnu_hash; // addresses, as linked
+	uint64_t strings_size;
+};
+
 /** It starts as zeros, with @read and @context filled in. A 32-bit file's headers are widened. */
 struct xp_partial_elf {
-	/** False unless all the bytes are there. */
-	bool (*read)(void *context, uint64_t offset, void *bytes, size_t size);
+	xp_bytes_reader *read; // by offset in the file
 	void *context;
 	bool is_64_bit;
 	Elf64_Ehdr header;
 	Elf64_Phdr *segments;
 	Elf64_Shdr *sections; // see xp_partial_elf_read_sections()
 	size_t nr_segments, nr_sections;
+	bool has_dynamic;
+	struct xp_dynamic_tables dynamic;
 	char build_id[2 * XP_MAX_BUILD_ID_BYTES + 1]; // in hexadecimal, or ""
 };
 
@@ -32,6 +42,13 @@ struct xp_symbol_table_place {
 bool xp_partial_elf_update(struct xp_partial_elf *elf);
 /** The same for the sections. No loader reads them, so they are often missing. */
 bool xp_partial_elf_read_sections(struct xp_partial_elf *elf);
+/**
+ * Take PT_DYNAMIC, if the file lacks it, from a process that has it loaded at @bias. A loader
+ * writes to that page, so the process has a copy and the file's is soon evicted. Returns whether it
+ * did.
+ */
+bool xp_partial_elf_take_dynamic(struct xp_partial_elf *elf, xp_bytes_reader *read_process,
+                                 void *context, uint64_t bias);
 void xp_partial_elf_clear(struct xp_partial_elf *elf);
 
 static inline bool xp_segment_is_code(const Elf64_Phdr *segment)

@@ -36,7 +36,7 @@ struct resident_binary {
 	struct xp_partial_elf elf;
 	bool has_headers;
 	struct xp_partial_symbols *symbols; // made on first use
-	bool lacks_names;                   // a lookup has met a hole
+	bool lacks_names;                   // a lookup has found none
 	uint64_t retry_batch, retry_delay, used_at_retry;
 	char path[];
 };
@@ -112,6 +112,26 @@ static bool address_of_offset(struct xp_binary *binary, uint64_t offset, uint64_
 	if (segment)
 		*address = segment->p_vaddr + (offset - segment->p_offset);
 	return segment;
+}
+
+static uint64_t mapped_size(const Elf64_Phdr *segment)
+{
+	return (segment->p_offset % XP_PAGE_BYTES + segment->p_filesz + XP_PAGE_BYTES - 1) &
+	       -XP_PAGE_BYTES;
+}
+
+/** The segment of code whose pages hold @offset, or with UINT64_MAX the first. */
+static const Elf64_Phdr *code_around(const struct xp_partial_elf *elf, uint64_t offset)
+{
+	for (size_t i = 0; i < elf->nr_segments; i++) {
+		const Elf64_Phdr *segment = &elf->segments[i];
+
+		if (xp_segment_is_code(segment) &&
+		    (offset == UINT64_MAX ||
+		     offset - (segment->p_offset & -XP_PAGE_BYTES) < mapped_size(segment)))
+			return segment;
+	}
+	return NULL;
 }
 
 static bool lookup(struct xp_binary *base, uint64_t address, struct xp_symbol *out)
@@ -238,6 +258,40 @@ static struct xp_binary *find_file(struct xp_resident_files *files, const struct
 	return finish_opening(binary);
 }
 
+/** Names are cached under a binary's id, so it gets another if it may now have more. */
+static void renew_names(struct resident_binary *binary)
+{
+	if (binary->symbols)
+		xp_partial_symbols_retry(binary->symbols);
+	if (binary->base.id && binary->lacks_names)
+		binary->base.id = xp_new_image_id();
+	binary->lacks_names = false;
+}
+
+struct process_memory {
+	struct xp_guest_memory *memory;
+	uint64_t root;
+};
+
+static bool read_process(void *context, uint64_t address, void *bytes, size_t size)
+{
+	const struct process_memory *process = context;
+
+	return xp_guest_read(process->memory, process->root, address, bytes, size);
+}
+
+static void take_dynamic(struct resident_binary *binary, const struct xp_region *mapping,
+                         uint64_t root)
+{
+	struct process_memory process = { .memory = binary->files->guest->memory, .root = root };
+	const Elf64_Phdr *code = code_around(&binary->elf, mapping->offset);
+
+	if (code && xp_partial_elf_take_dynamic(&binary->elf, read_process, &process,
+	                                        mapping->start - mapping->offset + code->p_offset -
+	                                                code->p_vaddr))
+		renew_names(binary);
+}
+
 struct xp_binary *xp_resident_find(struct xp_resident_files *files,
                                    const struct xp_binary_query *query, uint64_t root)
 {
@@ -248,6 +302,8 @@ struct xp_binary *xp_resident_find(struct xp_resident_files *files,
 	struct xp_binary *binary =
 		mapping->inode ? find_file(files, mapping) : find_vdso(files, mapping, root);
 
+	if (binary && root && mapping->inode)
+		take_dynamic(resident(binary), mapping, root);
 	if (binary || xp_guest_memory_allowance(files->guest->memory))
 		return binary;
 	// NULL would be final. One with no code has the mapping asked about again.
@@ -265,14 +321,10 @@ static void retry(struct resident_binary *binary)
 	if (!xp_resident_pages_retry(files->pages, &binary->reader))
 		return;
 	read_headers(binary);
-	if (binary->symbols)
-		xp_partial_symbols_retry(binary->symbols);
 	if (binary->base.cfi)
 		xp_cfi_retry(binary->base.cfi);
-	// Names are cached under the id.
-	if (binary->base.id && (binary->lacks_names || (!had_build_id && *binary->elf.build_id)))
-		binary->base.id = xp_new_image_id();
-	binary->lacks_names = false;
+	binary->lacks_names |= !had_build_id && *binary->elf.build_id;
+	renew_names(binary);
 }
 
 void xp_resident_files_begin_batch(struct xp_resident_files *files)
@@ -287,8 +339,8 @@ void xp_resident_files_begin_batch(struct xp_resident_files *files)
 	}
 }
 
-static bool identify(struct xp_resident_files *files, uint64_t address_space,
-                     struct xp_region *mapping)
+bool xp_resident_identify_inode(struct xp_resident_files *files, uint64_t address_space,
+                                struct xp_region *mapping)
 {
 	struct xp_cached_file file;
 
@@ -301,7 +353,8 @@ static bool identify(struct xp_resident_files *files, uint64_t address_space,
 
 bool xp_resident_identify(struct xp_resident_files *files, uint64_t file, struct xp_region *mapping)
 {
-	return identify(files, xp_page_cache_of_file(files->cache, file), mapping);
+	return xp_resident_identify_inode(files, xp_page_cache_of_file(files->cache, file),
+	                                  mapping);
 }
 
 bool xp_resident_identify_page(struct xp_resident_files *files, uint64_t pfn,
@@ -309,7 +362,8 @@ bool xp_resident_identify_page(struct xp_resident_files *files, uint64_t pfn,
 {
 	uint64_t index = 0;
 
-	if (!identify(files, xp_page_cache_of_page(files->cache, pfn, &index), mapping))
+	if (!xp_resident_identify_inode(files, xp_page_cache_of_page(files->cache, pfn, &index),
+	                                mapping))
 		return false;
 	mapping->offset = index * XP_PAGE_BYTES;
 	return true;
@@ -318,19 +372,13 @@ bool xp_resident_identify_page(struct xp_resident_files *files, uint64_t pfn,
 bool xp_resident_code_segment(struct xp_binary *binary, uint64_t offset, uint64_t *segment_offset,
                               uint64_t *segment_size)
 {
-	const struct xp_partial_elf *elf = &resident(binary)->elf;
+	const Elf64_Phdr *code = code_around(&resident(binary)->elf, offset);
 
-	for (size_t i = 0; i < elf->nr_segments; i++) {
-		const Elf64_Phdr *segment = &elf->segments[i];
-		const uint64_t end = segment->p_offset + segment->p_filesz;
-
-		*segment_offset = segment->p_offset & -XP_PAGE_BYTES;
-		*segment_size = (end - *segment_offset + XP_PAGE_BYTES - 1) & -XP_PAGE_BYTES;
-		if (xp_segment_is_code(segment) &&
-		    (offset == UINT64_MAX || offset - *segment_offset < *segment_size))
-			return true;
-	}
-	return false;
+	if (!code)
+		return false;
+	*segment_offset = code->p_offset & -XP_PAGE_BYTES;
+	*segment_size = mapped_size(code);
+	return true;
 }
 
 ssize_t xp_resident_read(struct xp_resident_files *files, uint64_t address_space, void *bytes,

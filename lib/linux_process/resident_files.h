@@ -22,12 +22,15 @@ void xp_resident_files_begin_batch(struct xp_resident_files *files);
  */
 bool xp_resident_identify(struct xp_resident_files *files, uint64_t file,
                           struct xp_region *mapping);
+/** The same from the struct address_space at @address_space. */
+bool xp_resident_identify_inode(struct xp_resident_files *files, uint64_t address_space,
+                                struct xp_region *mapping);
 /** The same, and its offset, from the page @pfn. False unless that is a file's. */
 bool xp_resident_identify_page(struct xp_resident_files *files, uint64_t pfn,
                                struct xp_region *mapping);
 /**
- * As an xp_binary_finder, for a mapping that was identified or is named "[vdso]". Only the latter
- * needs @root, the frame of the process's top page table, or 0 if it has ended.
+ * As an xp_binary_finder, for a mapping that was identified or is named "[vdso]". @root is the
+ * frame of the process's top page table, or 0 if it has ended.
  */
 struct xp_binary *xp_resident_find(struct xp_resident_files *files,
                                    const struct xp_binary_query *query, uint64_t root);

@@ -120,6 +120,19 @@ static struct xp_binary *ask_providers(struct xp_binaries *binaries,
 	return binary ?: memory->find_binary(memory->context, &query);
 }
 
+struct xp_binary *xp_binaries_open(struct xp_binaries *binaries, const struct xp_process *process,
+                                   const struct xp_region *mapping)
+{
+	struct xp_binary *binary = ask_providers(binaries, process, mapping);
+
+	if (!binary)
+		return NULL;
+	if (!binary->id)
+		add_binary(binaries, binary);
+	binary->last_used = binaries->samples;
+	return binary;
+}
+
 static __attribute__((noinline)) struct xp_binary *attach_binary(struct xp_binaries *binaries,
                                                                  const struct xp_process *process,
                                                                  struct xp_region *mapping,
@@ -127,7 +140,7 @@ static __attribute__((noinline)) struct xp_binary *attach_binary(struct xp_binar
 {
 	if (mapping->has_no_binary)
 		return NULL;
-	struct xp_binary *binary = ask_providers(binaries, process, mapping);
+	struct xp_binary *binary = xp_binaries_open(binaries, process, mapping);
 	uint64_t linked;
 
 	if (!binary) {
@@ -136,9 +149,6 @@ static __attribute__((noinline)) struct xp_binary *attach_binary(struct xp_binar
 		mapping->has_no_binary = xp_tasks_process_exists(binaries->tasks, process->pid);
 		return NULL;
 	}
-	if (!binary->id)
-		add_binary(binaries, binary);
-	binary->last_used = binaries->samples;
 	if (!binary->ops->address_of_offset(binary, address - mapping->start + mapping->offset,
 	                                    &linked))
 		return NULL;

@@ -18,6 +18,9 @@ void xp_binaries_drop(struct xp_binaries **binaries);
  */
 struct xp_binary *xp_binaries_find(struct xp_binaries *binaries, const struct xp_process *process,
                                    struct xp_region *mapping, uint64_t address);
+/** The same, but @mapping is only read, and gets no bias. */
+struct xp_binary *xp_binaries_open(struct xp_binaries *binaries, const struct xp_process *process,
+                                   const struct xp_region *mapping);
 /**
  * Before each sample: close those used longest ago, if they are too many or too large. Returns
  * whether it closed any.
