@@ -14,6 +14,8 @@ enum xp_architecture {
 };
 
 #define XP_MAX_CALL_BYTES 8
+#define XP_OPERAND_BYTES 4
+#define XP_OPERAND_MEANINGS 2
 
 struct xp_page_entry {
 	uint64_t frame;
@@ -59,6 +61,9 @@ struct xp_arch {
 	/** What the instruction does that libopcodes prints as @text. */
 	struct xp_instruction (*parse_instruction)(const char *text);
 	bool (*sets_frame_pointer)(const uint8_t *code, size_t size);
+	/** The addresses that @code, which is at @address, may stand for if it is an operand. */
+	void (*decode_operand)(const uint8_t *code, uint64_t address,
+	                       uint64_t out[XP_OPERAND_MEANINGS]);
 
 	// The stubs of a hypercall page, which Xen writes.
 	uint8_t hypercall_stub_bytes;

@@ -74,6 +74,15 @@ static bool sets_frame_pointer(const uint8_t *code, size_t size)
 	return memmem(code, size, move, sizeof(move));
 }
 
+static void decode_operand(const uint8_t *code, uint64_t address, uint64_t out[XP_OPERAND_MEANINGS])
+{
+	int32_t operand;
+
+	memcpy(&operand, code, sizeof(operand));
+	out[0] = (int64_t)operand;
+	out[1] = address + sizeof(operand) + operand;
+}
+
 // Xen writes a PV stub as: push %rcx; push %r11; mov; syscall; pop %r11; pop %rcx; ret.
 // An HVM one is: mov; vmcall; ret.
 static unsigned int hypercall_stub_depth(unsigned int offset, bool *may_be_hvm)
@@ -139,6 +148,7 @@ const struct xp_arch xp_arch_x86_64 = {
 	.is_return = is_return,
 	.parse_instruction = xp_x86_parse_instruction,
 	.sets_frame_pointer = sets_frame_pointer,
+	.decode_operand = decode_operand,
 
 	.hypercall_stub_bytes = XP_X86_HYPERCALL_STUB_BYTES,
 	.hypercall_stub_depth = hypercall_stub_depth,

@@ -19,6 +19,7 @@ struct xp_btf {
 	struct btf *types;
 	// libbpf's own search by name passes over every function too, for each name.
 	XP_ARRAY(struct named_type) named;
+	uint64_t per_cpu_start;
 };
 
 struct member {
@@ -175,7 +176,15 @@ int64_t xp_btf_per_cpu(const struct xp_btf *btf, const char *variable)
 		const struct btf_type *type = btf__type_by_id(btf->types, place->type);
 
 		if (type && btf_is_var(type) && is_called(btf->types, type->name_off, variable))
-			return place->offset;
+			return (int64_t)(btf->per_cpu_start + place->offset);
 	}
 	return -1;
+}
+
+void xp_btf_place_per_cpu(struct xp_btf *btf, const char *variable, uint64_t address)
+{
+	const int64_t offset = xp_btf_per_cpu(btf, variable);
+
+	if (offset != -1 && address)
+		btf->per_cpu_start += address - offset;
 }

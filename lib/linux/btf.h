@@ -20,3 +20,6 @@ int32_t xp_btf_size(const struct xp_btf *btf, const char *type, const char *memb
 int64_t xp_btf_enumerator(const struct xp_btf *btf, const char *type, const char *name);
 /** A per-CPU variable's offset from a CPU's base, for a kernel whose symbols are of code alone. */
 int64_t xp_btf_per_cpu(const struct xp_btf *btf, const char *variable);
+
+/** Since 6.15 those offsets start from a kernel address. Tell it by that of one variable. */
+void xp_btf_place_per_cpu(struct xp_btf *btf, const char *variable, uint64_t address);

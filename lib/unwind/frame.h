@@ -23,6 +23,8 @@ struct xp_code {
 	uint64_t slide;
 	void *context;
 	bool (*read)(void *context, uint64_t address, void *bytes, size_t size); // or NULL
+	/** If set, it stands in for the symbols. */
+	bool (*lookup)(void *context, uint64_t address, struct xp_symbol *out);
 	struct xp_call_site {
 		uint64_t return_address, callee; // less the slide
 	} calls[1 << XP_CALL_CACHE_BITS];
@@ -102,6 +104,8 @@ static inline struct xp_position xp_position_of_cursor(const struct xp_cfi_curso
 static inline bool xp_code_lookup(const struct xp_code *code, uint64_t address,
                                   struct xp_symbol *out)
 {
+	if (code->lookup)
+		return code->lookup(code->context, address, out);
 	if (!xp_symtab_lookup(code->symbols, address - code->slide, out))
 		return false;
 	out->address += code->slide;

@@ -20,6 +20,7 @@ struct rule {
 	struct xp_orc_entry orc;
 	uint8_t kind; // enum xp_linux_code
 	bool named, uses_frame_pointer;
+	uint32_t version;
 };
 
 struct xp_kernel_unwinder {
@@ -36,6 +37,12 @@ struct walk {
 	struct xp_user_regs *regs; // the frame's other registers; in the end, the user's
 };
 
+static uint64_t find_symbol(const struct xp_kernel_source *source, const char *name)
+{
+	return source->symbols ? xp_symtab_find(source->symbols, name)
+	                       : source->find_symbol(source->context, name);
+}
+
 struct xp_kernel_unwinder *xp_kernel_unwinder_new(const struct xp_kernel_source *source)
 {
 	struct xp_kernel_unwinder *unwinder = xp_alloc(1, sizeof(*unwinder));
@@ -45,9 +52,9 @@ struct xp_kernel_unwinder *xp_kernel_unwinder_new(const struct xp_kernel_source 
 	unwinder->code.slide = source->slide;
 	unwinder->code.context = source->context;
 	unwinder->code.read = source->read_code;
-	unwinder->fork_return = xp_symtab_find(source->symbols, "ret_from_fork_asm");
-	if (!unwinder->fork_return)
-		unwinder->fork_return = xp_symtab_find(source->symbols, "ret_from_fork");
+	unwinder->code.lookup = source->lookup;
+	unwinder->fork_return =
+		find_symbol(source, "ret_from_fork_asm") ?: find_symbol(source, "ret_from_fork");
 	return unwinder;
 }
 
@@ -59,6 +66,11 @@ void xp_kernel_unwinder_drop(struct xp_kernel_unwinder **unwinder)
 void xp_kernel_unwinder_set_slide(struct xp_kernel_unwinder *unwinder, uint64_t slide)
 {
 	unwinder->code.slide = slide;
+}
+
+void xp_kernel_unwinder_forget_calls(struct xp_kernel_unwinder *unwinder)
+{
+	memset(unwinder->code.calls, 0, sizeof(unwinder->code.calls));
 }
 
 static enum xp_linux_code classify(const struct xp_symbol *symbol, uint64_t address)
@@ -73,6 +85,7 @@ static void make_rule(const struct xp_kernel_unwinder *unwinder, uint64_t addres
 	struct xp_symbol symbol = { 0 };
 
 	*rule = (struct rule){ .address = address - unwinder->code.slide };
+	rule->version = source->version ? source->version(source->context, address) : 0;
 	rule->named = xp_code_lookup(&unwinder->code, address, &symbol);
 	if (rule->named)
 		rule->kind = classify(&symbol, address);
@@ -95,7 +108,9 @@ static inline const struct rule *rule_at(struct xp_kernel_unwinder *unwinder, ui
 	const uint64_t key = address - unwinder->code.slide;
 	struct rule *rule = &unwinder->rules[xp_hash_address(key, RULE_CACHE_BITS)];
 
-	if (rule->address != key)
+	if (rule->address != key ||
+	    (rule->version &&
+	     rule->version != unwinder->source.version(unwinder->source.context, address)))
 		make_rule(unwinder, address, rule);
 	return rule;
 }

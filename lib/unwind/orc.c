@@ -6,6 +6,8 @@
 
 #include "lib/arch/registry.h"
 
+#define MAX_ENTRIES (4 << 20)
+
 struct placed_entry {
 	uint64_t address;
 	bool ends_section;
@@ -89,5 +91,22 @@ bool xp_orc_find(const struct xp_orc_table *table, uint64_t address, struct xp_o
 		return false;
 	xp_host_arch->decode_orc_entry(table->entries + found * XP_ORC_ENTRY_BYTES, table->format,
 	                               out);
+	return true;
+}
+
+bool xp_orc_copy(xp_orc_reader *read, const void *context, uint64_t ips_address,
+                 uint64_t entries_address, uint64_t count, struct xp_orc_table *out)
+{
+	if (!ips_address || !entries_address || !count || count > MAX_ENTRIES)
+		return false;
+	XP_AUTO_FREE int32_t *ips = xp_alloc(count, sizeof(*ips) + XP_ORC_ENTRY_BYTES);
+	uint8_t *entries = (uint8_t *)(ips + count);
+
+	if (!read(context, ips_address, ips, count * sizeof(*ips)) ||
+	    !read(context, entries_address, entries, count * XP_ORC_ENTRY_BYTES))
+		return false;
+	*out = (struct xp_orc_table){
+		.ips_address = ips_address, .ips = XP_TAKE(ips), .entries = entries, .count = count
+	};
 	return true;
 }

@@ -20,3 +20,9 @@ enum xp_orc_format xp_orc_detect_format(const uint8_t *entries, size_t count);
 bool xp_orc_from_image(struct xp_image *image, struct xp_orc_table *out);
 /** The entry for @address, which the caller knows to be in the code that @table is for. */
 bool xp_orc_find(const struct xp_orc_table *table, uint64_t address, struct xp_orc_entry *out);
+
+typedef bool xp_orc_reader(const void *context, uint64_t address, void *bytes, size_t size);
+
+/** Copy a running kernel's table into one block, which is freed by its ips. It gets no format. */
+bool xp_orc_copy(xp_orc_reader *read, const void *context, uint64_t ips_address,
+                 uint64_t entries_address, uint64_t count, struct xp_orc_table *out);

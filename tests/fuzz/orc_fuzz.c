@@ -64,8 +64,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	table.format = xp_orc_detect_format(table.entries, input.format % NR_ENTRIES);
 	XP_AUTO(xp_kernel_unwinder)
-	unwinder = xp_kernel_unwinder_new(&(struct xp_kernel_source){
-		symbols, 0, &table, input.format < 192 ? find_orc : NULL, NULL, NULL });
+	unwinder = xp_kernel_unwinder_new(
+		&(struct xp_kernel_source){ .symbols = symbols,
+	                                    .context = &table,
+	                                    .find_orc = input.format < 192 ? find_orc : NULL });
 
 	xp_unwind_kernel(unwinder, &copy.capture, &trace, &user);
 	assert(trace.depth >= 1 && trace.depth <= XP_MAX_TRACE_DEPTH);

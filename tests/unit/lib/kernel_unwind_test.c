@@ -76,8 +76,10 @@ static void unwind(bool has_orc, uint64_t ip, uint64_t bp, const uint64_t words[
 		xp_symtab_add(symbols, AT(i, 0), 4096, 'T', functions[i].name, NULL);
 	xp_symtab_finish(symbols);
 	XP_AUTO(xp_kernel_unwinder)
-	unwinder = xp_kernel_unwinder_new(&(struct xp_kernel_source){
-		symbols, 0, NULL, has_orc ? find_orc : NULL, read_code, NULL });
+	unwinder = xp_kernel_unwinder_new(
+		&(struct xp_kernel_source){ .symbols = symbols,
+	                                    .find_orc = has_orc ? find_orc : NULL,
+	                                    .read_code = read_code });
 
 	copy.capture = (struct xenprof_capture){
 		.regs = { [XENPROF_REG_IP] = ip, [XENPROF_REG_SP] = STACK, [XENPROF_REG_BP] = bp },
