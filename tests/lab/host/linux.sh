@@ -126,7 +126,7 @@ vmlinux_piece() {
 	local release
 
 	if is_own_kernel "$1"; then
-		echo "$(own_kernels_piece)/$1"
+		built_kernel "$1"
 		return
 	fi
 	release=$(kernel_release "$1")

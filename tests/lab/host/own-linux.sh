@@ -18,23 +18,29 @@ build_variant() {
 	cp src/{vmlinux,.config,include/config/kernel.release} src/arch/x86/boot/bzImage "$name/"
 }
 
-# In one tree, as they differ in few files.
+# build_own_kernels fp|no-btf
 build_own_kernels() {
 	mkdir src
 	unpack_file bookworm linux-source-6.1 /usr/src/linux-source-6.1.tar.xz |
 		tar -xJ -C src --strip-components=1
-	build_variant fp
-	build_variant text-symbols KALLSYMS_ALL
-	build_variant no-btf DEBUG_INFO_BTF
+	if [ "$1" = no-btf ]; then
+		build_variant no-btf DEBUG_INFO_BTF DEBUG_INFO_DWARF5
+	else
+		build_variant fp
+		# In the same tree, as a fifth of the files differ.
+		build_variant text-symbols KALLSYMS_ALL
+	fi
 	rm -r src
 }
 
-own_kernels_piece() {
-	local version
+# built_kernel NAME: print the directory that build_variant left.
+built_kernel() {
+	local tree=${1/text-symbols/fp} version dir
 
 	version=$(package_field bookworm linux-source-6.1 Version)
-	piece own-linux "$version $(declare -f build_variant) $(grep '^CONFIG' "$LAB/linux/small.config")" \
-		build_own_kernels
+	dir=$(piece "built-$tree" "$version $(declare -f build_variant) $(grep '^CONFIG' "$LAB/linux/small.config")" \
+		build_own_kernels "$tree")
+	echo "$dir/$1"
 }
 
 is_own_kernel() {
@@ -57,6 +63,6 @@ own_kernel_piece() {
 	local name=$1 built
 
 	shift
-	built=$(own_kernels_piece)
-	piece "linux-$name" "$built $*" trim_own_kernel "$built/$name" "$@"
+	built=$(built_kernel "$name")
+	piece "linux-$name" "$built $*" trim_own_kernel "$built" "$@"
 }
