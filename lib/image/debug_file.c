@@ -20,10 +20,13 @@ static bool has_crc(int fd, uint32_t expected)
 	return crc == expected;
 }
 
-/** Takes @path. @crc decides only for an image with no build-id. */
+/** Takes @path, which may be NULL. @crc decides only for an image with no build-id. */
 static bool try_file(const char *wanted_id, char *path, uint32_t crc, struct xp_elf *out)
 {
 	XP_AUTO_CLOSE int fd = -1;
+
+	if (!path)
+		return false;
 	struct xp_error *error = xp_image_open_file(path, &fd);
 	struct xp_elf debug = { 0 };
 
@@ -42,29 +45,36 @@ static bool try_file(const char *wanted_id, char *path, uint32_t crc, struct xp_
 	return false;
 }
 
+bool xp_open_debug_file(const struct xp_elf *elf, const char *path, struct xp_elf *debug)
+{
+	XP_AUTO_FREE char *id = xp_elf_build_id(elf);
+
+	return *id && try_file(id, xp_format("%s", path), 0, debug);
+}
+
 bool xp_find_debug_file(const struct xp_elf *elf, const char *path, const char *root,
-                        struct xp_elf *debug)
+                        xp_path_finder *find, struct xp_elf *debug)
 {
 	static const char *const places[][2] = { { "", "" },
 		                                 { "", "/.debug" },
 		                                 { "/usr/lib/debug", "" } };
 	XP_AUTO_FREE char *id = xp_elf_build_id(elf);
+	XP_AUTO_FREE char *by_id = *id ? xp_debug_file_path(id) : NULL;
 	const char *slash = strrchr(path, '/');
 	unsigned long crc = 0; // later binutils take a uint32_t, which is its low half
 
-	if (*id &&
-	    try_file(id, xp_format("%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, id, id + 2), 0,
-	             debug))
+	if (by_id && try_file(id, find(root, by_id), 0, debug))
 		return true;
 	XP_AUTO_FREE char *link = bfd_get_debug_link_info(elf->bfd, (void *)&crc);
 	XP_AUTO_FREE char *directory =
 		slash ? xp_format("%.*s", (int)(slash - path), path) : xp_format(".");
 
-	for (size_t i = 0; link && !strchr(link, '/') && i < XP_COUNT(places); i++)
-		if (try_file(id,
-		             xp_format("%s%s%s%s/%s", root, places[i][0], directory, places[i][1],
-		                       link),
-		             crc, debug))
+	for (size_t i = 0; link && !strchr(link, '/') && i < XP_COUNT(places); i++) {
+		XP_AUTO_FREE char *by_link =
+			xp_format("%s%s%s/%s", places[i][0], directory, places[i][1], link);
+
+		if (try_file(id, find(root, by_link), crc, debug))
 			return true;
+	}
 	return false;
 }

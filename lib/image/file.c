@@ -22,3 +22,8 @@ struct xp_error *xp_image_open_file(const char *path, int *fd)
 		                       "check the path, and that you may read the file");
 	return NULL;
 }
+
+char *xp_debug_file_path(const char *build_id)
+{
+	return xp_format("/usr/lib/debug/.build-id/%.2s/%s.debug", build_id, build_id + 2);
+}

@@ -10,3 +10,5 @@
 
 /** Open a regular file for xp_image_open_fd(), never waiting on a pipe or a device. */
 XP_RESULT xp_image_open_file(const char *path, int *fd);
+/** Where debug packages put the file for @build_id, which has at least two digits. Free it. */
+char *xp_debug_file_path(const char *build_id);

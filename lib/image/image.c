@@ -12,6 +12,7 @@
 #include "lib/image/elf_symbols.h"
 #include "lib/image/internal.h"
 #include "lib/image/unpack.h"
+#include "lib/sandbox/fs.h"
 #include "lib/symbols/kallsyms.h"
 #include "lib/symbols/symtab_text.h"
 
@@ -168,10 +169,44 @@ bool xp_image_lookup(struct xp_image *image, uint64_t address, struct xp_symbol 
 	return true;
 }
 
+static char *join(const char *root, const char *path)
+{
+	return xp_format("%s%s", root, path);
+}
+
+/** Symbols that were read before it had its debug file are too few. */
+static bool forget_symbols(struct xp_image *image)
+{
+	xp_symtab_drop(&image->symbols);
+	free(XP_TAKE(image->anchors));
+	return true;
+}
+
 bool xp_image_find_debug_file(struct xp_image *image, const char *root)
 {
-	return image->debug.bfd || (image->elf.bfd && xp_find_debug_file(&image->elf, image->path,
-	                                                                 root, &image->debug));
+	return image->debug.bfd ||
+	       (image->elf.bfd &&
+	        xp_find_debug_file(&image->elf, image->path, root, join, &image->debug) &&
+	        forget_symbols(image));
+}
+
+bool xp_image_find_debug_file_below(struct xp_image *image, const char *root, const char *path)
+{
+	return image->debug.bfd ||
+	       (image->elf.bfd &&
+	        xp_find_debug_file(&image->elf, path, root, xp_fs_resolve_below, &image->debug) &&
+	        forget_symbols(image));
+}
+
+bool xp_image_use_debug_file(struct xp_image *image, const char *path)
+{
+	return image->debug.bfd ||
+	       (xp_open_debug_file(&image->elf, path, &image->debug) && forget_symbols(image));
+}
+
+bool xp_image_has_code(const struct xp_image *image)
+{
+	return xp_elf_section(&image->elf, ".text");
 }
 
 bool xp_image_source_line(struct xp_image *image, uint64_t address, const char **file,

@@ -22,9 +22,15 @@ const char *xp_image_build_id(const struct xp_image *image);
 
 /**
  * Look below the directory @root ("" for this system's) for a separate debug file, by build-id
- * and then by debuglink, and use it if it matches. Call it before the first lookup.
+ * and then by debuglink, and use it if it matches. Its old table of symbols ends then.
  */
 bool xp_image_find_debug_file(struct xp_image *image, const char *root);
+/** The same in another system's files, where the image's path is @path and links stay in @root. */
+bool xp_image_find_debug_file_below(struct xp_image *image, const char *root, const char *path);
+/** The same for the file at @path. */
+bool xp_image_use_debug_file(struct xp_image *image, const char *path);
+/** A debug file or a map has none. */
+bool xp_image_has_code(const struct xp_image *image);
 /** Whether it or its debug file has more names than the exported ones. */
 bool xp_image_has_full_symbols(const struct xp_image *image);
 

@@ -7,6 +7,7 @@
 #include "lib/profile/match.h"
 #include "lib/symbolize/frame_names.h"
 #include "lib/symbolize/kernel_match.h"
+#include "lib/util/text.h"
 #include "lib/util/words.h"
 
 static void name_domain(struct xp_profile *profile, const struct xp_image_options *options,
@@ -142,20 +143,40 @@ bool xp_entry_source_line(struct xp_profile *profile, const struct xp_entry *ent
 	                            file, line);
 }
 
-static void apply_found_files(struct xp_profile *profile)
+/** Say @what of @count files, of which @path is one. */
+static void warn_of_files(const struct xp_image_options *options, const char *path, size_t count,
+                          const char *what)
 {
+	if (!count || !options->warn)
+		return;
+	XP_AUTO_FREE char *shown = xp_printable(path, strlen(path));
+	XP_AUTO_FREE char *more = count > 1 ? xp_format(" and %zu more", count - 1) : NULL;
+
+	options->warn("%s%s: %s", shown, more ?: "", what);
+}
+
+static void apply_found_files(struct xp_profile *profile, const struct xp_image_options *options)
+{
+	g_autoptr(GHashTable) stripped = g_hash_table_new(NULL, NULL);
+	const char *path = NULL;
+
 	for (uint32_t id = 1; id <= profile->recording->frames.count; id++) {
 		struct xp_frame *frame = xp_frame_at(profile->recording, id);
-		struct xp_image *image =
-			frame->symbol
-				? NULL
-				: xp_entry_image(profile,
-		                                 &(struct xp_entry){ .frame = id,
-		                                                     .domain = profile->host });
+		const struct xp_entry entry = { .frame = id, .domain = profile->host };
+		struct xp_image *image = frame->symbol ? NULL : xp_entry_image(profile, &entry);
 
-		if (image)
-			xp_name_frame(profile->recording, frame, image);
+		if (image && !xp_name_frame(profile->recording, frame, image) &&
+		    !xp_image_has_full_symbols(image) && g_hash_table_add(stripped, image))
+			path = path ?: xp_image_path(image);
 	}
+	if (!options->search.fetch)
+		warn_of_files(options, path, g_hash_table_size(stripped),
+		              "stripped, with no debug file; unpack the debug package into another "
+		              "--root, or use --debuginfod");
+	const size_t nr_others = xp_image_set_other_builds(profile->images, &path);
+
+	warn_of_files(options, path, nr_others,
+	              "not the build that ran; give the files as they were then");
 }
 
 struct xp_error *xp_images_apply(struct xp_profile *profile, const struct xp_image_options *options)
@@ -176,10 +197,15 @@ struct xp_error *xp_images_apply(struct xp_profile *profile, const struct xp_ima
 	if (options->passive)
 		XP_TRY(apply_passive(profile, options));
 	g_auto(GStrv) binaries = xp_list_split(options->binaries);
+	bool searches =
+		options->search.root || options->search.directories || options->search.fetch;
 
 	for (char **path = binaries; *path; path++)
-		XP_TRY(apply_binary(profile, *path));
-	if (options->search.root || options->search.directories || options->search.fetch)
-		apply_found_files(profile);
+		if (xp_image_set_add_directory(profile->images, *path))
+			searches = true;
+		else
+			XP_TRY(apply_binary(profile, *path));
+	if (searches)
+		apply_found_files(profile, options);
 	return NULL;
 }

@@ -9,7 +9,7 @@
 struct xp_image_options {
 	const char *xen, *vmlinux;
 	const char *passive;  // kernels of passive domains, in their order or as DOMAIN=FILE
-	const char *binaries; // any others, with commas between
+	const char *binaries; // any others or directories of them, with commas between
 	struct xp_image_search search;
 	/** Told of an image that names less than was hoped. */
 	void (*warn)(const char *format, ...) XP_PRINTF(1);

@@ -11,6 +11,7 @@
 #include "lib/sandbox/request.h"
 
 #define READ_BYTES 4096
+#define MAX_LINKS 40 // as in Linux
 
 static int ask(uint64_t type, const char *text, const char *more_text)
 {
@@ -84,6 +85,49 @@ char *xp_fs_realpath(const char *path)
 	                     &(struct xp_reply){ .data = real, .size = sizeof(real) }))
 		return NULL;
 	return xp_format("%s", real);
+}
+
+/** @target has PATH_MAX zeros. EINVAL means that something other than a link is there. */
+static bool read_link(const char *path, char *target)
+{
+	if (!xp_is_sandboxed())
+		return readlink(path, target, PATH_MAX - 1) >= 0;
+	return xp_sandbox_call(&(struct xp_request){ .type = XP_REQUEST_READLINK, .text = path },
+	                       &(struct xp_reply){ .data = target, .size = PATH_MAX - 1 });
+}
+
+// Not by openat2(), which XCP-ng's dom0 lacks.
+char *xp_fs_resolve_below(const char *root, const char *path)
+{
+	const size_t top = strlen(root) - (*root && root[strlen(root) - 1] == '/');
+	XP_AUTO_FREE char *done = xp_format("%.*s", (int)top, root);
+	XP_AUTO_FREE char *left = xp_format("%s", path);
+	int nr_links = 0;
+
+	for (char *rest = left, *name; (name = strsep(&rest, "/"));) {
+		if (!strcmp(name, ".."))
+			*(strrchr(done + top, '/') ?: done + top) = '\0';
+		if (!*name || !strcmp(name, ".") || !strcmp(name, ".."))
+			continue;
+		XP_AUTO_FREE char *next = xp_format("%s/%s", done, name);
+		char target[PATH_MAX] = "";
+
+		if (!read_link(next, target)) {
+			if (errno != EINVAL)
+				return NULL;
+			free(done);
+			done = XP_TAKE(next);
+			continue;
+		}
+		if (++nr_links > MAX_LINKS)
+			return NULL;
+		if (*target == '/')
+			done[top] = '\0';
+		rest = xp_format("%s/%s", target, rest ?: "");
+		free(left);
+		left = rest;
+	}
+	return XP_TAKE(done);
 }
 
 int xp_fs_mkstemp(char *name)

@@ -17,6 +17,11 @@ int xp_fs_stat(const char *path, struct stat *status);
 int xp_fs_lstat(const char *path, struct stat *status);
 /** The caller frees the result. */
 char *xp_fs_realpath(const char *path);
+/**
+ * Where @path leads for a process whose root is @root, as a path of ours with no link below @root.
+ * NULL if nothing is there. The caller frees it.
+ */
+char *xp_fs_resolve_below(const char *root, const char *path);
 
 /** Make a draft beside an output. @name ends in XXXXXX. */
 int xp_fs_mkstemp(char *name);

@@ -305,6 +305,7 @@ bool xp_fs_broker_serve(struct xp_fs_broker *broker, const struct xp_request *re
 	const char *path = request->text;
 	struct draft *draft;
 	struct stat status;
+	ssize_t length;
 
 	switch (request->type) {
 	case XP_REQUEST_OPEN:
@@ -322,6 +323,10 @@ bool xp_fs_broker_serve(struct xp_fs_broker *broker, const struct xp_request *re
 			return false;
 		reply->size = strlen(reply->data) + 1;
 		return true;
+	case XP_REQUEST_READLINK:
+		length = readlink(path, reply->data, PATH_MAX - 1);
+		reply->size = XP_MAX(length, 0);
+		return length >= 0;
 	case XP_REQUEST_MKSTEMP:
 		return make_draft(broker, path, reply);
 	case XP_REQUEST_RENAME:

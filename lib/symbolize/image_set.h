@@ -7,8 +7,9 @@
 
 /** Where to look, besides this system's own directories. Each may be NULL. */
 struct xp_image_search {
-	const char *root;        // holds files at their recorded paths
-	const char *directories; // hold files by their base names, with commas between
+	const char *root;          // holds files at their recorded paths; or a list of such
+	const char *const *layers; // more of those, ending in NULL, which outlast the set
+	const char *directories;   // hold files by their base names, with commas between
 	/** The path of a debug file from elsewhere, which the set frees, or NULL. */
 	char *(*fetch)(const char *build_id);
 };
@@ -31,5 +32,10 @@ struct xp_image *xp_image_set_find(struct xp_image_set *images,
                                    const struct xp_recording *recording,
                                    const struct xp_frame *frame, bool is_local);
 
-/** Where debug packages put the file for @build_id, which has at least two digits. Free it. */
-char *xp_debug_file_path(const char *build_id);
+/** If @path is a directory, search it too for files by their base names. */
+bool xp_image_set_add_directory(struct xp_image_set *images, const char *path);
+/** How many images were not found but for another build at their path in a root, and one such. */
+size_t xp_image_set_other_builds(const struct xp_image_set *images, const char **path);
+
+/** The directories in a search's root. Free them with g_strfreev(). */
+char **xp_split_roots(const char *root);

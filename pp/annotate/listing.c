@@ -70,12 +70,15 @@ static void add_hit(struct lister *lister, const struct xp_entry *entry)
 	unsigned int line;
 
 	if (lister->options->shows_assembly) {
+		// In a file, code with no symbol is still told apart by its unwind table.
+		const bool is_function = frame->symbol || frame->offset;
+
 		hit.owner = (struct owner){
-			.name = frame->symbol ? xp_symbol_label(profile, entry->frame)
-			                      : "(no symbols)",
+			.name = is_function ? xp_symbol_label(profile, entry->frame)
+			                    : "(no symbols)",
 			.image = xp_image_label(profile, entry->frame),
 			.build_id = frame->build_id,
-			.start = frame->symbol ? frame->address - frame->offset : 0,
+			.start = is_function ? frame->address - frame->offset : 0,
 		};
 	} else if (xp_entry_source_line(profile, entry, &file, &line)) {
 		hit.owner = (struct owner){ .name = xp_label(profile, file), .image = xp_no_label };
@@ -162,7 +165,9 @@ static void print_function(struct lister *lister, struct run *run)
 		       owner->build_id ? xp_label_of_string(lister->profile, owner->build_id)
 		                       : "unknown");
 	else if (owner->start && !xp_image_lookup(image, owner->start, &symbol))
-		symbol.size = 0;
+		// With no symbol to give its size, it is shown up to its last sample.
+		symbol = (struct xp_symbol){ .address = owner->start,
+			                     .size = run->end[-1].place + 1 - owner->start };
 	for (uint64_t offset = 0, size;
 	     offset < XP_MIN(symbol.size, MAX_FUNCTION_BYTES) &&
 	     (size = xp_disassemble(arch, image, symbol.address + offset, text));

@@ -8,16 +8,34 @@
 #include "lib/image/debuginfod.h"
 
 #define FETCH_SECONDS 120
+#define MAX_TIMEOUTS 2
 #define REQUEST_FETCH XP_FIRST_OWN_REQUEST
+
+/** A server that is not set or does not answer is not tried for every file. */
+static char *fetch_directly(const char *build_id)
+{
+	static unsigned int nr_timeouts;
+	static bool has_given_up;
+	char *path = NULL;
+
+	if (has_given_up)
+		return NULL;
+	struct xp_error *error = xp_debuginfod_fetch(build_id, FETCH_SECONDS, &path);
+
+	nr_timeouts += error && error->code == XP_ERR_LIMIT;
+	has_given_up =
+		nr_timeouts == MAX_TIMEOUTS ||
+		(error && (error->code == XP_ERR_USAGE || error->code == XP_ERR_UNSUPPORTED));
+	return xp_error_report(error) ? NULL : path;
+}
 
 char *xp_fetch_debug_file(const char *build_id)
 {
-	char *path = NULL, fetched[PATH_MAX] = "";
+	char fetched[PATH_MAX] = "";
 	struct xp_reply reply = { .data = fetched, .size = sizeof(fetched) - 1 };
 
 	if (!xp_is_sandboxed())
-		return xp_error_report(xp_debuginfod_fetch(build_id, FETCH_SECONDS, &path)) ? NULL
-		                                                                            : path;
+		return fetch_directly(build_id);
 	if (!xp_sandbox_call(&(struct xp_request){ .type = REQUEST_FETCH, .text = build_id },
 	                     &reply))
 		return NULL;

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "pp/cli/debuginfod.h"
+#include "pp/cli/roots.h"
 
 #define MAX_SECONDS 1e9
 
@@ -39,9 +40,10 @@ const struct poptOption xp_selection_options[] = {
 	OPTION("passive-images", selection.images.passive,
 	       "guests' kernels, in order or as DOMAIN=FILE", "LIST"),
 	OPTION("binaries", selection.images.binaries,
-	       "programs, modules or debug files, matched by build-id", "LIST"),
-	OPTION("root", selection.images.search.root, "look for recorded paths below this directory",
-	       "DIR"),
+	       "programs, modules, debug files or directories of them, matched by build-id",
+	       "LIST"),
+	OPTION("root", selection.images.search.root,
+	       "guests' mounted disks, or copies of their files", "DIR,..."),
 	{ "debuginfod", '\0', POPT_ARG_NONE, &given.uses_debuginfod, 0,
 	  "fetch missing debug files from the servers in DEBUGINFOD_URLS", NULL },
 	POPT_TABLEEND
@@ -78,6 +80,7 @@ struct xp_image_options xp_given_images(void)
 	struct xp_image_options images = given.selection.images;
 
 	images.search.fetch = given.uses_debuginfod ? xp_fetch_debug_file : NULL;
+	images.search.layers = xp_container_layers(images.search.root);
 	images.warn = xp_say;
 	return images;
 }
