@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "lib/profile/labels.h"
+#include "lib/profile/spaces.h"
 #include "lib/profile/time_attribution.h"
 #include "lib/view/tree.h"
 
@@ -101,13 +102,14 @@ static void print_sample(struct printer *printer, const struct xp_sample *sample
 	const struct xp_entry *entry = &profile->entries.items[sample->site];
 	const struct xp_event *event = &profile->recording->session.events[entry->event];
 	const struct xp_thread *thread = xp_entry_thread(profile, entry);
+	const char *name =
+		thread ? xp_label_of_string(profile, thread->thread_name ?: thread->process_name)
+		       : xp_process_label(profile, entry);
 	const char *domain = profile->domains[entry->domain].label;
 
 	// A line that starts with # is a comment.
 	fprintf(printer->out, "%s%s%s%s %u/%u [%03u] ", *domain == '#' ? "\\x23" : "",
-	        domain + (*domain == '#'), thread ? "/" : "",
-	        thread ? xp_label_of_string(profile, thread->thread_name ?: thread->process_name)
-	               : "",
+	        domain + (*domain == '#'), thread || *name ? "/" : "", name,
 	        thread ? thread->pid : 0, thread ? thread->tid : 0, sample->cpu);
 	print_time(printer, sample->time_us);
 	fprintf(printer->out, "%10" PRIu64 " %s:\n",

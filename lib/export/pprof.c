@@ -20,9 +20,12 @@ enum {
 	VCPU_KEY,
 	LAYER_KEY,
 	PROCESS_KEY,
+	CGROUP_KEY,
+	CONTAINER_KEY,
 	NR_KEYS
 };
-static const char *const label_keys[NR_KEYS] = { "domain", "vcpu", "layer", "process" };
+static const char *const label_keys[NR_KEYS] = { "domain",  "vcpu",   "layer",
+	                                         "process", "cgroup", "container" };
 
 struct stream {
 	struct xp_profile *profile;
@@ -196,7 +199,8 @@ static struct group *list_groups(struct stream *stream, const struct xp_tree *tr
 			if (label == labels[key])
 				continue;
 			labels[key] = label;
-			texts[key] = string(stream, label);
+			// pprof leaves out a label that is not known.
+			texts[key] = label == profile->unknown_label ? 0 : string(stream, label);
 			set = 0;
 		}
 		set = set ?: xp_intern(label_sets, texts);

@@ -7,6 +7,7 @@
 
 #include "lib/profile/images.h"
 #include "lib/profile/labels.h"
+#include "lib/profile/spaces.h"
 #include "lib/symbolize/causes.h"
 #include "lib/util/digits.h"
 #include "lib/util/words.h"
@@ -54,13 +55,6 @@ static const char *layer_of(struct xp_profile *profile, const struct xp_entry *e
 	return xp_layer_names[entry->layer];
 }
 
-static const char *process_of(struct xp_profile *profile, const struct xp_entry *entry)
-{
-	const struct xp_thread *thread = xp_entry_thread(profile, entry);
-
-	return thread ? xp_label_of_string(profile, thread->process_name) : xp_no_label;
-}
-
 static const char *thread_of(struct xp_profile *profile, const struct xp_entry *entry)
 {
 	const struct xp_thread *thread = xp_entry_thread(profile, entry);
@@ -81,6 +75,34 @@ static const char *tid_of(struct xp_profile *profile, const struct xp_entry *ent
 	const struct xp_thread *thread = xp_entry_thread(profile, entry);
 
 	return thread ? xp_label_of_number(profile, thread->tid) : xp_no_label;
+}
+
+static uint32_t cgroup_string(const struct xp_profile *profile, const struct xp_entry *entry)
+{
+	const struct xp_thread *thread = xp_entry_thread(profile, entry);
+
+	return thread ? thread->cgroup : 0;
+}
+
+static const char *cgroup_of(struct xp_profile *profile, const struct xp_entry *entry)
+{
+	const uint32_t cgroup = cgroup_string(profile, entry);
+
+	if (entry->domain == profile->host)
+		return xp_no_label;
+	return cgroup ? xp_label_of_string(profile, cgroup) : profile->unknown_label;
+}
+
+static const char *container_of(struct xp_profile *profile, const struct xp_entry *entry)
+{
+	const uint32_t cgroup = cgroup_string(profile, entry);
+
+	return cgroup ? xp_label_of_container(profile, cgroup, false) : cgroup_of(profile, entry);
+}
+
+static const char *whole_container_of(struct xp_profile *profile, const struct xp_entry *entry)
+{
+	return xp_label_of_container(profile, cgroup_string(profile, entry), true);
 }
 
 static const char *space_of(struct xp_profile *profile, const struct xp_entry *entry)
@@ -111,8 +133,17 @@ static const char *linux_image_of(struct xp_profile *profile, const struct xp_en
 	return xp_is_kernel_image(xp_entry_site(profile, entry)->layer, image) ? "vmlinux" : image;
 }
 
-static const char *symbol_of(struct xp_profile *profile, const struct xp_entry *entry)
+static const char *build_id_of(struct xp_profile *profile, const struct xp_entry *entry)
 {
+	if (!entry->frame)
+		return xp_no_label;
+	return xp_label_of_string(profile, xp_frame_at(profile->recording, entry->frame)->build_id);
+}
+
+const char *xp_entry_symbol_label(struct xp_profile *profile, const struct xp_entry *entry)
+{
+	if (xp_entry_has_only_space(profile, entry))
+		return xp_label_of_space(profile, xp_entry_site(profile, entry)->address_space);
 	return entry->frame ? xp_symbol_label(profile, entry->frame)
 	                    : xp_layer_placeholders[entry->layer];
 }
@@ -183,17 +214,20 @@ static const struct xp_key all_keys[] = {
 	{ .name = "domain", .of = domain_of },
 	{ .name = "domid", .of = domid_of, .is_number = true },
 	{ .name = "layer", .of = layer_of },
-	{ .name = "process", .of = process_of },
+	{ .name = "process", .of = xp_process_label },
 	{ .name = "thread", .of = thread_of },
 	{ .name = "pid", .of = pid_of, .needs = XP_NEED_IDS, .is_number = true },
 	{ .name = "tid", .of = tid_of, .needs = XP_NEED_IDS, .is_number = true },
 	{ .name = "space", .of = space_of, .needs = XP_NEED_IDS },
+	{ .name = "cgroup", .of = cgroup_of, .is_tree = true },
+	{ .name = "container", .of = container_of, .aliases = { whole_container_of } },
 	{ .name = "image",
 	  .of = image_of,
 	  .aliases = { file_of, linux_image_of },
 	  .is_of_frame = true },
 	{ .name = "file", .of = file_of, .is_of_frame = true },
-	{ .name = "symbol", .of = symbol_of, .is_of_frame = true },
+	{ .name = "build_id", .of = build_id_of, .is_of_frame = true },
+	{ .name = "symbol", .of = xp_entry_symbol_label, .is_of_frame = true },
 	{ .name = "address", .of = address_of, .is_of_frame = true },
 	{ .name = "line", .of = line_of },
 	{ .name = "hypercall", .of = hypercall_of },

@@ -23,13 +23,18 @@ struct xp_key {
 	xp_key_label *aliases[2]; // other labels that a filter matches too, or NULL
 	unsigned int needs;       // enum xp_need
 	bool is_number;
-	bool is_of_frame; // entries with the same innermost frame have the same label
+	bool is_of_frame; // entries with the same innermost frame have the same label, unless it is
+	                  // bare
+	bool is_tree;     // a filter that matches a path matches all below it
 };
 
 struct xp_keys {
 	const struct xp_key *items[XP_MAX_KEYS];
 	size_t count;
 };
+
+/** The label of the key `symbol`. */
+xp_key_label xp_entry_symbol_label;
 
 /** The key with this name, or NULL. */
 const struct xp_key *xp_key_named(const char *name);

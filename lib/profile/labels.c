@@ -3,9 +3,11 @@
 #include "lib/profile/labels.h"
 
 #include <glib.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/profile/containers.h"
 #include "lib/symbolize/causes.h"
 #include "lib/util/digits.h"
 #include "lib/util/text.h"
@@ -23,7 +25,10 @@ struct xp_labels {
 	struct xp_intern texts;
 	XP_ARRAY(char *) copies; // of the texts, which move as the set grows
 	GStringChunk *memory;
-	struct cache of_string, of_number, of_unnamed_frame, of_kernel_image;
+	struct cache of_string, of_number, of_unnamed_frame, of_kernel_image, of_container,
+		of_space;
+	struct xp_intern spaces;
+	struct xp_intern ranged_files; // their strings, after a 0 that says that this is filled in
 	struct xp_intern causes;
 	XP_ARRAY(struct xp_cause_labels) of_cause;
 };
@@ -94,6 +99,29 @@ const char *xp_label_of_number(struct xp_profile *profile, uint32_t number)
 	return *label;
 }
 
+const char *xp_label_of_space(struct xp_profile *profile, uint64_t space)
+{
+	struct xp_labels *labels = profile->labels;
+	const char **label = slot_for(&labels->of_space, xp_intern(&labels->spaces, &space));
+
+	if (!*label)
+		*label = xp_label_format(profile, "[address space 0x%" PRIx64 "]", space);
+	return *label;
+}
+
+const char *xp_label_of_container(struct xp_profile *profile, uint32_t cgroup, bool is_whole)
+{
+	const char **label = slot_for(&profile->labels->of_container, 2 * cgroup + is_whole);
+
+	if (*label)
+		return *label;
+	XP_AUTO_FREE char *container = xp_container_of(xp_string_at(profile->recording, cgroup));
+
+	if (container && !is_whole)
+		container[xp_container_shown_length(container)] = '\0';
+	return *label = xp_label(profile, container);
+}
+
 const char *xp_symbol_label(struct xp_profile *profile, uint32_t id)
 {
 	const struct xp_frame *frame = xp_frame_at(profile->recording, id);
@@ -104,12 +132,33 @@ const char *xp_symbol_label(struct xp_profile *profile, uint32_t id)
 
 	if (*label)
 		return *label;
-	const char *address = xp_hex_text(frame->address, (char[XP_DIGITS_BYTES]){ 0 });
+	const char *address =
+		xp_hex_text(frame->address - frame->offset, (char[XP_DIGITS_BYTES]){ 0 });
+	g_autofree char *in_file = frame->image ? g_strconcat(basename(xp_image_label(profile, id)),
+	                                                      "+", address, NULL)
+	                                        : NULL;
 
-	if (frame->build_id)
-		return *label = xp_label_format(profile, "%s (wants build-id %s)", address,
-		                                xp_string_at(profile->recording, frame->build_id));
-	return *label = xp_label(profile, address);
+	return *label = xp_label(profile, in_file ?: address);
+}
+
+bool xp_file_has_ranges(struct xp_profile *profile, uint32_t id)
+{
+	const struct xp_recording *recording = profile->recording;
+	struct xp_intern *files = &profile->labels->ranged_files;
+	const uint32_t image = xp_frame_at(recording, id)->image;
+
+	if (!files->count) {
+		xp_intern(files, &(uint32_t){ 0 });
+		for (uint32_t i = 1; i <= recording->frames.count; i++)
+			if (!xp_frame_at(recording, i)->symbol && xp_frame_at(recording, i)->offset)
+				xp_intern(files, &xp_frame_at(recording, i)->image);
+	}
+	return image && xp_intern_find(files, &image);
+}
+
+bool xp_frame_is_windows(const struct xp_recording *recording, const struct xp_frame *frame)
+{
+	return strchr(xp_string_at(recording, frame->build_id), '/');
 }
 
 /** Agents call it vmlinux, perf has its own name, and a passive guest's has its file's path. */
@@ -133,7 +182,10 @@ const char *xp_image_label(struct xp_profile *profile, uint32_t id)
 	const char **label = slot_for(&profile->labels->of_kernel_image, frame->image);
 
 	if (!*label)
-		*label = is_kernel_itself(recorded) ? xp_label(profile, XP_KERNEL_IMAGE) : recorded;
+		*label = is_kernel_itself(recorded) &&
+		                         !xp_frame_is_windows(profile->recording, frame)
+		                 ? xp_label(profile, XP_KERNEL_IMAGE)
+		                 : recorded;
 	return *label;
 }
 
@@ -235,6 +287,9 @@ void xp_labels_create(struct xp_profile *profile)
 	profile->labels->memory = g_string_chunk_new(MEMORY_BLOCK_BYTES);
 	XP_RESERVE(&profile->labels->of_unnamed_frame.labels, recording->frames.count + 1);
 	profile->labels->causes.key_size = sizeof(struct xenprof_cause);
+	profile->labels->spaces.key_size = sizeof(uint64_t);
+	profile->labels->ranged_files.key_size = sizeof(uint32_t);
+	profile->unknown_label = xp_label(profile, "[unknown]");
 	profile->domains[0].label = xp_no_label;
 	for (uint32_t i = 1; i < recording->domains.count; i++) {
 		const struct xp_domain_info *info = &recording->domains.items[i].info;
@@ -268,7 +323,11 @@ void xp_labels_drop(struct xp_labels **pointer)
 	free(labels->of_number.labels.items);
 	free(labels->of_unnamed_frame.labels.items);
 	free(labels->of_kernel_image.labels.items);
+	free(labels->of_container.labels.items);
+	free(labels->of_space.labels.items);
 	free(labels->of_cause.items);
+	xp_intern_clear(&labels->spaces);
+	xp_intern_clear(&labels->ranged_files);
 	xp_intern_clear(&labels->texts);
 	xp_intern_clear(&labels->causes);
 	free(labels);

@@ -15,9 +15,18 @@ const char *xp_label(struct xp_profile *profile, const char *text);
 const char *xp_label_format(struct xp_profile *profile, const char *format, ...) XP_PRINTF(2);
 const char *xp_label_of_string(struct xp_profile *profile, uint32_t string);
 const char *xp_label_of_number(struct xp_profile *profile, uint32_t number);
+/** Such as [address space 0x1a2b000]. */
+const char *xp_label_of_space(struct xp_profile *profile, uint64_t space);
+/** The container that the string @cgroup lies in, if any. An id is cut short unless @is_whole. */
+const char *xp_label_of_container(struct xp_profile *profile, uint32_t cgroup, bool is_whole);
 
-/** A frame's symbol, or else its address and the build-id that would name it. */
+/** A frame's symbol; else its function's place in its file, as cc1+0x1385776; else its address. */
 const char *xp_symbol_label(struct xp_profile *profile, uint32_t frame);
+
+/** Whether the unnamed frames of @frame's file say where their functions start. */
+bool xp_file_has_ranges(struct xp_profile *profile, uint32_t frame);
+/** A Windows module's build-id is a symbol server's key, NAME/DIGITS. */
+bool xp_frame_is_windows(const struct xp_recording *recording, const struct xp_frame *frame);
 
 /** A frame's image as it was recorded, but XP_KERNEL_IMAGE for a kernel's own, whatever its file.
  */

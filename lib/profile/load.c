@@ -6,6 +6,7 @@
 #include "lib/profile/accounting.h"
 #include "lib/profile/idle.h"
 #include "lib/profile/labels.h"
+#include "lib/profile/spaces.h"
 #include "lib/profile/time_attribution.h"
 #include "lib/symbolize/causes.h"
 
@@ -173,6 +174,7 @@ struct xp_error *xp_profile_load(const char *path, const struct xp_scope *scope,
 	xp_labels_create(profile);
 	XP_TRY(xp_images_apply(profile, images));
 	xp_split_hypercall_pages(profile->recording);
+	xp_spaces_prepare(profile);
 	make_entries(profile, &counts);
 	*out = XP_TAKE(profile);
 	return NULL;

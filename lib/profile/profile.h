@@ -83,6 +83,7 @@ struct xp_domain_totals {
 	// If two VMs had its name at one time, these are they. Else 0.
 	uint32_t twins[2];
 	bool is_left_out;        // by the filter on domains
+	bool has_threads;        // in any of its samples
 	struct xp_image *kernel; // the image that was given for it, or NULL
 	struct xp_times times;
 	// Of all that was taken on its vCPUs, whatever the filters.
@@ -119,6 +120,7 @@ struct xp_profile {
 		late[XENPROF_MAX_EVENTS]; // the late samples, and the time by which they were
 	uint16_t usual_weight[XENPROF_MAX_EVENTS]; // or 0, if no sample is taken for late
 	struct xp_labels *labels;
+	const char *unknown_label; // for a cgroup that was not recorded
 	struct xp_image_set *images;
 };
 

@@ -17,14 +17,26 @@ struct key_filter {
 	XP_ARRAY(bool) matches;
 };
 
+static bool text_matches(const struct key_filter *filter, const char *label)
+{
+	if (filter->key->is_number)
+		return xp_numbers_match(filter->list, label);
+	g_autofree char *parent = filter->key->is_tree ? g_strdup(label) : NULL;
+
+	for (char *slash; parent && (slash = strrchr(parent, '/')) && slash > parent;) {
+		*slash = '\0';
+		if (xp_patterns_match(filter->patterns, parent))
+			return true;
+	}
+	return xp_patterns_match(filter->patterns, label);
+}
+
 static bool label_matches(struct key_filter *filter, const char *label)
 {
 	const uint32_t index = xp_intern(&filter->labels, &label) - 1;
 
 	if (index == filter->matches.count)
-		XP_PUSH(&filter->matches, filter->key->is_number
-		                                  ? xp_numbers_match(filter->list, label)
-		                                  : xp_patterns_match(filter->patterns, label));
+		XP_PUSH(&filter->matches, text_matches(filter, label));
 	return filter->matches.items[index];
 }
 
@@ -145,8 +157,9 @@ static const struct {
 	{                                                                                          \
 		.key = #name, .offset = offsetof(struct xp_selection, name)                        \
 	}
-	FILTER(layer), FILTER(process), FILTER(thread), FILTER(pid), FILTER(tid),
-	FILTER(image), FILTER(symbol),  FILTER(vcpu),   FILTER(cpu),
+	FILTER(layer), FILTER(process), FILTER(thread),    FILTER(pid),
+	FILTER(tid),   FILTER(image),   FILTER(symbol),    FILTER(vcpu),
+	FILTER(cpu),   FILTER(cgroup),  FILTER(container),
 };
 
 static const char *list_for(const struct xp_selection *selection, size_t filter)
@@ -202,9 +215,21 @@ struct xp_error *xp_selection_load_unfiltered(const struct xp_selection *selecti
 	return NULL;
 }
 
+/** An empty report would say that nothing ran in the cgroup. */
+static struct xp_error *require_cgroups(const struct xp_profile *profile)
+{
+	for (uint32_t id = 1; id <= profile->recording->threads.count; id++)
+		if (xp_thread_at(profile->recording, id)->cgroup)
+			return NULL;
+	return xp_error_remedy(xp_error_new(XP_ERR_NOT_FOUND, "%s has no cgroups", profile->path),
+	                       "choose by --process, or record again with this version of xenprof");
+}
+
 struct xp_error *xp_selection_filter(const struct xp_selection *selection,
                                      struct xp_profile *profile)
 {
+	if (selection->cgroup || selection->container)
+		XP_TRY(require_cgroups(profile));
 	if (selection->domain)
 		XP_TRY(filter_domains(profile, selection->domain, selection->picks_payers));
 	profile->vcpus = selection->vcpu;

@@ -8,7 +8,7 @@
 /** Each filter is a list of names or globs with commas between, or NULL. */
 struct xp_selection {
 	const char *domain, *layer, *process, *thread, *pid, *tid, *image, *symbol, *vcpu, *cpu;
-	const char *event;
+	const char *cgroup, *container, *event;
 	struct xp_window window;
 	struct xp_image_options images;
 	bool picks_payers;  // domains are chosen with the work that others did for them

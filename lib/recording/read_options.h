@@ -10,7 +10,7 @@ typedef void xp_samples_callback(void *context, const struct xp_recording *recor
 
 /** What a reader may do without. Sites that differ in nothing else then become one. */
 enum xp_omission {
-	XP_OMIT_PROCESS_IDS = 1, // pids, tids and address spaces
+	XP_OMIT_PROCESS_IDS = 1, // pids and tids, and the address spaces of known threads
 	XP_OMIT_VCPUS = 2,       // but not the host's
 	XP_OMIT_REPLAY = 4, // xp_recording_replay(), which needs a word for each site in the file
 };

@@ -260,7 +260,7 @@ static const char *check_site(struct xp_recording *recording, struct xp_site *ro
 	if (row->layer > XENPROF_LAYER_USER || row->event >= recording->session.nr_events ||
 	    row->guest_end >= XENPROF_NR_ENDS || row->xen_end >= XENPROF_NR_ENDS)
 		return BAD_VALUE;
-	if (reader->options.omissions & XP_OMIT_PROCESS_IDS)
+	if (reader->options.omissions & XP_OMIT_PROCESS_IDS && row->thread)
 		row->address_space = 0;
 	if (reader->options.omissions & XP_OMIT_VCPUS &&
 	    recording->domains.items[row->domain].info.mode != XP_DOMAIN_HOST)

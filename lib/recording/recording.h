@@ -84,8 +84,8 @@ struct xp_domain_info {
 struct xp_frame {
 	uint64_t address; // link-time in an image with a build-id or a symbol, else as sampled
 	uint32_t image, build_id, symbol; // strings
-	uint32_t offset;                  // from the symbol
-	uint32_t layer;                   // XENPROF_LAYER_*
+	uint32_t offset; // from the symbol; with none, from its function if that is known
+	uint32_t layer;  // XENPROF_LAYER_*
 	uint32_t reserved;
 };
 

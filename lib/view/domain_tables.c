@@ -170,8 +170,13 @@ static void add_times(struct xp_table *table, const struct xp_times *times, unsi
 
 struct xp_table *xp_accounting_table(struct xp_profile *profile)
 {
-	static const char *const modes[] = { "host", "active", "passive", "unlisted" };
-	static const char *const texts[] = { "uuid", "type", "mode", "note" };
+	static const char *const looks[XP_NR_LOOKS] = {
+		[XP_LOOK_NONE] = "",
+		[XP_LOOK_FAILED] = "failed",
+		[XP_LOOK_LINUX] = "linux",
+		[XP_LOOK_WINDOWS] = "windows",
+	};
+	static const char *const texts[] = { "uuid", "type", "mode", "look", "note" };
 	const struct xp_recording *recording = profile->recording;
 	const uint32_t event = profile->event;
 	const double period_ns = recording->session.events[event].period_ns;
@@ -194,7 +199,8 @@ struct xp_table *xp_accounting_table(struct xp_profile *profile)
 		xp_table_number(table, info->domid);
 		xp_table_text(table, xp_label(profile, uuid));
 		xp_table_text(table, info->type);
-		xp_table_text(table, modes[info->mode]);
+		xp_table_text(table, xp_mode_name(info->mode));
+		xp_table_text(table, looks[info->look]);
 		xp_table_text(table, info->note);
 		add_times(table, &totals->times, XP_ALL_STATES);
 		xp_table_number(table, xp_time_existed(&totals->times) / XP_NS_PER_MS);

@@ -2,6 +2,8 @@
 // Grouping a profile's entries into rows.
 #include "lib/view/rows.h"
 
+#include "lib/profile/spaces.h"
+
 /** Neighbouring entries mostly differ only in their frames, so each frame remembers its row. */
 struct grouper {
 	struct xp_profile *profile;
@@ -46,6 +48,9 @@ static uint32_t find_row(struct grouper *grouper, const struct xp_entry *entry)
 		                    ?: rows->keys.items[i]->of(grouper->profile, entry);
 	*memo = (struct memo){ .context = grouper->context,
 		               .row = xp_intern(&rows->groups, labels) - 1 };
+	if (entry->frame &&
+	    xp_frame_is_bare(xp_frame_at(grouper->profile->recording, entry->frame)))
+		memo->context = 0;
 	if (memo->row == rows->rows.count)
 		XP_PUSH(&rows->rows, (struct xp_row){ .first = entry, .event = entry->event });
 	return memo->row;

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <time.h>
 
+#include "lib/view/domain_notes.h"
 #include "lib/view/json.h"
 #include "lib/view/unnamed.h"
 
@@ -133,6 +134,7 @@ GStrv xp_summary_lines(const struct xp_profile *profile)
 	                                 recording->kept, recording->totals.lost));
 	if (profile->is_filtered)
 		g_ptr_array_add(lines, describe_selection(profile));
+	xp_named_by_line(profile, lines);
 	xp_unnamed_lines(profile, lines);
 	if (xp_incomplete_note(recording))
 		g_ptr_array_add(lines, xp_format("Note:     %s", xp_incomplete_note(recording)));
@@ -148,14 +150,7 @@ GStrv xp_summary_lines(const struct xp_profile *profile)
 		                  "domains'; vCPUs were paused for %.1f ms in all",
 		                  (double)recording->totals.paused_ns / XP_NS_PER_MS));
 	add_time_notes(profile, lines);
-	for (size_t i = 1; i < recording->domains.count; i++) {
-		const char *note = recording->domains.items[i].info.note;
-
-		// One Unnamed line counts all the guests that lack an image.
-		if (*note && !g_str_has_prefix(note, XP_NOTE_NO_IMAGE))
-			g_ptr_array_add(lines, xp_format("Note:     %s: %s",
-			                                 profile->domains[i].label, note));
-	}
+	xp_domain_note_lines(profile, lines);
 	g_ptr_array_add(lines, NULL);
 	return (GStrv)g_ptr_array_free(lines, false);
 }

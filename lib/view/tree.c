@@ -2,11 +2,9 @@
 // Building a profile's call tree, with one node for all the addresses in a function.
 #include "lib/view/tree.h"
 
-#include <glib.h>
-
 #include "lib/profile/keys.h"
 #include "lib/profile/labels.h"
-#include "lib/util/digits.h"
+#include "lib/profile/spaces.h"
 
 struct builder {
 	struct xp_profile *profile;
@@ -19,12 +17,13 @@ struct builder {
 	struct placement {
 		uint32_t base, node;
 	} * placements;
+	const char *last_container, *last_heading;
 	const char *cuts[XENPROF_NR_ENDS];
 	// Neighbouring entries mostly have the same marks.
 	struct recent_mark {
 		const char *name;
 		uint32_t parent, node;
-	} recent[XP_KIND_CUT + 1];
+	} recent[XP_NR_KINDS];
 };
 
 const char *xp_cut_label(struct xp_profile *profile, uint8_t end)
@@ -79,28 +78,16 @@ static uint32_t mark(struct builder *builder, uint32_t parent, const char *name,
 	return recent->node;
 }
 
-/** Such as cc1+0x1385776. */
-static const char *offset_label(struct xp_profile *profile, const char *image, uint64_t address)
-{
-	g_autofree char *text = g_strconcat(
-		basename(image), "+", xp_hex_text(address, (char[XP_DIGITS_BYTES]){ 0 }), NULL);
-
-	return xp_label(profile, text);
-}
-
 static uint32_t function_of(struct builder *builder, uint32_t id)
 {
 	struct xp_profile *profile = builder->profile;
 
 	if (builder->function_of_frame[id])
 		return builder->function_of_frame[id];
-	const struct xp_frame *frame = xp_frame_at(profile->recording, id);
-	struct xp_function function = { .image = xp_image_label(profile, id),
-		                        .kind = frame->layer };
+	const struct xp_function function = { .name = xp_symbol_label(profile, id),
+		                              .image = xp_image_label(profile, id),
+		                              .kind = xp_frame_at(profile->recording, id)->layer };
 
-	function.name = frame->symbol || !frame->image
-	                        ? xp_symbol_label(profile, id)
-	                        : offset_label(profile, function.image, frame->address);
 	return builder->function_of_frame[id] = xp_intern(&builder->tree->functions, &function);
 }
 
@@ -124,6 +111,19 @@ static uint32_t place_guest_frames(struct builder *builder, uint32_t base, uint3
 	return node;
 }
 
+/** NULL outside a container. */
+static const char *container_heading(struct builder *builder, uint32_t cgroup)
+{
+	const char *container = xp_label_of_container(builder->profile, cgroup, false);
+
+	if (container != builder->last_container)
+		builder->last_heading =
+			*container ? xp_label_format(builder->profile, "[container %s]", container)
+				   : NULL;
+	builder->last_container = container;
+	return builder->last_heading;
+}
+
 static uint32_t place(struct builder *builder, const struct xp_entry *entry)
 {
 	struct xp_profile *profile = builder->profile;
@@ -134,14 +134,18 @@ static uint32_t place(struct builder *builder, const struct xp_entry *entry)
 	uint32_t xen_frames[XP_MAX_STACK_DEPTH], stack = site->stack;
 	size_t count = 0;
 
+	// A node for each bare address would say nothing more than the address space above it.
+	if (xp_entry_has_only_space(profile, entry) && !xp_stack_at(recording, stack)->callers)
+		stack = 0;
 	if (entry->layer >= XP_LAYER_IDLE)
 		node = mark(builder, node, xp_layer_placeholders[entry->layer], entry->layer);
 	for (; stack && xp_stack_is_in_xen(recording, stack);
 	     stack = xp_stack_at(recording, stack)->callers)
 		xen_frames[count++] = xp_stack_at(recording, stack)->frame;
-	if (thread)
-		node = mark(builder, node, xp_label_of_string(profile, thread->process_name),
-		            XP_KIND_PROCESS);
+	if (thread && thread->cgroup)
+		node = mark(builder, node, container_heading(builder, thread->cgroup),
+		            XP_KIND_CONTAINER);
+	node = mark(builder, node, xp_process_label(profile, entry), XP_KIND_PROCESS);
 	// The code that an interrupt happened to stop is not its caller.
 	if (entry->domain != profile->host)
 		node = place_guest_frames(
@@ -150,7 +154,7 @@ static uint32_t place(struct builder *builder, const struct xp_entry *entry)
 	node = mark(builder, node, xp_labels_of_cause(profile, &site->cause).frame, XP_KIND_CAUSE);
 	if (count)
 		node = mark(builder, node, builder->cuts[site->xen_end], XP_KIND_CUT);
-	else if (entry->layer < XP_LAYER_IDLE && (!site->stack || entry->layer == XP_LAYER_XEN))
+	else if (entry->layer < XP_LAYER_IDLE && (!stack || entry->layer == XP_LAYER_XEN))
 		node = mark(builder, node, xp_layer_placeholders[entry->layer], entry->layer);
 	while (count--)
 		node = child(builder, node, function_of(builder, xen_frames[count]));

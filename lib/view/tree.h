@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The call tree of a profile: domain, process, user and kernel frames, the cause, Xen's frames.
+// The call tree of a profile: domain, container, process, guest frames, the cause, Xen's frames.
 #pragma once
 
 #include "lib/profile/profile.h"
 
-// A path also has a domain, [idle], a process, two cuts, a cause and a placeholder.
+// A path also has a domain, [idle], a container, a process, two cuts, a cause and a placeholder.
 #define XP_MAX_PATH_LENGTH (XP_MAX_STACK_DEPTH + 8)
 
 enum xp_function_kind {
@@ -13,6 +13,8 @@ enum xp_function_kind {
 	XP_KIND_PROCESS,
 	XP_KIND_CAUSE,
 	XP_KIND_CUT,
+	XP_KIND_CONTAINER,
+	XP_NR_KINDS
 };
 
 struct xp_function {
@@ -44,10 +46,11 @@ static inline const struct xp_function *xp_function_at(const struct xp_tree *tre
 	return (const struct xp_function *)tree->functions.bytes.items + (id - 1);
 }
 
-/** Whether it is a domain or a process, which only group the code below them. */
+/** Whether it is a domain, a container or a process, which only group the code below them. */
 static inline bool xp_function_is_heading(const struct xp_function *function)
 {
-	return function->kind == XP_KIND_DOMAIN || function->kind == XP_KIND_PROCESS;
+	return function->kind == XP_KIND_DOMAIN || function->kind == XP_KIND_PROCESS ||
+	       function->kind == XP_KIND_CONTAINER;
 }
 
 /** The functions from @node up to its domain. Returns how many. */

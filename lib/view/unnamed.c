@@ -4,19 +4,30 @@
 
 #include <inttypes.h>
 
+#include "lib/profile/labels.h"
+
 #define DOMAINS_IN_LINE 3
-#define USE_AN_AGENT "run xenprof-agent there, and record with --active-domains"
+#define USE_AN_AGENT "run xenprof-agent there, and record with --active-domains=all"
 
 // Reasons that have one remedy are neighbours, and share a line.
 enum reason {
 	NO_ANSWER,
+	WORKER_BEHIND,
 	NO_ROOM,
+	PRIVATE,
 	UNLISTED,
+	NOT_READ,
 	NO_KERNEL_IMAGE,
+	UNKNOWN_SYSTEM,
 	NO_AGENT,
-	OUTSIDE_KERNEL_IMAGE,
+	NO_PROCESS,
+	NO_MAPPING,
 	NO_SYMBOLS,
+	NO_BUILD_ID,
+	NOT_EXPORTED,
 	NO_FILE,
+	OUTSIDE_KERNEL_IMAGE,
+	NO_MODULE,
 	IN_XEN,
 	NR_REASONS,
 	NAMED = NR_REASONS
@@ -28,25 +39,56 @@ static const struct {
 	[NO_ANSWER] = { .name = "no answer",
 	                .text = "with no process or user names, as the agent did not answer",
 	                .remedy = "see that the agent and xenstored get to run, or lower -F" },
+	[WORKER_BEHIND] = { .name = "not in time",
+	                    .text = "that dom0 did not get to name in time",
+	                    .remedy = "give dom0 more CPU, or lower -F" },
 	[NO_ROOM] = { .name = "no room",
 	              .text = "of guests that had used up their share of the recording",
 	              .remedy = "record for less time, or with --no-stacks" },
+	[PRIVATE] = { .name = "private",
+	              .text = "of private domains",
+	              .remedy = "--private-domains asked for that" },
 	[UNLISTED] = { .name = "unlisted",
 	               .text = "of unlisted domains",
-	               .remedy = "record with them in --passive-domains or --active-domains" },
+	               .remedy = "record with --passive-domains=all" },
+	[NOT_READ] = { .name = "not read",
+	               .text = "of guests whose memory was not read",
+	               .remedy = "record again while they run" },
 	[NO_KERNEL_IMAGE] = { .name = "no image",
-	                      .text = "in kernels with no image",
+	                      .text = "in kernels that were not named from memory",
 	                      .remedy = "give --passive-images=DOMAIN=FILE" },
-	[NO_AGENT] = { .name = "no agent", .text = "that need an agent", .remedy = USE_AN_AGENT },
-	[OUTSIDE_KERNEL_IMAGE] = { .name = "outside image",
-	                           .text = "outside the kernel image",
-	                           .remedy = USE_AN_AGENT },
+	[UNKNOWN_SYSTEM] = { .name = "unknown system",
+	                     .text = "of guests whose system was not understood",
+	                     .remedy = "--by=process splits them by address space; for Linux, an "
+	                               "agent names them" },
+	[NO_AGENT] = { .name = "no agent",
+	               .text = "that need dom0's agent",
+	               .remedy = "install xenprof-agent in dom0" },
+	[NO_PROCESS] = { .name = "no process",
+	                 .text = "in processes that could not be read",
+	                 .remedy = USE_AN_AGENT },
+	[NO_MAPPING] = { .name = "no mapping",
+	                 .text = "in a JIT's code, or in code that was unmapped too soon",
+	                 .remedy = USE_AN_AGENT },
 	[NO_SYMBOLS] = { .name = "no symbols",
 	                 .text = "in files without symbols",
-	                 .remedy = "give debug files with --binaries, --root or --debuginfod" },
+	                 .remedy = "give those files or their debug files, with --root, --binaries "
+	                           "or --debuginfod" },
+	[NO_BUILD_ID] = { .name = "no build-id",
+	                  .text = "in files with neither symbols nor a known build-id",
+	                  .remedy = "run builds that are not stripped, under an agent" },
+	[NOT_EXPORTED] = { .name = "not exported",
+	                   .text = "in Windows functions that are not exported",
+	                   .remedy = "--by=image,build_id lists the PDBs that name them" },
 	[NO_FILE] = { .name = "no file",
 	              .text = "in code of no known file",
 	              .remedy = "if it is a JIT's, have that write /tmp/perf-PID.map" },
+	[OUTSIDE_KERNEL_IMAGE] = { .name = "outside image",
+	                           .text = "in kernel code that has no symbol",
+	                           .remedy = "--by=address shows where" },
+	[NO_MODULE] = { .name = "no module",
+	                .text = "outside any known Windows module",
+	                .remedy = "--by=address shows where" },
 	[IN_XEN] = { .name = "xen",
 	             .text = "in Xen's code that has no symbol",
 	             .remedy = "--by=exit,hypercall shows what they were for" },
@@ -57,33 +99,55 @@ struct counts {
 	bool has_kernel_names;
 };
 
+/** For the code of a guest whose system no namer knew. */
+static enum reason reason_for_unread(const struct xp_domain_info *domain)
+{
+	if (!domain->domid)
+		return NO_AGENT;
+	return domain->look == XP_LOOK_FAILED ? UNKNOWN_SYSTEM : NOT_READ;
+}
+
+static enum reason reason_in_file(const struct xp_recording *recording,
+                                  const struct xp_frame *frame)
+{
+	if (xp_frame_is_windows(recording, frame))
+		return NOT_EXPORTED;
+	return frame->build_id ? NO_SYMBOLS : NO_BUILD_ID;
+}
+
 static enum reason reason_for(const struct xp_profile *profile, const struct xp_entry *entry,
                               const struct xp_frame *frame)
 {
-	const struct xp_site *site = xp_site_at(profile->recording, entry->site);
-	const enum xp_domain_mode mode = profile->recording->domains.items[entry->domain].info.mode;
+	const struct xp_recording *recording = profile->recording;
+	const struct xp_site *site = xp_site_at(recording, entry->site);
+	const struct xp_domain_info *domain = &recording->domains.items[entry->domain].info;
+	const bool is_unanswered = site->guest_end == XENPROF_END_NO_ANSWER;
 
-	if (!frame && mode == XP_DOMAIN_UNLISTED)
-		return UNLISTED;
+	if (!frame && xp_mode_is_counted_only(domain->mode))
+		return domain->mode == XP_DOMAIN_PRIVATE ? PRIVATE : UNLISTED;
 	if (!frame)
-		return site->guest_end == XENPROF_END_NO_ANSWER ? NO_ROOM : NO_FILE;
-	if (mode == XP_DOMAIN_ACTIVE && profile->has_host &&
-	    site->guest_end == XENPROF_END_NO_ANSWER && !site->thread)
+		return is_unanswered ? NO_ROOM : NO_FILE;
+	if (domain->mode == XP_DOMAIN_ACTIVE && profile->has_host && is_unanswered && !site->thread)
 		return NO_ANSWER;
 	if (frame->symbol)
 		return NAMED;
 	if (frame->layer == XENPROF_LAYER_XEN)
 		return IN_XEN;
-	if (frame->build_id)
-		return NO_SYMBOLS;
+	if (frame->build_id || (site->thread && *xp_string_at(recording, frame->image) == '/'))
+		return reason_in_file(recording, frame);
+
+	const bool is_read = domain->look == XP_LOOK_LINUX || domain->look == XP_LOOK_WINDOWS;
+
+	if (is_read && is_unanswered)
+		return WORKER_BEHIND;
+	if (domain->look == XP_LOOK_WINDOWS)
+		return NO_MODULE;
+	// One whose image worker was behind can still be named from the image.
+	if (frame->layer == XENPROF_LAYER_KERNEL)
+		return is_unanswered ? NO_KERNEL_IMAGE : OUTSIDE_KERNEL_IMAGE;
 	if (site->thread)
-		return frame->image && *xp_string_at(profile->recording, frame->image) == '/'
-		               ? NO_SYMBOLS
-		               : NO_FILE;
-	if (frame->layer != XENPROF_LAYER_KERNEL)
-		return NO_AGENT;
-	// One whose resolver was behind can still be named from the image.
-	return site->guest_end == XENPROF_END_NO_ANSWER ? NO_KERNEL_IMAGE : OUTSIDE_KERNEL_IMAGE;
+		return is_read && domain->mode == XP_DOMAIN_PASSIVE ? NO_MAPPING : NO_FILE;
+	return is_read ? NO_PROCESS : reason_for_unread(domain);
 }
 
 /** By domain. The caller frees it. */
@@ -105,14 +169,17 @@ static struct counts *count_unnamed(const struct xp_profile *profile)
 			counts[entry->domain].has_kernel_names = true;
 	}
 	for (size_t i = 1; i < recording->domains.count; i++) {
+		const struct xp_domain_info *domain = &recording->domains.items[i].info;
 		uint64_t *samples = counts[i].samples;
 		// An image is only taken if it matches the fingerprint.
-		const bool takes_image = memcmp(&recording->domains.items[i].info.kernel,
-		                                &unidentified, sizeof(unidentified));
+		const bool takes_image =
+			memcmp(&domain->kernel, &unidentified, sizeof(unidentified));
 
-		if (counts[i].has_kernel_names)
+		if (counts[i].has_kernel_names || domain->look == XP_LOOK_LINUX ||
+		    profile->domains[i].has_threads)
 			continue;
-		samples[takes_image ? NO_KERNEL_IMAGE : NO_AGENT] += samples[OUTSIDE_KERNEL_IMAGE];
+		samples[takes_image ? NO_KERNEL_IMAGE : reason_for_unread(domain)] +=
+			samples[OUTSIDE_KERNEL_IMAGE];
 		samples[OUTSIDE_KERNEL_IMAGE] = 0;
 	}
 	return counts;

@@ -29,6 +29,8 @@ const struct poptOption xp_selection_options[] = {
 	OPTION("thread", selection.thread, "only threads with these names", "LIST"),
 	OPTION("pid", selection.pid, "only these processes", "LIST"),
 	OPTION("tid", selection.tid, "only these threads", "LIST"),
+	OPTION("cgroup", selection.cgroup, "only these cgroups, and those below them", "LIST"),
+	OPTION("container", selection.container, "only these containers, by id or name", "LIST"),
 	OPTION("image", selection.image, "only samples in these binaries", "LIST"),
 	OPTION("symbol", selection.symbol, "only samples in these functions", "LIST"),
 	OPTION("vcpu", selection.vcpu, "only these vCPUs, such as 0,2-3", "LIST"),

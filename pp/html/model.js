@@ -7,9 +7,9 @@ const STATES = ["running", "waiting", "blocked", "offline", "unknown"];
 const [XEN, IDLE, UNOBSERVED] = [0, 3, 5];
 // A domain has a series by slice for each state, and then these.
 const [WEIGHT, SAMPLED] = [5, 6];
-// By a function's kind: the layers, then a domain, a process, a cause and a cut.
+// By a function's kind: the layers, then a domain, a process, a cause, a cut and a container.
 const COLOURS = ["#ef8f78", "#f2c75c", "#86bde4", "#dde1e5", "#c5a0d8", "#b4c4a8",
-	"#b6c0cb", "#d0d7de", "#f7c3b6", "#eceef0"];
+	"#b6c0cb", "#d0d7de", "#f7c3b6", "#eceef0", "#c3cdd7"];
 const [DOMAIN, PROCESS, CUT] = [6, 7, 9];
 
 const profile = JSON.parse(document.getElementById("data").textContent);

@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "lib/profile/labels.h"
+#include "lib/profile/spaces.h"
 #include "lib/view/columns.h"
 #include "lib/view/domain_tables.h"
 #include "lib/view/graph.h"
@@ -101,14 +102,13 @@ static void print_member(const char *name, struct xp_table *table, const char *a
 	xp_table_drop(&table);
 }
 
-/** A row for each address of a guest with no names would push every function off the overview. */
+/** A row for each unnamed address would push every function off the overview. */
 static const char *symbol_or_unnamed(struct xp_profile *profile, const struct xp_entry *entry)
 {
-	if (!entry->frame)
-		return xp_layer_placeholders[entry->layer];
-	return xp_frame_at(profile->recording, entry->frame)->symbol
-	               ? xp_symbol_label(profile, entry->frame)
-	               : "[unnamed]";
+	if (entry->frame && !xp_frame_at(profile->recording, entry->frame)->symbol &&
+	    !xp_entry_has_only_space(profile, entry) && !xp_file_has_ranges(profile, entry->frame))
+		return "[unnamed]";
+	return xp_entry_symbol_label(profile, entry);
 }
 
 static void print_overview(struct xp_profile *profile, struct xp_keys keys)

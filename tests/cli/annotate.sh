@@ -17,8 +17,8 @@ address=$(objdump -d hot | awk '/imul.*0x3039/ { sub(":", "", $1); print $1 }')
 example_recording recording events 4 /srv/hot "$build_id" "$address"
 mkdir -p guest/srv && cp hot guest/srv/
 
-same "a row says which build-id is wanted" "$(rows recording symbol --image=hot)" \
-	"0x$address (wants build-id $build_id)=1600"
+same "a row says which build-id is wanted" "$(rows recording symbol,build_id --image=hot)" \
+	"hot+0x$address/$build_id=1600"
 same "--binaries names it" "$(rows recording symbol,line --image=hot --binaries=hot)" "main/$PWD/src/hot.c:4=1600"
 same "so does --root" "$(rows recording symbol --image=hot --root=guest)" "main=1600"
 gcc -rdynamic -o partial src/hot.c && strip --keep-symbol=frame_dummy partial

@@ -123,7 +123,7 @@ for option in --no-buildid --call-graph=fp --call-graph=dwarf; do
 	for fields in +insn,+insnlen,+uregs +addr,+weight,+data_src,+misc -time -time,-tid -time,-event -event ip,sym comm,ip,sym,dso; do
 		rm -f xenprof.data
 		perf script --no-inline -F "$fields" 2>/dev/null | xenprof import - 2>/dev/null
-		same "perf script -F $fields, $option" "$(query xenprof.data symbol '.rows | map(select(.symbol | test("^(0x|\\[)") | not)) |
+		same "perf script -F $fields, $option" "$(query xenprof.data symbol '.rows | map(select(.symbol | test("^(0x|\\[)|[+]0x") | not)) |
 			sort_by(.symbol)[] | "\(.samples) \(.symbol)"' | xargs)" "${expected:-some samples}"
 	done
 done

@@ -78,9 +78,39 @@ same "and its delay is unobserved" "$(rows stalled domain --layer=unobserved --t
 prints "and explained" '^Note: +1 sample came late.* 599.0 ms' xenprof report stalled
 same "samples without names are counted" \
 	"$(query unanswered domain '[.unnamed[] | "\(.domain): \(.reason) \(.samples)"] | join(", ")')" \
-	"web: no answer 100, db: no agent 400"
+	"web: no answer 100, db: not read 400"
 prints "in the header, with a remedy" '^Unnamed: +100 .*did not answer \(web\); see that' xenprof report unanswered
 same "but only those selected" "$(xenprof report unanswered --domain=Domain-0 | grep -c ^Unnamed)" 0
+
+example_recording sealed sealed
+same "a guest with no names is split by address space" "$(rows sealed symbol --domain=db --layer=user)" \
+	"[address space 0x6000]=400 [address space 0x9000]=200"
+same "which stands for its processes, with KPTI's two as one" "$(rows sealed process --domain=db)" \
+	"[address space 0x6000]=2000 [address space 0x9000]=200"
+same "its addresses are still there" "$(rows sealed address --domain=db --layer=user)" "0x401000=600"
+prints "in the default report" ' db +user +- +\[address space 0x6000\]$' xenprof report sealed
+prints "and in a flame graph" '^db;\[address space 0x9000\];.*\[user\] ' xenprof export sealed --format=folded
+same "stripped code is grouped by function" "$(rows sealed symbol --image=xz)" "xz+0x5000=120"
+prints "in the default report too" ' xz +xz\+0x5000$' xenprof report sealed
+same "a Windows module keeps its name and its PDB" "$(rows sealed image,symbol,build_id --domain=sleeper --layer=kernel)" \
+	"ntoskrnl.exe/ntoskrnl.exe+0x5000/ntkrnlmp.pdb/0123A=24"
+same "each kind of missing name has its reason" \
+	"$(query sealed domain '[.unnamed[] | "\(.domain): \(.reason) \(.samples)"] | join(", ")')" \
+	"web: no symbols 120, db: no process 600, db-dm (for db): private 160, sleeper: not exported 20"
+prints "the header says how domains were named" '^Named: +from memory \(web, db, sleeper\) and by agents \(Domain-0\)$' xenprof report sealed
+prints "and has one line for a note that guests share" '^Note: +db, sleeper: a shortfall$' xenprof report sealed
+prints "and for an unused agent" '^Note: +web: an agent was running' xenprof report sealed
+same "a private domain is marked" "$(query sealed domain '[.domains[].mode] | join(" ")')" "host active passive passive private passive"
+same "containers, no container, and not known" "$(rows sealed container --domain=web,db --layer=user)" \
+	"0123456789ab=2000 [unknown]=600 =120"
+same "--container takes the short id" "$(rows sealed process --container=0123456789ab --layer=user)" "httpd=2000"
+same "and the whole" "$(rows sealed process --container="$(printf '0123456789abcdef%.0s' 1 2 3 4)" --layer=user)" "httpd=2000"
+same "--cgroup takes all below it" "$(rows sealed process --cgroup=/system.slice --domain=web --layer=user)" "httpd=2000 xz=120"
+same "or a unit's name" "$(rows sealed cgroup --cgroup=xz.service)" "/system.slice/xz.service=120"
+prints "a container heads its processes" '^web;\[container 0123456789ab\];httpd;main;' xenprof export sealed --format=folded
+same "a recording without cgroups has them unknown" "$(rows plain cgroup --domain=web --layer=user)" "[unknown]=2000"
+refuses "and is not filtered by them" "has no cgroups" xenprof report plain --container=x
+
 same "guests named total and Xen are not the total or the host" \
 	"$(xenprof report total | awk '/^$/ { part++ } part == 1 && /^  (total|Xen)/ { print $1 }' | xargs)" \
 	"Xen#1 total#2 Xen total"

@@ -30,9 +30,11 @@ static const struct activity {
 	const char *stack; // outermost first: LAYER:SYMBOL, or LAYER:ADDRESS
 	struct xenprof_cause cause;
 	uint32_t serves;
-	uint16_t weight;  // if not 1
-	uint8_t end;      // if not the usual one
-	bool starts_late; // it runs in the second half alone
+	uint16_t weight;              // if not 1
+	uint8_t end;                  // if not the usual one
+	bool starts_late;             // it runs in the second half alone
+	uint32_t space;               // if not the usual one
+	const char *image, *build_id; // of its addresses, whose function starts at 0x5000
 } activities[] = {
 	{ WEB, 400, "httpd", .stack = "u:main u:serve u:parse" },
 	{ WEB, 100, "httpd", .stack = "u:main u:serve u:walk u:walk u:walk" },
@@ -62,6 +64,27 @@ static const struct activity unanswered = {
 	.domain = WEB, .rate = 25, .stack = "k:schedule", .end = XENPROF_END_NO_ANSWER
 };
 
+static const struct activity sealed[] = {
+	{ .domain = WEB,
+	  .rate = 10,
+	  .process = "xz",
+	  .stack = "u:0x5000",
+	  .image = "/bin/xz",
+	  .build_id = "ab" },
+	{ .domain = WEB,
+	  .rate = 20,
+	  .process = "xz",
+	  .stack = "u:0x5010",
+	  .image = "/bin/xz",
+	  .build_id = "ab" },
+	{ .domain = DB, .rate = 50, .stack = "u:0x401000", .space = 0x9000 },
+	{ .domain = SLEEPER,
+	  .rate = 5,
+	  .stack = "k:0x5010",
+	  .image = "ntoskrnl.exe",
+	  .build_id = "ntkrnlmp.pdb/0123A" },
+};
+
 static struct xp_writer *writer;
 static const char *flavours = "";
 static char **real_code; // the image, build-id and address that stand in for `parse`
@@ -76,6 +99,17 @@ static uint32_t string(const char *text)
 	if (is("hostile") && (!strcmp(text, "httpd") || !strcmp(text, "parse")))
 		text = HOSTILE;
 	return xp_writer_string(writer, text, strlen(text));
+}
+
+static uint32_t cgroup_of(const char *process)
+{
+	const char *id = "0123456789abcdef";
+	XP_AUTO_FREE char *path =
+		strcmp(process, "httpd")
+			? xp_format("/system.slice/%s.service", process)
+			: xp_format("/system.slice/docker-%s%s%s%s.scope", id, id, id, id);
+
+	return is("sealed") ? string(path) : 0;
 }
 
 static uint32_t define_site(const struct activity *activity, uint8_t event)
@@ -112,6 +146,12 @@ static uint32_t define_site(const struct activity *activity, uint8_t event)
 			frame.address = frame.layer == XENPROF_LAYER_USER ? 0 : 0xffffffff81000000;
 			frame.address += 0x1000 * strlen(word) + frame.offset;
 		}
+		if (activity->image) {
+			frame.image = string(activity->image);
+			frame.build_id = string(activity->build_id);
+		}
+		if (!frame.symbol)
+			frame.offset = activity->image ? frame.address - 0x5000 : 0;
 		if (real_code && !strcmp(word, "u:parse"))
 			frame = (struct xp_frame){ .image = string(real_code[0]),
 				                   .build_id = string(real_code[1]),
@@ -120,15 +160,35 @@ static uint32_t define_site(const struct activity *activity, uint8_t event)
 		site.stack = xp_writer_stack(writer, site.stack, xp_writer_frame(writer, &frame));
 		site.layer = frame.layer;
 	}
+	if (is("sealed") && activity->domain == DB)
+		site.address_space = activity->space
+		                             ?: site.layer == XENPROF_LAYER_USER ? 0x7000
+		                                                                 : 0x6000;
+	if (is("sealed") && activity->domain == STUB)
+		site.stack = 0;
 	if (activity->process) {
 		const uint32_t name = string(activity->process), pid = strlen(activity->process);
 
-		site.thread = xp_writer_thread(writer, &(struct xp_thread){ .pid = pid,
-		                                                            .tid = pid,
-		                                                            .process_name = name,
-		                                                            .thread_name = name });
+		site.thread =
+			xp_writer_thread(writer, &(struct xp_thread){
+							 .pid = pid,
+							 .tid = pid,
+							 .process_name = name,
+							 .thread_name = name,
+							 .cgroup = cgroup_of(activity->process),
+						 });
 	}
 	return xp_writer_site(writer, &site);
+}
+
+static void seal(struct xp_domain_info *domain)
+{
+	domain->mode = domain->id == STUB ? XP_DOMAIN_PRIVATE : XP_DOMAIN_PASSIVE;
+	if (domain->id == STUB)
+		return;
+	domain->look = domain->id == SLEEPER ? XP_LOOK_WINDOWS : XP_LOOK_LINUX;
+	domain->has_unused_agent = domain->id == WEB;
+	domain->note = domain->id == WEB ? "" : "a shortfall";
 }
 
 static void describe(void)
@@ -154,7 +214,7 @@ static void describe(void)
 	names[DB] = is("total") ? "total" : names[DB];
 	names[WEB] = is("total") ? "Xen" : names[WEB];
 	for (uint32_t id = HOST; id <= SLEEPER; id++) {
-		const struct xp_domain_info domain = {
+		struct xp_domain_info domain = {
 			.id = id,
 			.owner = id == STUB ? DB : 0,
 			.uuid = { id },
@@ -167,6 +227,8 @@ static void describe(void)
 			.start_ns = START_NS,
 		};
 
+		if (is("sealed") && id >= WEB)
+			seal(&domain);
 		xp_writer_domain(writer, &domain);
 	}
 }
@@ -212,6 +274,10 @@ static void write_second(uint64_t second, struct xp_totals *totals, struct xp_vc
 	if (is("stalled") && second == 1) {
 		write_samples(&stall, stall.rate, totals);
 		busy_ns[stall.domain] += stall.weight * XP_NS_PER_MS;
+	}
+	for (size_t i = 0; is("sealed") && i < XP_COUNT(sealed); i++) {
+		write_samples(&sealed[i], sealed[i].rate, totals);
+		busy_ns[sealed[i].domain] += sealed[i].rate * XP_NS_PER_MS;
 	}
 	if (is("unanswered")) {
 		write_samples(&unanswered, unanswered.rate, totals);

@@ -52,7 +52,7 @@ for source in counters timer; do
 	between "$source: the rows, as a percentage of both CPUs' time" \
 		"$(value $file '100 * ([.rows[].ms] | add) / (2 * .duration_ms)')" 99.5 100.5
 	between "$source: percent of Xen's and dom0's kernel samples with a name, with no option" \
-		"$(percent '.symbol | test("^0x") | not' \
+		"$(percent '.symbol | test("^0x|[+]0x|^.address space") | not' \
 			'.layer == "xen" or .domain == "Domain-0" and .layer == "kernel"')" 98 100
 done
 between "an idle guest is blocked, in percent" \
