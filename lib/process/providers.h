@@ -59,6 +59,12 @@ struct xp_memory_provider {
 	bool (*process_exists)(void *context, uint32_t pid);
 	/** The binary as it is loaded. This is asked when there is no file for it. */
 	xp_binary_finder *find_binary;
+	/**
+	 * Add what @process has at @address to its mappings, and take nothing from them. This may
+	 * be NULL, where events tell of every mapping.
+	 */
+	struct xp_region *(*find_mapping)(void *context, struct xp_process *process,
+	                                  uint64_t address);
 };
 
 struct xp_file_status {

@@ -231,3 +231,21 @@ void xp_regions_extent(const struct xp_regions *regions, uint64_t address,
 	*start = span ? span->start : address;
 	*end = span ? span->end : address + 1;
 }
+
+void xp_regions_gap(const struct xp_regions *regions, uint64_t address, uint64_t *start,
+                    uint64_t *end)
+{
+	if (!regions)
+		return;
+	const size_t next = first_ending_after(&regions->current, address);
+
+	if (next)
+		*start = XP_MAX(*start, regions->current.items[next - 1].end);
+	if (next < regions->current.count)
+		*end = XP_MIN(*end, regions->current.items[next].start);
+}
+
+uint64_t xp_regions_start(const struct xp_regions *regions, size_t index)
+{
+	return regions->current.items[index].start;
+}

@@ -38,3 +38,8 @@ struct xp_region *xp_regions_find(struct xp_regions *regions, uint64_t address,
 /** After xp_regions_find(): the addresses around @address for which it would give the same. */
 void xp_regions_extent(const struct xp_regions *regions, uint64_t address,
                        struct xp_time_bounds when, uint64_t *start, uint64_t *end);
+/** Narrow the range from *@start to *@end to the addresses around @address that are now free. */
+void xp_regions_gap(const struct xp_regions *regions, uint64_t address, uint64_t *start,
+                    uint64_t *end);
+/** The first address of the @index'th that is there now, of xp_regions_count(). */
+uint64_t xp_regions_start(const struct xp_regions *regions, size_t index);

@@ -52,13 +52,26 @@ static struct xp_region *find_jit_symbol(const struct xp_user_context *context, 
 	return xp_jit_find(process->jit, address, context->when, context->now);
 }
 
+static struct xp_region *find_mapping(const struct xp_user_context *context, uint64_t address)
+{
+	struct xp_region *mapping =
+		xp_regions_find(context->process->mappings, address, context->when);
+
+	if (mapping)
+		return mapping;
+	const struct xp_memory_provider *memory = context->tasks->providers.memory;
+
+	return memory->find_mapping
+	               ? memory->find_mapping(memory->context, context->process, address)
+	               : NULL;
+}
+
 /** Returns the mapping, or NULL for an address that was not mapped as code. */
 static const struct xp_region *locate(const struct xp_user_context *context, uint64_t address,
                                       struct xp_frame_ref *out)
 {
 	struct xp_process *process = context->process;
-	struct xp_region *mapping =
-		process ? xp_regions_find(process->mappings, address, context->when) : NULL;
+	struct xp_region *mapping = process ? find_mapping(context, address) : NULL;
 	struct xp_binary *binary =
 		mapping ? xp_binaries_find(context->binaries, process, mapping, address) : NULL;
 
