@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Mappings from a VMA, from the owner of a page frame, and from the inode of a program.
+#include "lib/linux_process/mappings.h"
+
+#include <string.h>
+
+#include "lib/linux_task/paths.h"
+#include "lib/linux_task/vma.h"
+#include "lib/util/hash.h"
+
+#define PATH_BITS 8
+#define PAGE_BITS 12
+
+struct known_path {
+	uint64_t inode, device;
+	char *path;
+};
+
+struct xp_mapping_finder {
+	const struct xp_linux_reader *reader;
+	struct xp_resident_files *files;
+	struct xp_binaries *binaries;
+	struct known_path paths[1 << PATH_BITS];
+	uint64_t pages[1 << PAGE_BITS]; // by frame: a hash of it, its file and its offset
+};
+
+struct xp_mapping_finder *xp_mapping_finder_new(const struct xp_linux_reader *reader,
+                                                struct xp_resident_files *files,
+                                                struct xp_binaries *binaries)
+{
+	struct xp_mapping_finder *finder = xp_alloc(1, sizeof(*finder));
+
+	finder->reader = reader;
+	finder->files = files;
+	finder->binaries = binaries;
+	return finder;
+}
+
+void xp_mapping_finder_drop(struct xp_mapping_finder **finder)
+{
+	for (size_t i = 0; *finder && i < XP_COUNT((*finder)->paths); i++)
+		free((*finder)->paths[i].path);
+	free(XP_TAKE(*finder));
+}
+
+/** Its path is NULL if the file is new. */
+static struct known_path *path_slot(struct xp_mapping_finder *finder, const struct xp_region *file)
+{
+	struct known_path *known = &finder->paths[xp_hash_address(file->inode, PATH_BITS)];
+
+	if (known->inode != file->inode || known->device != file->device) {
+		free(known->path);
+		*known = (struct known_path){ .inode = file->inode, .device = file->device };
+	}
+	return known;
+}
+
+bool xp_mapping_of_vma(struct xp_mapping_finder *finder, const struct xp_running_task *task,
+                       uint64_t address, struct xp_mapping *out)
+{
+	struct xp_region file = { 0 };
+	struct xp_vma vma;
+
+	if (!xp_vma_find(finder->reader, task, address, &vma) ||
+	    (vma.file && !xp_resident_identify(finder->files, vma.file, &file)))
+		return false;
+	*out = (struct xp_mapping){ .start = vma.start,
+		                    .end = vma.end,
+		                    .inode = file.inode,
+		                    .device = file.device,
+		                    .offset = vma.offset,
+		                    .name = vma.is_vdso ? "[vdso]" : "" };
+	if (!vma.file)
+		return true;
+	struct known_path *known = path_slot(finder, &file);
+
+	// A name alone gives way to a whole path.
+	if (!known->path || *known->path != '/') {
+		free(known->path);
+		known->path = xp_path_of_file(finder->reader, task, vma.file);
+	}
+	out->name = known->path;
+	return known->path;
+}
+
+/** All but the addresses of the code that holds @offset in the file at @known. */
+static bool find_code(struct xp_mapping_finder *finder, const struct known_path *known,
+                      uint64_t offset, struct xp_mapping *out, uint64_t *size)
+{
+	if (!known->path)
+		return false;
+	XP_AUTO(xp_regions) regions = NULL;
+	struct xp_region *file = xp_regions_add(&regions, 0, 1, 0, known->path);
+
+	file->inode = known->inode;
+	file->device = known->device;
+	struct xp_binary *binary = xp_binaries_open(finder->binaries, NULL, file);
+
+	*out = (struct xp_mapping){ .inode = known->inode,
+		                    .device = known->device,
+		                    .name = known->path };
+	return binary && xp_resident_code_segment(binary, offset, &out->offset, size);
+}
+
+bool xp_mapping_of_page(struct xp_mapping_finder *finder, const struct xp_running_task *task,
+                        uint64_t address, struct xp_mapping *out)
+{
+	const uint64_t *words = task->words;
+	struct xp_region page = { 0 };
+	uint64_t size;
+
+	if (!task->ip_frame || !xp_resident_identify_page(finder->files, task->ip_frame, &page))
+		return false;
+	struct known_path *known = path_slot(finder, &page);
+
+	// The pages of a program that has been deleted soon hold the next one.
+	if (address >= words[XP_TASK_START_CODE] && address < words[XP_TASK_END_CODE]) {
+		XP_AUTO_FREE char *path = xp_path_of_program(finder->reader, task);
+
+		if (!path)
+			return false;
+		known->path = known->path ?: XP_TAKE(path);
+	}
+	known->path = known->path ?: xp_path_of_pages(finder->reader, task, page.inode);
+	if (!find_code(finder, known, page.offset, out, &size))
+		return false;
+	out->start = address - address % XP_PAGE_BYTES - (page.offset - out->offset);
+	out->end = out->start + size;
+	return out->start <= address && address < out->end;
+}
+
+bool xp_mapping_of_program(struct xp_mapping_finder *finder, const struct xp_running_task *task,
+                           struct xp_mapping *out)
+{
+	const struct xp_linux_reader *reader = finder->reader;
+	const uint64_t start_code = task->words[XP_TASK_START_CODE];
+	XP_AUTO_FREE char *path = xp_path_of_program(reader, task);
+	const uint64_t pages =
+		xp_linux_word(reader, task->words[XP_TASK_EXE_INODE], reader->at.inode.mapping);
+	struct xp_region file = { 0 };
+	uint64_t size;
+
+	if (!path || !xp_resident_identify_inode(finder->files, pages, &file))
+		return false;
+	struct known_path *known = path_slot(finder, &file);
+
+	known->path = known->path ?: XP_TAKE(path);
+	if (!find_code(finder, known, UINT64_MAX, out, &size))
+		return false;
+	out->start = start_code - start_code % XP_PAGE_BYTES;
+	out->end = out->start + size;
+	// Before Linux 5.5 start_code is the start of the first segment, code or not, and a
+	// process may name another file as its program.
+	return out->end - task->words[XP_TASK_END_CODE] < XP_PAGE_BYTES;
+}
+
+static uint64_t offset_of_page(const struct xp_mapping *mapping, uint64_t address)
+{
+	return mapping->offset + (address - address % XP_PAGE_BYTES - mapping->start);
+}
+
+static uint64_t page_key(const struct xp_mapping *mapping, uint64_t address, uint64_t frame)
+{
+	return xp_hash_mix(xp_hash_mix(xp_hash_mix(mapping->inode, mapping->device), frame),
+	                   offset_of_page(mapping, address));
+}
+
+bool xp_mapping_knows_page(const struct xp_mapping_finder *finder, const struct xp_mapping *mapping,
+                           uint64_t address, uint64_t frame)
+{
+	return finder->pages[xp_hash_address(frame, PAGE_BITS)] ==
+	       page_key(mapping, address, frame);
+}
+
+enum xp_page_verdict xp_mapping_check_page(struct xp_mapping_finder *finder,
+                                           const struct xp_mapping *mapping, uint64_t address,
+                                           uint64_t frame, bool is_trusted)
+{
+	struct xp_region page = { 0 };
+
+	if (!frame)
+		return XP_PAGE_UNKNOWN;
+	if (xp_mapping_knows_page(finder, mapping, address, frame))
+		return XP_PAGE_AGREES;
+	const bool has_file = xp_resident_identify_page(finder->files, frame, &page);
+
+	if (has_file && (page.inode != mapping->inode || page.device != mapping->device ||
+	                 page.offset != offset_of_page(mapping, address)))
+		return XP_PAGE_DIFFERS;
+	if (has_file || is_trusted)
+		finder->pages[xp_hash_address(frame, PAGE_BITS)] =
+			page_key(mapping, address, frame);
+	return has_file ? XP_PAGE_AGREES : XP_PAGE_UNKNOWN;
+}
+
+bool xp_mappings_agree(const struct xp_mapping *a, const struct xp_mapping *b)
+{
+	return a->inode == b->inode && a->device == b->device &&
+	       (!a->inode || a->start - a->offset == b->start - b->offset);
+}
+
+bool xp_mapping_get(struct xp_regions *regions, uint64_t shift, uint64_t address,
+                    struct xp_mapping *out)
+{
+	const struct xp_time_bounds always = { 0 };
+	const struct xp_region *region = xp_regions_find(regions, address + shift, always);
+	uint64_t start, end;
+
+	if (!region)
+		return false;
+	xp_regions_extent(regions, address + shift, always, &start, &end);
+	*out = (struct xp_mapping){ .start = start - shift,
+		                    .end = end - shift,
+		                    .inode = region->inode,
+		                    .device = region->device,
+		                    .offset = region->offset + (start - region->start),
+		                    .name = region->name };
+	return true;
+}
+
+void xp_mapping_put(struct xp_regions **regions, uint64_t shift, const struct xp_mapping *mapping)
+{
+	struct xp_region *region = xp_regions_add(regions, mapping->start + shift,
+	                                          mapping->end - mapping->start, 0, mapping->name);
+
+	region->inode = mapping->inode;
+	region->device = mapping->device;
+	region->offset = mapping->offset;
+}

@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A sample's task, from its words or else the task list, and then its frames as an agent joins
+// them.
+#include "lib/linux_process/namer.h"
+
+#include "lib/guest/fields.h"
+#include "lib/linux_process/address_spaces.h"
+#include "lib/linux_task/paths.h"
+#include "lib/linux_task/task_list.h"
+#include "lib/util/hash.h"
+
+#define CGROUP_BITS 8
+#define CGROUP_RETRY_NS XP_NS_PER_S
+
+struct known_cgroup {
+	uint64_t key;
+	char *path;
+	uint64_t retry_ns; // with no path
+};
+
+struct linux_namer {
+	struct xp_guest_namer base;
+	const struct xp_guest *guest;
+	struct xp_linux_kernel *kernel;
+	struct xp_phases phases;
+	struct xp_linux_reader reader;
+	struct xp_task_fields places;
+	struct xp_task_list *list;       // NULL if tasks cannot be told
+	struct xp_resident_files *files; // or NULL
+	struct xp_address_spaces *spaces;
+	struct xp_running_task task; // of the last sample
+	struct known_cgroup cgroups[1 << CGROUP_BITS];
+};
+
+static struct xp_frame_ref locate_in_kernel(void *context, uint64_t address)
+{
+	const struct linux_namer *namer = context;
+
+	return xp_linux_kernel_locate(namer->kernel, address);
+}
+
+static unsigned int unwind_kernel(void *context, const struct xenprof_capture *capture,
+                                  struct xp_user_regs *entry, struct xp_description *out)
+{
+	const struct linux_namer *namer = context;
+	struct xp_trace trace;
+
+	xp_linux_kernel_unwind(namer->kernel, capture, &trace, entry);
+	for (uint32_t i = 0; i < trace.depth; i++)
+		out->frames[i] = xp_linux_kernel_locate(namer->kernel, trace.addresses[i]);
+	out->depth = trace.depth;
+	out->end = trace.end;
+	if (trace.end != XENPROF_END_NO_USER)
+		return 0;
+	const unsigned int phases = xp_phases_of_trace(&namer->phases, &trace);
+
+	// The stack is the next task's before current_task is.
+	if (phases & XP_IN_SWITCH)
+		out->end = XENPROF_END_NOT_CAPTURED;
+	return phases;
+}
+
+static const struct xp_kernel_frames kernel_frames = { .locate = locate_in_kernel,
+	                                               .unwind = unwind_kernel };
+
+static const char *find_cgroup(struct linux_namer *namer, const struct xp_running_task *task,
+                               uint64_t time)
+{
+	if (!task->words[XP_TASK_CGROUP])
+		return NULL;
+	const uint64_t key = xp_hash_mix(
+		xp_hash_mix(task->words[XP_TASK_CGROUP], task->words[XP_TASK_CGROUP_SERIAL]),
+		task->words[XP_TASK_V1_SERIAL]);
+	struct known_cgroup *known = &namer->cgroups[xp_hash_address(key, CGROUP_BITS)];
+
+	if (known->key != key || (!known->path && time >= known->retry_ns)) {
+		free(known->path);
+		*known = (struct known_cgroup){ .key = key,
+			                        .path = xp_path_of_cgroup(&namer->reader, task),
+			                        .retry_ns = time + CGROUP_RETRY_NS };
+	}
+	return known->path;
+}
+
+static void describe_thread(struct linux_namer *namer, const struct xp_running_task *task,
+                            uint64_t time, struct xp_description *out)
+{
+	out->has_thread = task;
+	out->pid = task ? task->pid : 0;
+	out->tid = task ? task->tid : 0;
+	out->process_name = task && *task->process_name ? task->process_name : NULL;
+	out->thread_name = task && *task->name ? task->name : NULL;
+	out->cgroup = task ? find_cgroup(namer, task, time) : NULL;
+	out->serves = XENPROF_UNKNOWN;
+}
+
+static void describe(struct xp_guest_namer *base, const struct xenprof_question *question,
+                     const struct xenprof_capture *capture, struct xp_description *out)
+{
+	struct linux_namer *namer = (struct linux_namer *)base;
+	const struct xenprof_words *words =
+		namer->list ? xp_capture_words(capture, &base->fields) : NULL;
+	const struct xp_running_task *task = NULL;
+
+	if (words && xp_running_task_of_words(&namer->places, words, &namer->task))
+		task = &namer->task;
+	else if (!words && namer->list)
+		task = xp_task_list_find(namer->list, question, capture);
+	struct xp_join join = {
+		.frames = &kernel_frames,
+		.kernel = namer,
+		.stacks = namer->guest->stacks,
+		.is_kernel_thread = task && task->is_kernel,
+		.knows_thread = task,
+		// A switch loads the next task's page tables before it leaves this one.
+		.has_user_memory =
+			words && task && task->words[XP_TASK_LOADED_MM] == task->words[XP_TASK_MM],
+	};
+
+	xp_linux_kernel_prepare(namer->kernel, question->time_ns);
+	xp_address_spaces_join(namer->spaces, task, &join, question, capture, out);
+	// The page tables may have passed to a process that has done an exec since.
+	if (!words && task && question->layer == XENPROF_LAYER_USER &&
+	    !xp_address_spaces_had_code(namer->spaces, question->ip))
+		task = NULL;
+	describe_thread(namer, task, question->time_ns, out);
+}
+
+static void begin_batch(struct xp_guest_namer *base)
+{
+	struct linux_namer *namer = (struct linux_namer *)base;
+
+	xp_linux_kernel_begin_batch(namer->kernel);
+	xp_address_spaces_begin_batch(namer->spaces);
+	if (namer->list)
+		xp_task_list_begin_batch(namer->list);
+	if (namer->files)
+		xp_resident_files_begin_batch(namer->files);
+}
+
+static void close_namer(struct xp_guest_namer *base)
+{
+	struct linux_namer *namer = (struct linux_namer *)base;
+
+	for (size_t i = 0; i < XP_COUNT(namer->cgroups); i++)
+		free(namer->cgroups[i].path);
+	xp_address_spaces_drop(&namer->spaces);
+	xp_resident_files_drop(&namer->files);
+	xp_task_list_drop(&namer->list);
+	xp_linux_kernel_drop(&namer->kernel);
+	free(namer);
+}
+
+static struct xp_code_range find_function(const void *kernel, const char *name)
+{
+	const struct xp_symbol symbol = xp_linux_kernel_function(kernel, name);
+
+	return (struct xp_code_range){ .address = symbol.address, .size = symbol.size };
+}
+
+/** Returns what cannot be named, or NULL. */
+static const char *open_tasks(struct linux_namer *namer, const struct xp_btf *btf)
+{
+	if (!btf)
+		return "its kernel has no BTF, so its processes are told apart only by address "
+		       "space";
+	if (!xp_linux_layout_read(namer->kernel, btf, &namer->reader.at))
+		return "its kernel's BTF does not show the running task, so its processes are told "
+		       "apart only by address space";
+	xp_task_fields_choose(&namer->reader, namer->guest->stacks, &namer->places,
+	                      &namer->base.fields);
+	namer->list = xp_task_list_new(namer->guest, namer->kernel, &namer->reader);
+	namer->files = xp_resident_files_new(namer->guest, namer->kernel, btf);
+	return namer->files ? NULL
+	                    : "its kernel's BTF does not show the page cache, so its programs' "
+	                      "code is unnamed";
+}
+
+struct xp_error *xp_linux_namer_open(const struct xp_guest *guest, struct xp_guest_namer **out)
+{
+	static const struct xp_guest_namer_ops ops = {
+		.begin_batch = begin_batch,
+		.describe = describe,
+		.close = close_namer,
+	};
+	struct xp_linux_kernel *kernel = NULL;
+	XP_AUTO(xp_btf) btf = NULL;
+	struct xp_error *error = xp_linux_kernel_open(guest, &kernel, &btf);
+
+	if (error)
+		return error;
+	struct linux_namer *namer = xp_alloc(1, sizeof(*namer));
+
+	namer->base.ops = &ops;
+	namer->guest = guest;
+	namer->kernel = kernel;
+	namer->phases = xp_phases_find(find_function, kernel);
+	namer->reader.memory = guest->memory;
+	namer->reader.root = xp_linux_kernel_root(kernel);
+	namer->base.shortfall = open_tasks(namer, btf);
+	namer->spaces = xp_address_spaces_new(&namer->reader, namer->files);
+	*out = &namer->base;
+	return NULL;
+}
