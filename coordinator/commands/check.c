@@ -7,7 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "coordinator/passive/kernels.h"
+#include "coordinator/sealed/guests.h"
 #include "coordinator/sources/ring_size.h"
 #include "coordinator/xen/payload.h"
 #include "coordinator/xen/platform.h"

@@ -10,7 +10,7 @@
 #include "coordinator/domains/accounting.h"
 #include "coordinator/domains/notes.h"
 #include "coordinator/first_error.h"
-#include "coordinator/passive/kernels.h"
+#include "coordinator/sealed/guests.h"
 #include "coordinator/sources/table.h"
 
 #define STORE_TIMEOUT_NS (500 * XP_NS_PER_MS) // nothing is drained meanwhile

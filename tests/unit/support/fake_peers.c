@@ -8,7 +8,7 @@
 
 #include "coordinator/agents/local_agent.h"
 #include "coordinator/naming/channel.h"
-#include "coordinator/passive/fingerprint.h"
+#include "lib/guest/fingerprint.h"
 #include "coordinator/passive/worker.h"
 #include "lib/protocol/answer.h"
 #include "tests/unit/support/fake_host.h"

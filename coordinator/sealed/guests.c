@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Finding which kernel each guest runs, and the file that is its image.
-#include "coordinator/passive/kernels.h"
+#include "coordinator/sealed/guests.h"
 
 #include <glib.h>
 #include <json-c/json.h>
 
 #include "coordinator/domains/notes.h"
-#include "coordinator/passive/fingerprint.h"
+#include "lib/guest/fingerprint.h"
 #include "lib/util/words.h"
 
 // A guest in its boot loader shows no build-id yet. The pauses double up to this many seconds.

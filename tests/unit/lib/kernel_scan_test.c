@@ -3,7 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "coordinator/passive/kernel_scan.h"
+#include "lib/guest/kernel_scan.h"
 #include "tests/unit/support/images.h"
 
 #define KERNEL 0xffffffff80000000

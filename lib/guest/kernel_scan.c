@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Searching a kernel's mapped memory for build-id notes, Linux's banner and its functions.
-#include "coordinator/passive/kernel_scan.h"
+#include "lib/guest/kernel_scan.h"
 
 #include <ctype.h>
 #include <elf.h>

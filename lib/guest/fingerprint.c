@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Fingerprinting a guest's kernel, starting from the registers of its first vCPU.
-#include "coordinator/passive/fingerprint.h"
+#include "lib/guest/fingerprint.h"
 
 #include <string.h>
 #include <xen/hvm/save.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "coordinator/passive/kernel_scan.h"
+#include "lib/guest/kernel_scan.h"
 #include "coordinator/xen/sampler.h"
 #include "lib/arch/registry.h"
 
