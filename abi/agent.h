@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Messages between the coordinator and whoever names a domain's samples: an agent, or the
- * resolver of a passive kernel image. docs/internals/agents.md has the exchange.
+ * Messages between the coordinator and whoever names a domain's samples: an agent, a sealed guest's
+ * worker, or the resolver of a kernel image. docs/internals/agents.md has the exchange.
  */
 #ifndef XENPROF_ABI_AGENT_H
 #define XENPROF_ABI_AGENT_H
@@ -34,6 +34,7 @@ struct xenprof_message {
 #define XENPROF_MSG_TIME 3   /* xenprof_time; the reply to ASK_TIME */
 #define XENPROF_MSG_STOP 4   /* xenprof_stop; the last message. Answer what is left, then close */
 #define XENPROF_MSG_BIND 5   /* resolvers only: xenprof_bind, then a kernel's fingerprint */
+#define XENPROF_MSG_IMAGE 6  /* workers only: the path of a file that is the guest's kernel */
 
 /* To the coordinator. Definitions are numbered from 1 in the order sent; 0 means none. */
 #define XENPROF_MSG_HELLO 64    /* xenprof_hello; first, once later samples can be named */
@@ -44,6 +45,8 @@ struct xenprof_message {
 #define XENPROF_MSG_ANSWER 69   /* xenprof_answer, then uint32_t frames, innermost first */
 #define XENPROF_MSG_ASK_TIME 70 /* at most 100 a second are answered */
 #define XENPROF_MSG_BOUND 71    /* resolvers only: xenprof_bound, then text on a mismatch */
+#define XENPROF_MSG_LOOKED 72   /* workers only: what came of the look (coordinator/sealed/) */
+#define XENPROF_MSG_NOTE 73     /* workers only: text that says what it cannot name, and why */
 
 #define XENPROF_MAX_STRING_BYTES 4096
 #define XENPROF_MAX_ALL_STRING_BYTES (4 * 1024 * 1024)

@@ -6,6 +6,7 @@
 #include "coordinator/commands/check.h"
 #include "coordinator/commands/detached.h"
 #include "coordinator/passive/worker.h"
+#include "coordinator/sealed/launcher.h"
 #include "coordinator/session/session.h"
 #include "coordinator/sources/events.h"
 #include "coordinator/commands/sampler_command.h"
@@ -39,6 +40,8 @@ int main(int argc, char **argv)
 	program_invocation_short_name = name;
 	if (argc > 1 && !strcmp(argv[1], XP_WORKER_COMMAND))
 		return xp_worker_main(argc, argv);
+	if (argc > 1 && !strcmp(argv[1], XP_LAUNCHER_COMMAND))
+		return xp_launcher_main();
 	for (size_t i = 0; argc > 1 && i < XP_COUNT(commands); i++) {
 		if (strcmp(argv[1], commands[i]->name))
 			continue;

@@ -7,12 +7,14 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "coordinator/sealed/guests.h"
+#include "coordinator/passive/boot_kernel.h"
 #include "coordinator/sources/ring_size.h"
 #include "coordinator/xen/payload.h"
 #include "coordinator/xen/platform.h"
 #include "coordinator/xen/sampler.h"
 #include "lib/util/text.h"
+
+#include "abi/agent.h"
 
 static void print_line(const char *topic, const char *verdict, const char *text)
 {

@@ -17,7 +17,8 @@ struct xp_live_domain {
 
 	// Who names its samples; the agent comes first. Only the router sets these.
 	struct xp_peer *agent, *worker;
-	struct xp_held_samples *held; // while its worker is still to be chosen, or NULL
+	const struct xenprof_fields *fields; // if its worker reads its memory, or NULL
+	struct xp_held_samples *held;        // while its worker is still to be chosen, or NULL
 	bool had_agent;
 	size_t nr_pending;  // samples that wait for names. It is not freed before they are written
 	uint64_t billed_ns; // when a backend last worked for it, which may be long after its end

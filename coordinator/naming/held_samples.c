@@ -37,6 +37,11 @@ size_t xp_held_add(struct xp_held_samples *held, uint32_t cpu, const struct xenp
 	return size;
 }
 
+size_t xp_held_size(const struct xp_held_samples *held)
+{
+	return held ? held->bytes.count : 0;
+}
+
 size_t xp_held_release(struct xp_held_samples *held, xp_sample_fn *take, void *context)
 {
 	const size_t size = held->bytes.count;

@@ -10,5 +10,6 @@ struct xp_held_samples *xp_held_new(void);
 /** Returns the bytes that the copy takes. */
 size_t xp_held_add(struct xp_held_samples *held, uint32_t cpu, const struct xenprof_sample *sample,
                    const struct xenprof_capture *capture);
+size_t xp_held_size(const struct xp_held_samples *held);
 /** Give each to @take, oldest first, and free @held. Returns the bytes that they took. */
 size_t xp_held_release(struct xp_held_samples *held, xp_sample_fn *take, void *context);

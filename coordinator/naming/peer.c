@@ -3,6 +3,7 @@
 #include "coordinator/naming/peer.h"
 
 #include <glib.h>
+#include <string.h>
 
 #include "coordinator/naming/definitions.h"
 #include "coordinator/naming/quota.h"
@@ -124,6 +125,11 @@ void xp_peer_bind(struct xp_peer *peer, const struct xp_domain_info *domain)
 
 	xp_transport_send(&peer->transport, XENPROF_MSG_BIND, &bind, sizeof(bind), &domain->kernel,
 	                  sizeof(domain->kernel));
+}
+
+void xp_peer_name_image(struct xp_peer *peer, const char *path)
+{
+	xp_transport_send(&peer->transport, XENPROF_MSG_IMAGE, path, strlen(path), NULL, 0);
 }
 
 static bool is_behind(const struct xp_peer *peer)
@@ -276,6 +282,9 @@ static struct xp_error *handle(struct xp_peer *peer, const struct xp_message *me
 	if (message->type == XENPROF_MSG_BOUND && peer->ops->bound &&
 	    message->size >= sizeof(struct xenprof_bound))
 		return handle_bound(peer, message);
+	if ((message->type == XENPROF_MSG_LOOKED || message->type == XENPROF_MSG_NOTE) &&
+	    peer->ops->report)
+		return peer->ops->report(peer->owner, message);
 	return xp_definitions_add(&peer->definitions, message);
 }
 
@@ -401,8 +410,9 @@ void xp_peers_prepare(struct xp_peers *peers, struct pollfd *fds)
 void xp_peers_serve(struct xp_peers *peers, const struct pollfd *fds, size_t count)
 {
 	peers->now_ns = xp_monotonic_ns();
-	// Backwards, because closing a peer moves the last one into its place.
-	for (size_t i = count; i--;) {
+	// Backwards, because closing a peer moves the last one into its place. Its owner may
+	// close another.
+	for (size_t i = count; i--; i = XP_MIN(i, peers->all.count)) {
 		struct xp_peer *peer = peers->all.items[i];
 
 		if (fds[i].revents || (peer->is_notified && xp_quota_may_wake_us(&peer->quota)))
@@ -428,6 +438,6 @@ void xp_peers_tick(struct xp_peers *peers)
 	peers->now_ns = xp_monotonic_ns();
 	// An agent that is killed notifies nobody.
 	xp_peers_mark_notified(peers);
-	for (size_t i = peers->all.count; i--;)
+	for (size_t i = peers->all.count; i--; i = XP_MIN(i, peers->all.count))
 		tick(peers->all.items[i], peers->now_ns);
 }

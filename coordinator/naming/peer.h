@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The protocol of abi/agent.h with one peer: an agent, or the worker for a kernel image. Each
+// The protocol of abi/agent.h with one peer: an agent, or a worker of ours. Each
 // sample that a peer is asked about is written, or handed back, exactly once, whatever the peer
 // does.
 #pragma once
@@ -16,9 +16,10 @@ struct xp_peers; // all of a session's
 /** What a peer's messages mean to its owner, which each of these is given. */
 struct xp_peer_ops {
 	bool is_child; // of ours, and so given more time than a guest
-	/** These three may be NULL. An error drops the peer. */
+	/** These four may be NULL. An error drops the peer. */
 	struct xp_error *(*hello)(void *owner, const struct xenprof_hello *hello);
 	struct xp_error *(*bound)(void *owner, const struct xenprof_bound *bound, const char *text);
+	struct xp_error *(*report)(void *owner, const struct xp_message *message); // LOOKED or NOTE
 	/** The id of the domain with @domid, if the peer may bill it, or 0. */
 	uint32_t (*serves)(void *owner, uint16_t domid);
 	/** The peer is about to be freed. @why is NULL if it just left. */
@@ -59,6 +60,8 @@ void xp_peer_mark_notified(struct xp_peer *peer);
 void xp_peer_start(struct xp_peer *peer, const char *name);
 /** Send BIND, with @domain's fingerprint. */
 void xp_peer_bind(struct xp_peer *peer, const struct xp_domain_info *domain);
+/** Send IMAGE. */
+void xp_peer_name_image(struct xp_peer *peer, const char *path);
 /** Ask for a sample's names. False means that the peer is too far behind, and was not asked. */
 bool xp_peer_ask(struct xp_peer *peer, const struct xp_unwound *unwound,
                  const struct xenprof_capture *capture, enum xp_question_kind kind);

@@ -30,11 +30,24 @@ static struct xp_live_domain *find_domain(const struct xp_router *router,
 	return domain;
 }
 
-/** Whether a worker has anything to name: the kernel's own code, or its way into Xen. */
+/** Whether an image has anything to name: the kernel's own code, or its way into Xen. */
 static bool has_kernel_part(const struct xenprof_sample *sample,
                             const struct xenprof_capture *capture)
 {
 	return sample->layer == XENPROF_LAYER_KERNEL || capture;
+}
+
+static struct xp_peer *worker_for(const struct xp_live_domain *domain,
+                                  const struct xenprof_sample *sample,
+                                  const struct xenprof_capture *capture)
+{
+	return domain->fields || has_kernel_part(sample, capture) ? domain->worker : NULL;
+}
+
+/** Whether more than a sample's address may go into its names: its process, and the time. */
+static bool is_named_by_process(const struct xp_live_domain *domain)
+{
+	return domain->had_agent || domain->fields || domain->held;
 }
 
 void xp_router_need_worker(const struct xp_router *router, struct xp_live_domain *domain)
@@ -49,13 +62,13 @@ static void fall_back(const struct xp_router *router, const struct xp_peer *peer
 {
 	struct xp_live_domain *domain = unwound->domain;
 
-	if (has_kernel_part(&unwound->sample, capture)) {
-		xp_router_need_worker(router, domain);
-		if (domain->worker && domain->worker != peer &&
-		    xp_peer_ask(domain->worker, unwound, capture,
-		                domain->had_agent ? XP_QUESTION_FALLBACK : XP_QUESTION_FULL))
-			return;
-	}
+	xp_router_need_worker(router, domain);
+	struct xp_peer *worker = worker_for(domain, &unwound->sample, capture);
+
+	if (worker && worker != peer &&
+	    xp_peer_ask(worker, unwound, capture,
+	                domain->had_agent ? XP_QUESTION_FALLBACK : XP_QUESTION_FULL))
+		return;
 	xp_sites_write(router->sites, unwound, &(struct xp_naming){ .end = XENPROF_END_NO_ANSWER });
 }
 
@@ -71,7 +84,7 @@ static bool hold(struct xp_router *router, uint32_t cpu, struct xp_live_domain *
                  const struct xenprof_sample *sample, const struct xenprof_capture *capture)
 {
 	if (router->held_bytes > MAX_HELD_BYTES) {
-		xp_router_need_worker(router, domain);
+		router->hooks.stop_holding(router->hooks.context, domain);
 		return false;
 	}
 	router->held_bytes += xp_held_add(domain->held, cpu, sample, capture);
@@ -84,12 +97,14 @@ static __attribute__((noinline)) void route_new(struct xp_router *router, uint32
                                                 const struct xenprof_capture *capture, bool is_flat)
 {
 	const bool in_kernel = has_kernel_part(sample, capture);
-
-	if (domain->held && in_kernel && hold(router, cpu, domain, sample, capture))
-		return;
-	struct xp_peer *peer = domain->agent ?: in_kernel ? domain->worker : NULL;
 	const bool is_domains = XENPROF_CAUSE_IS_DOMAINS(sample->cause.kind);
-	const bool agent_left = domain->had_agent && !domain->agent;
+
+	if (domain->held && is_domains && !domain->agent &&
+	    hold(router, cpu, domain, sample, capture))
+		return;
+	struct xp_peer *peer = domain->agent ?: worker_for(domain, sample, capture);
+	// A worker that reads the guest's memory makes up for its agent.
+	const bool agent_left = domain->had_agent && !domain->agent && !domain->fields;
 	struct xp_naming naming = { 0 };
 	struct xp_unwound unwound;
 
@@ -119,8 +134,9 @@ void xp_route(void *context, uint32_t cpu, const struct xenprof_sample *sample,
 {
 	struct xp_router *router = context;
 	struct xp_live_domain *domain = find_domain(router, sample);
-	const bool is_flat = !sample->capture && !sample->xen_stack_bytes &&
-	                     (!domain->had_agent || !XENPROF_CAUSE_IS_DOMAINS(sample->cause.kind));
+	const bool is_flat =
+		!sample->capture && !sample->xen_stack_bytes &&
+		(!is_named_by_process(domain) || !XENPROF_CAUSE_IS_DOMAINS(sample->cause.kind));
 
 	if (!is_flat || !xp_sites_write_cached(router->sites, cpu, domain, sample))
 		route_new(router, cpu, domain, sample, capture, is_flat);
@@ -133,12 +149,14 @@ static struct xp_error *set_policy(const struct xp_router *router,
 {
 	struct xp_source *source = router->source;
 	const bool stacks = source->sees.stacks && xp_domain_is_alive(domain);
+	const struct xenprof_fields *fields = xp_domain_is_alive(domain) ? domain->fields : NULL;
 	const struct xp_capture_policy policy = {
 		.domid = domain->info.domid,
 		.kernel_stack = stacks && (hello || domain->worker || domain->held),
-		.user_stack = stacks && hello,
+		.user_stack = stacks && (hello || fields || domain->held),
 		.nr_context_pages = hello ? hello->nr_context_pages : 0,
 		.context_gfns = hello ? hello->context_gfns : NULL,
+		.fields = !hello && fields && fields->count ? fields : NULL,
 	};
 
 	return source->ops->set_policy ? source->ops->set_policy(source, &policy) : NULL;
@@ -167,9 +185,10 @@ void xp_router_remove_agent(struct xp_router *router, struct xp_live_domain *dom
 }
 
 void xp_router_set_worker(struct xp_router *router, struct xp_live_domain *domain,
-                          struct xp_peer *worker)
+                          struct xp_peer *worker, const struct xenprof_fields *fields)
 {
 	domain->worker = worker;
+	domain->fields = fields;
 	update_policy(router, domain);
 }
 
@@ -180,6 +199,8 @@ void xp_router_domain_ended(struct xp_router *router, const struct xp_live_domai
 
 void xp_router_hold(struct xp_router *router, struct xp_live_domain *domain)
 {
+	if (domain->held)
+		return;
 	domain->held = xp_held_new();
 	update_policy(router, domain);
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Who names each domain's samples. A sample goes to its domain's agent, or else to the worker for
-// its kernel's image, or else straight to the sink.
+// its memory or its kernel's image, or else straight to the sink.
 #pragma once
 
 #include "coordinator/naming/peer.h"
@@ -12,6 +12,8 @@ struct xp_router_hooks {
 	struct xp_live_domain *(*discover)(void *context, uint16_t domid);
 	/** Give @domain a worker now, if it can have one. This may be NULL. */
 	void (*need_worker)(void *context, struct xp_live_domain *domain);
+	/** Too much is held: release @domain now, if need be to a worker that is still looking. */
+	void (*stop_holding)(void *context, struct xp_live_domain *domain);
 	void *context;
 };
 
@@ -29,16 +31,16 @@ xp_sample_fn xp_route;
 XP_RESULT xp_router_set_agent(struct xp_router *router, struct xp_live_domain *domain,
                               struct xp_peer *agent, const struct xenprof_hello *hello);
 void xp_router_remove_agent(struct xp_router *router, struct xp_live_domain *domain);
-/** @worker may be NULL. */
+/** @worker may be NULL. Only one that reads memory has @fields, which must last as it does. */
 void xp_router_set_worker(struct xp_router *router, struct xp_live_domain *domain,
-                          struct xp_peer *worker);
+                          struct xp_peer *worker, const struct xenprof_fields *fields);
 void xp_router_domain_ended(struct xp_router *router, const struct xp_live_domain *domain);
 /** The first failure of those that return none, which should end the session. */
 XP_RESULT xp_router_take_failure(struct xp_router *router);
 
 /** Keep back the samples that a worker could name, with their stacks, until the release. */
 void xp_router_hold(struct xp_router *router, struct xp_live_domain *domain);
-/** Route what was held, if anything. The need_worker hook is to call this if too much is. */
+/** Route what was held, if anything. */
 void xp_router_release(struct xp_router *router, struct xp_live_domain *domain);
 
 /** Call the need_worker hook, unless @domain has one. */

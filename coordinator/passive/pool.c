@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The session's workers: one for each kernel image, for as long as a domain runs it.
+// The workers for kernel images: one for each, for as long as a domain needs it.
 #include "coordinator/passive/pool.h"
 
 #include <signal.h>
@@ -47,23 +47,31 @@ static void remove_domain(struct worker *worker, const struct xp_live_domain *do
 			domains->items[i] = domains->items[--domains->count];
 }
 
-static void remove_from_all(const struct xp_pool *pool, const struct xp_live_domain *domain)
+void xp_pool_remove(struct xp_pool *pool, const struct xp_live_domain *domain)
 {
-	for (size_t i = 0; domain->worker && i < pool->workers.count; i++)
+	for (size_t i = 0; i < pool->workers.count; i++)
 		remove_domain(pool->workers.items[i], domain);
+}
+
+/** A guest that is named from its memory only has its image checked. */
+static void set_worker(const struct xp_pool *pool, struct xp_live_domain *domain,
+                       struct xp_peer *peer)
+{
+	if (!domain->fields)
+		xp_router_set_worker(pool->router, domain, peer, NULL);
 }
 
 static void unbind(struct worker *worker, struct xp_live_domain *domain)
 {
 	remove_domain(worker, domain);
-	xp_router_set_worker(worker->pool->router, domain, NULL);
+	set_worker(worker->pool, domain, NULL);
 }
 
 static void send_bind(struct worker *worker, struct xp_live_domain *domain)
 {
 	xp_peer_bind(worker->peer, &domain->info);
 	worker->unanswered_binds++;
-	xp_router_set_worker(worker->pool->router, domain, worker->peer);
+	set_worker(worker->pool, domain, worker->peer);
 }
 
 void xp_pool_reject_image(struct xp_pool *pool, struct xp_live_domain *domain, struct xp_error *why)
@@ -76,7 +84,7 @@ void xp_pool_reject_image(struct xp_pool *pool, struct xp_live_domain *domain, s
 	if (domain->image)
 		xp_say("the image for %s: %s", domain->info.name, why->message);
 	// What there is to say of its agent matters more.
-	if (!domain->had_agent)
+	if (!domain->had_agent && !domain->fields)
 		xp_domains_note(pool->domains, domain, "unnamed: %s", why->message);
 	xp_error_drop(&why);
 }
@@ -88,13 +96,17 @@ static struct xp_error *on_bound(void *owner, const struct xenprof_bound *bound,
 	if (!worker->unanswered_binds)
 		return xp_error_new(XP_ERR_MALFORMED, "it answered what it was not asked");
 	worker->unanswered_binds--;
-	for (size_t i = 0; !bound->matches && i < worker->domains.count; i++) {
+	for (size_t i = 0; i < worker->domains.count; i++) {
 		struct xp_live_domain *domain = worker->domains.items[i];
 
-		if (domain->info.id != bound->domain)
+		if (domain->info.id != bound->domain || (bound->matches && !domain->fields))
 			continue;
 		unbind(worker, domain);
-		xp_pool_reject_image(worker->pool, domain, xp_error_from_output(NULL, text));
+		if (!bound->matches)
+			xp_pool_reject_image(worker->pool, domain,
+			                     xp_error_from_output(NULL, text));
+		else if (domain->image)
+			xp_peer_name_image(domain->worker, domain->image);
 	}
 	return NULL;
 }
@@ -226,15 +238,10 @@ struct xp_error *xp_pool_bind(struct xp_pool *pool, struct xp_live_domain *domai
 	if (error || !worker)
 		return error;
 	// A domain is bound again when more is known of its kernel.
-	remove_from_all(pool, domain);
+	xp_pool_remove(pool, domain);
 	XP_PUSH(&worker->domains, domain);
 	send_bind(worker, domain);
 	return NULL;
-}
-
-void xp_pool_domain_expired(struct xp_pool *pool, const struct xp_live_domain *domain)
-{
-	remove_from_all(pool, domain);
 }
 
 static void end_if_idle(struct worker *worker)

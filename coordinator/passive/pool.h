@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The session's workers: one for each kernel image, for as long as a domain runs it.
+// The workers for kernel images: one for each, for as long as a domain needs it.
 #pragma once
 
 #include "coordinator/domains/domains.h"
@@ -26,12 +26,16 @@ XP_RESULT xp_pool_take_failure(struct xp_pool *pool);
 
 /** Start reading an image that the user named. */
 XP_RESULT xp_pool_prepare(struct xp_pool *pool, const char *path);
-/** Name @domain's samples from @path, unless that turns out not to match its fingerprint. */
+/**
+ * Check @path against @domain's fingerprint. Unless its memory serves, or the check fails, name its
+ * samples from that.
+ */
 XP_RESULT xp_pool_bind(struct xp_pool *pool, struct xp_live_domain *domain, const char *path);
 /** Say @why, which this takes, @domain's image cannot be used. */
 void xp_pool_reject_image(struct xp_pool *pool, struct xp_live_domain *domain,
                           struct xp_error *why);
-void xp_pool_domain_expired(struct xp_pool *pool, const struct xp_live_domain *domain);
+/** Forget @domain, which is about to be freed or to get another worker. */
+void xp_pool_remove(struct xp_pool *pool, const struct xp_live_domain *domain);
 
 /** The image of a worker that has yet to say if it matches, or once stopped, to leave; or NULL. */
 const char *xp_pool_awaited(const struct xp_pool *pool);

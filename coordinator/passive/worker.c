@@ -11,12 +11,12 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "coordinator/passive/worker_link.h"
 #include "coordinator/passive/symbolize.h"
 #include "lib/sandbox/sandbox.h"
 
 #define MAX_MEMORY_BYTES (2048ULL * 1024 * 1024)
 #define MAX_PARSING_SECONDS 120
-#define READ_BYTES (256 * 1024)
 
 enum {
 	CHANNEL_FD = 3,
@@ -60,32 +60,6 @@ static struct xp_error *drop_privileges(void)
 	return chdir("/") ? xp_error_os("cannot leave the directory") : xp_drop_privileges();
 }
 
-static bool send_all(struct xp_wire *wire)
-{
-	while (xp_wire_size(wire)) {
-		const ssize_t size =
-			send(CHANNEL_FD, xp_wire_data(wire), xp_wire_size(wire), MSG_NOSIGNAL);
-
-		if (size < 0 && errno != EINTR)
-			return false;
-		xp_wire_consume(wire, XP_MAX(size, 0));
-	}
-	return true;
-}
-
-static bool handle_all(struct xp_symbolizer *symbolizer, struct xp_wire *questions)
-{
-	for (struct xp_message message;;) {
-		XP_AUTO(xp_error)
-		error = xp_wire_take(questions, XENPROF_MAX_QUESTION_BYTES, &message);
-
-		if (error || !message.body)
-			return !error;
-		if (!xp_symbolizer_handle(symbolizer, &message))
-			return false;
-	}
-}
-
 // A session may last for ever, so it is the parsing whose CPU time is limited.
 static struct xp_symbolizer *load(const char *path, struct xp_wire *replies)
 {
@@ -102,31 +76,23 @@ static struct xp_symbolizer *load(const char *path, struct xp_wire *replies)
 	return symbolizer;
 }
 
+static bool handle(void *symbolizer, const struct xp_message *message)
+{
+	return xp_symbolizer_handle(symbolizer, message);
+}
+
 int xp_worker_main(int argc, char **argv)
 {
-	const struct xenprof_hello hello = { .version = XENPROF_AGENT_VERSION };
-	struct xp_wire questions = { 0 }, replies = { 0 };
+	struct xp_worker_link link = { .socket = CHANNEL_FD };
 
 	if (argc != 3 || fcntl(IMAGE_FD, F_GETFD) < 0)
 		return xp_error_report(
 			xp_error_new(XP_ERR_USAGE, "only a session starts a worker"));
 	prctl(PR_SET_NAME, "xenprof-resolve");
-	xp_wire_put(&replies, XENPROF_MSG_HELLO, &hello, sizeof(hello), NULL, 0);
-	bool going = send_all(&replies);
-	XP_AUTO(xp_symbolizer) symbolizer = load(argv[2], &replies);
+	xp_worker_link_greet(&link);
+	XP_AUTO(xp_symbolizer) symbolizer = load(argv[2], &link.replies);
 
-	while (going) {
-		const ssize_t size =
-			read(CHANNEL_FD, xp_wire_reserve(&questions, READ_BYTES), READ_BYTES);
-
-		if (size <= 0)
-			break;
-		xp_wire_commit(&questions, size);
-		going = handle_all(symbolizer, &questions);
-		going &= send_all(&replies);
-	}
-	xp_wire_clear(&questions);
-	xp_wire_clear(&replies);
+	xp_worker_link_run(&link, handle, symbolizer);
 	return 0;
 }
 

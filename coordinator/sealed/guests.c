@@ -1,269 +1,376 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Finding which kernel each guest runs, and the file that is its image.
+// A session's guests that may be looked into: which is looked at when, and what waits for that.
 #include "coordinator/sealed/guests.h"
 
 #include <glib.h>
-#include <json-c/json.h>
+#include <poll.h>
 
+#include "coordinator/domains/listing.h"
 #include "coordinator/domains/notes.h"
-#include "lib/guest/fingerprint.h"
-#include "lib/util/words.h"
+#include "coordinator/naming/held_samples.h"
+#include "coordinator/sealed/look.h"
 
-// A guest in its boot loader shows no build-id yet. The pauses double up to this many seconds.
-#define MAX_RETRY_SHIFT 4
+#define MIN_LOOKS_AT_ONCE 2
+#define MAX_LOOKS_AT_ONCE 4
+#define SLOW_LOOK_NS (3 * XP_NS_PER_S) // after this a look no longer keeps others waiting
+#define BUSY_PERCENT 10                // of one CPU
+#define MIN_BUSY_WINDOW_NS (20 * XP_NS_PER_MS)
+#define MAX_WAIT_FOR_BUSY_NS (5 * XP_NS_PER_S)
+#define MAX_WAIT_FOR_ALL_NS (10 * XP_NS_PER_S)
 #define KEXEC_NS (2 * XP_NS_PER_S)
-#define TRIES_FOR_BUILD_ID 12
-// Nothing is drained while a guest's memory is searched.
-#define SEARCH_NS_PER_TICK (50 * XP_NS_PER_MS)
-#define PAUSE_PER_FRUITLESS_SEARCH 200 // times its length, once the guest has had time to boot
-#define NO_IMAGE                                                                                   \
-	XP_NOTE_NO_IMAGE ": give one with --passive-images=DOMAIN=FILE, here or to `report`"
+#define LAST_SAMPLES_NS (3 * XP_NS_PER_S) // after a guest's end, they have all been drained
 
-/** The search for one domain's kernel. */
-struct search {
-	struct xp_live_domain *domain;
-	bool is_wanted, is_deferred, has_found;
-	bool needs_names; // from the image. An active domain does only when its agent fails it
+struct guest {
+	struct xp_sealed_guest base;
+	bool is_busy; // as the session began
 	bool saw_agent;
-	char *booted; // the image that the toolstack booted it from, or NULL
-	uint32_t tries;
-	uint64_t next_try_ns;
+	bool is_resting;     // it has not run since its last look, as of this tick
+	uint64_t running_ns; // at its last look
+	uint64_t ended_ns;
 };
 
-struct xp_kernels {
-	const struct xp_host *host;
-	struct xp_domains *domains;
-	struct xp_router *router;
-	struct xp_pool *pool;
+struct xp_guests {
+	struct xp_look_context context;
+	XP_ARRAY(struct guest *) all;
+	GHashTable *by_domain;
+	unsigned int looks_at_once;
 
-	GHashTable *searches; // by domain
-	GQueue deferred;      // of searches
-	uint64_t searched_ns; // in this tick
-	size_t next;          // the domain to try first, so that none waits for ever
+	xp_listing first_listing;
+	uint64_t listed_ns;
+	uint64_t first_update_ns; // or 0
 };
 
-char *xp_boot_kernel(const struct xp_host *host, uint32_t domid, const xen_domain_handle_t handle)
+struct xp_guests *xp_guests_new(const struct xp_host *host)
 {
-	XP_AUTO_FREE char *uuid = xp_uuid_text(handle);
-	XP_AUTO_FREE char *path =
-		xp_format("/var/lib/xen/userdata-d.%u.%s.libxl-json", domid, uuid);
-	json_object *config = json_object_from_file(path), *kernel;
-	char *found = config && !json_pointer_get(config, "/b_info/kernel", &kernel)
-	                      ? xp_format("%s", json_object_get_string(kernel))
-	                      : NULL;
+	struct xp_guests *guests = xp_alloc(1, sizeof(*guests));
 
-	json_object_put(config);
-	return found ?: xp_host_read(host, "/vm/%s/image/kernel", uuid);
-}
-
-static struct search *search_for(struct xp_kernels *kernels, struct xp_live_domain *domain)
-{
-	struct search *search = g_hash_table_lookup(kernels->searches, domain);
-
-	if (!search) {
-		search = xp_alloc(1, sizeof(*search));
-		search->domain = domain;
-		g_hash_table_insert(kernels->searches, domain, search);
-	}
-	return search;
-}
-
-static void free_search(void *search)
-{
-	free(((struct search *)search)->booted);
-	free(search);
-}
-
-static void find_booted(const struct xp_kernels *kernels, struct search *search)
-{
-	const struct xp_domain_info *info = &search->domain->info;
-
-	search->booted = search->booted ?: xp_boot_kernel(kernels->host, info->domid, info->uuid);
-}
-
-static void bind(struct xp_kernels *kernels, const struct search *search)
-{
-	struct xp_live_domain *domain = search->domain;
-	const char *image = domain->image ?: search->booted;
-	struct xp_error *error = image ? xp_pool_bind(kernels->pool, domain, image) : NULL;
-
-	if (error)
-		xp_pool_reject_image(kernels->pool, domain, error);
-	else if (domain->info.mode == XP_DOMAIN_PASSIVE)
-		xp_domains_note(kernels->domains, domain, "%s", image ? "" : NO_IMAGE);
-}
-
-static void look(struct xp_kernels *kernels, struct search *search)
-{
-	struct xp_live_domain *domain = search->domain;
-	const uint64_t began_ns = xp_monotonic_ns();
-	struct xp_fingerprint kernel;
-	XP_AUTO(xp_error)
-	error = xp_fingerprint_domain(kernels->host, domain->info.domid, domain->hvm, &kernel);
-	const uint32_t tries = search->tries++;
-	const uint64_t took_ns = xp_monotonic_ns() - began_ns;
-
-	kernels->searched_ns += took_ns;
-	// Every second at first, since most guests boot within that many.
-	search->next_try_ns =
-		xp_monotonic_ns() + (XP_NS_PER_S << XP_MIN(tries / 4, MAX_RETRY_SHIFT)) / 2;
-	if (tries / 4 > MAX_RETRY_SHIFT)
-		search->next_try_ns += PAUSE_PER_FRUITLESS_SEARCH * took_ns;
-	if (error && error->code == XP_ERR_NOT_FOUND)
-		return;
-	if (error) {
-		search->is_wanted = false;
-		if (search->needs_names)
-			xp_pool_reject_image(kernels->pool, domain, XP_TAKE(error));
-		return;
-	}
-	// What has no build-id may be a boot loader, and what has no entry point is still booting.
-	search->is_wanted =
-		(!kernel.notes[0].size || !kernel.syscall_entry) && tries < TRIES_FOR_BUILD_ID;
-	search->has_found = true;
-	xp_domains_set_kernel(kernels->domains, domain, &kernel);
-	// Now, since the toolstack's records go with the domain.
-	find_booted(kernels, search);
-	if (search->needs_names)
-		bind(kernels, search);
-}
-
-/** A look takes tens of milliseconds, so sampling starts first, and the samples wait for it. */
-static void defer(struct xp_kernels *kernels, struct search *search)
-{
-	search->is_deferred = true;
-	if (search->needs_names)
-		find_booted(kernels, search);
-	if (!search->booted) {
-		g_queue_push_tail(&kernels->deferred, search);
-		return;
-	}
-	xp_router_hold(kernels->router, search->domain);
-	g_queue_push_head(&kernels->deferred, search);
-}
-
-static void end_deferral(struct xp_kernels *kernels, struct search *search)
-{
-	if (!search->is_deferred)
-		return;
-	search->is_deferred = false;
-	g_queue_remove(&kernels->deferred, search);
-	if (xp_domain_is_alive(search->domain))
-		look(kernels, search);
-	xp_router_release(kernels->router, search->domain);
-}
-
-static void begin_search(struct xp_kernels *kernels, struct search *search)
-{
-	const bool is_preparing = xp_pool_phase(kernels->pool) == XP_POOL_PREPARING;
-
-	search->is_wanted = true;
-	// After a kexec the old kernel still runs for a moment.
-	if (search->domain->predecessor)
-		search->next_try_ns = xp_monotonic_ns() + KEXEC_NS;
-	else if (is_preparing && !search->domain->image)
-		defer(kernels, search);
-	else if (is_preparing || kernels->searched_ns <= SEARCH_NS_PER_TICK)
-		look(kernels, search);
-}
-
-struct xp_kernels *xp_kernels_new(const struct xp_host *host, struct xp_domains *domains,
-                                  struct xp_router *router, struct xp_pool *pool)
-{
-	struct xp_kernels *kernels = xp_alloc(1, sizeof(*kernels));
-
-	*kernels = (struct xp_kernels){
-		.host = host,
-		.domains = domains,
-		.router = router,
-		.pool = pool,
-		.searches = g_hash_table_new_full(NULL, NULL, NULL, free_search),
+	*guests = (struct xp_guests){
+		.context = { .host = host, .readers = xp_readers_new() },
+		.by_domain = g_hash_table_new_full(NULL, NULL, NULL, free),
+		.looks_at_once =
+			CLAMP(g_get_num_processors(), MIN_LOOKS_AT_ONCE, MAX_LOOKS_AT_ONCE),
+		.listed_ns = xp_monotonic_ns(),
 	};
-	return kernels;
+	// The first refresh of the domains would fail too, and say why.
+	XP_AUTO(xp_error) unlisted = xp_listing_read(host, &guests->first_listing);
+
+	return guests;
 }
 
-void xp_kernels_drop(struct xp_kernels **kernels)
+void xp_guests_connect(struct xp_guests *guests, struct xp_source *source,
+                       struct xp_domains *domains, struct xp_router *router, struct xp_pool *pool)
 {
-	if (!*kernels)
-		return;
-	// Only a session that never sampled has any left, and so no sample is held.
-	for (struct search *search; (search = g_queue_pop_head(&(*kernels)->deferred));)
-		xp_router_release((*kernels)->router, search->domain);
-	g_hash_table_unref((*kernels)->searches);
-	free(XP_TAKE(*kernels));
+	guests->context.source = source;
+	guests->context.domains = domains;
+	guests->context.router = router;
+	guests->context.pool = pool;
 }
 
-void xp_kernels_name(struct xp_kernels *kernels, struct xp_live_domain *domain)
+void xp_guests_drop(struct xp_guests **pointer)
 {
-	struct search *search = search_for(kernels, domain);
+	struct xp_guests *guests = XP_TAKE(*pointer);
 
-	if (xp_pool_phase(kernels->pool) == XP_POOL_STOPPED)
+	if (!guests)
 		return;
-	end_deferral(kernels, search);
-	if (search->needs_names)
-		return;
-	search->needs_names = true;
+	xp_readers_drop(&guests->context.readers);
+	g_hash_table_unref(guests->by_domain);
+	free(guests->first_listing.items);
+	free(guests->all.items);
+	free(guests);
+}
+
+static enum xp_pool_phase phase(const struct xp_guests *guests)
+{
+	return xp_pool_phase(guests->context.pool);
+}
+
+/** NULL for a domain that is not looked into. */
+static struct guest *find(const struct xp_guests *guests, const struct xp_live_domain *domain)
+{
+	return g_hash_table_lookup(guests->by_domain, domain);
+}
+
+static void need_names(struct xp_guests *guests, struct guest *guest)
+{
+	struct xp_live_domain *domain = guest->base.domain;
 	// So that a missing file is found out now, though the domain may have no kernel yet.
 	struct xp_error *error =
-		domain->image ? xp_pool_prepare(kernels->pool, domain->image) : NULL;
+		domain->image ? xp_pool_prepare(guests->context.pool, domain->image) : NULL;
 
 	if (error)
-		xp_pool_reject_image(kernels->pool, domain, error);
-	else if (search->has_found)
-		bind(kernels, search);
-	else if (!search->is_wanted && xp_domain_is_alive(domain))
-		begin_search(kernels, search);
+		xp_pool_reject_image(guests->context.pool, domain, error);
+	guest->base.needs_names = true;
+	guest->base.tries = guest->base.kernel_sightings = 0;
 }
 
-void xp_kernels_domain_started(struct xp_kernels *kernels, struct xp_live_domain *domain)
+void xp_guests_domain_started(struct xp_guests *guests, struct xp_live_domain *domain)
 {
+	if (!domain->info.domid || xp_mode_is_counted_only(domain->info.mode) ||
+	    phase(guests) == XP_POOL_STOPPED)
+		return;
+	struct guest *guest = xp_alloc(1, sizeof(*guest));
+
+	guest->base = (struct xp_sealed_guest){ .context = &guests->context, .domain = domain };
+	XP_PUSH(&guests->all, guest);
+	g_hash_table_insert(guests->by_domain, domain, guest);
 	if (domain->info.mode == XP_DOMAIN_PASSIVE)
-		xp_kernels_name(kernels, domain);
-	else if (domain->info.mode == XP_DOMAIN_ACTIVE && domain->info.domid)
-		begin_search(kernels, search_for(kernels, domain));
+		need_names(guests, guest);
+	// After a kexec the old kernel still runs for a moment.
+	xp_look_want(&guest->base, domain->predecessor ? KEXEC_NS : 0);
 }
 
-void xp_kernels_domain_ended(struct xp_kernels *kernels, struct xp_live_domain *domain)
+void xp_guests_name(struct xp_guests *guests, struct xp_live_domain *domain)
 {
-	end_deferral(kernels, search_for(kernels, domain));
+	struct guest *guest = find(guests, domain);
+
+	if (!guest || guest->base.needs_names || !xp_domain_is_alive(domain) ||
+	    phase(guests) == XP_POOL_STOPPED)
+		return;
+	need_names(guests, guest);
+	// Samples that its agent has left are about to be passed on, and cannot be held.
+	xp_look_begin(&guest->base);
+	xp_look_release(&guest->base);
 }
 
-void xp_kernels_domain_expired(struct xp_kernels *kernels, const struct xp_live_domain *domain)
+void xp_guests_stop_holding(struct xp_guests *guests, struct xp_live_domain *domain)
 {
-	g_hash_table_remove(kernels->searches, domain);
+	struct xp_sealed_guest *guest = &find(guests, domain)->base;
+
+	if (guest->is_wanted && xp_monotonic_ns() >= guest->due_ns)
+		xp_look_begin(guest);
+	xp_look_release(guest);
 }
 
-bool xp_kernels_have_deferred(const struct xp_kernels *kernels)
+void xp_guests_domain_ended(struct xp_guests *guests, struct xp_live_domain *domain)
 {
-	return kernels->deferred.length;
+	struct guest *guest = find(guests, domain);
+
+	if (!guest)
+		return;
+	guest->ended_ns = xp_monotonic_ns();
+	guest->base.is_wanted = false;
+	if (guest->base.reader)
+		xp_reader_revoke(guest->base.reader);
+	// A look that is under way may have read enough.
+	if (guest->base.began_ns)
+		return;
+	if (xp_held_size(domain->held) && !guest->base.tries) {
+		xp_domains_set_look(guests->context.domains, domain, XP_LOOK_FAILED);
+		xp_domains_note(guests->context.domains, domain, "unnamed: " XP_ENDED_EARLY);
+	}
+	xp_look_release(&guest->base);
 }
 
-void xp_kernels_look_at_deferred(struct xp_kernels *kernels)
+void xp_guests_domain_expired(struct xp_guests *guests, const struct xp_live_domain *domain)
 {
-	if (xp_kernels_have_deferred(kernels))
-		end_deferral(kernels, g_queue_peek_head(&kernels->deferred));
+	struct guest *guest = find(guests, domain);
+
+	if (!guest)
+		return;
+	xp_look_cancel(&guest->base);
+	xp_router_release(guests->context.router, guest->base.domain);
+	for (size_t i = 0; i < guests->all.count; i++)
+		if (guests->all.items[i] == guest)
+			guests->all.items[i] = guests->all.items[--guests->all.count];
+	g_hash_table_remove(guests->by_domain, domain);
 }
 
-static bool is_due(struct search *search)
+static void find_busy(struct xp_guests *guests)
 {
-	// With an agent running, its kernel has booted.
-	if (search->domain->had_agent && !search->saw_agent)
-		search->next_try_ns = 0;
-	search->saw_agent = search->domain->had_agent;
-	return search->is_wanted && !search->is_deferred &&
-	       xp_monotonic_ns() >= search->next_try_ns;
+	const uint64_t passed_ns = xp_monotonic_ns() - guests->listed_ns;
+	xp_listing listing = { 0 };
+
+	if (guests->all.count && passed_ns < MIN_BUSY_WINDOW_NS)
+		ppoll(NULL, 0, &(struct timespec){ .tv_nsec = MIN_BUSY_WINDOW_NS - passed_ns },
+		      NULL);
+	XP_AUTO(xp_error) unlisted = xp_listing_read(guests->context.host, &listing);
+
+	guests->first_update_ns = xp_monotonic_ns();
+	for (size_t i = 0; i < guests->all.count; i++) {
+		struct guest *guest = guests->all.items[i];
+		const uint16_t domid = guest->base.domain->info.domid;
+		const xc_domaininfo_t *before = xp_listing_find(&guests->first_listing, domid);
+		const xc_domaininfo_t *after = xp_listing_find(&listing, domid);
+
+		guest->is_busy =
+			before && after &&
+			(after->cpu_time - before->cpu_time) * 100 >
+				(guests->first_update_ns - guests->listed_ns) * BUSY_PERCENT;
+	}
+	free(listing.items);
 }
 
-void xp_kernels_tick(struct xp_kernels *kernels)
+static bool awaits_first_look(const struct guest *guest)
 {
-	const xp_domain_array *living = xp_domains_living(kernels->domains);
+	return !guest->base.tries && !guest->is_resting &&
+	       (guest->base.is_wanted || guest->base.began_ns);
+}
 
-	kernels->searched_ns = 0;
-	for (size_t left = living->count; left-- && kernels->searched_ns <= SEARCH_NS_PER_TICK;) {
-		struct search *search =
-			search_for(kernels, living->items[kernels->next++ % living->count]);
+static bool delays_sampling(const struct xp_guests *guests, const struct guest *guest)
+{
+	if (!guest->base.needs_names || !awaits_first_look(guest))
+		return false;
+	return guest->base.domain->image ||
+	       (guest->is_busy &&
+	        xp_monotonic_ns() - guests->first_update_ns < MAX_WAIT_FOR_BUSY_NS);
+}
 
-		if (is_due(search))
-			look(kernels, search);
+/** 0 for a guest that is not to be looked at now. */
+static uint64_t urgency(const struct xp_guests *guests, const struct guest *guest, uint64_t now)
+{
+	const struct xp_sealed_guest *look = &guest->base;
+
+	if (!look->is_wanted || look->due_ns > now || guest->is_resting)
+		return 0;
+	if (phase(guests) == XP_POOL_PREPARING)
+		return delays_sampling(guests, guest);
+	return 1 + look->needs_names + guest->is_busy + xp_held_size(look->domain->held);
+}
+
+/** A look would find nothing new, or nothing that any sample needs yet. */
+static bool is_resting(const struct xp_guests *guests, struct guest *guest)
+{
+	const struct xp_live_domain *domain = guest->base.domain;
+	xc_domaininfo_t info;
+
+	if (!xp_listing_read_one(guests->context.host, domain->info.domid, &info))
+		return false;
+	const bool has_run = info.cpu_time != guest->running_ns;
+
+	if (!xp_held_size(domain->held) &&
+	    (guest->base.tries ? !has_run : info.flags & XEN_DOMINF_paused && !domain->image))
+		return true;
+	guest->running_ns = info.cpu_time;
+	return false;
+}
+
+/** The most urgent guest, or NULL if there is none or enough looks are under way. */
+static struct guest *choose(const struct xp_guests *guests)
+{
+	const uint64_t now = xp_monotonic_ns();
+	struct guest *chosen = NULL;
+	unsigned int looks = 0;
+	uint64_t most = 0;
+
+	for (size_t i = 0; i < guests->all.count; i++) {
+		struct guest *guest = guests->all.items[i];
+		const uint64_t its = urgency(guests, guest, now);
+
+		looks += guest->base.began_ns && now - guest->base.began_ns < SLOW_LOOK_NS;
+		if (its > most) {
+			most = its;
+			chosen = guest;
+		}
+	}
+	return looks < guests->looks_at_once ? chosen : NULL;
+}
+
+void xp_guests_update(struct xp_guests *guests)
+{
+	if (!guests->first_update_ns)
+		find_busy(guests);
+	// There are no ticks before sampling, or after it.
+	if (!guests->context.has_changed && phase(guests) == XP_POOL_SAMPLING)
+		return;
+	for (struct guest *guest; (guest = choose(guests));) {
+		guest->is_resting = is_resting(guests, guest);
+		if (!guest->is_resting)
+			xp_look_begin(&guest->base);
+	}
+	guests->context.has_changed = phase(guests) == XP_POOL_PREPARING;
+}
+
+static void dismiss(struct guest *guest)
+{
+	if (!guest->base.peer || guest->base.is_dismissed)
+		return;
+	guest->base.is_dismissed = true;
+	xp_peer_stop(guest->base.peer, 0, 0);
+}
+
+void xp_guests_tick(struct xp_guests *guests)
+{
+	const uint64_t now = xp_monotonic_ns();
+
+	for (size_t i = 0; i < guests->all.count; i++) {
+		struct guest *guest = guests->all.items[i];
+		const struct xp_live_domain *domain = guest->base.domain;
+
+		// With an agent running, its kernel has booted.
+		if (domain->had_agent && !guest->saw_agent)
+			guest->base.due_ns = 0;
+		guest->saw_agent = domain->had_agent;
+		guest->is_resting = false;
+		if (guest->ended_ns && now - guest->ended_ns > LAST_SAMPLES_NS &&
+		    !guest->base.began_ns)
+			dismiss(guest);
+	}
+	guests->context.has_changed = true;
+	xp_readers_reap(guests->context.readers);
+	xp_guests_update(guests);
+}
+
+static bool is_awaited(const struct xp_guests *guests, const struct guest *guest)
+{
+	if (phase(guests) == XP_POOL_PREPARING)
+		return delays_sampling(guests, guest);
+	if (phase(guests) == XP_POOL_STOPPED)
+		return guest->base.peer;
+	return guest->base.began_ns || (guest->base.is_wanted && !guest->is_resting);
+}
+
+const struct xp_live_domain *xp_guests_awaited(const struct xp_guests *guests)
+{
+	for (size_t i = 0; i < guests->all.count; i++)
+		if (is_awaited(guests, guests->all.items[i]))
+			return guests->all.items[i]->base.domain;
+	return NULL;
+}
+
+bool xp_guests_are_starting(const struct xp_guests *guests)
+{
+	if (xp_monotonic_ns() - guests->first_update_ns > MAX_WAIT_FOR_ALL_NS)
+		return false;
+	for (size_t i = 0; i < guests->all.count; i++) {
+		const struct guest *guest = guests->all.items[i];
+
+		if (awaits_first_look(guest) &&
+		    xp_listing_find(&guests->first_listing, guest->base.domain->info.domid) &&
+		    !guest->base.domain->predecessor)
+			return true;
+	}
+	return false;
+}
+
+void xp_guests_continue(const struct xp_guests *guests)
+{
+	xp_readers_continue(guests->context.readers);
+}
+
+void xp_guests_finish(struct xp_guests *guests)
+{
+	guests->context.is_last = true;
+	for (size_t i = 0; i < guests->all.count; i++) {
+		struct xp_sealed_guest *guest = &guests->all.items[i]->base;
+		const struct xp_live_domain *domain = guest->domain;
+
+		guests->all.items[i]->is_resting = false;
+		// An active domain's fingerprint is for an image that is given to `report`.
+		if (xp_held_size(domain->held) || (!guest->needs_names && !guest->tries))
+			guest->due_ns = 0;
+		else if (!domain->fields)
+			xp_look_cancel(guest);
+	}
+	xp_guests_update(guests);
+}
+
+void xp_guests_stop(struct xp_guests *guests)
+{
+	for (size_t i = 0; i < guests->all.count; i++) {
+		struct guest *guest = guests->all.items[i];
+
+		guest->base.is_wanted = false;
+		xp_router_release(guests->context.router, guest->base.domain);
+		dismiss(guest);
 	}
 }

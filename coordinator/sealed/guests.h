@@ -1,31 +1,44 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Finding which kernel each guest runs, and the file that is its image.
+// A session's guests that may be looked into: which is looked at when, and what waits for that.
 #pragma once
 
 #include "coordinator/passive/pool.h"
 
-struct xp_kernels;
+struct xp_guests;
 
-/** The arguments must outlive the result. */
-struct xp_kernels *xp_kernels_new(const struct xp_host *host, struct xp_domains *domains,
-                                  struct xp_router *router, struct xp_pool *pool);
-void xp_kernels_drop(struct xp_kernels **kernels);
+/** Call this early: a guest is busy if it runs between now and the first update. */
+struct xp_guests *xp_guests_new(const struct xp_host *host);
+/** The arguments must outlive @guests. */
+void xp_guests_connect(struct xp_guests *guests, struct xp_source *source,
+                       struct xp_domains *domains, struct xp_router *router, struct xp_pool *pool);
+/** Close the peers first. */
+void xp_guests_drop(struct xp_guests **guests);
+
+/** Record the fingerprint of a listed guest's kernel, and name a passive guest. */
+void xp_guests_domain_started(struct xp_guests *guests, struct xp_live_domain *domain);
+void xp_guests_domain_ended(struct xp_guests *guests, struct xp_live_domain *domain);
+void xp_guests_domain_expired(struct xp_guests *guests, const struct xp_live_domain *domain);
+/** Name the samples that no agent names, from now on. Later calls cost little. */
+void xp_guests_name(struct xp_guests *guests, struct xp_live_domain *domain);
+/** Too much is held for @domain's look. */
+void xp_guests_stop_holding(struct xp_guests *guests, struct xp_live_domain *domain);
+
+/** Begin the looks that are due, a few at a time. Call after each wakeup. */
+void xp_guests_update(struct xp_guests *guests);
+/** Call about once a second. */
+void xp_guests_tick(struct xp_guests *guests);
 
 /**
- * Record the fingerprint of a listed guest's kernel, now or when it has one, and name a passive
- * guest from its image. Before sampling, the look is put off unless the user named the image.
+ * A guest to wait for, or NULL. Before sampling, it is one with an image to check, or for a few
+ * seconds a busy one. After it, it is one whose worker may still send names.
  */
-void xp_kernels_domain_started(struct xp_kernels *kernels, struct xp_live_domain *domain);
-void xp_kernels_domain_ended(struct xp_kernels *kernels, struct xp_live_domain *domain);
-void xp_kernels_domain_expired(struct xp_kernels *kernels, const struct xp_live_domain *domain);
-/** Name from its image the samples that no agent names. Later calls cost little. */
-void xp_kernels_name(struct xp_kernels *kernels, struct xp_live_domain *domain);
+const struct xp_live_domain *xp_guests_awaited(const struct xp_guests *guests);
+/** Whether first looks are still under way, shortly after the session's start. */
+bool xp_guests_are_starting(const struct xp_guests *guests);
+/** Continue any worker that a signal has stopped. */
+void xp_guests_continue(const struct xp_guests *guests);
 
-bool xp_kernels_have_deferred(const struct xp_kernels *kernels);
-/** Take one of the looks that were put off, if any is left. */
-void xp_kernels_look_at_deferred(struct xp_kernels *kernels);
-/** Look again at domains that had no kernel yet. Call about once a second. */
-void xp_kernels_tick(struct xp_kernels *kernels);
-
-/** The kernel that the toolstack booted a domain from, by records that no guest can write. */
-char *xp_boot_kernel(const struct xp_host *host, uint32_t domid, const xen_domain_handle_t handle);
+/** Sampling has stopped: take a last look at the guests that samples wait for, and at no others. */
+void xp_guests_finish(struct xp_guests *guests);
+/** Tell the workers to leave, and write unnamed what is still held. The pool must have stopped. */
+void xp_guests_stop(struct xp_guests *guests);

@@ -33,7 +33,7 @@ struct xp_pipeline {
 	struct xp_router *router;
 	struct xp_peers *peers; // the router's
 	struct xp_agents *agents;
-	struct xp_kernels *kernels;
+	struct xp_guests *guests;
 	struct xp_pool *pool;
 	struct xp_xen_names *xen;
 	struct xp_sites *sites;
@@ -55,7 +55,7 @@ static void on_domain_started(void *context, struct xp_live_domain *domain)
 	const struct xp_pipeline *pipeline = context;
 
 	xp_agents_domain_started(pipeline->agents, domain);
-	xp_kernels_domain_started(pipeline->kernels, domain);
+	xp_guests_domain_started(pipeline->guests, domain);
 }
 
 static void on_domain_resetting(void *context, struct xp_live_domain *domain)
@@ -68,7 +68,7 @@ static void on_domain_ended(void *context, struct xp_live_domain *domain)
 	const struct xp_pipeline *pipeline = context;
 
 	xp_agents_domain_ended(pipeline->agents, domain);
-	xp_kernels_domain_ended(pipeline->kernels, domain);
+	xp_guests_domain_ended(pipeline->guests, domain);
 	xp_router_domain_ended(pipeline->router, domain);
 }
 
@@ -76,8 +76,8 @@ static void on_domain_expired(void *context, struct xp_live_domain *domain)
 {
 	const struct xp_pipeline *pipeline = context;
 
-	xp_kernels_domain_expired(pipeline->kernels, domain);
-	xp_pool_domain_expired(pipeline->pool, domain);
+	xp_guests_domain_expired(pipeline->guests, domain);
+	xp_pool_remove(pipeline->pool, domain);
 }
 
 static struct xp_live_domain *discover(void *context, uint16_t domid)
@@ -90,9 +90,14 @@ static void need_worker(void *context, struct xp_live_domain *domain)
 	const struct xp_pipeline *pipeline = context;
 
 	if (domain->info.domid)
-		xp_kernels_name(pipeline->kernels, domain);
+		xp_guests_name(pipeline->guests, domain);
 	else
 		xp_sites_name_dom0(pipeline->sites);
+}
+
+static void stop_holding(void *context, struct xp_live_domain *domain)
+{
+	xp_guests_stop_holding(((struct xp_pipeline *)context)->guests, domain);
 }
 
 struct xp_error *xp_pipeline_open(const struct xp_host *host, const struct xp_options *options,
@@ -110,11 +115,13 @@ struct xp_error *xp_pipeline_open(const struct xp_host *host, const struct xp_op
 	const struct xp_router_hooks router_hooks = {
 		.discover = discover,
 		.need_worker = need_worker,
+		.stop_holding = stop_holding,
 		.context = self,
 	};
 
 	self->host = host;
 	self->sink = sink;
+	self->guests = xp_guests_new(host);
 	XP_TRY(xp_xen_names_load(host, options->xen_image, &self->xen));
 	XP_TRY(xp_source_open(host, &options->source, &self->source));
 	self->sites = xp_sites_new(sink, self->xen);
@@ -125,15 +132,21 @@ struct xp_error *xp_pipeline_open(const struct xp_host *host, const struct xp_op
 	self->agents =
 		xp_agents_new(host, self->source, self->domains, self->router, options->vmlinux);
 	self->pool = xp_pool_new(self->domains, self->router);
-	self->kernels = xp_kernels_new(host, self->domains, self->router, self->pool);
+	xp_guests_connect(self->guests, self->source, self->domains, self->router, self->pool);
 	XP_TRY(xp_domains_refresh(self->domains));
 	*out = XP_TAKE(self);
 	return NULL;
 }
 
-static void close_peers(struct xp_pipeline *pipeline)
+static void stop_workers(struct xp_pipeline *pipeline)
 {
 	xp_pool_enter(pipeline->pool, XP_POOL_STOPPED);
+	xp_guests_stop(pipeline->guests);
+}
+
+static void close_peers(struct xp_pipeline *pipeline)
+{
+	stop_workers(pipeline);
 	xp_agents_stop(pipeline->agents, false);
 	xp_peers_close(pipeline->peers);
 }
@@ -146,7 +159,7 @@ void xp_pipeline_drop(struct xp_pipeline **pointer)
 		return;
 	if (self->peers)
 		close_peers(self);
-	xp_kernels_drop(&self->kernels);
+	xp_guests_drop(&self->guests);
 	xp_pool_drop(&self->pool);
 	xp_agents_drop(&self->agents);
 	xp_router_drop(&self->router);
@@ -227,7 +240,7 @@ static void read_watch_events(struct xp_pipeline *pipeline)
 
 bool xp_pipeline_is_starting(const struct xp_pipeline *pipeline)
 {
-	return pipeline->state == SAMPLING && xp_kernels_have_deferred(pipeline->kernels);
+	return pipeline->state == SAMPLING && xp_guests_are_starting(pipeline->guests);
 }
 
 static struct timespec timeout_for(const struct xp_pipeline *pipeline, uint64_t deadline_ns,
@@ -235,7 +248,7 @@ static struct timespec timeout_for(const struct xp_pipeline *pipeline, uint64_t 
 {
 	const uint64_t now = xp_monotonic_ns();
 	const uint64_t due = XP_MIN(deadline_ns, pipeline->source->due_ns);
-	uint64_t ns = due > now && !xp_pipeline_is_starting(pipeline) ? due - now : 0;
+	uint64_t ns = due > now ? due - now : 0;
 
 	if (store_is_late)
 		ns = XP_MIN(ns, POLL_WITHOUT_STORE_NS);
@@ -273,8 +286,7 @@ struct xp_error *xp_pipeline_serve(struct xp_pipeline *pipeline, uint64_t deadli
 		XP_TRY(drain(pipeline));
 	if (is_sampling && pipeline->domains_changed)
 		XP_TRY(xp_pipeline_catch_up(pipeline));
-	if (is_sampling)
-		xp_kernels_look_at_deferred(pipeline->kernels);
+	xp_guests_update(pipeline->guests);
 	// No whole second need pass now, as the peers' timeouts bound the wait for them.
 	if (pipeline->state == STOPPED)
 		xp_peers_tick(pipeline->peers);
@@ -292,27 +304,31 @@ static const struct xp_live_domain *awaited_agent(const struct xp_pipeline *pipe
 
 bool xp_pipeline_awaits_peers(struct xp_pipeline *pipeline, uint64_t waited_ns)
 {
-	if (awaited_agent(pipeline, waited_ns))
+	if (awaited_agent(pipeline, waited_ns) || xp_guests_awaited(pipeline->guests))
 		return true;
 	// Workers last, since they name what an agent leaves unanswered.
 	if (pipeline->state == STOPPED)
-		xp_pool_enter(pipeline->pool, XP_POOL_STOPPED);
-	return xp_pool_awaited(pipeline->pool);
+		stop_workers(pipeline);
+	return xp_pool_awaited(pipeline->pool) || xp_guests_awaited(pipeline->guests);
 }
 
 bool xp_pipeline_say_awaited(const struct xp_pipeline *pipeline, uint64_t waited_ns,
                              const char *advice)
 {
 	const struct xp_live_domain *domain = awaited_agent(pipeline, waited_ns);
+	const struct xp_live_domain *guest = xp_guests_awaited(pipeline->guests);
 	const char *image = xp_pool_awaited(pipeline->pool);
 
+	xp_guests_continue(pipeline->guests);
 	xp_pool_continue(pipeline->pool);
 	xp_agents_continue(pipeline->agents);
 	if (domain)
 		xp_say("waiting for the agent of %s%s", domain->info.name, advice);
 	else if (image)
 		xp_say("waiting for the reader of %s%s", image, advice);
-	return domain || image;
+	else if (guest)
+		xp_say("waiting for the worker of %s%s", guest->info.name, advice);
+	return domain || image || guest;
 }
 
 struct xp_error *xp_pipeline_start(struct xp_pipeline *pipeline)
@@ -361,7 +377,7 @@ struct xp_error *xp_pipeline_tick(struct xp_pipeline *pipeline)
 	xp_agents_tick(pipeline->agents, pipeline->start_ns);
 	xp_domains_report_detail(pipeline->domains);
 	xp_pool_tick(pipeline->pool);
-	xp_kernels_tick(pipeline->kernels);
+	xp_guests_tick(pipeline->guests);
 	return NULL;
 }
 
@@ -372,10 +388,9 @@ struct xp_error *xp_pipeline_stop(struct xp_pipeline *pipeline)
 	xp_keep_first_error(&error, account(pipeline));
 	xp_keep_first_error(&error, drain(pipeline));
 	xp_keep_first_error(&error, check_events(pipeline));
-	while (xp_kernels_have_deferred(pipeline->kernels))
-		xp_kernels_look_at_deferred(pipeline->kernels);
 	pipeline->state = STOPPED;
 	xp_pool_enter(pipeline->pool, XP_POOL_FINISHING);
+	xp_guests_finish(pipeline->guests);
 	xp_agents_stop(pipeline->agents, true);
 	return error;
 }

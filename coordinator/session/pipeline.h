@@ -19,8 +19,8 @@ void xp_pipeline_drop(struct xp_pipeline **pipeline);
 XP_RESULT xp_pipeline_serve(struct xp_pipeline *pipeline, uint64_t deadline_ns,
                             struct pollfd *others, size_t nr_others);
 /**
- * Before the start: whether an agent has yet to greet us, or an image that the user named to be
- * checked. After the stop: whether a peer may still send names.
+ * Before the start: whether an agent has yet to greet us, a busy guest to be looked at, or an image
+ * that the user named to be checked. After the stop: whether a peer may still send names.
  */
 bool xp_pipeline_awaits_peers(struct xp_pipeline *pipeline, uint64_t waited_ns);
 /** Say which, followed by @advice, and continue children that are stopped. False if none. */
@@ -28,7 +28,7 @@ bool xp_pipeline_say_awaited(const struct xp_pipeline *pipeline, uint64_t waited
                              const char *advice);
 
 XP_RESULT xp_pipeline_start(struct xp_pipeline *pipeline);
-/** Whether guests that ran at the start have yet to have their kernels looked at. */
+/** Whether guests that ran at the start have yet to be looked at. */
 bool xp_pipeline_is_starting(const struct xp_pipeline *pipeline);
 /** How long ago it started, by the samples' clock. */
 uint64_t xp_pipeline_elapsed_ns(const struct xp_pipeline *pipeline);

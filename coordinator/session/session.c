@@ -114,7 +114,8 @@ static struct xp_error *start(struct xp_session *session)
 	if (session->options->command)
 		XP_TRY(xp_spawn(session->options->command, NULL, &session->signals.command));
 	// Only now is an older recording replaced.
-	return xp_pipeline_flush(session->pipeline);
+	XP_TRY(xp_pipeline_flush(session->pipeline));
+	return serve(session, 0, false);
 }
 
 static struct xp_error *sample(struct xp_session *session, void (*on_sampling)(void))

@@ -12,6 +12,7 @@
 #define NOTES_PAGES 16 // at the end of the code, with the exception table
 #define CALL_OPCODE 0xe8
 #define CALL_BYTES 5
+#define BATCH_PAGES 64
 #define OVERLAP 40 // the longest thing that is sought, so that it may straddle two pages
 
 struct data_scan {
@@ -25,6 +26,23 @@ struct code_scan {
 	uint64_t start, end;
 	XP_ARRAY(uint64_t) targets;
 };
+
+typedef void page_visitor(void *context, uint64_t address, const uint8_t *bytes);
+
+static void visit_pages(struct xp_guest_memory *memory, const struct xp_guest_page *pages,
+                        size_t count, page_visitor *visit, void *context)
+{
+	XP_AUTO_FREE uint8_t *bytes = xp_alloc(XP_MIN(count, BATCH_PAGES), XP_PAGE_BYTES);
+
+	for (size_t done = 0; done < count; done += BATCH_PAGES) {
+		const size_t batch = XP_MIN(count - done, BATCH_PAGES);
+
+		if (!xp_guest_copy_pages(memory, pages + done, batch, bytes))
+			return;
+		for (size_t i = 0; i < batch; i++)
+			visit(context, pages[done + i].address, bytes + i * XP_PAGE_BYTES);
+	}
+}
 
 static void try_note(struct data_scan *scan, const uint8_t *bytes, uint64_t address)
 {
@@ -81,25 +99,25 @@ static void scan_data_page(void *context, uint64_t address, const uint8_t *bytes
 	scan->next_address = address + XP_PAGE_BYTES;
 }
 
-static void scan_data(const struct xp_guest_space *space, const struct xp_guest_page *pages,
+static void scan_data(struct xp_guest_memory *memory, const struct xp_guest_page *pages,
                       size_t count, struct xp_fingerprint *out)
 {
 	struct data_scan scan = { .out = out };
 
 	memset(out->notes, 0, sizeof(out->notes));
-	xp_guest_visit_pages(space, pages, count, scan_data_page, &scan);
+	visit_pages(memory, pages, count, scan_data_page, &scan);
 	flush_window(&scan);
 }
 
 /** Before 5.5, Linux's own note is at the end of its code. Readers take the last for that. */
-static void add_note_in_code(const struct xp_guest_space *space, const struct xp_guest_page *pages,
+static void add_note_in_code(struct xp_guest_memory *memory, const struct xp_guest_page *pages,
                              size_t count, struct xp_fingerprint *out)
 {
 	const size_t skipped = count - XP_MIN(count, NOTES_PAGES);
 	struct xp_fingerprint found = { 0 };
 	size_t slot = 0;
 
-	scan_data(space, pages + skipped, count - skipped, &found);
+	scan_data(memory, pages + skipped, count - skipped, &found);
 	while (slot < XP_MAX_BUILD_IDS - 1 && out->notes[slot].address)
 		slot++;
 	if (found.notes[0].address)
@@ -132,7 +150,7 @@ static int compare_addresses(const void *a, const void *b)
 }
 
 // A byte may only look like a call, but three such bytes do not agree on a target.
-static void find_functions(const struct xp_guest_space *space, const struct xp_guest_page *pages,
+static void find_functions(struct xp_guest_memory *memory, const struct xp_guest_page *pages,
                            size_t count, struct xp_fingerprint *out)
 {
 	struct code_scan scan = { pages[0].address, pages[count - 1].address + XP_PAGE_BYTES, {} };
@@ -142,7 +160,7 @@ static void find_functions(const struct xp_guest_space *space, const struct xp_g
 
 	for (size_t i = 0; i < nr_chosen; i++)
 		chosen[i] = pages[i * count / nr_chosen];
-	xp_guest_visit_pages(space, chosen, nr_chosen, scan_code_page, &scan);
+	visit_pages(memory, chosen, nr_chosen, scan_code_page, &scan);
 	uint64_t *targets = scan.targets.items;
 
 	if (!targets)
@@ -160,12 +178,12 @@ static void find_functions(const struct xp_guest_space *space, const struct xp_g
 }
 
 /** How many pages from @first on follow each other with the same permissions. */
-static size_t run_length(const struct xp_guest_pages *pages, size_t first)
+static size_t run_length(const xp_guest_pages *pages, size_t first)
 {
-	const struct xp_guest_page *run = pages->list.items + first;
+	const struct xp_guest_page *run = pages->items + first;
 	size_t count = 1;
 
-	while (first + count < pages->list.count && run[count].writable == run->writable &&
+	while (first + count < pages->count && run[count].writable == run->writable &&
 	       run[count].executable == run->executable &&
 	       run[count].address == run->address + count * XP_PAGE_BYTES)
 		count++;
@@ -173,14 +191,14 @@ static size_t run_length(const struct xp_guest_pages *pages, size_t first)
 }
 
 /** The first page of the longest read-only run with this permission, and its length. */
-static const struct xp_guest_page *longest_run(const struct xp_guest_pages *pages, bool executable,
+static const struct xp_guest_page *longest_run(const xp_guest_pages *pages, bool executable,
                                                size_t *count)
 {
 	const struct xp_guest_page *best = NULL;
 
 	*count = 0;
-	for (size_t i = 0, length; i < pages->list.count; i += length) {
-		const struct xp_guest_page *page = &pages->list.items[i];
+	for (size_t i = 0, length; i < pages->count; i += length) {
+		const struct xp_guest_page *page = &pages->items[i];
 
 		length = run_length(pages, i);
 		if (!page->writable && page->executable == executable && length > *count) {
@@ -191,32 +209,51 @@ static const struct xp_guest_page *longest_run(const struct xp_guest_pages *page
 	return best;
 }
 
-void xp_scan_kernel(const struct xp_guest_space *space, uint64_t start, uint64_t count,
+void xp_scan_kernel(struct xp_guest_memory *memory, uint64_t root, uint64_t start, uint64_t count,
                     struct xp_fingerprint *out)
 {
-	struct xp_guest_pages pages = { 0 };
+	xp_guest_pages pages = { 0 };
 	size_t length;
 
-	xp_space_list_pages(space, start, count, XP_MAX_SCANNED_PAGES, &pages);
+	xp_guest_list_pages(memory, root, start, count, XP_MAX_SCANNED_PAGES, &pages);
 	// Once Linux has protected itself, all that is sought is in its read-only data.
 	const struct xp_guest_page *run = longest_run(&pages, false, &length);
 
-	scan_data(space, run, length, out);
+	scan_data(memory, run, length, out);
 	if (out->banner && out->notes[0].address) {
 		run = longest_run(&pages, true, &length);
 		if (length)
-			add_note_in_code(space, run, length, out);
+			add_note_in_code(memory, run, length, out);
 	} else {
-		run = pages.list.items;
-		scan_data(space, run, pages.list.count, out);
+		run = pages.items;
+		scan_data(memory, run, pages.count, out);
 		// Linux's code comes before its banner. Another kernel's is known if it is
 		// read-only.
-		for (length = 0; length < pages.list.count && run[length].address < out->banner;)
+		for (length = 0; length < pages.count && run[length].address < out->banner;)
 			length++;
 		if (!out->banner)
 			run = longest_run(&pages, true, &length);
 	}
 	if (length)
-		find_functions(space, run, length, out);
-	free(pages.list.items);
+		find_functions(memory, run, length, out);
+	free(pages.items);
+}
+
+bool xp_scan_landmarks(struct xp_guest_memory *memory, const struct xp_kernel_landmarks *kernel,
+                       struct xp_fingerprint *out)
+{
+	const uint64_t nr_pages = (kernel->text_end - kernel->text_start) / XP_PAGE_BYTES;
+	uint32_t note[OVERLAP / 4];
+	xp_guest_pages code = { 0 };
+
+	if (!kernel->banner || nr_pages > XP_MAX_SCANNED_PAGES ||
+	    !xp_guest_read(memory, kernel->root, kernel->build_id_note, note, sizeof(note)))
+		return false;
+	try_note(&(struct data_scan){ .out = out }, (const uint8_t *)note, kernel->build_id_note);
+	out->banner = kernel->banner;
+	xp_guest_list_pages(memory, kernel->root, kernel->text_start, nr_pages, nr_pages, &code);
+	if (code.count)
+		find_functions(memory, code.items, code.count, out);
+	free(code.items);
+	return true;
 }

@@ -11,6 +11,7 @@
 struct xp_guest_cpu {
 	uint64_t root; // the frame of its top page table, which under KPTI may be the user's
 	uint64_t ip, sp;
+	uint64_t per_cpu; // as XENPROF_WORD_PER_CPU, or 0 if that cannot be told
 	uint64_t syscall_entry;
 	uint64_t idt;              // of an HVM or PVH guest
 	uint64_t page_fault_entry; // of a PV guest

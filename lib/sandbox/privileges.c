@@ -62,6 +62,42 @@ static struct sock_filter filter[] = {
 	ALLOW,
 };
 
+#define PERMIT(value) SKIP_UNLESS(value, 1), ALLOW
+
+// The filter above stays in force, and refuses the other ABIs.
+static struct sock_filter confinement[] = {
+	LOAD(nr),
+
+	PERMIT(SYS_read),
+	PERMIT(SYS_write),
+	PERMIT(SYS_sendto),
+	PERMIT(SYS_sendmsg),
+	PERMIT(SYS_recvmsg),
+	PERMIT(SYS_close),
+
+	PERMIT(SYS_brk),
+	PERMIT(SYS_mmap),
+	PERMIT(SYS_mremap),
+	PERMIT(SYS_munmap),
+	PERMIT(SYS_madvise),
+
+	PERMIT(SYS_clock_gettime),
+	PERMIT(SYS_setitimer),
+	PERMIT(SYS_futex),
+	PERMIT(SYS_getrandom),
+	PERMIT(SYS_restart_syscall),
+	PERMIT(SYS_sigaltstack), // for the sanitizers
+	PERMIT(SYS_exit_group),
+	FAIL(EPERM),
+};
+
+/** Without the flag, older kernels slow a filtered process down against Spectre. */
+static long add_filter(struct sock_filter *program, size_t length)
+{
+	return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+	               &(struct sock_fprog){ .len = length, .filter = program });
+}
+
 static bool has_root_id(void)
 {
 	uid_t real, effective, saved;
@@ -94,12 +130,16 @@ struct xp_error *xp_drop_privileges(void)
 		                       "run with CAP_SETUID and CAP_SETGID where uid %d exists, or "
 		                       "as an ordinary user",
 		                       NOBODY);
-	// Without the flag, older kernels slow a filtered process down against Spectre.
 	if (call_with_capabilities(SYS_capset, none) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-	    prctl(PR_SET_DUMPABLE, 0) ||
-	    syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW,
-	            &(struct sock_fprog){ .len = XP_COUNT(filter), .filter = filter }))
+	    prctl(PR_SET_DUMPABLE, 0) || add_filter(filter, XP_COUNT(filter)))
 		return xp_error_remedy(xp_error_os("cannot give up privileges before parsing"),
 		                       "run Linux 4.17 or later, built with CONFIG_SECCOMP_FILTER");
 	return NULL;
+}
+
+struct xp_error *xp_confine(void)
+{
+	return add_filter(confinement, XP_COUNT(confinement))
+	               ? xp_error_os("cannot give up system calls before parsing")
+	               : NULL;
 }

@@ -62,12 +62,13 @@ static void come_leave_and_return(unsigned int ms)
 	if (ms == 9500)
 		xp_fake_domain(1)->agent = XP_FAKE_GONE;
 	if (ms == 9000 || ms == 11000)
-		assert_int_equal(xp_fake_domain(1)->policy.user_stack, ms == 9000);
+		assert_int_equal(xp_fake_domain(1)->policy.user_stack,
+		                 ms == 9000 || !xp_fake.lacks_tables);
 }
 
-static void the_image_names_the_kernel_while_no_agent_does(void **state)
+static void come_and_go(bool lacks_tables)
 {
-	(void)state;
+	xp_fake.lacks_tables = lacks_tables;
 	xp_fake_create(1, "web", 1);
 	xp_fake.script = come_leave_and_return;
 	xp_fake_record((struct xp_options){ .seconds = 14, .active = web });
@@ -78,8 +79,20 @@ static void the_image_names_the_kernel_while_no_agent_does(void **state)
 	// Samples are drained each second, and go to whoever is there by then.
 	assert_in_range(counts.by_agent, 400, 600);
 	assert_in_range(counts.by_agent + counts.by_worker, 890, 910);
-	assert_in_range(counts.unanswered, 100, 300);
+	assert_in_range(counts.unanswered, lacks_tables ? 100 : 0, lacks_tables ? 300 : 0);
 	assert_note("web", "came late");
+}
+
+static void the_image_names_the_kernel_while_no_agent_does(void **state)
+{
+	(void)state;
+	come_and_go(true);
+}
+
+static void a_sealed_worker_makes_up_for_a_missing_agent(void **state)
+{
+	(void)state;
+	come_and_go(false);
 }
 
 static enum xp_fake_manner fault;
@@ -254,6 +267,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		XP_FAKE_TEST(an_agent_names_every_sample_from_the_first),
 		XP_FAKE_TEST(an_unlisted_agent_is_told_the_option_until_the_end),
+		XP_FAKE_TEST(a_sealed_worker_makes_up_for_a_missing_agent),
 		XP_FAKE_TEST(the_image_names_the_kernel_while_no_agent_does),
 		XP_FAKE_TEST(a_bad_agent_is_dropped_and_harms_no_other),
 		XP_FAKE_TEST(offers_are_taken_once_a_second_at_most),

@@ -40,7 +40,7 @@ static void a_reboot_makes_a_new_instance_with_its_own_names(void **state)
 	assert_int_equal(xp_fake_count("web", 1).by_worker, 200);
 	assert_int_not_equal(xp_fake_recorded("web", 0)->end_ns, 0);
 	assert_int_equal(xp_fake_recorded("web", 1)->kernel.syscall_entry, 2);
-	assert_int_equal(xp_fake.nr_workers, 1);
+	assert_int_equal(xp_fake.nr_workers, 2);
 }
 
 static void reuse_domid(unsigned int ms)
@@ -418,7 +418,7 @@ static void memory_stays_flat_over_thousands_of_passive_domains(void **state)
 {
 	(void)state;
 	check_churn((struct xp_options){ 0 });
-	assert_int_equal(xp_fake.nr_workers, 2);
+	assert_in_range(xp_fake.most_looks, 1, 4);
 }
 
 static void memory_stays_flat_over_thousands_of_agents(void **state)

@@ -15,9 +15,9 @@ static void create_guests(uint16_t count)
 	}
 }
 
-static void assert_all_named(uint16_t guests, unsigned int least)
+static void assert_named(uint16_t first, uint16_t last, unsigned int least)
 {
-	for (uint16_t domid = 1; domid <= guests; domid++) {
+	for (uint16_t domid = first; domid <= last; domid++) {
 		XP_AUTO_FREE char *name = xp_format("g%u", domid);
 		const struct xp_fake_counts counts = xp_fake_count(name, 0);
 
@@ -27,30 +27,126 @@ static void assert_all_named(uint16_t guests, unsigned int least)
 	}
 }
 
-static void sampling_starts_before_the_kernels_are_known_and_loses_no_name(void **state)
+static void set_busy(uint16_t first, uint16_t last, bool is_busy)
+{
+	for (uint16_t domid = first; domid <= last; domid++)
+		xp_fake_domain(domid)->is_busy = is_busy;
+}
+
+static void wake_ten(unsigned int ms)
+{
+	if (ms == 10)
+		set_busy(41, 50, true);
+}
+
+static void idle_guests_delay_nothing_and_lose_no_name(void **state)
 {
 	const uint64_t asked_ns = xp_fake.now_ns;
 
 	(void)state;
-	// Looking at them all takes longer than the session, and the image longer still.
+	// Looking at them all would take longer than the session.
 	create_guests(50);
-	xp_fake.worker_ready_ns = asked_ns + 4 * XP_NS_PER_S;
+	set_busy(1, 50, false);
+	xp_fake.script = wake_ten;
+	xp_fake.look_ns = XP_NS_PER_S;
 	xp_fake_record((struct xp_options){ .seconds = 2 });
 	assert_true(xp_fake.started_ns - asked_ns < XP_FAKE_LOOK_NS);
-	assert_all_named(50, 200);
-	assert_int_equal(xp_fake.nr_workers, 1);
+	assert_named(41, 50, 199);
+	assert_in_range(xp_fake.most_looks, 2, 4);
+	assert_in_range(xp_fake.nr_workers, 10, 22);
+	assert_int_equal(xp_fake.nr_images, 0);
+}
+
+static void expect_fields(unsigned int ms)
+{
+	if (ms == 10)
+		assert_true(xp_fake_domain(3)->policy.fields &&
+		            xp_fake_domain(3)->policy.user_stack);
+}
+
+static void sampling_waits_for_the_looks_at_busy_guests_but_not_for_ever(void **state)
+{
+	uint64_t asked_ns = xp_fake.now_ns;
+
+	(void)state;
+	create_guests(3);
+	xp_fake.nr_fields = 1;
+	xp_fake.script = expect_fields;
+	xp_fake_record((struct xp_options){ .seconds = 1 });
+	assert_in_range(xp_fake.started_ns - asked_ns, XP_FAKE_LOOK_NS, 4 * XP_FAKE_LOOK_NS);
+	assert_int_equal(xp_fake_recorded("g3", 0)->look, XP_LOOK_LINUX);
+
+	asked_ns = xp_fake.now_ns;
+	xp_fake.script = NULL;
+	xp_fake.look_ns = 9 * XP_NS_PER_S;
+	xp_fake_record((struct xp_options){ .seconds = 1 });
+	assert_in_range(xp_fake.started_ns - asked_ns, 5 * XP_NS_PER_S, 5200 * XP_NS_PER_MS);
+	assert_named(1, 3, 100);
 }
 
 static void no_name_is_lost_when_too_much_is_held(void **state)
 {
 	(void)state;
 	// The first drain finds over 48 MiB for the 10 guests that have yet to be looked at.
-	create_guests(30);
-	for (uint16_t domid = 11; domid <= 30; domid++)
-		xp_fake_domain(domid)->is_busy = false;
+	create_guests(50);
+	set_busy(1, 50, false);
+	xp_fake.script = wake_ten;
+	xp_fake.look_ns = XP_NS_PER_S;
 	xp_fake.stack_bytes = 60000;
 	xp_fake_record((struct xp_options){ .seconds = 1.1 });
-	assert_all_named(10, 110);
+	assert_named(41, 50, 109);
+}
+
+static void fields_that_xen_would_refuse_are_left_out(void **state)
+{
+	(void)state;
+	create_guests(1);
+	xp_fake.nr_fields = XENPROF_MAX_FIELDS + 1;
+	xp_fake_record((struct xp_options){ .seconds = 1 });
+	assert_null(xp_fake_domain(1)->policy.fields);
+	assert_named(1, 1, 100);
+}
+
+static void guests_without_tables_share_their_image(void **state)
+{
+	(void)state;
+	create_guests(5);
+	xp_fake.lacks_tables = true;
+	xp_fake.worker_ready_ns = xp_fake.now_ns + 4 * XP_NS_PER_S;
+	xp_fake_record((struct xp_options){ .seconds = 2 });
+	assert_named(1, 5, 200);
+	assert_int_equal(xp_fake.nr_images, 1);
+	assert_string_equal(xp_fake_recorded("g1", 0)->note, "");
+}
+
+static void finish_booting(unsigned int ms)
+{
+	xp_fake.is_booting = ms < 3500;
+}
+
+static void a_guest_that_boots_is_named_from_its_last_fruitless_look_on(void **state)
+{
+	(void)state;
+	create_guests(1);
+	xp_fake.is_booting = true;
+	xp_fake.script = finish_booting;
+	xp_fake_record((struct xp_options){ .seconds = 6 });
+	assert_in_range(xp_fake_count("g1", 0).by_worker, 250, 300);
+	assert_string_equal(xp_fake_recorded("g1", 0)->note, "");
+}
+
+static void looks_back_off_and_spare_guests_that_do_not_run(void **state)
+{
+	(void)state;
+	create_guests(3);
+	set_busy(2, 3, false);
+	xp_fake_domain(3)->info.flags = XEN_DOMINF_paused;
+	xp_fake.is_booting = true;
+	xp_fake_record((struct xp_options){ .seconds = 120 });
+	assert_in_range(xp_fake.nr_workers, 15, 28);
+	assert_int_equal(xp_fake_recorded("g1", 0)->look, XP_LOOK_FAILED);
+	assert_string_equal(xp_fake_recorded("g1", 0)->note, "unnamed: it has no tables");
+	assert_int_equal(xp_fake_recorded("g3", 0)->look, XP_LOOK_NONE);
 }
 
 static void without_stacks_nothing_is_copied(void **state)
@@ -101,6 +197,7 @@ static void a_wrong_image_that_nobody_named_costs_only_names(void **state)
 {
 	(void)state;
 	create_guests(1);
+	xp_fake.lacks_tables = true;
 	xp_fake.worker = XP_FAKE_MISMATCH;
 	xp_fake_record((struct xp_options){ .seconds = 2 });
 	assert_string_equal(xp_fake_recorded("g1", 0)->note, "unnamed: it is another kernel");
@@ -190,14 +287,22 @@ static void a_worker_that_dies_is_started_again(void **state)
 	create_guests(2);
 	xp_fake.script = kill_worker;
 	xp_fake_record((struct xp_options){ .seconds = 3 });
+	assert_int_equal(xp_fake_said("the worker of g2 died; it has been started again"), 1);
+	assert_named(1, 2, 300);
+	xp_fake.lacks_tables = true;
+	xp_fake_record((struct xp_options){ .seconds = 3 });
 	assert_int_equal(xp_fake_said("the reader of kernel died; it has been started again"), 1);
-	assert_all_named(2, 300);
+	assert_named(1, 2, 300);
 }
 
 static void leave_and_return(unsigned int ms)
 {
 	if (ms == 1000)
 		xp_fake_destroy(1);
+	if (ms == 1100)
+		assert_int_equal(xp_fake.nr_revoked, 1);
+	if (ms == 6000)
+		assert_int_equal(xp_fake.nr_readers, 0);
 	if (ms == 40000)
 		xp_fake_create(2, "late", 2);
 }
@@ -211,12 +316,24 @@ static void a_worker_that_no_domain_uses_is_ended(void **state)
 	assert_int_equal(xp_fake.nr_workers, 2);
 	assert_int_equal(xp_fake_count("late", 0).by_worker, 200);
 	assert_int_equal(xp_fake_said("died"), 0);
+
+	xp_fake_destroy(2);
+	create_guests(1);
+	xp_fake.lacks_tables = true;
+	xp_fake_record((struct xp_options){ .seconds = 42 });
+	assert_int_equal(xp_fake.nr_images, 2);
+	assert_int_equal(xp_fake_count("late", 0).by_worker, 200);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		XP_FAKE_TEST(sampling_starts_before_the_kernels_are_known_and_loses_no_name),
+		XP_FAKE_TEST(idle_guests_delay_nothing_and_lose_no_name),
+		XP_FAKE_TEST(sampling_waits_for_the_looks_at_busy_guests_but_not_for_ever),
+		XP_FAKE_TEST(fields_that_xen_would_refuse_are_left_out),
+		XP_FAKE_TEST(guests_without_tables_share_their_image),
+		XP_FAKE_TEST(a_guest_that_boots_is_named_from_its_last_fruitless_look_on),
+		XP_FAKE_TEST(looks_back_off_and_spare_guests_that_do_not_run),
 		XP_FAKE_TEST(no_name_is_lost_when_too_much_is_held),
 		XP_FAKE_TEST(without_stacks_nothing_is_copied),
 		XP_FAKE_TEST(a_session_that_cannot_start_leaves_the_older_recording),

@@ -14,32 +14,32 @@
 #define NO_EXECUTE (1ULL << 63)
 
 static uint64_t memory[NR_FRAMES][512];
-static long mapped_now, mapped_ever;
-static const struct xp_guest_space space = { .domid = 1, .root = 1 };
+static long frames_read;
 
-void *xenforeignmemory_map(xenforeignmemory_handle *handle, uint32_t domid, int protection,
-                           size_t count, const xen_pfn_t frames[], int errors[])
+static void read_frames(void *context, const uint64_t *frames, size_t count, uint8_t *bytes)
 {
-	uint8_t *bytes = xp_alloc(count, XP_PAGE_BYTES);
-
-	(void)handle;
-	assert_true(domid == 1 && protection == 1);
-	for (size_t i = 0; i < count; i++) {
-		errors[i] = frames[i] >= NR_FRAMES;
-		if (!errors[i])
+	(void)context;
+	memset(bytes, 0, count * XP_PAGE_BYTES);
+	for (size_t i = 0; i < count; i++)
+		if (frames[i] < NR_FRAMES)
 			memcpy(bytes + i * XP_PAGE_BYTES, memory[frames[i]], XP_PAGE_BYTES);
-	}
-	mapped_now += count;
-	mapped_ever += count;
-	return bytes;
+	frames_read += count;
 }
 
-int xenforeignmemory_unmap(xenforeignmemory_handle *handle, void *bytes, size_t count)
+static struct xp_guest_memory *open_memory(void)
 {
-	(void)handle;
-	free(bytes);
-	mapped_now -= count;
-	return 0;
+	struct xp_guest_memory *guest = xp_guest_memory_new(read_frames, NULL);
+
+	xp_guest_memory_allow(guest, UINT64_MAX);
+	frames_read = 0;
+	return guest;
+}
+
+static void scan(struct xp_fingerprint *out)
+{
+	XP_AUTO(xp_guest_memory) guest = open_memory();
+
+	xp_scan_kernel(guest, 1, KERNEL, KERNEL_PAGES, out);
 }
 
 static void small_and_large_pages_give_up_the_fingerprint(void **state)
@@ -63,18 +63,32 @@ static void small_and_large_pages_give_up_the_fingerprint(void **state)
 	memcpy(rodata + XP_PAGE_BYTES - 20, &note, sizeof(note));
 	memcpy(rodata + 0x3000, "Linux version 6.1.0", 20);
 	memcpy(rodata + 0x4000, "Linux version %s", 17);
-	xp_scan_kernel(&space, KERNEL, KERNEL_PAGES, &found);
+	scan(&found);
 	assert_int_equal(found.notes[0].address, XP_TEST_TEXT + 0x200000 + XP_PAGE_BYTES - 4);
 	assert_memory_equal(found.notes[0].id, note.id, sizeof(note.id));
 	assert_int_equal(found.notes[1].address, 0);
 	assert_int_equal(found.banner, XP_TEST_TEXT + 0x203000);
 	assert_int_equal(found.functions[0], (uint32_t)XP_TEST_TEXT + 0x800);
 	assert_int_equal(found.functions[1], 0);
-	assert_int_equal(mapped_now, 0);
+
+	// A kernel that has been searched already gives the same from a few frames.
+	XP_AUTO(xp_guest_memory) guest = open_memory();
+	struct xp_fingerprint quick = { 0 };
+	const struct xp_kernel_landmarks landmarks = {
+		.root = 1,
+		.banner = found.banner,
+		.build_id_note = found.notes[0].address - 16,
+		.text_start = XP_TEST_TEXT,
+		.text_end = XP_TEST_TEXT + XP_PAGE_BYTES,
+	};
+
+	assert_true(xp_scan_landmarks(guest, &landmarks, &quick));
+	assert_memory_equal(&quick, &found, sizeof(found));
+	assert_in_range(frames_read, 1, 8);
 
 	// As in Linux 4.19, where the note in the data is only a vDSO's.
 	memcpy(&memory[5][100], &note, sizeof(note));
-	xp_scan_kernel(&space, KERNEL, KERNEL_PAGES, &found);
+	scan(&found);
 	assert_int_equal(found.notes[1].address, XP_TEST_TEXT + 800 + 16);
 }
 
@@ -91,10 +105,8 @@ static void hostile_tables_cost_bounded_work(void **state)
 			memory[i / 512][i % 512] =
 				round ? TABLE(rand_r(&seed) % 2000) ^ (rand_r(&seed) & 0x82)
 				      : TABLE(1);
-		mapped_ever = 0;
-		xp_scan_kernel(&space, KERNEL, KERNEL_PAGES, &found);
-		assert_in_range(mapped_ever, 1, 2 * 32768 + 1024);
-		assert_int_equal(mapped_now, 0);
+		scan(&found);
+		assert_in_range(frames_read, 1, 2 * 32768 + 1024);
 	}
 }
 

@@ -16,7 +16,7 @@
 
 #define XP_FAKE_RECORDING "session.xp"
 #define XP_FAKE_STEP_NS (10 * XP_NS_PER_MS) // a busy domain has one kernel sample in each
-#define XP_FAKE_LOOK_NS (50 * XP_NS_PER_MS) // what a fingerprint takes
+#define XP_FAKE_LOOK_NS (50 * XP_NS_PER_MS) // what a look takes, unless a test says otherwise
 
 enum xp_fake_manner {
 	XP_FAKE_GOOD,
@@ -56,7 +56,12 @@ extern struct xp_fake_host {
 	uint32_t stack_bytes; // in each capture
 	enum xp_fake_manner worker;
 	uint64_t worker_ready_ns; // workers read nothing before
-	unsigned int nr_workers;  // ever started
+	uint64_t look_ns;
+	bool lacks_tables, is_booting; // what looks find
+	uint32_t nr_fields;
+	unsigned int nr_workers, nr_images; // ever started, to name from memory and from an image
+	unsigned int nr_readers;            // now
+	unsigned int nr_looks, nr_revoked, most_looks;
 	GString *said;
 } xp_fake;
 

@@ -8,8 +8,8 @@
 
 #include "coordinator/agents/local_agent.h"
 #include "coordinator/naming/channel.h"
-#include "lib/guest/fingerprint.h"
 #include "coordinator/passive/worker.h"
+#include "coordinator/sealed/reader.h"
 #include "lib/protocol/answer.h"
 #include "tests/unit/support/fake_host.h"
 
@@ -22,6 +22,9 @@ struct peer {
 	struct xp_wire in, out;
 	struct xp_answerer *answerer;
 	bool has_greeted, has_stopped;
+	uint64_t look_ns;    // when a sealed guest's worker ends its look, or 0
+	unsigned int number; // among the looks
+	bool names;          // what it was told
 };
 
 static GQueue peers;
@@ -116,6 +119,24 @@ static void misbehave(struct peer *peer, enum xp_fake_manner manner)
 		    sizeof(struct xenprof_answer));
 }
 
+static void end_look(struct peer *peer)
+{
+	const bool names = peer->names && !xp_fake.lacks_tables && !xp_fake.is_booting;
+	const struct xp_look_result result = {
+		.look = names ? XP_LOOK_LINUX : XP_LOOK_FAILED,
+		.may_retry = !xp_fake.lacks_tables,
+		.has_kernel = !xp_fake.is_booting,
+		.kernel = { .notes = { { .address = 1, .size = 1 } },
+		            .syscall_entry = peer->number },
+		.fields.count = xp_fake.nr_fields,
+	};
+	const char *text = names ? "" : "it has no tables";
+
+	xp_wire_put(&peer->out, XENPROF_MSG_LOOKED, &result, sizeof(result), text, strlen(text));
+	peer->look_ns = 0;
+	peer->has_stopped = !names;
+}
+
 /** False once it has exited. */
 static bool run(struct peer *peer, enum xp_fake_manner manner)
 {
@@ -131,7 +152,10 @@ static bool run(struct peer *peer, enum xp_fake_manner manner)
 		say(peer, XENPROF_MSG_HELLO, &hello, sizeof(hello));
 	peer->has_greeted = true;
 	misbehave(peer, manner);
-	if (peer->domid != WORKER || xp_fake.now_ns >= xp_fake.worker_ready_ns) {
+	if (peer->look_ns && xp_fake.now_ns >= peer->look_ns)
+		end_look(peer);
+	if (peer->domid != WORKER ||
+	    (!peer->look_ns && !peer->has_stopped && xp_fake.now_ns >= xp_fake.worker_ready_ns)) {
 		const ssize_t size = xp_stream_read(
 			NULL, peer->socket, xp_wire_reserve(&peer->in, READ_BYTES), READ_BYTES);
 
@@ -220,25 +244,50 @@ static struct xp_error *fake_xp_worker_spawn(const char *path, int *socket, pid_
 	close(closed[1]);
 	assert_int_equal(read(closed[0], &(char){ 0 }, 1), 0);
 	close(closed[0]);
-	xp_fake.nr_workers++;
+	xp_fake.nr_images++;
 	*socket = connect_peer(WORKER);
 	return NULL;
 }
 
-static struct xp_error *fake_xp_fingerprint_domain(const struct xp_host *host, uint32_t domid,
-                                                   bool hvm, struct xp_fingerprint *out)
+static struct xp_error *fake_xp_reader_start(struct xp_readers *readers,
+                                             struct xp_guest_access *access,
+                                             struct xp_worker_orders orders, int *channel,
+                                             struct xp_reader **out)
 {
-	(void)host, (void)hvm;
-	xp_fake_pass(XP_FAKE_LOOK_NS);
-	if (!xp_fake_domain(domid))
-		return xp_error_new(XP_ERR_NOT_FOUND, "it runs no kernel");
-	*out = (struct xp_fingerprint){ .notes = { { .address = 1, .size = 1 } },
-		                        .syscall_entry = domid };
+	unsigned int looks = 0;
+
+	(void)readers;
+	*channel = connect_peer(WORKER);
+	*out = (struct xp_reader *)access;
+	struct peer *peer = g_queue_peek_tail(&peers);
+
+	peer->look_ns = xp_fake.now_ns + xp_fake.look_ns;
+	peer->names = orders.names;
+	xp_fake.nr_workers += orders.names;
+	peer->number = ++xp_fake.nr_looks;
+	xp_fake.nr_readers++;
+	for (const GList *other = peers.head; other; other = other->next)
+		looks += !!((struct peer *)other->data)->look_ns;
+	xp_fake.most_looks = XP_MAX(xp_fake.most_looks, looks);
 	return NULL;
 }
 
+static void fake_xp_reader_revoke(struct xp_reader *reader)
+{
+	(void)reader;
+	xp_fake.nr_revoked++;
+}
+
+static void fake_xp_reader_end(struct xp_reader *reader)
+{
+	xp_fake.nr_readers--;
+	free(reader);
+}
+
 XP_REPLACE(xp_channel_connect);
-XP_REPLACE(xp_fingerprint_domain);
 XP_REPLACE(xp_local_agent_failure);
 XP_REPLACE(xp_local_agent_start);
+XP_REPLACE(xp_reader_end);
+XP_REPLACE(xp_reader_revoke);
+XP_REPLACE(xp_reader_start);
 XP_REPLACE(xp_worker_spawn);

@@ -24,6 +24,7 @@ int xp_fake_boot(void **state)
 	(void)state;
 	xp_fake = (struct xp_fake_host){
 		.now_ns = 1000 * XP_NS_PER_S,
+		.look_ns = XP_FAKE_LOOK_NS,
 		.domains = g_tree_new_full(compare_domids, NULL, NULL, free),
 		.keys = g_hash_table_new_full(g_str_hash, g_str_equal, free, free),
 		.watches = g_ptr_array_new_with_free_func(free),
@@ -39,6 +40,7 @@ int xp_fake_boot(void **state)
 int xp_fake_halt(void **state)
 {
 	(void)state;
+	assert_int_equal(xp_fake.nr_readers, 0);
 	xp_fake_end_peers();
 	g_tree_unref(xp_fake.domains);
 	g_hash_table_unref(xp_fake.keys);

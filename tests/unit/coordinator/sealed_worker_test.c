@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A sealed guest's worker and reader, as real processes and threads, on snapshots of real guests.
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "coordinator/sealed/launcher.h"
+#include "coordinator/sealed/tables.h"
+#include "lib/image/match.h"
+#include "lib/sandbox/privileges.h"
+#include "tests/unit/support/images.h"
+#include "tests/unit/support/replay.h"
+
+static void look(struct xp_replay *replay, struct xp_readers *readers, bool names)
+{
+	xp_test_succeeds(xp_replay_start(replay, readers, names));
+	assert_non_null(xp_replay_await(replay, XENPROF_MSG_LOOKED).body);
+}
+
+static void assert_fits_its_image(const struct xp_replay *replay)
+{
+	XP_AUTO_FREE char *path = xp_snapshot_path(replay->snapshot, "vmlinuz");
+	XP_AUTO(xp_image) image = NULL;
+	uint64_t slide;
+
+	assert_true(replay->result.has_kernel);
+	xp_test_succeeds(xp_image_open(path, &image));
+	xp_test_succeeds(xp_image_match(image, &replay->result.kernel, &slide));
+	assert_int_equal(XP_TEST_TEXT + slide, xp_snapshot_symbol(replay->snapshot, "_stext"));
+}
+
+static void a_look_without_names_takes_a_fingerprint_and_leaves(void **state)
+{
+	XP_AUTO(xp_snapshot) snapshot = XP_SNAPSHOT_OR_SKIP("6.1");
+	struct xp_replay replay = { .snapshot = snapshot, .cpu = XP_SNAPSHOT_CHAIN };
+	struct xp_readers *readers = xp_readers_new();
+
+	(void)state;
+	look(&replay, readers, false);
+	assert_fits_its_image(&replay);
+	assert_int_equal(replay.pauses, 1);
+	assert_null(xp_replay_await(&replay, 0).body);
+	xp_replay_end(&replay);
+	xp_readers_drop(&readers);
+	assert_true(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
+}
+
+static int publish(struct xp_table_user *user, int draft, const char *bytes)
+{
+	assert_int_equal(write(draft, bytes, strlen(bytes)), strlen(bytes));
+	return xp_table_publish(user);
+}
+
+static void a_table_is_sealed_shared_and_freed_with_its_last_user(void **state)
+{
+	XP_AUTO(xp_tables) tables = xp_tables_new();
+	XP_AUTO(xp_table_user) first = xp_table_user_new(tables);
+	XP_AUTO(xp_table_user) second = xp_table_user_new(tables);
+	XP_AUTO(xp_table_user) third = xp_table_user_new(tables);
+	const struct xp_table_key key = { .size = 4, .hash = { 1, 2 } };
+	bool is_draft;
+
+	(void)state;
+	// Two looks at one kernel often run side by side.
+	const int drafts[] = { xp_table_find(first, &key, &is_draft),
+		               xp_table_find(second, &key, &is_draft) };
+
+	assert_true(is_draft && drafts[0] != drafts[1]);
+	const int table = publish(first, drafts[0], "same");
+
+	assert_int_equal(publish(second, drafts[1], "same"), table);
+	assert_int_equal(xp_table_find(third, &key, &is_draft), table);
+	assert_false(is_draft);
+	assert_true(pwrite(table, "x", 1, 0) < 0 && ftruncate(table, 0) < 0);
+	xp_table_user_drop(&first);
+	xp_table_user_drop(&second);
+	assert_true(fcntl(table, F_GETFD) >= 0);
+	xp_table_user_drop(&third);
+	assert_true(fcntl(table, F_GETFD) < 0);
+}
+
+static void tables_are_bounded_and_one_that_could_change_is_refused(void **state)
+{
+	XP_AUTO(xp_tables) tables = xp_tables_new();
+	XP_AUTO(xp_table_user) user = xp_table_user_new(tables);
+	struct xp_table_key key = { .size = 1 };
+	bool is_draft;
+
+	(void)state;
+	assert_true(xp_table_publish(user) < 0);
+	void *mapped =
+		mmap(NULL, 1, PROT_WRITE, MAP_SHARED, xp_table_find(user, &key, &is_draft), 0);
+
+	assert_true(mapped != MAP_FAILED && xp_table_publish(user) < 0);
+	munmap(mapped, 1);
+	assert_true(xp_table_find(user,
+	                          &(struct xp_table_key){ .size = XP_MAX_TABLE_BYTES_PER_GUEST },
+	                          &is_draft) < 0);
+	for (; key.hash[0] < XP_MAX_TABLES_PER_GUEST; key.hash[0]++)
+		assert_true(publish(user, xp_table_find(user, &key, &is_draft), "x") >= 0);
+	assert_true(xp_table_find(user, &key, &is_draft) < 0);
+}
+
+static bool is_refused(long result)
+{
+	return result < 0 && errno == EPERM;
+}
+
+static void a_confined_process_has_no_files_children_or_signals(void **state)
+{
+	const pid_t child = fork();
+	int status;
+
+	(void)state;
+	if (!child) {
+		const pid_t self = getpid();
+
+		_exit(xp_drop_privileges() || xp_confine() || !is_refused(open("/", O_RDONLY)) ||
+		      !is_refused(memfd_create("more", 0)) || !is_refused(kill(self, 0)) ||
+		      !is_refused(fork()));
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_look_without_names_takes_a_fingerprint_and_leaves),
+		cmocka_unit_test(a_table_is_sealed_shared_and_freed_with_its_last_user),
+		cmocka_unit_test(tables_are_bounded_and_one_that_could_change_is_refused),
+		cmocka_unit_test(a_confined_process_has_no_files_children_or_signals),
+	};
+
+	// LeakSanitizer's check at exit cannot trace a process that has given up root.
+	if (argc > 1 && !strcmp(argv[1], XP_LAUNCHER_COMMAND))
+		_exit(xp_launcher_main());
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A real worker and its reader, on a snapshot, with the caller in the place of the session's loop.
+// The program's main() must return xp_launcher_main() when it is run as the launcher.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "coordinator/sealed/reader.h"
+#include "lib/protocol/wire.h"
+#include "tests/unit/support/snapshot.h"
+
+/** Set the first two; the rest starts as zeros. It must outlive the readers. */
+struct xp_replay {
+	struct xp_snapshot *snapshot;
+	int cpu; // whose state the look starts from
+
+	struct xp_reader *reader;
+	int channel;
+	struct xp_wire in;
+	struct xp_look_result result;
+	char note[512];
+	atomic_ulong reads, frames_read, pauses;
+};
+
+XP_RESULT xp_replay_start(struct xp_replay *replay, struct xp_readers *readers, bool names);
+/** Wait for a message of this @type, and keep any result or note. Its body is NULL at the end. */
+struct xp_message xp_replay_await(struct xp_replay *replay, uint32_t type);
+void xp_replay_end(struct xp_replay *replay);
