@@ -12,7 +12,7 @@
 #define XENPROF_WORD_IP_FRAME 1 /* the guest's own number for the frame at the user's address */
 #define XENPROF_FIRST_FIELD_WORD 2
 
-#define XENPROF_MAX_WORDS 32
+#define XENPROF_MAX_WORDS 48
 #define XENPROF_MAX_FIELDS (XENPROF_MAX_WORDS - XENPROF_FIRST_FIELD_WORD)
 
 /*
@@ -64,12 +64,13 @@ static inline _Bool xenprof_fields_are_valid(const struct xenprof_fields *fields
 
 /* In a capture, after the segments' bytes. It is cut short after the last field's word. */
 struct xenprof_words {
-	uint32_t id;    /* of the fields */
-	uint32_t known; /* a bit for each word that could be read; the others are 0 */
+	uint32_t id; /* of the fields */
+	uint32_t reserved;
+	uint64_t known; /* a bit for each word that could be read; the others are 0 */
 	uint64_t words[XENPROF_MAX_WORDS];
 };
-#define XENPROF_WORDS_BYTES(nr_fields) (8 * (1 + XENPROF_FIRST_FIELD_WORD + (nr_fields)))
+#define XENPROF_WORDS_BYTES(nr_fields) (8 * (2 + XENPROF_FIRST_FIELD_WORD + (nr_fields)))
 
-_Static_assert(sizeof(struct xenprof_fields) == 520, "xenprof_fields is ABI");
+_Static_assert(sizeof(struct xenprof_fields) == 776, "xenprof_fields is ABI");
 
 #endif

@@ -3,6 +3,8 @@
 // and unmap one for each vCPU's registers.
 #include "coordinator/poll/poller.h"
 
+#include <glib.h>
+
 #include "coordinator/poll/capture.h"
 #include "coordinator/poll/pause.h"
 
@@ -17,6 +19,11 @@ struct domain {
 	uint64_t *running_ns; // of each vCPU, at the last look
 	uint64_t next_poll_ns;
 	struct xp_frame_set frames;
+};
+
+struct policy {
+	struct xp_capture_request request;
+	struct xenprof_fields fields;
 };
 
 struct busy_vcpu {
@@ -34,8 +41,9 @@ struct buffers {
 struct batch {
 	const struct busy_vcpu *vcpus;
 	size_t count;
+	const struct policy *policy; // NULL if it gets no captures
 	const multicall_entry_t *reads[VCPUS_AT_ONCE];
-	struct xp_kernel_capture captures[VCPUS_AT_ONCE];
+	struct xp_capture_buffer captures[VCPUS_AT_ONCE];
 };
 
 struct xp_poller {
@@ -45,7 +53,8 @@ struct xp_poller {
 	XP_ARRAY(struct domain) domains;
 	XP_ARRAY(struct busy_vcpu) vcpus; // of this round
 	struct batch batch;
-	bool wants_stacks[DOMID_FIRST_RESERVED];
+	struct xp_poll_reader reader; // used only with the pauser
+	GHashTable *policies;         // by domid, for those that get captures
 };
 
 struct xp_error *xp_poller_new(const struct xp_host *host, struct xp_poller **out)
@@ -57,6 +66,7 @@ struct xp_error *xp_poller_new(const struct xp_host *host, struct xp_poller **ou
 	*out = xp_alloc(1, sizeof(**out));
 	(*out)->host = host;
 	(*out)->buffers = buffers;
+	(*out)->policies = g_hash_table_new_full(NULL, NULL, NULL, free);
 	return NULL;
 }
 
@@ -74,6 +84,8 @@ void xp_poller_drop(struct xp_poller **pointer)
 		return;
 	xp_pauser_drop(&poller->pauser);
 	xp_poller_set_domains(poller, NULL, 0);
+	xp_poll_reader_clear(&poller->reader);
+	g_hash_table_destroy(poller->policies);
 	xencall_free_buffer(poller->host->call, poller->buffers);
 	free(poller->domains.items);
 	free(poller->vcpus.items);
@@ -106,10 +118,22 @@ void xp_poller_set_domains(struct xp_poller *poller, const struct xp_polled_doma
 		clear_domain(&old[next++]);
 }
 
-void xp_poller_want_stacks(struct xp_poller *poller, uint16_t domid, bool wanted)
+void xp_poller_set_policy(struct xp_poller *poller, const struct xp_capture_policy *wanted,
+                          uint32_t user_stack_bytes)
 {
-	if (domid < XP_COUNT(poller->wants_stacks))
-		poller->wants_stacks[domid] = wanted;
+	g_hash_table_remove(poller->policies, GUINT_TO_POINTER(wanted->domid));
+	if (!poller->pauser || (!wanted->kernel_stack && !wanted->fields))
+		return;
+	struct policy *policy = xp_alloc(1, sizeof(*policy));
+
+	policy->request.kernel_stack = wanted->kernel_stack;
+	// Only fields tell which task a user's stack is of, and where its environment begins.
+	if (wanted->fields) {
+		policy->fields = *wanted->fields;
+		policy->request.fields = &policy->fields;
+		policy->request.user_stack_bytes = wanted->user_stack ? user_stack_bytes : 0;
+	}
+	g_hash_table_insert(poller->policies, GUINT_TO_POINTER(wanted->domid), policy);
 }
 
 /** Keep those of this round's vCPUs that are at work. */
@@ -163,22 +187,28 @@ static bool describe(const struct xp_poller *poller, size_t i, struct xenprof_sa
 	return true;
 }
 
+static bool wants_capture(const struct policy *policy, const struct xenprof_sample *sample)
+{
+	return policy && (policy->request.fields || sample->layer == XENPROF_LAYER_KERNEL);
+}
+
 /** This runs on the pauser's thread, while the batch's domain is paused. */
 static void copy_stacks(void *context)
 {
 	struct xp_poller *poller = context;
 	struct batch *batch = &poller->batch;
-	const struct xp_guest_space space = { .frames = &batch->vcpus->domain->frames };
 	struct xenprof_sample sample;
 
 	for (size_t i = 0; i < batch->count; i++)
-		if (describe(poller, i, &sample) && sample.layer == XENPROF_LAYER_KERNEL)
-			xp_capture_kernel(space, &poller->buffers->contexts[i],
-			                  &batch->captures[i]);
+		if (describe(poller, i, &sample) && wants_capture(batch->policy, &sample))
+			xp_capture_vcpu(&poller->reader, &poller->buffers->contexts[i],
+			                batch->vcpus->domain->about.hvm, batch->policy->request,
+			                &batch->captures[i]);
 }
 
 struct xp_error *xp_poller_enable_stacks(struct xp_poller *poller)
 {
+	xp_poll_reader_init(&poller->reader, poller->host);
 	return xp_pauser_new(poller->host, copy_stacks, poller, &poller->pauser);
 }
 
@@ -218,14 +248,14 @@ static uint64_t read_registers(struct xp_poller *poller)
 static bool read_registers_and_stacks(struct xp_poller *poller, struct domain *domain,
                                       uint64_t *paused_ns)
 {
-	xp_frame_set_map(&domain->frames);
+	xp_poll_reader_begin(&poller->reader, &domain->frames);
 	xp_pause_begin(poller->pauser, &poller->buffers->multicall, domain->about.domid);
 	add_reads(poller);
 
 	const bool has_stacks =
 		xp_pause_run(poller->pauser, &poller->buffers->multicall, paused_ns);
 
-	xp_frame_set_unmap(&domain->frames);
+	xp_poll_reader_end(&poller->reader);
 	return has_stacks;
 }
 
@@ -234,12 +264,13 @@ static void poll_batch(struct xp_poller *poller, size_t nr_busy, struct xp_sampl
 {
 	struct batch *batch = &poller->batch;
 	struct domain *domain = batch->vcpus->domain;
-	const bool wants_stacks = poller->pauser && poller->wants_stacks[domain->about.domid];
 	bool has_stacks = false;
 	const uint64_t now = xp_monotonic_ns();
 	uint64_t paused_ns;
 
-	if (wants_stacks && domain->about.may_map) {
+	batch->policy =
+		g_hash_table_lookup(poller->policies, GUINT_TO_POINTER(domain->about.domid));
+	if (batch->policy && domain->about.may_map) {
 		has_stacks = read_registers_and_stacks(poller, domain, &paused_ns);
 		out->totals.paused_ns += nr_busy * paused_ns;
 		domain->next_poll_ns = XP_MAX(domain->next_poll_ns, now - PAUSE_MEMORY_NS) +
@@ -253,7 +284,7 @@ static void poll_batch(struct xp_poller *poller, size_t nr_busy, struct xp_sampl
 		if (!describe(poller, i, &sample))
 			continue;
 		sample.time_ns = now;
-		if (wants_stacks && sample.layer == XENPROF_LAYER_KERNEL)
+		if (wants_capture(batch->policy, &sample))
 			sample.capture = batch->captures[i].capture.id = CAPTURE_ID;
 		xp_sample_queue_add(out, batch->vcpus[i].cpu, &sample,
 		                    sample.capture && has_stacks ? &batch->captures[i].capture

@@ -16,7 +16,7 @@ struct xp_polled_domain {
 
 XP_RESULT xp_poller_new(const struct xp_host *host, struct xp_poller **out);
 void xp_poller_drop(struct xp_poller **poller);
-/** Prepare to copy kernel stacks. Polling works without, if this fails. */
+/** Prepare to make captures. Polling works without, if this fails. */
 XP_RESULT xp_poller_enable_stacks(struct xp_poller *poller);
 /** Call this once, on the thread that will make the rounds. */
 void xp_poller_attach(const struct xp_poller *poller);
@@ -24,7 +24,8 @@ void xp_poller_attach(const struct xp_poller *poller);
 /** @domains, in order of domid, replace those of the last call. */
 void xp_poller_set_domains(struct xp_poller *poller, const struct xp_polled_domain *domains,
                            size_t count);
-void xp_poller_want_stacks(struct xp_poller *poller, uint16_t domid, bool wanted);
+void xp_poller_set_policy(struct xp_poller *poller, const struct xp_capture_policy *wanted,
+                          uint32_t user_stack_bytes);
 
 /** Returns false if a domain was passed over, to limit how much of its time it is paused. */
 bool xp_poller_round(struct xp_poller *poller, struct xp_sample_queue *out);

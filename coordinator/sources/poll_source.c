@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The poll source: reads busy vCPUs' registers and kernel stacks from dom0, on any Xen. A thread of
+// The poll source: reads busy vCPUs' registers and stacks from dom0, on any Xen. A thread of
 // its own keeps the time, so that the session's other work does not hold it up.
 #include <glib.h>
 #include <time.h>
@@ -20,6 +20,7 @@ struct poll_source {
 	GThread *thread;
 	_Atomic bool must_end;
 	uint64_t start_ns, whole_rounds;
+	uint32_t user_stack_bytes;
 
 	GMutex lock; // for these two
 	struct xp_poller *poller;
@@ -210,8 +211,11 @@ static struct xp_error *set_policy(struct xp_source *source, const struct xp_cap
 {
 	struct poll_source *self = (struct poll_source *)source;
 
+	if (policy->fields && !xenprof_fields_are_valid(policy->fields))
+		return xp_error_new(XP_ERR_MALFORMED, "domain %u's fields make no sense",
+		                    policy->domid);
 	g_mutex_lock(&self->lock);
-	xp_poller_want_stacks(self->poller, policy->domid, policy->kernel_stack);
+	xp_poller_set_policy(self->poller, policy, self->user_stack_bytes);
 	g_mutex_unlock(&self->lock);
 	return NULL;
 }
@@ -252,6 +256,7 @@ static struct xp_error *open_poll(const struct xp_host *host,
 	XP_AUTO(xp_source) source = &self->base;
 
 	self->host = host;
+	self->user_stack_bytes = options->stack_bytes;
 	XP_TRY(xp_source_set_clock(source, options->hz, MAX_RATE));
 	XP_TRY(xp_poller_new(host, &self->poller));
 	source->sees.stacks = !options->no_stacks && enable_stacks(self->poller);

@@ -41,6 +41,9 @@
 #if defined(MSR_FRED_RSP_SL0) && defined(CONFIG_PV) /* from 4.21 */
 #include <asm/traps.h>
 #define HAVE_FRED
+#define fred_is_on() (opt_fred > 0)
+#else
+#define fred_is_on() false
 #endif
 
 /* Where the hypercall that loads microcode starts. It was renamed in 4.21. */

@@ -6,9 +6,9 @@
 #include <xen/vmap.h>
 
 #include "common/cpu.h"
+#include "common/policy.h"
 #include "common/ring-pages.h"
 #include "common/session.h"
-#include "x86/capture.h"
 #include "x86/counters.h"
 #include "x86/nmi.h"
 #include "x86/pmu.h"

@@ -39,17 +39,20 @@ struct sampler_cpu {
     bool timer_armed, timer_retried;
 } __cacheline_aligned;
 
-struct context_pages {
-    struct context_pages *next;
+/* What a domain's captures need, beyond its byte in domain_policies. */
+struct policy {
+    struct policy *next;
     domid_t domid;
-    unsigned int count;
-    uint64_t gfns[XENPROF_MAX_CONTEXT_PAGES];
+    unsigned int sequence; /* odd while the rest is being changed */
+    unsigned int nr_context_pages;
+    uint64_t context_gfns[XENPROF_MAX_CONTEXT_PAGES];
+    struct xenprof_fields fields;
 };
 
 /* By domid. */
 struct domain_policies {
     uint8_t copy[DOMID_FIRST_RESERVED];
-    struct context_pages *contexts[128]; /* a hash table */
+    struct policy *details[128]; /* a hash table */
 };
 
 struct sampler {

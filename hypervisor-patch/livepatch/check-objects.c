@@ -282,6 +282,7 @@ static const char *check_vmcb(void)
             "struct vmcb_struct: " #field)
 
     REQUIRE_VMCB(exitcode, 0x70);
+    REQUIRE_VMCB(gs.base, 0x458);
     REQUIRE_VMCB(_cpl, 0x4cb);
     REQUIRE_VMCB(_cr3, 0x550);
     REQUIRE_VMCB(rip, 0x578);

@@ -4,13 +4,11 @@
 
 #include <asm/hvm/nestedhvm.h>
 
+#include "common/policy.h"
 #include "common/ring-pages.h"
 #include "x86/capture.h"
 #include "x86/cause.h"
-#include "x86/guest-memory.h"
-
-#define COPY_ANYTHING                                                          \
-    (XENPROF_COPY_CONTEXT | XENPROF_COPY_KERNEL_STACK | XENPROF_COPY_USER_STACK)
+#include "x86/fields.h"
 
 /* A capture that is being written, and the bytes that it may take in all. */
 struct draft {
@@ -20,91 +18,22 @@ struct draft {
     unsigned int room;
 };
 
-static struct context_pages **bucket_of(domid_t domid)
+static bool read_context(const struct vcpu *v, const struct policy *policy,
+                         struct xenprof_context *out)
 {
-    return &xenprof.policies
-                ->contexts[domid % ARRAY_SIZE(xenprof.policies->contexts)];
-}
-
-/* Needs no lock: entries are only added, until the session has ended. */
-static struct context_pages *find_context_pages(domid_t domid)
-{
-    struct context_pages *pages = ACCESS_ONCE(*bucket_of(domid));
-
-    while ( pages && pages->domid != domid )
-        pages = pages->next;
-
-    return pages;
-}
-
-int xenprof_set_domain(const struct xenprof_set_domain *set)
-{
-    struct context_pages *pages;
-
-    if ( set->domid >= DOMID_FIRST_RESERVED || (set->copy & ~COPY_ANYTHING) ||
-         set->nr_context_pages > XENPROF_MAX_CONTEXT_PAGES )
-        return -EINVAL;
-
-    pages = find_context_pages(set->domid);
-    if ( !pages && set->nr_context_pages )
-    {
-        pages = xzalloc(struct context_pages);
-        if ( !pages )
-            return -ENOMEM;
-
-        pages->domid = set->domid;
-        pages->next = *bucket_of(set->domid);
-        smp_wmb();
-        *bucket_of(set->domid) = pages;
-    }
-
-    /* A capture that races with this reads the domain's own memory at worst. */
-    if ( pages )
-    {
-        memcpy(pages->gfns, set->context_gfns, sizeof(pages->gfns));
-        smp_wmb();
-        pages->count = set->nr_context_pages;
-    }
-
-    xenprof.policies->copy[set->domid] = set->copy;
-
-    return 0;
-}
-
-void xenprof_policies_free(void)
-{
-    unsigned int i;
-
-    for ( i = 0; i < ARRAY_SIZE(xenprof.policies->contexts); i++ )
-    {
-        struct context_pages *pages, *next;
-
-        for ( pages = xenprof.policies->contexts[i]; pages; pages = next )
-        {
-            next = pages->next;
-            xfree(pages);
-        }
-    }
-
-    XFREE(xenprof.policies);
-}
-
-static bool read_context(const struct vcpu *v, struct xenprof_context *out)
-{
-    const struct context_pages *pages =
-        find_context_pages(v->domain->domain_id);
     unsigned int page = v->vcpu_id / XENPROF_CONTEXTS_PER_PAGE;
     unsigned int slot = v->vcpu_id % XENPROF_CONTEXTS_PER_PAGE;
 
-    return pages && page < pages->count &&
-           xenprof_read_frame(v->domain, pages->gfns[page], slot * sizeof(*out),
-                              out, sizeof(*out));
+    return page < policy->nr_context_pages &&
+           xenprof_read_frame(v->domain, policy->context_gfns[page],
+                              slot * sizeof(*out), out, sizeof(*out));
 }
 
 /* Returns false for a vCPU whose page tables are not 64-bit ones of its own. */
-static bool begin_walk(struct vcpu *v, struct guest_walk *walk, bool *user)
+static bool begin_walk(struct vcpu *v, unsigned long kernel_root,
+                       struct guest_walk *walk, bool *user)
 {
-    *walk = (struct guest_walk){ .domain = v->domain };
+    xenprof_walk_begin(walk, v->domain);
 
 #ifdef CONFIG_HVM
     if ( is_hvm_vcpu(v) )
@@ -112,7 +41,8 @@ static bool begin_walk(struct vcpu *v, struct guest_walk *walk, bool *user)
         /* Not through hvm_funcs, whose layout a live patch cannot check. */
         *user = (cpu_has_svm ? vmcb_get_cpl(v->arch.hvm.svm.vmcb)
                              : vmx_get_cpl()) == 3;
-        walk->root_gfn = PFN_DOWN(v->arch.hvm.guest_cr[3] & PADDR_MASK);
+        walk->user_root = PFN_DOWN(v->arch.hvm.guest_cr[3] & PADDR_MASK);
+        walk->kernel_root = kernel_root ?: walk->user_root;
 
         return hvm_long_mode_active(v) && !(nestedhvm_enabled(v->domain) &&
                                             nestedhvm_vcpu_in_guestmode(v));
@@ -120,8 +50,9 @@ static bool begin_walk(struct vcpu *v, struct guest_walk *walk, bool *user)
 #endif
 
     *user = !(v->arch.flags & TF_kernel_mode);
-    walk->root_gfn = pagetable_get_pfn(*user ? v->arch.guest_table_user
-                                             : v->arch.guest_table);
+    walk->kernel_root = pagetable_get_pfn(v->arch.guest_table);
+    walk->user_root =
+        *user ? pagetable_get_pfn(v->arch.guest_table_user) : walk->kernel_root;
 
     return !is_pv_32bit_vcpu(v);
 }
@@ -203,36 +134,54 @@ static void write_capture(struct sampler_cpu *c, struct vcpu *v,
                           unsigned int id)
 {
     const struct cpu_user_regs *r = guest_cpu_user_regs();
-    unsigned int copy = xenprof.policies->copy[v->domain->domain_id];
+    domid_t domid = v->domain->domain_id;
+    unsigned int copy = ACCESS_ONCE(xenprof.policies->copy[domid]);
     unsigned int room = xenprof_ring_room(&c->captures);
-    /* Stacks leave a part of the ring alone: the process matters more. */
-    unsigned int reserved = c->captures.size / 4;
-    struct draft draft = {
-        .capture = {
-            .id = id,
-            .size = sizeof(draft.capture),
-            .regs = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp,
-                      r->rsp, r->r8, r->r9, r->r10, r->r11, r->r12, r->r13,
-                      r->r14, r->r15, r->rip },
-        },
-        .ring = &c->captures,
-        .room = max_t(int, room - reserved, sizeof(draft.capture)),
-    };
+    unsigned int sequence, words_bytes = 0;
+    const struct policy *policy = xenprof_find_policy(domid, &sequence);
+    struct draft draft;
     struct xenprof_capture *capture = &draft.capture;
+    struct xenprof_words words;
     bool user;
 
-    if ( !copy || room < sizeof(*capture) ||
-         !begin_walk(v, &draft.walk, &user) )
+    if ( !copy || room < sizeof(*capture) + sizeof(words) ||
+         !begin_walk(v, policy ? policy->fields.kernel_root : 0, &draft.walk,
+                     &user) )
         return;
 
-    if ( user )
-        capture->flags |= XENPROF_CAPTURE_USER_MODE;
+    *capture = (struct xenprof_capture){
+        .id = id,
+        .size = sizeof(*capture),
+        .flags = user ? XENPROF_CAPTURE_USER_MODE : 0,
+        .regs = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp,
+                  r->rsp, r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14,
+                  r->r15, r->rip },
+    };
 
-    if ( (copy & XENPROF_COPY_CONTEXT) && read_context(v, &capture->context) )
+    if ( policy && (copy & XENPROF_COPY_CONTEXT) &&
+         read_context(v, policy, &capture->context) )
         capture->flags |= XENPROF_CAPTURE_CONTEXT;
 
-    copy_stacks(&draft, copy);
+    if ( policy && (copy & XENPROF_COPY_WORDS) )
+    {
+        words_bytes =
+            xenprof_read_fields(&draft.walk, &policy->fields, capture, &words);
+        capture->flags |= XENPROF_CAPTURE_WORDS;
+    }
 
+    /* Stacks leave a part of the ring alone: the process matters more. */
+    draft.ring = &c->captures;
+    draft.room =
+        max_t(int, room - c->captures.size / 4 - words_bytes, sizeof(*capture));
+    copy_stacks(&draft, copy);
+    xenprof_walk_end(&draft.walk);
+
+    if ( policy && !policy_held(policy, sequence) )
+        return;
+
+    if ( words_bytes )
+        ring_write(&c->captures, capture->size, &words, words_bytes);
+    capture->size += words_bytes;
     ring_write(&c->captures, 0, capture, sizeof(*capture));
     ring_commit(&c->captures, &c->header->capture_prod, capture->size);
 }

@@ -6,7 +6,5 @@
 #include "common/state.h"
 
 void cf_check xenprof_capture(void);
-int xenprof_set_domain(const struct xenprof_set_domain *set);
-void xenprof_policies_free(void);
 
 #endif /* XENPROF_CAPTURE_H */

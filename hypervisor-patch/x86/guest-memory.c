@@ -5,7 +5,7 @@
  * Xen's own copy routines will not do: they populate on demand, set accessed
  * bits and share state with the MMIO emulator, and can crash the guest. Every
  * table entry here is the guest's to forge, so each frame is looked up as the
- * guest's own RAM, and no reference outlasts one read.
+ * guest's own RAM, and no reference outlasts one capture.
  */
 #include <xen/domain_page.h>
 #include <xen/guest_access.h>
@@ -104,59 +104,179 @@ int xenprof_read_frames(const struct xenprof_read_frames *op)
     return rc;
 }
 
+void xenprof_walk_begin(struct guest_walk *walk, struct domain *d)
+{
+    unsigned int i;
+
+    walk->domain = d;
+    walk->is_pv = is_pv_domain(d);
+    walk->data = NULL;
+    for ( i = 0; i < WALK_CACHE_SLOTS; i++ )
+        walk->tags[i] = 0;
+}
+
+void xenprof_walk_end(struct guest_walk *walk)
+{
+    if ( !walk->data )
+        return;
+
+    unmap_domain_page(walk->data);
+    put_page(walk->page);
+    walk->data = NULL;
+}
+
+static unsigned int shift_of(unsigned int level)
+{
+    return (level - 1) * PAGETABLE_ORDER;
+}
+
+/* Never 0. */
+static unsigned long tag_of(unsigned long address, unsigned int level)
+{
+    return (PFN_DOWN(address) >> shift_of(level)) << 3 | level;
+}
+
+static unsigned int slot_of(unsigned long tag)
+{
+    return (tag * 0x9e3779b97f4a7c15UL) >> (BITS_PER_LONG - 4);
+}
+
+static bool read_entry(const struct guest_walk *walk, unsigned long table,
+                       unsigned long address, unsigned int level,
+                       uint64_t *entry)
+{
+    unsigned int index =
+        (PFN_DOWN(address) >> shift_of(level)) & (L1_PAGETABLE_ENTRIES - 1);
+    struct page_info *page = get_ram(walk->domain, table);
+    const uint64_t *entries;
+
+    if ( !page )
+        return false;
+
+    entries = __map_domain_page(page);
+    *entry = ACCESS_ONCE(entries[index]);
+    unmap_domain_page(entries);
+    put_page(page);
+
+    return *entry & _PAGE_PRESENT;
+}
+
 static bool translate(struct guest_walk *walk, unsigned long address,
                       unsigned long *gfn)
 {
-    unsigned long l1_base = address >> L2_PAGETABLE_SHIFT;
-    bool cached = walk->l1_gfn && walk->l1_base == l1_base;
-    unsigned int level = cached ? 1 : 4;
+    /* Above the top level, the root stands in for an entry. */
+    uint64_t entry = ((long)address < 0 ? walk->kernel_root : walk->user_root)
+                     << PAGE_SHIFT;
+    unsigned long inside, tag;
+    unsigned int level;
+
+    BUILD_BUG_ON(WALK_CACHE_SLOTS != 1 << 4);
 
     if ( !is_canonical_address(address) ||
-         (is_pv_domain(walk->domain) && address >= HYPERVISOR_VIRT_START &&
+         (walk->is_pv && address >= HYPERVISOR_VIRT_START &&
           address < HYPERVISOR_VIRT_END) )
         return false;
 
-    for ( *gfn = cached ? walk->l1_gfn : walk->root_gfn; level; level-- )
+    for ( level = 2; level <= 4; level++ )
     {
-        unsigned int shift = (level - 1) * PAGETABLE_ORDER;
-        unsigned int slot =
-            (PFN_DOWN(address) >> shift) & (L1_PAGETABLE_ENTRIES - 1);
-        uint64_t entry;
-
-        if ( level == 1 )
+        tag = tag_of(address, level);
+        if ( walk->tags[slot_of(tag)] == tag )
         {
-            walk->l1_base = l1_base;
-            walk->l1_gfn = *gfn;
-        }
-
-        if ( !xenprof_read_frame(walk->domain, *gfn, slot * sizeof(entry),
-                                 &entry, sizeof(entry)) ||
-             !(entry & _PAGE_PRESENT) )
-            return false;
-
-        *gfn = PFN_DOWN(entry & PADDR_MASK);
-
-        if ( (level == 2 || level == 3) && (entry & _PAGE_PSE) )
-        {
-            unsigned long inside = (1UL << shift) - 1;
-
-            *gfn = (*gfn & ~inside) | (PFN_DOWN(address) & inside);
+            entry = walk->entries[slot_of(tag)];
             break;
         }
     }
 
+    while ( level > 1 && !(level <= 3 && (entry & _PAGE_PSE)) )
+    {
+        if ( !read_entry(walk, PFN_DOWN(entry & PADDR_MASK), address, --level,
+                         &entry) )
+            return false;
+
+        if ( level > 1 )
+        {
+            tag = tag_of(address, level);
+            walk->tags[slot_of(tag)] = tag;
+            walk->entries[slot_of(tag)] = entry;
+        }
+    }
+
+    inside = (1UL << shift_of(level)) - 1;
+    *gfn =
+        (PFN_DOWN(entry & PADDR_MASK) & ~inside) | (PFN_DOWN(address) & inside);
+
     return true;
+}
+
+static bool hold_page(struct guest_walk *walk, unsigned long address)
+{
+    unsigned long gfn;
+
+    xenprof_walk_end(walk);
+
+    if ( !translate(walk, address, &gfn) ||
+         !(walk->page = get_ram(walk->domain, gfn)) )
+        return false;
+
+    walk->address = address & PAGE_MASK;
+    walk->data = __map_domain_page(walk->page);
+
+    return true;
+}
+
+/* The rest of the page can be read from the result, until the next call. */
+static always_inline const uint8_t *byte_at(struct guest_walk *walk,
+                                            unsigned long address)
+{
+    if ( (!walk->data || walk->address != (address & PAGE_MASK)) &&
+         !hold_page(walk, address) )
+        return NULL;
+
+    return walk->data + PAGE_OFFSET(address);
 }
 
 bool xenprof_read_word(struct guest_walk *walk, unsigned long address,
                        unsigned long *out)
 {
-    unsigned long gfn;
+    unsigned int part = PAGE_SIZE - PAGE_OFFSET(address);
+    const uint8_t *data = byte_at(walk, address);
 
-    return IS_ALIGNED(address, sizeof(*out)) &&
-           translate(walk, address, &gfn) &&
-           xenprof_read_frame(walk->domain, gfn, PAGE_OFFSET(address), out,
-                              sizeof(*out));
+    if ( !data )
+        return false;
+
+    if ( likely(part >= sizeof(*out)) )
+    {
+        memcpy(out, data, sizeof(*out));
+        return true;
+    }
+
+    memcpy(out, data, part);
+    data = byte_at(walk, address + part);
+    if ( data )
+        memcpy((uint8_t *)out + part, data, sizeof(*out) - part);
+
+    return data;
+}
+
+bool xenprof_guests_own_frame(struct guest_walk *walk, unsigned long address,
+                              unsigned long *out)
+{
+    struct page_info *page;
+
+    if ( !translate(walk, address, out) )
+        return false;
+
+    if ( !walk->is_pv )
+        return true;
+
+    page = get_ram(walk->domain, *out);
+    if ( !page )
+        return false;
+
+    *out = get_gpfn_from_mfn(mfn_x(page_to_mfn(page)));
+    put_page(page);
+
+    return VALID_M2P(*out);
 }
 
 unsigned int xenprof_copy_guest(struct guest_walk *walk, unsigned long address,
@@ -167,21 +287,15 @@ unsigned int xenprof_copy_guest(struct guest_walk *walk, unsigned long address,
 
     while ( done < size )
     {
-        unsigned int start = PAGE_OFFSET(address + done);
-        unsigned int part = min_t(unsigned int, size - done, PAGE_SIZE - start);
-        struct page_info *page;
-        const void *data;
-        unsigned long gfn;
+        unsigned int part = min_t(unsigned int, size - done,
+                                  PAGE_SIZE - PAGE_OFFSET(address + done));
+        const uint8_t *data = byte_at(walk, address + done);
 
-        if ( !translate(walk, address + done, &gfn) ||
-             !(page = get_ram(walk->domain, gfn)) )
+        if ( !data )
             break;
 
-        data = __map_domain_page(page);
-        ring_write(ring, offset + done, data + start, part);
-        *last_word = ((const unsigned long *)(data + start + part))[-1];
-        unmap_domain_page(data);
-        put_page(page);
+        ring_write(ring, offset + done, data, part);
+        *last_word = ((const unsigned long *)(data + part))[-1];
         done += part;
     }
 

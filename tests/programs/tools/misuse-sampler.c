@@ -30,6 +30,9 @@ static void verdict(const char *what, int status, int expected)
 #define ADD_CPU(...) .cmd = XENPROF_OP_ADD_CPU, .u.add_cpu = { __VA_ARGS__ }
 #define SET_DOMAIN(...) .cmd = XENPROF_OP_SET_DOMAIN, .u.set_domain = { __VA_ARGS__ }
 #define READ_FRAMES(...) .cmd = XENPROF_OP_READ_FRAMES, .u.read_frames = { __VA_ARGS__ }
+#define READ_TEXT(...) .cmd = XENPROF_OP_READ_TEXT, .u.read_text = { __VA_ARGS__ }
+#define XEN_TEXT 0xffff82d040201000
+#define EVERYTHING (XENPROF_COPY_CONTEXT | XENPROF_COPY_KERNEL_STACK | XENPROF_COPY_USER_STACK)
 #define CYCLES .config = 0x30076, .period = 9999, .max_rate = 1
 #define TIMER .source = XENPROF_SOURCE_TIMER, .nr_events = 1
 #define COUNTER .source = XENPROF_SOURCE_COUNTERS, .nr_events = 1
@@ -39,7 +42,7 @@ static void from_guest(void)
 	// Or the refusals below would be Linux's and not Xen's.
 	verdict("a guest's hypercalls reach Xen",
 	        xencall2(host.call, __HYPERVISOR_xen_version, XENVER_version, 0) < 0, 0);
-	for (uint32_t cmd = 0; cmd <= XENPROF_OP_READ_FRAMES; cmd++) {
+	for (uint32_t cmd = 0; cmd <= XENPROF_OP_READ_TEXT; cmd++) {
 		XP_AUTO_FREE char *what = xp_format("operation %u is refused from a guest", cmd);
 
 		EXPECT(what, EPERM, .cmd = cmd);
@@ -58,6 +61,39 @@ static void open_session(void)
 		err(1, "cannot bind");
 }
 
+static int set_fields(struct xenprof_fields fields)
+{
+	struct xenprof_op op = { .session = session,
+		                 SET_DOMAIN(0, EVERYTHING | XENPROF_COPY_WORDS, { ~0ULL }, 1) };
+
+	return xp_sampler_call_into(&host, &op, &op.u.set_domain.fields, &fields, sizeof(fields));
+}
+
+/** Have Xen follow whatever dom0's per-CPU data holds, by fields that keep changing. */
+static int set_wild_fields(void)
+{
+	int status = 0;
+
+	srandom(1);
+	for (int round = 0; round < 300; round++) {
+		struct xenprof_fields fields = { .count = XENPROF_MAX_FIELDS,
+			                         .flags = XENPROF_FIELDS_IP_FRAME,
+			                         .user_ip = random() % XENPROF_MAX_WORDS,
+			                         .user_stack_end = random() % XENPROF_MAX_WORDS,
+			                         .kernel_root = random(),
+			                         .user_sp.base = random() % XENPROF_MAX_WORDS };
+
+		for (uint32_t i = 0; i < fields.count; i++)
+			fields.fields[i] = (struct xenprof_field){
+				.base = random() % 2 ? 0
+				                     : random() % (XENPROF_FIRST_FIELD_WORD + i),
+				.offset = random() % 0x30000,
+			};
+		status |= set_fields(fields);
+	}
+	return status;
+}
+
 static void scribble(struct xenprof_ring_header *header)
 {
 	srandom(1);
@@ -71,9 +107,7 @@ static void scribble(struct xenprof_ring_header *header)
 
 static void from_dom0(void)
 {
-	const uint32_t everything =
-		XENPROF_COPY_CONTEXT | XENPROF_COPY_KERNEL_STACK | XENPROF_COPY_USER_STACK;
-	xen_pfn_t frames[1 + 1 + 32];
+	xen_pfn_t frames[1 + 1 + 32] = { 0 };
 
 	EXPECT("START with no session", ESRCH, START(TIMER));
 	EXPECT("no room for run times", EINVAL, .cmd = XENPROF_OP_RUNSTATES);
@@ -83,7 +117,14 @@ static void from_dom0(void)
 	EXPECT("frames of Xen's own", EINVAL, READ_FRAMES(.domid = DOMID_XEN, .count = 1));
 	EXPECT("frames of no domain", ESRCH, READ_FRAMES(.domid = 32000, .count = 1));
 	EXPECT("a frame to a bad address", EFAULT,
-	       READ_FRAMES(.count = 1, .bytes = 0xffff82d040200000));
+	       READ_FRAMES(.count = 1, .frames = (uintptr_t)frames, .bytes = XEN_TEXT));
+	EXPECT("a list of frames at a bad address", EFAULT,
+	       READ_FRAMES(.count = 1, .frames = XEN_TEXT));
+	EXPECT("too much code", EINVAL,
+	       READ_TEXT(.address = XEN_TEXT, .size = XENPROF_MAX_READ_TEXT + 1));
+	EXPECT("Xen's data as code", EINVAL, READ_TEXT(.address = 0xffff830000100000, .size = 8));
+	EXPECT("code to a bad address", EFAULT,
+	       READ_TEXT(.address = XEN_TEXT, .bytes = XEN_TEXT, .size = 8));
 	open_session();
 	EXPECT("a second OPEN", EBUSY, .cmd = XENPROF_OP_OPEN);
 	EXPECT("an unknown operation", EOPNOTSUPP, .cmd = 99);
@@ -117,7 +158,18 @@ static void from_dom0(void)
 	EXPECT("too many events", EINVAL, START(.source = XENPROF_SOURCE_COUNTERS, .nr_events = 5));
 	EXPECT("a reserved domid", EINVAL, SET_DOMAIN(DOMID_IDLE));
 	EXPECT("too many context pages", EINVAL, SET_DOMAIN(0, .nr_context_pages = 17));
-	EXPECT("a context page that is not RAM", 0, SET_DOMAIN(0, everything, { ~0ULL }, 1));
+	EXPECT("a context page that is not RAM", 0, SET_DOMAIN(0, EVERYTHING, { ~0ULL }, 1));
+	EXPECT("fields at a bad address", EFAULT,
+	       SET_DOMAIN(0, XENPROF_COPY_WORDS, .fields = XEN_TEXT));
+	verdict("too many fields",
+	        set_fields((struct xenprof_fields){ .count = XENPROF_MAX_FIELDS + 1 }), EINVAL);
+	verdict("a field that follows itself",
+	        set_fields((struct xenprof_fields){ .count = 1,
+	                                            .fields[0].base = XENPROF_FIRST_FIELD_WORD }),
+	        EINVAL);
+	verdict("a stack's end in no word",
+	        set_fields((struct xenprof_fields){ .user_stack_end = XENPROF_FIRST_FIELD_WORD }),
+	        EINVAL);
 
 	struct xenprof_op add = { .session = session, ADD_CPU(0, 1, 32) };
 
@@ -136,6 +188,7 @@ static void from_dom0(void)
 
 	if (!header)
 		err(1, "cannot map the ring");
+	verdict("wild fields, changed while sampling", set_wild_fields(), 0);
 	scribble(header);
 	EXPECT("STOP", 0, .cmd = XENPROF_OP_STOP);
 	EXPECT("ADD_CPU after it", EINVAL, ADD_CPU(1, 1, 1));

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What to copy from each domain. Entries last until the session has ended. */
+#include <xen/guest_access.h>
+
+#include "common/policy.h"
+
+#define COPY_ANYTHING                                                          \
+    (XENPROF_COPY_CONTEXT | XENPROF_COPY_KERNEL_STACK |                        \
+     XENPROF_COPY_USER_STACK | XENPROF_COPY_WORDS)
+
+static struct policy **bucket_of(domid_t domid)
+{
+    return &xenprof.policies
+                ->details[domid % ARRAY_SIZE(xenprof.policies->details)];
+}
+
+static struct policy *find(domid_t domid)
+{
+    struct policy *policy = ACCESS_ONCE(*bucket_of(domid));
+
+    while ( policy && policy->domid != domid )
+        policy = policy->next;
+
+    return policy;
+}
+
+const struct policy *xenprof_find_policy(domid_t domid, unsigned int *sequence)
+{
+    const struct policy *policy = find(domid);
+
+    *sequence = policy ? ACCESS_ONCE(policy->sequence) : 0;
+    smp_rmb(); /* Pairs with the second smp_wmb() in update(). */
+
+    return policy;
+}
+
+static void update(struct policy *policy, const struct xenprof_set_domain *set,
+                   const struct xenprof_fields *fields)
+{
+    ACCESS_ONCE(policy->sequence)++;
+    smp_wmb();
+
+    policy->nr_context_pages = set->nr_context_pages;
+    memcpy(policy->context_gfns, set->context_gfns, sizeof(set->context_gfns));
+    policy->fields = *fields;
+
+    smp_wmb();
+    ACCESS_ONCE(policy->sequence)++;
+}
+
+int xenprof_set_domain(const struct xenprof_set_domain *set)
+{
+    XEN_GUEST_HANDLE_PARAM(void)
+    from = guest_handle_from_ptr(_p(set->fields), void);
+    bool has_fields = set->copy & XENPROF_COPY_WORDS;
+    struct xenprof_fields fields = {};
+    struct policy *policy;
+
+    if ( set->domid >= DOMID_FIRST_RESERVED || (set->copy & ~COPY_ANYTHING) ||
+         set->nr_context_pages > XENPROF_MAX_CONTEXT_PAGES )
+        return -EINVAL;
+
+    if ( has_fields && copy_from_guest(&fields, from, 1) )
+        return -EFAULT;
+
+    if ( !xenprof_fields_are_valid(&fields) )
+        return -EINVAL;
+
+    policy = find(set->domid);
+    if ( policy )
+        update(policy, set, &fields);
+    else if ( set->nr_context_pages || has_fields )
+    {
+        policy = xzalloc(struct policy);
+        if ( !policy )
+            return -ENOMEM;
+
+        policy->domid = set->domid;
+        policy->next = *bucket_of(set->domid);
+        update(policy, set, &fields);
+        smp_wmb();
+        ACCESS_ONCE(*bucket_of(set->domid)) = policy;
+    }
+
+    smp_wmb();
+    ACCESS_ONCE(xenprof.policies->copy[set->domid]) = set->copy;
+
+    return 0;
+}
+
+void xenprof_policies_free(void)
+{
+    unsigned int i;
+
+    for ( i = 0; i < ARRAY_SIZE(xenprof.policies->details); i++ )
+    {
+        struct policy *policy, *next;
+
+        for ( policy = xenprof.policies->details[i]; policy; policy = next )
+        {
+            next = policy->next;
+            xfree(policy);
+        }
+    }
+
+    XFREE(xenprof.policies);
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Reading the words of abi/fields.h. */
+#ifndef XENPROF_FIELDS_H
+#define XENPROF_FIELDS_H
+
+#include "x86/guest-memory.h"
+
+/*
+ * For the current vCPU, whose registers and flags are in @capture. Fills in
+ * @out and the capture's context, and returns the bytes of @out that are used.
+ * @fields may change meanwhile; the result is then nonsense, but in bounds.
+ */
+unsigned int xenprof_read_fields(struct guest_walk *walk,
+                                 const struct xenprof_fields *fields,
+                                 struct xenprof_capture *capture,
+                                 struct xenprof_words *out);
+
+#endif /* XENPROF_FIELDS_H */
