@@ -18,7 +18,7 @@ XEN_SYMS=$(lab-image xen)
 
 for source in counters timer; do
 	file=/share/$source.xp
-	check "$source: a session runs" compare-xen-stacks record -q -d 4 --source=$source -o $file
+	check "$source: a session runs" compare-xen-stacks record -q -d 6 --source=$source -o $file
 	select_rows xen_end --layer=xen
 	between "$source: percent of Xen's stacks that are whole" "$(percent '.xen_end == "complete"' true)" 95 100
 	if ! grep -q '\.debug_frame' "$XEN_SYMS"; then
