@@ -43,6 +43,7 @@ static const struct {
 	xp_guest_namer_opener *open;
 	enum xp_look look;
 } systems[] = {
+	{ .open = xp_linux_namer_open, .look = XP_LOOK_LINUX },
 	{ 0 },
 };
 
