@@ -45,3 +45,4 @@ $(patsubst tests/%.c,build/%,$(shell grep -l fake_host.h tests/unit/*/*_test.c))
 build/xen-$(XEN_SERIES)/compare-xen-stacks: build/obj/tests/lab/compare-xen-stacks.o \
 	$(COORDINATOR_OBJECTS) build/libxenprof.a
 	$(LINK_COORDINATOR) -Wl,--wrap=xp_unwind_xen
+include tests/lab/windows/rules.mk
