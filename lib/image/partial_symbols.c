@@ -158,7 +158,7 @@ static void read_table(struct xp_partial_symbols *symbols, struct table *table)
 	xp_sort_by_address(table->own.items, table->own.count, sizeof(struct entry));
 	table->entries = table->own.items;
 	table->count = table->own.count;
-	const void *shared = table->nr_missing_chunks
+	const void *shared = table->nr_missing_chunks || !symbols->share
 	                             ? NULL
 	                             : symbols->share(symbols->elf->context, table->own.items,
 	                                              table->count * sizeof(struct entry));

@@ -10,7 +10,7 @@ struct xp_partial_symbols;
 /** Trade @bytes for a read-only copy that outlasts the symbols, or return NULL and leave them. */
 typedef const void *xp_table_sharer(void *context, void *bytes, size_t size);
 
-/** This reads nothing yet. @elf must outlive the result, and its context is @share's. */
+/** This reads nothing yet. @elf must outlive the result. @share, if any, gets its context. */
 struct xp_partial_symbols *xp_partial_symbols_new(struct xp_partial_elf *elf,
                                                   xp_table_sharer *share);
 void xp_partial_symbols_drop(struct xp_partial_symbols **symbols);

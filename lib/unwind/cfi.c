@@ -169,7 +169,8 @@ static bool evaluate(struct xp_cfi_cursor *cursor, const Dwarf_Op *ops, size_t c
 {
 	uint64_t values[MAX_OPERANDS] = { 0 }, *top = values;
 
-	for (const Dwarf_Op *op = ops; op < ops + count; op++) {
+	for (size_t i = 0; i < count; i++) {
+		const Dwarf_Op *op = &ops[i];
 		const uint8_t atom = op->atom;
 		bool ok = true;
 

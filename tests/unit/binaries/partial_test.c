@@ -36,14 +36,6 @@ static bool read_file(void *context, uint64_t offset, void *bytes, size_t size)
 	return true;
 }
 
-static const void *keep_private(void *context, void *bytes, size_t size)
-{
-	(void)context;
-	(void)bytes;
-	(void)size;
-	return NULL;
-}
-
 static bool lookup(struct xp_binary *binary, uint64_t address, struct xp_symbol *out)
 {
 	return xp_partial_symbols_lookup(((struct file *)binary)->symbols, address, out);
@@ -71,7 +63,7 @@ static void reopen(struct file *file)
 {
 	forget(file);
 	file->elf = (struct xp_partial_elf){ .read = read_file, .context = file };
-	file->symbols = xp_partial_symbols_new(&file->elf, keep_private);
+	file->symbols = xp_partial_symbols_new(&file->elf, NULL);
 	xp_partial_elf_update(&file->elf);
 	file->binary.is_64_bit = file->elf.is_64_bit;
 }
