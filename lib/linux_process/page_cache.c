@@ -169,7 +169,7 @@ static bool is_vmemmap(struct xp_page_cache *cache, uint64_t address)
 	return false;
 }
 
-/** By the page tables, as only KALLSYMS_ALL gives the variables that hold these. */
+/** By the page tables, as a kernel has variables for these only if it can move them. */
 static bool find_regions(struct xp_page_cache *cache)
 {
 	if (cache->vmemmap)
