@@ -17,6 +17,7 @@
 #include "lib/guest/fingerprint.h"
 #include "lib/guest/kernel_scan.h"
 #include "lib/linux_process/namer.h"
+#include "lib/windows/namer.h"
 #include "lib/sandbox/privileges.h"
 #include "lib/windows/namer.h"
 
@@ -43,6 +44,7 @@ static const struct {
 	xp_guest_namer_opener *open;
 	enum xp_look look;
 } systems[] = {
+	{ .open = xp_windows_namer_open, .look = XP_LOOK_WINDOWS },
 	{ .open = xp_linux_namer_open, .look = XP_LOOK_LINUX },
 	{ 0 },
 };
