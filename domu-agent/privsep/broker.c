@@ -11,6 +11,7 @@
 
 #include "domu-agent/kernel/bpf.h"
 #include "domu-agent/privsep/requests.h"
+#include "domu-agent/processes/cgroups.h"
 #include "domu-agent/processes/perf_map.h"
 #include "domu-agent/processes/perf_ring.h"
 #include "domu-agent/session/own_recording.h"
@@ -24,7 +25,9 @@ static const char *const readable_files[] = {
 	"/proc/[0-9]*/comm",
 	"/proc/[0-9]*/maps",
 	"/proc/[0-9]*/stat",
+	"/proc/[0-9]*/task/[0-9]*/cgroup",
 	"/proc/[0-9]*/task/[0-9]*/comm",
+	XP_MOVES_FORMAT,
 	"/sys/module/*/notes/.note.gnu.build-id",
 	"/sys/module/*/sections/*",
 	"/sys/module/*/sections/.[!.]*",
@@ -81,6 +84,13 @@ static bool give_listing(struct xp_reply *reply, const char *path)
 	       give_bytes(reply, xp_proc_list(&size, "%s", path), &size);
 }
 
+static bool give_cgroup_path(struct xp_reply *reply, uint64_t id)
+{
+	char *path = xp_cgroup_path_of(id);
+
+	return give_bytes(reply, path, &(size_t){ path ? strlen(path) : 0 });
+}
+
 static bool give_clock(struct xp_reply *reply)
 {
 	struct xp_guest_clock clock = { 0 };
@@ -100,6 +110,8 @@ static bool serve(void *context, const struct xp_request *request, struct xp_rep
 	switch (request->type) {
 	case XP_REQUEST_BPF_FUNCTIONS:
 		return give_bytes(reply, xp_bpf_list(&size), &size);
+	case XP_REQUEST_CGROUP_PATH:
+		return give_cgroup_path(reply, numbers[0]);
 	case XP_REQUEST_CLOCK:
 		return give_clock(reply);
 	case XP_REQUEST_DRIVER:

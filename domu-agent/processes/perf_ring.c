@@ -5,31 +5,66 @@
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "domu-agent/privsep/requests.h"
+#include "domu-agent/system/procfs.h"
 
 #define PAGE_BYTES 4096
 #define MAX_RECORD_BYTES (PATH_MAX + 256)
+
+static int open_event(struct perf_event_attr *event, int cpu)
+{
+	event->size = sizeof(*event);
+	event->sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	event->sample_id_all = 1;
+	event->use_clockid = 1;
+	event->clockid = CLOCK_MONOTONIC_RAW;
+	return syscall(SYS_perf_event_open, event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static int open_tracepoint(const char *name, uint64_t fields, int cpu)
+{
+	XP_AUTO_FREE char *id = xp_proc_read(NULL, XP_TRACE_EVENTS "%s/id", name);
+	struct perf_event_attr event = {
+		.type = PERF_TYPE_TRACEPOINT,
+		.config = id ? strtoull(id, NULL, 10) : 0,
+		.sample_period = 1,
+		.sample_type = fields,
+	};
+
+	return id ? open_event(&event, cpu) : -1;
+}
+
+/** Otherwise perf's ids of cgroups may be of another hierarchy. */
+static bool has_only_unified_cgroups(void)
+{
+	XP_AUTO_FREE char *own = xp_proc_read(NULL, "/proc/self/cgroup");
+
+	return own && !strncmp(own, "0::", 3);
+}
 
 int xp_perf_event_open(enum xp_perf_stream stream, int cpu, size_t size)
 {
 	if (xp_is_sandboxed())
 		return xp_sandbox_call_for_fd(&(struct xp_request){
 			.type = XP_REQUEST_PERF_EVENT, .numbers = { stream, cpu, size } });
+	if (stream == XP_PERF_MOVES)
+		return open_tracepoint("cgroup/cgroup_attach_task", PERF_SAMPLE_RAW, cpu);
+	if (stream == XP_PERF_EXITS)
+		return has_only_unified_cgroups() ? open_tracepoint("sched/sched_process_exit",
+		                                                    PERF_SAMPLE_CGROUP, cpu)
+		                                  : -1;
+
 	const bool tasks = stream == XP_PERF_TASKS;
 	struct perf_event_attr event = {
-		.size = sizeof(event),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-		.sample_id_all = 1,
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
-		.use_clockid = 1,
-		.clockid = CLOCK_MONOTONIC_RAW,
 		.watermark = 1,
 		.wakeup_watermark = size / 4,
 		.mmap = tasks,
@@ -38,15 +73,28 @@ int xp_perf_event_open(enum xp_perf_stream stream, int cpu, size_t size)
 		.comm_exec = tasks,
 		.task = tasks,
 		.ksymbol = tasks,
+		.cgroup = tasks,
 		.context_switch = !tasks,
 	};
-	const int fd = syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	int fd = open_event(&event, cpu);
 
-	if (fd >= 0 || errno != EINVAL)
-		return fd;
-	// Before 5.1, Linux does not announce the code that it generates.
+	// Before 5.7, Linux does not announce new cgroups, nor before 5.1 the code that it
+	// generates.
+	event.cgroup = 0;
+	if (fd < 0 && errno == EINVAL)
+		fd = open_event(&event, cpu);
 	event.ksymbol = 0;
-	return syscall(SYS_perf_event_open, &event, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return fd < 0 && errno == EINVAL ? open_event(&event, cpu) : fd;
+}
+
+/** Returns -1 where the kernel lacks it, or tracefs is not mounted. */
+static int add_to_ring(const struct xp_perf_ring *ring, enum xp_perf_stream stream, int cpu)
+{
+	int fd = xp_perf_event_open(stream, cpu, 0);
+
+	if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
+		xp_close(&fd);
+	return fd;
 }
 
 struct xp_error *xp_perf_ring_open(struct xp_perf_ring *ring, enum xp_perf_stream stream, int cpu,
@@ -65,6 +113,8 @@ struct xp_error *xp_perf_ring_open(struct xp_perf_ring *ring, enum xp_perf_strea
 		                       "run as root, on Linux 4.19 or later with perf events");
 	}
 	*ring = (struct xp_perf_ring){ .page = page, .fd = fd, .size = size };
+	ring->exits_fd = stream == XP_PERF_TASKS ? add_to_ring(ring, XP_PERF_EXITS, cpu) : -1;
+	ring->moves_fd = stream == XP_PERF_TASKS ? add_to_ring(ring, XP_PERF_MOVES, cpu) : -1;
 	return NULL;
 }
 
@@ -73,6 +123,8 @@ void xp_perf_ring_close(struct xp_perf_ring *ring)
 	if (!ring->page)
 		return;
 	munmap(XP_TAKE(ring->page), PAGE_BYTES + ring->size);
+	xp_close(&ring->exits_fd);
+	xp_close(&ring->moves_fd);
 	xp_close(&ring->fd);
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// One CPU's stream of perf records, from an event that counts nothing.
+// One CPU's stream of perf records, from an event that counts nothing and from two tracepoints.
 #pragma once
 
 #include <linux/perf_event.h>
@@ -8,10 +8,16 @@
 
 enum xp_perf_stream {
 	XP_PERF_TASKS,
-	XP_PERF_SWITCHES
+	XP_PERF_SWITCHES,
+	// These are tracepoints, whose samples go to the ring of XP_PERF_TASKS.
+	XP_PERF_EXITS, // each has the id of the thread's cgroup
+	XP_PERF_MOVES, // between cgroups; each has the raw record that this file describes
 };
 
-/** What ends every record. */
+#define XP_TRACE_EVENTS "/sys/kernel/tracing/events/"
+#define XP_MOVES_FORMAT XP_TRACE_EVENTS "cgroup/cgroup_attach_task/format"
+
+/** What begins a sample, and ends every other record. */
 struct xp_perf_stamp {
 	uint32_t pid, tid;
 	uint64_t time; // by xp_guest_now()
@@ -19,7 +25,7 @@ struct xp_perf_stamp {
 
 struct xp_perf_ring {
 	struct perf_event_mmap_page *page; // NULL while it is closed
-	int fd;
+	int fd, exits_fd, moves_fd;        // the last two may be -1
 	size_t size;
 };
 
@@ -39,5 +45,7 @@ bool xp_perf_ring_drain(struct xp_perf_ring *ring, uint64_t until,
 
 static inline const struct xp_perf_stamp *xp_perf_stamp_of(const struct perf_event_header *record)
 {
+	if (record->type == PERF_RECORD_SAMPLE)
+		return (const struct xp_perf_stamp *)(record + 1);
 	return (const struct xp_perf_stamp *)((const char *)record + record->size) - 1;
 }

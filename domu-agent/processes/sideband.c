@@ -15,6 +15,7 @@
 #include "domu-agent/processes/local_providers.h"
 #include "domu-agent/processes/proc_scan.h"
 #include "domu-agent/system/guest_clock.h"
+#include "domu-agent/system/procfs.h"
 
 #define MAX_RING_BYTES (1024 * 1024)
 #define MIN_RING_BYTES (32 * 1024)
@@ -49,6 +50,22 @@ union record {
 		uint16_t type, flags;
 		char name[];
 	} symbol;
+	struct {
+		struct perf_event_header header;
+		uint64_t id;
+		char path[];
+	} cgroup;
+	struct {
+		struct perf_event_header header;
+		struct xp_perf_stamp stamp;
+		uint64_t cgroup;
+	} exiting;
+	struct {
+		struct perf_event_header header;
+		struct xp_perf_stamp stamp;
+		uint32_t size;
+		char raw[];
+	} move;
 };
 
 static void add_mapping(struct xp_tasks *tasks, const union record *record, uint64_t time)
@@ -75,6 +92,24 @@ static void add_thread(struct xp_tasks *tasks, const union record *record, uint6
 		xp_proc_name_kernel_thread(task);
 }
 
+static void take_sample(struct xp_sideband *sideband, const union record *record, uint64_t time)
+{
+	uint32_t tid;
+
+	if (record->header.size == sizeof(record->exiting)) {
+		xp_cgroups_exiting(&sideband->cgroups,
+		                   xp_tasks_newest(&sideband->tasks, record->exiting.stamp.tid),
+		                   record->exiting.cgroup, time);
+	} else if (sideband->moved_tid_offset &&
+	           sideband->moved_tid_offset + sizeof(tid) <= record->move.size) {
+		memcpy(&tid, record->move.raw + sideband->moved_tid_offset, sizeof(tid));
+		const struct xp_task *task = xp_tasks_newest(&sideband->tasks, tid);
+
+		if (task)
+			task->process->moved = time;
+	}
+}
+
 static void apply(struct xp_sideband *sideband, const union record *record)
 {
 	const uint64_t time = xp_perf_stamp_of(&record->header)->time;
@@ -93,6 +128,13 @@ static void apply(struct xp_sideband *sideband, const union record *record)
 		break;
 	case PERF_RECORD_MMAP2:
 		add_mapping(tasks, record, time);
+		break;
+	case PERF_RECORD_SAMPLE:
+		take_sample(sideband, record, time);
+		break;
+	case PERF_RECORD_CGROUP:
+		xp_cgroups_created(&sideband->cgroups, record->cgroup.id, record->cgroup.path,
+		                   time);
 		break;
 	case PERF_RECORD_KSYMBOL:
 		if (record->symbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
@@ -183,6 +225,7 @@ static struct xp_error *open_rings(struct xp_sideband *sideband, bool *opened)
 			continue;
 		XP_TRY(XP_TAKE(error));
 		*opened = true;
+		sideband->cgroups.sees_moves &= cpu->task_ring.moves_fd >= 0;
 		cpu->switches.runs.count = 0;
 		if (sideband->follows_switches) {
 			XP_TRY(open_ring(sideband, &cpu->switch_ring, XP_PERF_SWITCHES, i));
@@ -209,6 +252,16 @@ static void scan(struct xp_sideband *sideband)
 	xp_bpf_scan(&sideband->generated);
 }
 
+/** 0 if there is no such tracepoint. */
+static size_t find_moved_tid(void)
+{
+	static const char field[] = "field:int pid;\toffset:";
+	XP_AUTO_FREE char *format = xp_proc_read(NULL, XP_MOVES_FORMAT);
+	const char *found = format ? strstr(format, field) : NULL;
+
+	return found ? strtoul(found + strlen(field), NULL, 10) : 0;
+}
+
 struct xp_error *xp_sideband_open(bool follow_switches, struct xp_sideband **out)
 {
 	XP_AUTO(xp_sideband) sideband = xp_alloc(1, sizeof(*sideband));
@@ -225,6 +278,8 @@ struct xp_error *xp_sideband_open(bool follow_switches, struct xp_sideband **out
 	sideband->fd = epoll_create1(EPOLL_CLOEXEC);
 	sideband->uevents_fd = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC);
 	has_new_uevents(sideband);
+	sideband->moved_tid_offset = find_moved_tid();
+	sideband->cgroups.sees_moves = sideband->moved_tid_offset;
 	// The rings come first, so that nothing falls between the scan and the records.
 	XP_TRY(open_rings(sideband, &opened));
 	scan(sideband);
@@ -244,6 +299,7 @@ void xp_sideband_drop(struct xp_sideband **pointer)
 		free(sideband->cpus[i].switches.runs.items);
 	}
 	xp_tasks_clear(&sideband->tasks);
+	xp_cgroups_clear(&sideband->cgroups);
 	xp_regions_drop(&sideband->generated);
 	xp_close(&sideband->fd);
 	xp_close(&sideband->uevents_fd);

@@ -2,6 +2,7 @@
 // Following the domain's forks, execs, mappings and, if asked, context switches.
 #pragma once
 
+#include "domu-agent/processes/cgroups.h"
 #include "domu-agent/processes/perf_ring.h"
 #include "domu-agent/processes/switches.h"
 #include "lib/process/tasks.h"
@@ -14,12 +15,14 @@ struct xp_sideband_cpu {
 struct xp_sideband {
 	struct xp_tasks tasks;
 	struct xp_regions *generated; // BPF programs and the kernel's trampolines
+	struct xp_cgroups cgroups;
 	bool follows_switches;
 	uint64_t updated; // all records up to this time are in
 	int fd;           // readable when a ring is filling
 
 	size_t nr_cpus, ring_size;
 	struct xp_sideband_cpu *cpus;
+	size_t moved_tid_offset; // in the raw record of a move
 	int uevents_fd;
 	uint64_t uevents;
 	XP_ARRAY(char) records;

@@ -31,6 +31,9 @@ static void describe_thread(const struct xp_describer *describer,
 	out->tid = current->tid;
 	out->process_name = leader ? leader->name : NULL;
 	out->thread_name = task && task->tid == current->tid ? task->name : NULL;
+	out->cgroup = out->thread_name ? xp_cgroups_find(&describer->sideband->cgroups, task, when,
+	                                                 describer->sideband->updated)
+	                               : NULL;
 	// An interrupt that lands on a backend's thread may be for any guest, or for none.
 	out->serves = task && !current->is_interrupted
 	                      ? xp_backend_serves(task, leader, when.latest)

@@ -8,7 +8,7 @@
 // A thread spends longer than this in the kernel on each side of an exec's record.
 #define EXEC_MARGIN_NS 20000
 
-static struct xp_task *newest(const struct xp_tasks *tasks, uint32_t tid)
+struct xp_task *xp_tasks_newest(const struct xp_tasks *tasks, uint32_t tid)
 {
 	struct xp_task *task;
 
@@ -117,7 +117,7 @@ void xp_tasks_reap(struct xp_tasks *tasks, uint64_t time)
 
 struct xp_process *xp_tasks_process(const struct xp_tasks *tasks, uint32_t pid)
 {
-	const struct xp_task *leader = newest(tasks, pid);
+	const struct xp_task *leader = xp_tasks_newest(tasks, pid);
 
 	return leader && leader->process->pid == pid ? leader->process : NULL;
 }
@@ -132,7 +132,8 @@ struct xp_task *xp_tasks_add(struct xp_tasks *tasks, uint32_t pid, uint32_t tid,
 struct xp_task *xp_tasks_fork(struct xp_tasks *tasks, uint32_t parent_tid, uint32_t pid,
                               uint32_t tid, uint64_t time)
 {
-	const struct xp_task *parent = newest(tasks, parent_tid), *known = newest(tasks, tid);
+	const struct xp_task *parent = xp_tasks_newest(tasks, parent_tid),
+			     *known = xp_tasks_newest(tasks, tid);
 	struct xp_process *process = tid == pid ? NULL : xp_tasks_process(tasks, pid);
 
 	// A scan after this fork already added the thread. Keep that, unless an exec has since
@@ -172,7 +173,7 @@ void xp_tasks_rename(struct xp_tasks *tasks, uint32_t pid, uint32_t tid, const c
 
 void xp_tasks_exit(struct xp_tasks *tasks, uint32_t tid, uint64_t time)
 {
-	struct xp_task *task = newest(tasks, tid);
+	struct xp_task *task = xp_tasks_newest(tasks, tid);
 
 	if (task)
 		retire(tasks, task, time);
@@ -181,7 +182,7 @@ void xp_tasks_exit(struct xp_tasks *tasks, uint32_t tid, uint64_t time)
 const struct xp_task *xp_tasks_find(const struct xp_tasks *tasks, uint32_t pid, uint32_t tid,
                                     struct xp_time_bounds when)
 {
-	const struct xp_task *task = newest(tasks, tid);
+	const struct xp_task *task = xp_tasks_newest(tasks, tid);
 
 	if (when.latest < tasks->valid_since)
 		return NULL;

@@ -20,6 +20,7 @@ struct xp_process {
 	// Which guest it works for, as cached by the namer:
 	uint16_t serves;
 	uint64_t serves_until;
+	uint64_t moved; // when any of its threads last changed its cgroup, or 0
 };
 
 /** A thread under one name, in one program. */
@@ -27,6 +28,9 @@ struct xp_task {
 	uint32_t tid;
 	char name[XP_COMM_BYTES];
 	uint64_t since, until; // until is 0 while it lasts
+	// Its cgroup, as cached by the namer:
+	uint32_t cgroup;
+	uint64_t cgroup_seen;
 	struct xp_process *process;
 	struct xp_task *older, *newer, *next_retired;
 	UT_hash_handle hh;
@@ -59,6 +63,8 @@ void xp_tasks_reap(struct xp_tasks *tasks, uint64_t time);
 
 /** Whether the machine has a process @pid now. */
 bool xp_tasks_process_exists(const struct xp_tasks *tasks, uint32_t pid);
+/** The latest version of thread @tid, or NULL. */
+struct xp_task *xp_tasks_newest(const struct xp_tasks *tasks, uint32_t tid);
 /** The latest program of process @pid, or NULL. */
 struct xp_process *xp_tasks_process(const struct xp_tasks *tasks, uint32_t pid);
 /** Thread @tid of process @pid as it was at @when, or NULL if that is not known. */
