@@ -30,7 +30,7 @@ check_ratio() {
 }
 
 check_names() {
-	select_rows process,pid,thread,image,symbol --layer=user
+	select_rows process,pid,thread,image,build_id,symbol --layer=user
 	named "JIT code, by the latest line of its perf map" '.symbol == "LazyCompile:*hot loop.js:7"'
 	same "$domain: so too in a container, with its own /tmp and pids" \
 		"$(echo "$rows" | natively jq 'map(select(.image == "[jit]").pid) | unique | length')" 2
@@ -48,7 +48,7 @@ check_names() {
 	named "a stripped program, from its debug file" \
 		'.process == "twin-stripped" and .symbol == "twin_a_work"'
 	named "with no debug file, the build-id that is wanted" \
-		'.process == "no-symbols" and (.symbol | test("[0-9a-f]{40}"))'
+		'.process == "no-symbols" and (.build_id | test("^[0-9a-f]{40}$")) and (.symbol | contains("+0x"))'
 	named "a process that has left its own mount and pid namespaces" \
 		'.process == "contained" and .symbol == "twin_a_work"'
 	select_rows symbol --process=bpf
