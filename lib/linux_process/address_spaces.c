@@ -14,11 +14,14 @@
 #define MAX_MAPPINGS 512          // of one process
 #define MAX_BYTES_ADDED (2 << 20) // then all mappings are forgotten
 #define BYTES_PER_MAPPING 128
+#define MAX_RELATIVES 32 // searched for mappings to inherit
 #define MISS_BITS 8
 #define MISS_NS XP_NS_PER_S
 #define DOUBT_NS (2 * XP_NS_PER_S)
 #define PERF_MAP_NS (250 * XP_NS_PER_MS) // between readings
+#define YOUNG_SAMPLES 256
 #define RECHECK_SAMPLES 1024
+#define NO_TLB_GEN UINT64_MAX
 #define PAGE_CHECKS_PER_BATCH 64
 
 /** One mm, and so one program in one process. */
@@ -27,7 +30,8 @@ struct space {
 	uint64_t id;
 	uint64_t origin; // the same after a fork
 	bool is_gone;
-	// The mappings are right for samples with these words. A tlb_gen of 0 is none.
+	uint32_t age; // in samples, up to YOUNG_SAMPLES
+	// The mappings are right for samples with these words.
 	uint64_t exec_vm, tlb_gen;
 	uint32_t samples,
 		patience; // since they were last read, and how many to wait after a change
@@ -60,8 +64,6 @@ struct xp_address_spaces {
 	const struct xp_running_task *task;
 	struct space *space;
 	uint64_t time, user_ip;
-	bool may_assume, has_assumed;
-	struct xp_regions *verified; // the mappings before the first assumption
 };
 
 static bool is_doubted(const struct xp_address_spaces *spaces, uint64_t address)
@@ -88,11 +90,18 @@ static bool is_on_sampled_page(const struct xp_address_spaces *spaces, uint64_t 
 	return spaces->task->ip_frame && address / XP_PAGE_BYTES == spaces->user_ip / XP_PAGE_BYTES;
 }
 
+/** With nothing left to read with, a live process looks gone too. */
+static void note_gone(struct xp_address_spaces *spaces)
+{
+	spaces->space->is_gone |= xp_guest_memory_allowance(spaces->reader->memory) > 1;
+}
+
 static bool is_alive(struct xp_address_spaces *spaces)
 {
-	spaces->space->is_gone =
-		spaces->space->is_gone || !xp_mm_was_alive(spaces->reader, spaces->task);
-	return !spaces->space->is_gone;
+	if (!spaces->space->is_gone && xp_mm_was_alive(spaces->reader, spaces->task))
+		return true;
+	note_gone(spaces);
+	return false;
 }
 
 static uint64_t origin_of(const struct xp_running_task *task)
@@ -132,11 +141,11 @@ static bool find_by_vma(struct xp_address_spaces *spaces, uint64_t address, stru
 	if (!xp_mapping_of_vma(spaces->finder, task, address, out))
 		return false;
 	if (!xp_mm_is_alive(spaces->reader, task, &tlb_gen)) {
-		space->is_gone = true;
+		note_gone(spaces);
 		return false;
 	}
 	if (space->is_gone || tlb_gen != space->tlb_gen)
-		space->tlb_gen = 0;
+		space->tlb_gen = NO_TLB_GEN;
 	if (!out->inode || !is_on_sampled_page(spaces, address) ||
 	    xp_mapping_check_page(spaces->finder, out, address, spaces->task->ip_frame, true) !=
 	            XP_PAGE_DIFFERS)
@@ -199,18 +208,14 @@ static bool find(struct xp_address_spaces *spaces, uint64_t address, struct xp_m
 	                     xp_mapping_check_page(spaces->finder, out, address, task->ip_frame,
 	                                           false) == XP_PAGE_AGREES)))
 		return true;
-	// A wrong assumption leads to wild addresses, which are not worth reading for.
-	if (!spaces->has_assumed && find_by_reading(spaces, address, out))
+	if (find_by_reading(spaces, address, out))
 		return true;
 	if (is_doubted(spaces, address))
 		return find_in_doubt(spaces, address, out);
-	if (!spaces->may_assume || !spaces->space->is_gone ||
-	    !xp_programs_recall(&spaces->programs, task, address, out))
-		return false;
-	if (!spaces->has_assumed)
-		spaces->verified = xp_regions_share(spaces->space->process.mappings);
-	spaces->has_assumed = true;
-	return true;
+	// A library elsewhere, or another one, would hardly have a known frame at this very byte.
+	return spaces->space->is_gone &&
+	       xp_programs_recall(&spaces->programs, task, address, out) &&
+	       xp_mapping_knows_frame(spaces->finder, out, address);
 }
 
 static struct xp_region *find_mapping(void *context, struct xp_process *process, uint64_t address)
@@ -304,12 +309,12 @@ static void inherit(struct space *space)
 {
 	const struct space *other = space->hh.prev;
 
-	for (int i = 0; other && i < 32; i++, other = other->hh.prev) {
+	for (int i = 0; other && i < MAX_RELATIVES; i++, other = other->hh.prev) {
 		if (other->origin != space->origin || other->exec_vm != space->exec_vm ||
 		    other->doubt.until || !other->process.mappings)
 			continue;
 		space->process.mappings = xp_regions_share(other->process.mappings);
-		space->tlb_gen = 0;
+		space->tlb_gen = NO_TLB_GEN;
 		return;
 	}
 }
@@ -361,7 +366,7 @@ static void recheck(struct xp_address_spaces *spaces)
 		     xp_mappings_agree(&known, &now)))
 			continue;
 		if (!xp_mm_is_alive(spaces->reader, spaces->task, &tlb_gen_after)) {
-			space->is_gone = true;
+			note_gone(spaces);
 			return;
 		}
 		forget(space, known.start, known.end);
@@ -445,6 +450,8 @@ void xp_address_spaces_join(struct xp_address_spaces *spaces, const struct xp_ru
 	spaces->time = question->time_ns;
 	if (spaces->files && task && !task->is_kernel && task->words[XP_TASK_MM_ID]) {
 		spaces->space = find_space(spaces, task);
+		// An exec fills in its words one by one.
+		spaces->space->origin = origin_of(task);
 		spaces->user_ip = user_ip_of(task, question, capture);
 		notice_changes(spaces);
 	}
@@ -455,22 +462,12 @@ void xp_address_spaces_join(struct xp_address_spaces *spaces, const struct xp_ru
 		                               .process = space ? &space->process : NULL,
 		                               .when = xp_time_exactly(spaces->time),
 		                               .now = spaces->time + PERF_MAP_NS };
-	spaces->may_assume = join->stacks && capture;
-	spaces->has_assumed = false;
 	xp_join_frames(join, question, capture, out);
-	if (!space || !spaces->has_assumed)
-		return;
-	// Libraries were where they were assumed to be if their tables lead all the way out.
-	if (out->end == XENPROF_END_COMPLETE &&
-	    out->frames[out->depth - 1].image_id >= XP_IMAGE_ID_FIRST_FREE) {
-		xp_regions_drop(&spaces->verified);
-		space->tlb_gen = 0;
-		return;
+	// Processes that end too soon to be read are young too.
+	if (space && space->age < YOUNG_SAMPLES) {
+		space->age++;
+		xp_mapping_learn_frames(spaces->finder, out);
 	}
-	xp_regions_drop(&space->process.mappings);
-	space->process.mappings = XP_TAKE(spaces->verified);
-	spaces->may_assume = spaces->has_assumed = false;
-	xp_join_frames(join, question, capture, out);
 }
 
 bool xp_address_spaces_had_code(const struct xp_address_spaces *spaces, uint64_t address)

@@ -10,6 +10,7 @@
 
 #define PATH_BITS 8
 #define PAGE_BITS 12
+#define FRAME_BITS 10
 
 struct known_path {
 	uint64_t inode, device;
@@ -21,7 +22,8 @@ struct xp_mapping_finder {
 	struct xp_resident_files *files;
 	struct xp_binaries *binaries;
 	struct known_path paths[1 << PATH_BITS];
-	uint64_t pages[1 << PAGE_BITS]; // by frame: a hash of it, its file and its offset
+	uint64_t pages[1 << PAGE_BITS];   // by frame: a hash of it, its file and its offset
+	uint64_t frames[1 << FRAME_BITS]; // of stacks: a hash of the binary and the address
 };
 
 struct xp_mapping_finder *xp_mapping_finder_new(const struct xp_linux_reader *reader,
@@ -83,29 +85,29 @@ bool xp_mapping_of_vma(struct xp_mapping_finder *finder, const struct xp_running
 	return known->path;
 }
 
+static struct xp_binary *open_binary(struct xp_mapping_finder *finder,
+                                     const struct xp_mapping *mapping)
+{
+	XP_AUTO(xp_regions) regions = NULL;
+
+	return xp_binaries_open(finder->binaries, NULL, xp_mapping_put(&regions, 0, mapping));
+}
+
 /** All but the addresses of the code that holds @offset in the file at @known. */
 static bool find_code(struct xp_mapping_finder *finder, const struct known_path *known,
                       uint64_t offset, struct xp_mapping *out, uint64_t *size)
 {
-	if (!known->path)
-		return false;
-	XP_AUTO(xp_regions) regions = NULL;
-	struct xp_region *file = xp_regions_add(&regions, 0, 1, 0, known->path);
+	*out = (struct xp_mapping){
+		.end = 1, .inode = known->inode, .device = known->device, .name = known->path
+	};
+	struct xp_binary *binary = known->path ? open_binary(finder, out) : NULL;
 
-	file->inode = known->inode;
-	file->device = known->device;
-	struct xp_binary *binary = xp_binaries_open(finder->binaries, NULL, file);
-
-	*out = (struct xp_mapping){ .inode = known->inode,
-		                    .device = known->device,
-		                    .name = known->path };
 	return binary && xp_resident_code_segment(binary, offset, &out->offset, size);
 }
 
 bool xp_mapping_of_page(struct xp_mapping_finder *finder, const struct xp_running_task *task,
                         uint64_t address, struct xp_mapping *out)
 {
-	const uint64_t *words = task->words;
 	struct xp_region page = { 0 };
 	uint64_t size;
 
@@ -114,7 +116,7 @@ bool xp_mapping_of_page(struct xp_mapping_finder *finder, const struct xp_runnin
 	struct known_path *known = path_slot(finder, &page);
 
 	// The pages of a program that has been deleted soon hold the next one.
-	if (address >= words[XP_TASK_START_CODE] && address < words[XP_TASK_END_CODE]) {
+	if (xp_is_in_program(task, address)) {
 		XP_AUTO_FREE char *path = xp_path_of_program(finder->reader, task);
 
 		if (!path)
@@ -149,7 +151,7 @@ bool xp_mapping_of_program(struct xp_mapping_finder *finder, const struct xp_run
 		return false;
 	out->start = start_code - start_code % XP_PAGE_BYTES;
 	out->end = out->start + size;
-	// Before Linux 5.5 start_code is the start of the first segment, code or not, and a
+	// In older kernels start_code is the start of the first segment, code or not, and a
 	// process may name another file as its program.
 	return out->end - task->words[XP_TASK_END_CODE] < XP_PAGE_BYTES;
 }
@@ -187,10 +189,35 @@ enum xp_page_verdict xp_mapping_check_page(struct xp_mapping_finder *finder,
 	if (has_file && (page.inode != mapping->inode || page.device != mapping->device ||
 	                 page.offset != offset_of_page(mapping, address)))
 		return XP_PAGE_DIFFERS;
-	if (has_file || is_trusted)
+	if (has_file || (is_trusted && xp_guest_memory_allowance(finder->reader->memory)))
 		finder->pages[xp_hash_address(frame, PAGE_BITS)] =
 			page_key(mapping, address, frame);
 	return has_file ? XP_PAGE_AGREES : XP_PAGE_UNKNOWN;
+}
+
+void xp_mapping_learn_frames(struct xp_mapping_finder *finder, const struct xp_description *stack)
+{
+	for (const struct xp_frame_ref *frame = stack->frames; frame < stack->frames + stack->depth;
+	     frame++) {
+		const uint64_t key = xp_hash_mix(frame->image_id, frame->address);
+
+		if (frame->image_id >= XP_IMAGE_ID_FIRST_FREE)
+			finder->frames[key % XP_COUNT(finder->frames)] = key;
+	}
+}
+
+bool xp_mapping_knows_frame(struct xp_mapping_finder *finder, const struct xp_mapping *mapping,
+                            uint64_t address)
+{
+	struct xp_binary *binary = open_binary(finder, mapping);
+	uint64_t linked;
+
+	if (!binary || !binary->ops->address_of_offset(
+			       binary, address - mapping->start + mapping->offset, &linked))
+		return false;
+	const uint64_t key = xp_hash_mix(binary->id, linked);
+
+	return finder->frames[key % XP_COUNT(finder->frames)] == key;
 }
 
 bool xp_mappings_agree(const struct xp_mapping *a, const struct xp_mapping *b)
@@ -218,7 +245,8 @@ bool xp_mapping_get(struct xp_regions *regions, uint64_t shift, uint64_t address
 	return true;
 }
 
-void xp_mapping_put(struct xp_regions **regions, uint64_t shift, const struct xp_mapping *mapping)
+struct xp_region *xp_mapping_put(struct xp_regions **regions, uint64_t shift,
+                                 const struct xp_mapping *mapping)
 {
 	struct xp_region *region = xp_regions_add(regions, mapping->start + shift,
 	                                          mapping->end - mapping->start, 0, mapping->name);
@@ -226,4 +254,5 @@ void xp_mapping_put(struct xp_regions **regions, uint64_t shift, const struct xp
 	region->inode = mapping->inode;
 	region->device = mapping->device;
 	region->offset = mapping->offset;
+	return region;
 }

@@ -5,6 +5,7 @@
 #include "lib/linux_process/resident_files.h"
 #include "lib/linux_task/running_task.h"
 #include "lib/process/binaries.h"
+#include "lib/process/frame_ref.h"
 
 /** The name lasts until the next one is found. */
 struct xp_mapping {
@@ -45,6 +46,11 @@ bool xp_mapping_knows_page(const struct xp_mapping_finder *finder, const struct 
 enum xp_page_verdict xp_mapping_check_page(struct xp_mapping_finder *finder,
                                            const struct xp_mapping *mapping, uint64_t address,
                                            uint64_t frame, bool is_trusted);
+/** Remember the frames of @stack, whose mappings are certain. */
+void xp_mapping_learn_frames(struct xp_mapping_finder *finder, const struct xp_description *stack);
+/** Whether @mapping would make @address one of those frames, to the byte. */
+bool xp_mapping_knows_frame(struct xp_mapping_finder *finder, const struct xp_mapping *mapping,
+                            uint64_t address);
 /** Whether both have the same bytes at the same addresses. */
 bool xp_mappings_agree(const struct xp_mapping *a, const struct xp_mapping *b);
 
@@ -53,4 +59,5 @@ bool xp_mappings_agree(const struct xp_mapping *a, const struct xp_mapping *b);
 /** The name lasts as the region does. */
 bool xp_mapping_get(struct xp_regions *regions, uint64_t shift, uint64_t address,
                     struct xp_mapping *out);
-void xp_mapping_put(struct xp_regions **regions, uint64_t shift, const struct xp_mapping *mapping);
+struct xp_region *xp_mapping_put(struct xp_regions **regions, uint64_t shift,
+                                 const struct xp_mapping *mapping);

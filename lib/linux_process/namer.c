@@ -112,9 +112,7 @@ static void describe(struct xp_guest_namer *base, const struct xenprof_question 
 		.stacks = namer->guest->stacks,
 		.is_kernel_thread = task && task->is_kernel,
 		.knows_thread = task,
-		// A switch loads the next task's page tables before it leaves this one.
-		.has_user_memory =
-			words && task && task->words[XP_TASK_LOADED_MM] == task->words[XP_TASK_MM],
+		.has_user_memory = task && task->has_own_tables,
 	};
 
 	xp_linux_kernel_prepare(namer->kernel, question->time_ns);

@@ -17,13 +17,6 @@ struct xp_programs {
 
 void xp_programs_clear(struct xp_programs *programs);
 
-/** Whether @address is in the code of @task's program itself. */
-static inline bool xp_is_in_program(const struct xp_running_task *task, uint64_t address)
-{
-	return address >= task->words[XP_TASK_START_CODE] &&
-	       address < task->words[XP_TASK_END_CODE];
-}
-
 /** Note that @task has @mapping at @address. */
 void xp_programs_learn(struct xp_programs *programs, const struct xp_running_task *task,
                        uint64_t address, const struct xp_mapping *mapping);

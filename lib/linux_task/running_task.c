@@ -75,11 +75,13 @@ void xp_task_fields_choose(const struct xp_linux_reader *reader, bool stacks,
 		                   ? xp_fields_add(out, base, offset)
 		                   : 0;
 	}
-	out->user_ip = index[XP_TASK_USER_IP];
 	out->user_stack_end = index[XP_TASK_START_STACK];
-	if (reader->at.user_regs.sp != -1)
+	// Without loaded_mm, what lies at the user's addresses may be another process's.
+	if (index[XP_TASK_LOADED_MM] && reader->at.user_regs.sp != -1) {
+		out->user_ip = index[XP_TASK_USER_IP];
 		out->user_sp = (struct xenprof_field){ .base = index[XP_TASK_TOP_OF_STACK],
 			                               .offset = reader->at.user_regs.sp };
+	}
 	xp_fields_finish(out);
 }
 
@@ -114,7 +116,9 @@ bool xp_running_task_of_words(const struct xp_task_fields *places,
 {
 	for (size_t i = 0; i < XP_NR_TASK_WORDS; i++)
 		out->words[i] = places->index[i] ? words->words[places->index[i]] : 0;
-	out->ip_frame = words->words[XENPROF_WORD_IP_FRAME];
+	out->has_own_tables = !places->index[XP_TASK_LOADED_MM] ||
+	                      out->words[XP_TASK_LOADED_MM] == out->words[XP_TASK_MM];
+	out->ip_frame = out->has_own_tables ? words->words[XENPROF_WORD_IP_FRAME] : 0;
 	if (!interpret(out))
 		return false;
 	// The threads that io_uring and vhost add to a process never leave the kernel.

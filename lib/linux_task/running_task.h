@@ -45,8 +45,16 @@ struct xp_running_task {
 	uint32_t pid, tid;                // tid is 0 if only the process is known
 	char name[XP_COMM_BYTES], process_name[XP_COMM_BYTES];
 	bool is_kernel;
-	uint64_t ip_frame; // of the user's address, or 0
+	bool has_own_tables; // a switch loads the next task's before it leaves this one
+	uint64_t ip_frame;   // of the user's address, or 0
 };
+
+/** Whether @address is in the code of @task's program itself. */
+static inline bool xp_is_in_program(const struct xp_running_task *task, uint64_t address)
+{
+	return address >= task->words[XP_TASK_START_CODE] &&
+	       address < task->words[XP_TASK_END_CODE];
+}
 
 /** Where each word is in a capture, or 0 if this kernel has no such member. */
 struct xp_task_fields {
