@@ -35,6 +35,8 @@ struct xenprof_counter {
 #define XENPROF_COUNTER_PAIR 1   /* AMD: merge the even counter with the next */
 #define XENPROF_COUNTER_CYCLES 2 /* the event is the core's cycles */
 #define XENPROF_COUNTER_TUNED 4  /* and its period is in TSC ticks, whatever the core's clock */
+#define XENPROF_COUNTER_SKIP(layer) (8U << (layer)) /* take no sample in that layer */
+#define XENPROF_COUNTER_SKIP_ALL 0x38U
 #define XENPROF_MAX_RATE 50000
 #define XENPROF_MIN_PERIOD 1000
 #define XENPROF_MAX_PERIOD 0x7fffffff /* Intel sign-extends a counter's low 32 bits */

@@ -127,9 +127,10 @@ static struct xp_error *encode(const char *name, const struct xenprof_info *info
 	if (pmu.type != PFM_PMU_TYPE_CORE)
 		return xp_error_new(XP_ERR_UNSUPPORTED, "'%s' is not a core's own event", name);
 	if ((*code & COUNT_EVERY_RING) != COUNT_EVERY_RING)
-		return xp_error_new(
-			XP_ERR_UNSUPPORTED,
-			"event '%s' is limited to a ring, which under Xen is not a layer", name);
+		return xp_error_new(XP_ERR_UNSUPPORTED,
+		                    "event '%s' is limited to a ring, which under Xen is not a "
+		                    "layer; end it with :u, :k or :h instead",
+		                    name);
 	if ((info->pmu.flags & XENPROF_INFO_HYBRID) && event.pmu != PFM_PMU_INTEL_X86_ARCH)
 		return xp_error_new(XP_ERR_UNSUPPORTED,
 		                    "event '%s' means different things on this CPU's cores", name);
@@ -149,6 +150,25 @@ static uint64_t normalize(uint64_t code, const struct xenprof_pmu *pmu)
 	return is_intel(pmu) && code == INTEL_FIXED_CYCLES ? XP_INTEL_CYCLES : code;
 }
 
+/** Cut perf's letters for layers off the end of @name. Returns the flags that skip the others. */
+static uint32_t take_layers(char *name)
+{
+	static const char letters[] = { [XENPROF_LAYER_XEN] = 'h',
+		                        [XENPROF_LAYER_KERNEL] = 'k',
+		                        [XENPROF_LAYER_USER] = 'u',
+		                        '\0' };
+	char *colon = strrchr(name, ':');
+	uint32_t flags = 0;
+
+	if (!colon || !colon[1] || colon[1 + strspn(colon + 1, letters)])
+		return 0;
+	*colon = '\0';
+	for (uint32_t layer = 0; letters[layer]; layer++)
+		if (!strchr(colon + 1, letters[layer]))
+			flags |= XENPROF_COUNTER_SKIP(layer);
+	return flags;
+}
+
 struct xp_error *xp_event_parse(const char *text, unsigned int hz, const struct xenprof_info *info,
                                 struct xp_event_choice *out)
 {
@@ -157,10 +177,13 @@ struct xp_error *xp_event_parse(const char *text, unsigned int hz, const struct 
 	const bool counted =
 		colon && g_ascii_string_to_unsigned(colon + 1, 10, 0, UINT64_MAX, &count, NULL);
 	g_autofree char *name = counted ? g_strndup(text, colon - text) : g_strdup(text);
+	g_autofree char *bare_name = g_strdup(name);
+	uint32_t flags = take_layers(bare_name);
 	const struct xenprof_pmu *pmu = &info->pmu;
 	uint64_t code = 0;
 
-	XP_TRY(xp_error_remedy(encode(name, info, &code), "`xenprof events` lists this CPU's"));
+	XP_TRY(xp_error_remedy(encode(bare_name, info, &code),
+	                       "`xenprof events` lists this CPU's"));
 	if (counted && (count < XENPROF_MIN_PERIOD || count > XENPROF_MAX_PERIOD))
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_USAGE, "the count in '%s' is out of range", text),
@@ -169,12 +192,11 @@ struct xp_error *xp_event_parse(const char *text, unsigned int hz, const struct 
 	code = normalize(code, pmu);
 	const bool is_cycles = code == common_code(&common_events[0], pmu);
 	const bool is_clock = is_cycles || (is_intel(pmu) && code == INTEL_REF_CYCLES);
-	uint32_t flags = 0;
 
 	if (is_cycles)
-		flags = XENPROF_COUNTER_CYCLES | (counted ? 0 : XENPROF_COUNTER_TUNED);
+		flags |= XENPROF_COUNTER_CYCLES | (counted ? 0 : XENPROF_COUNTER_TUNED);
 	else if (is_zen(pmu) && xp_event_number(code) == ZEN_FLOPS)
-		flags = XENPROF_COUNTER_PAIR;
+		flags |= XENPROF_COUNTER_PAIR;
 	if (!counted)
 		count = is_clock ? CLAMP(info->cpu_khz * 1000ULL / hz, XENPROF_MIN_PERIOD,
 		                         XENPROF_MAX_PERIOD)

@@ -23,7 +23,7 @@ static inline unsigned int xp_event_number(uint64_t config)
 	return (config & 0xff) | (config >> 24 & 0xf00);
 }
 
-/** Encode NAME[:COUNT] for the CPU of @info. With no count, aim at @hz. */
+/** Encode NAME[:LAYERS][:COUNT] for the CPU of @info. With no count, aim at @hz. */
 XP_RESULT xp_event_parse(const char *text, unsigned int hz, const struct xenprof_info *info,
                          struct xp_event_choice *out);
 

@@ -170,10 +170,13 @@ static void describe_events(struct sampler_source *self)
 	self->base.nr_events = self->counters.nr_events;
 	for (uint32_t i = 0; i < self->counters.nr_events; i++) {
 		const struct xp_event_choice *event = &self->counters.events[i];
+		// Reports share a domain's whole running time among a clock's samples.
+		const bool is_partial = event->counter.flags & XENPROF_COUNTER_SKIP_ALL;
 
-		self->base.events[i] = (struct xp_event){ .name = event->name,
-			                                  .period = event->counter.period,
-			                                  .period_ns = event->period_ns };
+		self->base.events[i] =
+			(struct xp_event){ .name = event->name,
+			                   .period = event->counter.period,
+			                   .period_ns = is_partial ? 0 : event->period_ns };
 	}
 }
 

@@ -98,8 +98,9 @@ bool xenprof_pmu_accepts(uint64_t free_counters)
              ~(SELECT_CALLERS | (is_intel() ? 0 : SELECT_AMD_EVENT)) )
             return false;
 
-        if ( event->flags & ~(XENPROF_COUNTER_PAIR | XENPROF_COUNTER_CYCLES |
-                              XENPROF_COUNTER_TUNED) )
+        if ( event->flags &
+             ~(XENPROF_COUNTER_PAIR | XENPROF_COUNTER_CYCLES |
+               XENPROF_COUNTER_TUNED | XENPROF_COUNTER_SKIP_ALL) )
             return false;
 
         if ( event->counter >= 64 || (counters_of(event) & ~free_counters) ||

@@ -124,15 +124,7 @@ void xenprof_sample_slowly(struct sampler_cpu *c,
 {
     struct vcpu *v = current;
     /* Built aside, so that nothing is read back from where dom0 can write. */
-    struct xenprof_sample sample;
-
-    if ( !ring_has_room(&c->samples, sizeof(sample)) )
-    {
-        xenprof_count_lost(c, event, weight);
-        return;
-    }
-
-    sample = begin_sample(c, v, event, weight);
+    struct xenprof_sample sample = begin_sample(c, v, event, weight);
 
     if ( is_hvm_vcpu(v) )
     {
@@ -146,6 +138,20 @@ void xenprof_sample_slowly(struct sampler_cpu *c,
     {
         sample.address_space = pagetable_get_paddr(v->arch.guest_table);
         describe_xen(c, regs, &sample, irq_depth);
+    }
+
+    /* The counters can tell only rings apart, and a PV kernel runs in ring 3.
+     */
+    if ( xenprof.config.events[event].flags &
+         XENPROF_COUNTER_SKIP(sample.layer) )
+        return;
+
+    c->header->taken++;
+
+    if ( !ring_has_room(&c->samples, sizeof(sample)) )
+    {
+        xenprof_count_lost(c, event, weight);
+        return;
     }
 
     if ( XENPROF_CAUSE_IS_DOMAINS(sample.cause.kind) )

@@ -47,18 +47,18 @@ xenprof_sample(struct sampler_cpu *c, const struct cpu_user_regs *regs,
     const struct vcpu *v = current;
     struct xenprof_sample sample;
 
-    c->header->taken++;
-
     /* is_hvm_vcpu() would add a fence, which is needless here. */
     if ( regs != guest_cpu_user_regs() ||
          (v->domain->options & XEN_DOMCTL_CDF_hvm) ||
          xenprof.policies->copy[v->domain->domain_id] ||
+         (xenprof.config.events[event].flags & XENPROF_COUNTER_SKIP_ALL) ||
          unlikely(c->samples.contiguous < sizeof(sample)) )
     {
         xenprof_sample_slowly(c, regs, event, weight, irq_depth);
         return;
     }
 
+    c->header->taken++;
     sample = begin_sample(c, v, event, weight);
     describe_pv_guest(regs, v, &sample);
     *(struct xenprof_sample *)c->samples.next = sample;

@@ -80,7 +80,7 @@ static struct xp_error *bad_value(const char *option, const char *value, const c
 	                       "%s", remedy);
 }
 
-/** To NAME:COUNT. */
+/** To NAME[:LAYERS]:COUNT. */
 static struct xp_error *translate_event(const char *text, GStrvBuilder *events)
 {
 	g_auto(GStrv) fields = g_strsplit(text, ":", 0);
@@ -89,10 +89,17 @@ static struct xp_error *translate_event(const char *text, GStrvBuilder *events)
 	if (count < 2 || count > 5 ||
 	    !g_ascii_string_to_unsigned(fields[1], 10, 1, UINT64_MAX, NULL, NULL))
 		return bad_value("event", text, "write NAME:COUNT, with a name from ophelp");
-	if ((count > 3 && strcmp(fields[3], "1")) || (count > 4 && strcmp(fields[4], "1")))
+	const char *kernel = count > 3 ? fields[3] : "1", *user = count > 4 ? fields[4] : "1";
+	g_autofree char *modes = g_strconcat(kernel, ":", user, NULL);
+	// OProfile's kernel is ring 0, so it takes in Xen.
+	const char *layers = !strcmp(modes, "1:1")   ? ""
+	                     : !strcmp(modes, "1:0") ? ":kh"
+	                     : !strcmp(modes, "0:1") ? ":u"
+	                                             : NULL;
+
+	if (!layers)
 		return bad_value("event", text,
-		                 "count both kernel and user, since a PV kernel runs in "
-		                 "ring 3, and choose with `xenprof report --layer`");
+		                 "give KERNEL and USER as 0 or 1, and not both as 0");
 	// These names bring their unit masks with them.
 	const char *own_mask = !strcmp(fields[0], "LLC_MISSES")                  ? "0x41"
 	                       : !strcmp(fields[0], "LLC_REFS")                  ? "0x4f"
@@ -105,7 +112,7 @@ static struct xp_error *translate_event(const char *text, GStrvBuilder *events)
 	if ((end && *end) || (mask && mask != strtoul(own_mask, NULL, 0)))
 		return bad_value("event", text,
 		                 "give the unit mask in a raw code, as in r412e:10000");
-	g_autofree char *event = g_strdup_printf("%s:%s", fields[0], fields[1]);
+	g_autofree char *event = g_strdup_printf("%s%s:%s", fields[0], layers, fields[1]);
 
 	XP_TRY(xp_run_coordinator((const char *[]){ "events", event, NULL }, false));
 	g_strv_builder_add(events, event);

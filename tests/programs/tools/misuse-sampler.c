@@ -148,7 +148,7 @@ static void from_dom0(void)
 	       START(COUNTER, .events = { { CYCLES, .counter = 64 } }));
 	EXPECT("a counter that is not there", EINVAL,
 	       START(COUNTER, .events = { { CYCLES, .counter = 40 } }));
-	EXPECT("an unknown flag", EINVAL, START(COUNTER, .events = { { CYCLES, .flags = 8 } }));
+	EXPECT("an unknown flag", EINVAL, START(COUNTER, .events = { { CYCLES, .flags = 64 } }));
 	EXPECT("a pair at an odd counter", EINVAL,
 	       START(COUNTER,
 	             .events = { { CYCLES, .counter = 1, .flags = XENPROF_COUNTER_PAIR } }));

@@ -65,8 +65,29 @@ static void a_models_own_events_come_from_libpfm(void **state)
 		xp_event_parse("L1_DTLB_MISS:TLB_RELOAD_4K_L2_HIT:5000", 1000, &amd, &event));
 	assert_int_equal(event.counter.config, 0x30145);
 	assert_int_equal(event.counter.period, 5000);
-	xp_test_fails(xp_event_parse("RETIRED_INSTRUCTIONS:u", 1000, &amd, &event),
+	xp_test_fails(xp_event_parse("RETIRED_INSTRUCTIONS:u=1", 1000, &amd, &event),
 	              XP_ERR_UNSUPPORTED, "ring");
+}
+
+static void an_event_limited_to_layers_counts_every_ring(void **state)
+{
+	const struct xenprof_info amd = { .cpu_khz = 2000000, .pmu = zen };
+	struct xp_event_choice event;
+
+	(void)state;
+	xp_test_succeeds(xp_event_parse("cycles:u:100000", 1000, &amd, &event));
+	assert_string_equal(event.name, "cycles:u");
+	assert_int_equal(event.counter.config, 0x30076);
+	assert_int_equal(event.counter.period, 100000);
+	assert_int_equal(event.counter.flags, XENPROF_COUNTER_CYCLES |
+	                                              XENPROF_COUNTER_SKIP(XENPROF_LAYER_XEN) |
+	                                              XENPROF_COUNTER_SKIP(XENPROF_LAYER_KERNEL));
+	xp_test_succeeds(xp_event_parse("rc0:hk", 1000, &amd, &event));
+	assert_int_equal(event.counter.flags, XENPROF_COUNTER_SKIP(XENPROF_LAYER_USER));
+	xp_test_succeeds(xp_event_parse("rc0:ukh", 1000, &amd, &event));
+	assert_int_equal(event.counter.flags, 0);
+	xp_test_fails(xp_event_parse("cycles:ux", 1000, &amd, &event), XP_ERR_NOT_FOUND,
+	              "cycles:ux");
 }
 
 static struct xenprof_pmu with_watchdog(struct xenprof_pmu pmu)
@@ -241,6 +262,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(events_go_by_any_of_their_names),
 		cmocka_unit_test(a_models_own_events_come_from_libpfm),
+		cmocka_unit_test(an_event_limited_to_layers_counts_every_ring),
 		cmocka_unit_test(intels_events_go_to_counters_that_count_them),
 		cmocka_unit_test(topdown_events_are_told_from_fixed_counters),
 		cmocka_unit_test(amds_events_go_to_counters_that_count_them),
