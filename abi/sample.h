@@ -33,11 +33,16 @@ struct xenprof_cause {
 	uint16_t number;
 	/*
 	 * The sub-operation of a hypercall whose first argument is one (sched_op, memory_op,
-	 * event_channel_op, grant_table_op, vcpu_op, physdev_op, hvm_op, xen_version), else
-	 * unknown.
+	 * event_channel_op, grant_table_op, vcpu_op, physdev_op, hvm_op, xen_version). That of a
+	 * domctl or sysctl, once dom0 has copied it from the capture. For a VM exit, see arch/.
+	 * Else unknown.
 	 */
 	uint16_t detail;
 };
+
+/* Whether its operation comes with the capture. The numbers are sysctl's and domctl's. */
+#define XENPROF_CAUSE_IS_CONTROL(cause)                                                            \
+	((cause).kind == XENPROF_CAUSE_HYPERCALL && ((cause).number == 35 || (cause).number == 36))
 
 /* Whether the time is the interrupted domain's own doing. */
 #define XENPROF_CAUSE_IS_DOMAINS(kind)                                                             \
@@ -55,7 +60,8 @@ struct xenprof_sample {
 	struct xenprof_cause cause;
 	uint16_t xen_stack_bytes; /* of a struct xenprof_xen_stack that follows, or 0 */
 	uint32_t capture;         /* id of the guest state copied for it, or 0 */
-	uint32_t reserved;
+	uint16_t target;          /* 0 from Xen; dom0 copies it from the capture */
+	uint16_t reserved;
 };
 
 struct xenprof_xen_stack {
@@ -88,7 +94,9 @@ struct xenprof_capture {
 	uint32_t id;
 	uint32_t size;  /* with the bytes that follow */
 	uint32_t flags; /* XENPROF_CAPTURE_* */
-	uint32_t reserved;
+	/* Of the control domain's domctl or sysctl. They are in its memory, which no NMI reads. */
+	uint16_t operation;
+	uint16_t target; /* the domid that a domctl is for, or 0 */
 	uint64_t regs[XENPROF_NR_REGS];
 	struct xenprof_context context;
 	struct xenprof_segment segments[XENPROF_NR_SEGMENTS];
@@ -97,6 +105,7 @@ struct xenprof_capture {
 #define XENPROF_CAPTURE_USER_MODE 1 /* regs are user registers */
 #define XENPROF_CAPTURE_CONTEXT 2   /* context is the driver's */
 #define XENPROF_CAPTURE_WORDS 4     /* it ends in a struct xenprof_words */
+#define XENPROF_CAPTURE_OPERATION 8 /* operation and target are filled in */
 
 #define XENPROF_MAX_CAPTURE_BYTES                                                                  \
 	(sizeof(struct xenprof_capture) + 2 * XENPROF_KERNEL_STACK_BYTES +                         \

@@ -16,6 +16,16 @@
 #define XENPROF_RED_ZONE_BYTES 128
 
 /*
+ * The detail of a VM exit. That of an I/O exit is the port. That of a nested page fault is the
+ * guest's physical address, shifted, if it lies where there is never RAM. That of an MSR exit is
+ * the index of a range of MSRs, above the MSR's place in that range.
+ */
+#define XENPROF_MMIO_SHIFT 16
+#define XENPROF_MSR_RANGES 0x00000000, 0x40000000, 0xc0000000, 0xc0010000
+#define XENPROF_MSR_RANGE_BITS 13
+#define XENPROF_MSR_WRITE 0x8000 /* on AMD, which has one exit for both directions */
+
+/*
  * Which of an HVM vCPU's two GS bases is its kernel's, or 0 if that cannot be told. Entry code
  * runs on either side of SWAPGS, with interrupts off, and a process may give itself any base.
  */

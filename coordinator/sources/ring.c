@@ -46,8 +46,8 @@ struct xp_error *xp_ring_drain(const struct xp_ring *ring, xp_sample_fn *take, v
 	             capture_prod - header->capture_cons <= ring->capture_bytes;
 
 	while (sound && cons != prod) {
-		const struct xenprof_sample *sample =
-			(const void *)(ring->samples + (cons & (ring->sample_bytes - 1)));
+		struct xenprof_sample *sample =
+			(void *)(ring->samples + (cons & (ring->sample_bytes - 1)));
 		const uint32_t size = sizeof(*sample) + sample->xen_stack_bytes;
 		const struct xenprof_capture *capture = NULL;
 
@@ -58,6 +58,11 @@ struct xp_error *xp_ring_drain(const struct xp_ring *ring, xp_sample_fn *take, v
 		         find_capture(ring, sample->capture, capture_prod, &capture));
 		if (!sound)
 			break;
+		if (capture && capture->flags & XENPROF_CAPTURE_OPERATION &&
+		    XENPROF_CAUSE_IS_CONTROL(sample->cause)) {
+			sample->cause.detail = capture->operation;
+			sample->target = capture->target;
+		}
 		take(context, ring->cpu, sample, capture);
 		cons += size;
 		STORE(header->sample_cons, cons);

@@ -10,7 +10,8 @@
 struct xp_ring {
 	uint32_t cpu;
 	struct xenprof_ring_header *header;
-	const char *samples, *captures;
+	char *samples; // a drain completes them in place
+	const char *captures;
 	uint32_t sample_bytes, capture_bytes;
 };
 

@@ -30,6 +30,9 @@ struct sampler_cpu {
     struct vcpu *capture_vcpu;
     unsigned int capture_id;
     bool capturing;
+    /* The domctl or sysctl that it was sampled in, or 0, and its argument. */
+    unsigned int control_call;
+    unsigned long control_op;
 
     struct cpu_counters pmu;
 

@@ -10,6 +10,8 @@
 
 #include <asm/hypercall.h>
 
+#include <public/hvm/e820.h>
+
 #include "x86/cause.h"
 
 #define CALL_OPCODE 0xe8
@@ -228,9 +230,77 @@ static struct xenprof_cause pv_cause(const struct vcpu *v, const void *call,
 }
 
 #ifdef CONFIG_HVM
+static uint16_t msr_detail(uint32_t msr, unsigned int flags)
+{
+    static const uint32_t ranges[] = { XENPROF_MSR_RANGES };
+    unsigned int i;
+
+    for ( i = 0; i < ARRAY_SIZE(ranges); i++ )
+        if ( !((msr - ranges[i]) >> XENPROF_MSR_RANGE_BITS) )
+            return flags | i << XENPROF_MSR_RANGE_BITS | (msr - ranges[i]);
+
+    return XENPROF_UNKNOWN;
+}
+
+/* The VGA window, and the least that the toolstack leaves for devices. */
+static uint16_t mmio_detail(paddr_t address)
+{
+    return (address >= 0xa0000 && address < 0xc0000) ||
+                   (address >= HVM_BELOW_4G_MMIO_START && address < GB(4))
+               ? address >> XENPROF_MMIO_SHIFT
+               : XENPROF_UNKNOWN;
+}
+
+static uint16_t svm_detail(const struct vmcb_struct *vmcb)
+{
+    switch ( vmcb->exitcode )
+    {
+    case VMEXIT_IOIO:
+        return vmcb->exitinfo1 >> 16;
+
+    case VMEXIT_MSR:
+        return msr_detail(guest_cpu_user_regs()->rcx,
+                          vmcb->exitinfo1 ? XENPROF_MSR_WRITE : 0);
+
+    case VMEXIT_NPF:
+        return mmio_detail(vmcb->exitinfo2);
+
+    default:
+        return XENPROF_UNKNOWN;
+    }
+}
+
+static uint16_t vmx_detail(unsigned int reason, const void *call)
+{
+    unsigned long value;
+
+    switch ( reason )
+    {
+    case EXIT_REASON_IO_INSTRUCTION:
+        __vmread(EXIT_QUALIFICATION, &value);
+        return value >> 16;
+
+    case EXIT_REASON_MSR_READ:
+    case EXIT_REASON_MSR_WRITE:
+        /* Unlike SVM, VMX lets an NMI in before %rcx has been saved. */
+        return call == vmx_vmexit_handler
+                   ? msr_detail(guest_cpu_user_regs()->rcx, 0)
+                   : XENPROF_UNKNOWN;
+
+    case EXIT_REASON_EPT_VIOLATION:
+    case EXIT_REASON_EPT_MISCONFIG:
+        __vmread(GUEST_PHYSICAL_ADDRESS, &value);
+        return mmio_detail(value);
+
+    default:
+        return XENPROF_UNKNOWN;
+    }
+}
+
 static struct xenprof_cause svm_cause(const struct vcpu *v, const void *call)
 {
     const struct vmcb_struct *vmcb = v->arch.hvm.svm.vmcb;
+    struct xenprof_cause result;
 
     if ( vmcb->exitcode == VMEXIT_INTR || vmcb->exitcode == VMEXIT_NMI )
         return cause(XENPROF_CAUSE_INTERRUPT, 0);
@@ -239,13 +309,17 @@ static struct xenprof_cause svm_cause(const struct vcpu *v, const void *call)
     if ( vmcb->exitcode == VMEXIT_VMMCALL && call == svm_vmexit_handler )
         return hypercall(v, (uint32_t)vmcb->rax);
 
-    return cause(XENPROF_CAUSE_SVM_EXIT, vmcb->exitcode);
+    result = cause(XENPROF_CAUSE_SVM_EXIT, vmcb->exitcode);
+    result.detail = svm_detail(vmcb);
+
+    return result;
 }
 
 static struct xenprof_cause vmx_cause(const struct vcpu *v, const void *call)
 {
     const struct cpu_user_regs *regs = guest_cpu_user_regs();
     unsigned long reason, info, rip;
+    struct xenprof_cause result;
     paddr_t loaded;
 
     /* A failed VMREAD is a BUG, and Xen borrows the CPU for other VMCSs. */
@@ -270,7 +344,10 @@ static struct xenprof_cause vmx_cause(const struct vcpu *v, const void *call)
          regs->rip == rip && regs->eax )
         return hypercall(v, regs->eax);
 
-    return cause(XENPROF_CAUSE_VMX_EXIT, reason);
+    result = cause(XENPROF_CAUSE_VMX_EXIT, reason);
+    result.detail = vmx_detail(reason, call);
+
+    return result;
 }
 #endif /* CONFIG_HVM */
 

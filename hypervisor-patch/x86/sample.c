@@ -31,6 +31,14 @@ static void want_capture(struct sampler_cpu *c, struct vcpu *v,
     {
         c->capture_id = (c->capture_id + 1) ?: 1;
         c->capture_vcpu = v;
+        c->control_call = 0;
+    }
+
+    /* The first, as a debug Xen spoils the argument once the call is over. */
+    if ( XENPROF_CAUSE_IS_CONTROL(sample->cause) && !c->control_call )
+    {
+        c->control_call = sample->cause.number;
+        c->control_op = guest_cpu_user_regs()->rdi;
     }
 
     sample->capture = c->capture_id;

@@ -19,6 +19,8 @@ enum {
 	EVENT_CHANNEL_OP = 32,
 	PHYSDEV_OP = 33,
 	HVM_OP = 34,
+	SYSCTL = 35,
+	DOMCTL = 36,
 };
 
 enum {
@@ -95,6 +97,34 @@ static const char *const version_ops[] = {
 	"platform_parameters", "get_features", "pagesize", "guest_handle", "commandline",
 	"build_id", "extraversion2", "capabilities2", "changeset2", "commandline2",
 };
+
+static const char *const sysctls[] = {
+	[1] = "readconsole", "tbuf_op", "physinfo", "sched_id", "perfc_op", "getdomaininfolist",
+	"debug_keys", "getcpuinfo", "availheap", "get_pmstat", "cpu_hotplug", "pm_op",
+	[14] = "page_offline_op", "lockprof_op", "cputopoinfo", "numainfo", "cpupool_op",
+	"scheduler_op", "coverage_op", "psr_cmt_op", "pcitopoinfo", "psr_alloc",
+	[25] = "get_cpu_levelling_caps", "get_cpu_featureset", "livepatch_op",
+	[29] = "get_cpu_policy",
+};
+
+static const char *const domctls[] = {
+	[1] = "createdomain", "destroydomain", "pausedomain", "unpausedomain", "getdomaininfo",
+	[9] = "setvcpuaffinity", "shadow_op", "max_mem", "setvcpucontext", "getvcpucontext",
+	"getvcpuinfo", "max_vcpus", "scheduler_op", "setdomainhandle", "setdebugging",
+	"irq_permission", "iomem_permission", "ioport_permission", "hypercall_init",
+	"soft_reset_cont", "settimeoffset", "getvcpuaffinity", [27] = "resumedomain", "sendtrigger",
+	"subscribe", [33] = "gethvmcontext", "sethvmcontext", "set_address_size",
+	"get_address_size", "assign_device", "bind_pt_irq", "memory_mapping", "ioport_mapping",
+	[42] = "set_ext_vcpucontext", "get_ext_vcpucontext", [45] = "test_assign_device",
+	"set_target", "deassign_device", "unbind_pt_irq", [50] = "get_device_group",
+	[54] = "debug_op", "gethvmcontext_partial", "vm_event_op", "mem_sharing_op",
+	[59] = "gettscinfo", "settscinfo", "getpageframeinfo3", "setvcpuextstate",
+	"getvcpuextstate", "set_access_required", "audit_p2m", "set_virq_handler",
+	"set_broken_page_p2m", "setnodeaffinity", "getnodeaffinity", [71] = "cacheflush",
+	"get_vcpu_msrs", "set_vcpu_msrs", "setvnumainfo", "psr_cmt_op", [77] = "monitor_op",
+	"psr_alloc", "soft_reset", [82] = "get_cpu_policy", "set_cpu_policy", "vmtrace_op",
+	"get_paging_mempool_size", "set_paging_mempool_size",
+};
 // clang-format on
 
 static const char *operation_name(const struct xenprof_cause *cause)
@@ -117,6 +147,10 @@ static const char *operation_name(const struct xenprof_cause *cause)
 		return XP_NAME_IN(physdev_ops, cause->detail);
 	case HVM_OP:
 		return XP_NAME_IN(hvm_ops, cause->detail);
+	case SYSCTL:
+		return XP_NAME_IN(sysctls, cause->detail);
+	case DOMCTL:
+		return XP_NAME_IN(domctls, cause->detail);
 	default:
 		return NULL;
 	}

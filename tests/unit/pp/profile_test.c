@@ -162,8 +162,18 @@ static void causes_have_names(void **state)
 		{ { XENPROF_CAUSE_SVM_EXIT, 0x13, 0 }, "[exit cr3_write]" },
 		{ { XENPROF_CAUSE_SVM_EXIT, 0x46, 0 }, "[exit exception:invalid_opcode]" },
 		{ { XENPROF_CAUSE_SVM_EXIT, 0x8d, 0 }, "[exit xsetbv]" },
-		{ { XENPROF_CAUSE_SVM_EXIT, 0x400, 0 }, "[exit npf]" },
-		{ { XENPROF_CAUSE_VMX_EXIT, 48, 0 }, "[exit ept_violation]" },
+		{ { XENPROF_CAUSE_SVM_EXIT, 0x400, XENPROF_UNKNOWN }, "[exit npf]" },
+		{ { XENPROF_CAUSE_SVM_EXIT, 0x400, 0xfee0 }, "[exit npf:0xfee00000:lapic]" },
+		{ { XENPROF_CAUSE_SVM_EXIT, 0x7b, 0x3fd }, "[exit ioio:0x3fd:serial]" },
+		{ { XENPROF_CAUSE_SVM_EXIT, 0x7c, 0x86e0 }, "[exit msr:write:0x6e0:tsc_deadline]" },
+		{ { XENPROF_CAUSE_SVM_EXIT, 0x7c, 0x6015 }, "[exit msr:read:0xc0010015]" },
+		{ { XENPROF_CAUSE_VMX_EXIT, 30, 0xc050 }, "[exit io_instruction:0xc050]" },
+		{ { XENPROF_CAUSE_VMX_EXIT, 31, 0x2020 }, "[exit msr_read:0x40000020]" },
+		{ { XENPROF_CAUSE_VMX_EXIT, 49, 0xf100 }, "[exit ept_misconfig:0xf1000000]" },
+		{ { XENPROF_CAUSE_HYPERCALL, 35, 6 }, "[hypercall sysctl:getdomaininfolist]" },
+		{ { XENPROF_CAUSE_HYPERCALL, 36, 86 },
+		  "[hypercall domctl:set_paging_mempool_size]" },
+		{ { XENPROF_CAUSE_VMX_EXIT, 48, XENPROF_UNKNOWN }, "[exit ept_violation]" },
 	};
 
 	(void)state;
