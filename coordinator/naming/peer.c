@@ -12,6 +12,7 @@
 // How long a sample waits for a guest, and for a child of ours.
 #define GUEST_TIMEOUT_NS (10 * XP_NS_PER_S)
 #define CHILD_TIMEOUT_NS (120 * XP_NS_PER_S)
+#define NEW_THREAD_NS (1500 * XP_NS_PER_MS)
 
 struct xp_peers {
 	struct xp_source *source;
@@ -21,6 +22,7 @@ struct xp_peers {
 	void *context;
 
 	uint64_t now_ns; // monotonic, as of the last xp_peers_serve() or xp_peers_tick()
+	uint64_t new_threads_until_ns;
 	size_t guests_backlog,
 		childrens_backlog; // bytes, as of xp_peers_prepare() and the questions since
 	XP_ARRAY(struct xp_peer *) all;
@@ -137,9 +139,11 @@ static bool is_behind(const struct xp_peer *peer)
 	// Skip samples well before they would time out, so that later ones are answered in time.
 	if (oldest(peer) && peer->peers->now_ns - oldest(peer)->asked_ns > peer->timeout_ns / 2)
 		return true;
+	if (peer->ops->report && backlog(peer) > XP_MAX_WORKERS_BACKLOG)
+		return true;
 	if (peer->ops->is_child)
 		return xp_child_backlog_is_full(backlog(peer), xp_pending_size(&peer->pending),
-		                                *peer->pool);
+		                                *peer->pool, peer->peers->all.count);
 	return xp_guest_backlog_is_full(backlog(peer), *peer->pool);
 }
 
@@ -285,6 +289,8 @@ static struct xp_error *handle(struct xp_peer *peer, const struct xp_message *me
 	if ((message->type == XENPROF_MSG_LOOKED || message->type == XENPROF_MSG_NOTE) &&
 	    peer->ops->report)
 		return peer->ops->report(peer->owner, message);
+	if (message->type == XENPROF_MSG_THREAD && peer->ops->report)
+		peer->peers->new_threads_until_ns = peer->peers->now_ns + NEW_THREAD_NS;
 	return xp_definitions_add(&peer->definitions, message);
 }
 
@@ -379,6 +385,11 @@ void xp_peers_drop(struct xp_peers **peers)
 size_t xp_peers_count(const struct xp_peers *peers)
 {
 	return peers->all.count;
+}
+
+bool xp_peers_meet_new_threads(const struct xp_peers *peers)
+{
+	return peers->now_ns < peers->new_threads_until_ns;
 }
 
 void xp_peers_close(struct xp_peers *peers)

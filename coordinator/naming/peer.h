@@ -36,6 +36,8 @@ struct xp_peers *xp_peers_new(struct xp_source *source, struct xp_sites *sites,
 /** Close them first. */
 void xp_peers_drop(struct xp_peers **peers);
 size_t xp_peers_count(const struct xp_peers *peers);
+/** Whether a sealed guest has lately been seen to start threads. */
+bool xp_peers_meet_new_threads(const struct xp_peers *peers);
 void xp_peers_close(struct xp_peers *peers);
 
 /** Send what can be sent, and fill in one pollfd for each peer. */

@@ -13,6 +13,7 @@
 #define XP_OWN_BACKLOG (64 * XP_KIB)
 // Our children have a pool of their own, as sampling does not wait for them to read their symbols.
 #define XP_CHILDRENS_BACKLOG (128 * XP_MIB)
+#define XP_MAX_WORKERS_BACKLOG (64 * XP_MIB) // of those, for one that a guest can slow down
 // A peer earns the bytes that it may send, so it cannot keep us busy by itself.
 #define XP_CREDIT_PER_QUESTION (16 * XP_KIB)
 #define XP_CREDIT_PER_TICK (64 * XP_KIB)
@@ -64,8 +65,13 @@ static inline bool xp_guest_backlog_is_full(size_t own, size_t of_all)
 	return own > (of_all < XP_POOLED_BACKLOG ? XP_MAX_BACKLOG : XP_OWN_BACKLOG);
 }
 
-/** @pending is the part of @own that answers, and so credit, will be needed for. */
-static inline bool xp_child_backlog_is_full(size_t own, size_t pending, size_t of_all)
+/**
+ * @pending is the part of @own that answers, and so credit, will be needed for. When the pool is
+ * spent, each of the @nr_peers still has an equal part of as much again.
+ */
+static inline bool xp_child_backlog_is_full(size_t own, size_t pending, size_t of_all,
+                                            size_t nr_peers)
 {
-	return pending > XP_MAX_BACKLOG || (of_all > XP_CHILDRENS_BACKLOG && own > XP_OWN_BACKLOG);
+	return pending > XP_MAX_BACKLOG ||
+	       (of_all > XP_CHILDRENS_BACKLOG && own > XP_CHILDRENS_BACKLOG / nr_peers);
 }

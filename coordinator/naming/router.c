@@ -83,10 +83,10 @@ static void on_unanswered(void *router, const struct xp_peer *peer,
 static bool hold(struct xp_router *router, uint32_t cpu, struct xp_live_domain *domain,
                  const struct xenprof_sample *sample, const struct xenprof_capture *capture)
 {
-	if (router->held_bytes > MAX_HELD_BYTES) {
-		router->hooks.stop_holding(router->hooks.context, domain);
+	if (router->held_bytes > MAX_HELD_BYTES)
+		router->hooks.stop_holding(router->hooks.context);
+	if (!domain->held)
 		return false;
-	}
 	router->held_bytes += xp_held_add(domain->held, cpu, sample, capture);
 	return true;
 }

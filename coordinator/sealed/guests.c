@@ -132,10 +132,14 @@ void xp_guests_name(struct xp_guests *guests, struct xp_live_domain *domain)
 	xp_look_release(&guest->base);
 }
 
-void xp_guests_stop_holding(struct xp_guests *guests, struct xp_live_domain *domain)
+void xp_guests_stop_holding(struct xp_guests *guests)
 {
-	struct xp_sealed_guest *guest = &find(guests, domain)->base;
+	struct xp_sealed_guest *guest = &guests->all.items[0]->base;
 
+	for (size_t i = 1; i < guests->all.count; i++)
+		if (xp_held_size(guests->all.items[i]->base.domain->held) >
+		    xp_held_size(guest->domain->held))
+			guest = &guests->all.items[i]->base;
 	if (guest->is_wanted && xp_monotonic_ns() >= guest->due_ns)
 		xp_look_begin(guest);
 	xp_look_release(guest);

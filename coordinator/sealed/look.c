@@ -12,11 +12,14 @@
 #define TRIES_PER_PAUSE 4
 #define MAX_PAUSE_SHIFT 5
 #define TRIES_WITH_HOLDING 16
-#define PAUSE_PER_FRUITLESS_LOOK 200 // times its length, once the guest has had time to boot
+// It is also at least so many times the look's length: at first, and once it has had time to boot.
+#define EARLY_PAUSE_PER_LOOK 2
+#define LATE_PAUSE_PER_LOOK 200
 // A kernel that no namer knows may yet be a boot loader, or be too early in its boot.
 #define MAX_KERNEL_SIGHTINGS 12
 #define MAX_WHOLE_KERNEL_SIGHTINGS 3
 #define MAX_RESTARTS 5
+#define LATER_UNNAMED "later samples have no names, as "
 #define MAX_NOTE_BYTES 512
 
 /** Of an active domain, what there is to say of its agent matters more. */
@@ -105,9 +108,11 @@ static bool is_worth_repeating(const struct xp_sealed_guest *guest,
 static uint64_t pause_after(const struct xp_sealed_guest *guest, uint64_t took_ns)
 {
 	const uint32_t shift = guest->tries / TRIES_PER_PAUSE;
+	const uint64_t usual_ns = (XP_NS_PER_S << XP_MIN(shift, MAX_PAUSE_SHIFT)) / 2;
+	const uint64_t least_ns =
+		took_ns * (shift > MAX_PAUSE_SHIFT ? LATE_PAUSE_PER_LOOK : EARLY_PAUSE_PER_LOOK);
 
-	return (XP_NS_PER_S << XP_MIN(shift, MAX_PAUSE_SHIFT)) / 2 +
-	       (shift > MAX_PAUSE_SHIFT ? PAUSE_PER_FRUITLESS_LOOK * took_ns : 0);
+	return XP_MAX(usual_ns, least_ns);
 }
 
 static void do_without_namer(struct xp_sealed_guest *guest, const struct xp_look_result *result,
@@ -147,6 +152,17 @@ static void use_namer(struct xp_sealed_guest *guest, const struct xp_look_result
 	xp_router_release(guest->context->router, guest->domain);
 }
 
+/** Its samples have been named until now, but its kernel has been replaced. */
+static void look_afresh(struct xp_sealed_guest *guest, const char *why)
+{
+	stop_routing_to_worker(guest);
+	note(guest, LATER_UNNAMED, why);
+	guest->tries = guest->kernel_sightings = 0;
+	if (guest->restarts++ < MAX_RESTARTS && xp_domain_is_alive(guest->domain) &&
+	    !guest->context->is_last)
+		xp_look_want(guest, 0);
+}
+
 static struct xp_error *on_report(void *owner, const struct xp_message *message)
 {
 	struct xp_sealed_guest *guest = owner;
@@ -154,7 +170,7 @@ static struct xp_error *on_report(void *owner, const struct xp_message *message)
 	const bool is_result = message->type == XENPROF_MSG_LOOKED;
 	const size_t head = is_result ? sizeof(*result) : 0;
 
-	if (is_result != !!guest->began_ns || message->size < head ||
+	if ((guest->began_ns ? !is_result : !guest->domain->fields) || message->size < head ||
 	    (is_result && (result->look == XP_LOOK_NONE || result->look >= XP_NR_LOOKS)))
 		return xp_error_new(XP_ERR_MALFORMED, "it sent a malformed report");
 	XP_AUTO_FREE char *text =
@@ -163,6 +179,10 @@ static struct xp_error *on_report(void *owner, const struct xp_message *message)
 
 	if (!is_result) {
 		note(guest, "", text);
+		return NULL;
+	}
+	if (!guest->began_ns) {
+		look_afresh(guest, text);
 		return NULL;
 	}
 	const uint64_t took_ns = xp_monotonic_ns() - guest->began_ns;
@@ -199,7 +219,7 @@ static void replace_worker(struct xp_sealed_guest *guest, const struct xp_error 
 	                  why ? why->message : "it ran out of time or memory, or was killed");
 
 	if (domain->info.look > XP_LOOK_FAILED)
-		note(guest, "later samples have no names, as ", text);
+		note(guest, LATER_UNNAMED, text);
 	else
 		note_failure(guest, text);
 	guest->tries++;

@@ -54,7 +54,10 @@ struct xp_reader_reply {
 	char message[160]; // with the code, why BEGIN failed
 };
 
-/** The body of LOOKED. Text follows: the namer's shortfall, or why there is no namer. */
+/**
+ * The body of LOOKED. Text follows: the namer's shortfall, or why there is no namer. A second one
+ * says that the first no longer holds, and that the worker leaves.
+ */
 struct xp_look_result {
 	uint32_t look;       // enum xp_look. With a system, the worker stays to name its samples
 	uint16_t may_retry;  // the guest may still be booting

@@ -16,6 +16,7 @@
 #include "coordinator/sealed/remote_guest.h"
 #include "lib/guest/fingerprint.h"
 #include "lib/guest/kernel_scan.h"
+#include "lib/guest/kernel_watch.h"
 #include "lib/linux_process/namer.h"
 #include "lib/windows/namer.h"
 #include "lib/sandbox/privileges.h"
@@ -53,6 +54,7 @@ struct worker {
 	struct xp_worker_link link;
 	struct xp_remote_guest remote;
 	struct xp_kernel_landmarks landmarks;
+	struct xp_kernel_watch watch;
 	struct xp_guest_namer *namer;
 	struct xp_answerer *answerer;
 	struct xp_frame_ref kernel_frame; // one of the namer's, in the kernel itself
@@ -121,6 +123,7 @@ static struct xp_error *look(struct worker *worker, const struct xp_worker_order
 	xp_guest_memory_allow(guest->memory, FRAMES_FOR_FINGERPRINT);
 	result->has_kernel =
 		result->look != XP_LOOK_WINDOWS && xp_fingerprint_guest(guest, &result->kernel);
+	xp_kernel_watch_begin(&worker->watch, guest);
 	xp_remote_guest_end_look(&worker->remote);
 	if (!worker->remote.is_gone || worker->namer)
 		return XP_TAKE(error);
@@ -202,7 +205,15 @@ static void refer_to_image(struct worker *worker, struct xp_description *sample)
 	}
 }
 
-static void answer(struct worker *worker, const struct xenprof_question *question,
+static void report(struct worker *worker, const struct xp_look_result *result, const char *text)
+{
+	set_note(worker, text);
+	xp_wire_put(&worker->link.replies, XENPROF_MSG_LOOKED, result, sizeof(*result),
+	            worker->note, strlen(worker->note));
+}
+
+/** False if the guest needs another look, and so another worker. */
+static bool answer(struct worker *worker, const struct xenprof_question *question,
                    const struct xenprof_capture *capture)
 {
 	struct xp_description *sample = &worker->description;
@@ -211,6 +222,12 @@ static void answer(struct worker *worker, const struct xenprof_question *questio
 		begin_step(worker);
 	if (question->time_ns >= worker->batch_ns && worker->cpu_ns.left > 0)
 		begin_batch(worker);
+	if (xp_kernel_was_replaced(&worker->watch, worker->remote.guest.memory, question)) {
+		report(worker,
+		       &(struct xp_look_result){ .look = XP_LOOK_FAILED, .may_retry = true },
+		       "it went on to another kernel");
+		return false;
+	}
 	worker->step_samples++;
 	memset(sample, 0, offsetof(struct xp_description, frames));
 	sample->serves = XENPROF_UNKNOWN;
@@ -233,6 +250,7 @@ static void answer(struct worker *worker, const struct xenprof_question *questio
 		refer_to_image(worker, sample);
 	xp_description_answer(sample, question->id, worker->answerer);
 	update_note(worker);
+	return true;
 }
 
 static bool handle(void *context, const struct xp_message *message)
@@ -240,11 +258,11 @@ static bool handle(void *context, const struct xp_message *message)
 	struct worker *worker = context;
 
 	if (message->type == XENPROF_MSG_SAMPLE && message->size >= sizeof(struct xenprof_question))
-		answer(worker, message->body, xp_capture_of(message));
-	else if (message->type == XENPROF_MSG_IMAGE && !worker->image)
-		worker->image = xp_format("%.*s", (int)message->size, (const char *)message->body);
-	else
-		return message->type == XENPROF_MSG_IMAGE;
+		return answer(worker, message->body, xp_capture_of(message));
+	if (message->type != XENPROF_MSG_IMAGE)
+		return false;
+	free(worker->image);
+	worker->image = xp_format("%.*s", (int)message->size, (const char *)message->body);
 	return true;
 }
 
@@ -268,9 +286,10 @@ void xp_sealed_worker_run(const struct xp_worker_orders *orders, int channel, in
 	const struct xp_error *why = unconfined ?: error;
 
 	result.may_retry = !why || why->code == XP_ERR_NOT_FOUND;
-	set_note(&worker, why ? why->message : worker.namer ? worker.namer->shortfall : NULL);
-	xp_wire_put(&worker.link.replies, XENPROF_MSG_LOOKED, &result, sizeof(result), worker.note,
-	            strlen(worker.note));
+	report(&worker, &result,
+	       why            ? why->message
+	       : worker.namer ? worker.namer->shortfall
+	                      : NULL);
 	if (!xp_worker_link_flush(&worker.link) || !worker.namer)
 		return;
 	malloc_trim(0);

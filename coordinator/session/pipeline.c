@@ -15,6 +15,8 @@
 
 #define STORE_TIMEOUT_NS (500 * XP_NS_PER_MS) // nothing is drained meanwhile
 #define POLL_WITHOUT_STORE_NS (50 * XP_NS_PER_MS)
+// A process's mappings can be read only while it lives, so its first samples should not wait long.
+#define PROMPT_DRAIN_NS (100 * XP_NS_PER_MS)
 #define WATCH_EVENTS_PER_WAKEUP 1024
 #define FIRST_COUNT_NS (900 * XP_NS_PER_MS) // by when every event should have counted
 
@@ -46,6 +48,7 @@ struct xp_pipeline {
 	XP_ARRAY(struct pollfd) fds;
 	uint64_t start_ns; // on the samples' clock
 	uint64_t start_unix_ns;
+	uint64_t drained_ns; // on the monotonic clock
 	uint64_t late_store_ticks;
 	bool domains_changed, has_checked_events;
 };
@@ -95,9 +98,9 @@ static void need_worker(void *context, struct xp_live_domain *domain)
 		xp_sites_name_dom0(pipeline->sites);
 }
 
-static void stop_holding(void *context, struct xp_live_domain *domain)
+static void stop_holding(void *context)
 {
-	xp_guests_stop_holding(((struct xp_pipeline *)context)->guests, domain);
+	xp_guests_stop_holding(((struct xp_pipeline *)context)->guests);
 }
 
 struct xp_error *xp_pipeline_open(const struct xp_host *host, const struct xp_options *options,
@@ -202,8 +205,18 @@ static struct xp_error *account(const struct xp_pipeline *pipeline)
 	return NULL;
 }
 
-static struct xp_error *drain(const struct xp_pipeline *pipeline)
+static uint64_t drain_due_ns(const struct xp_pipeline *pipeline)
 {
+	const bool is_prompt =
+		pipeline->state == SAMPLING && xp_peers_meet_new_threads(pipeline->peers);
+
+	return XP_MIN(pipeline->source->due_ns,
+	              is_prompt ? pipeline->drained_ns + PROMPT_DRAIN_NS : UINT64_MAX);
+}
+
+static struct xp_error *drain(struct xp_pipeline *pipeline)
+{
+	pipeline->drained_ns = xp_monotonic_ns();
 	return pipeline->source->ops->drain(pipeline->source, xp_route, pipeline->router);
 }
 
@@ -247,7 +260,7 @@ static struct timespec timeout_for(const struct xp_pipeline *pipeline, uint64_t 
                                    bool store_is_late)
 {
 	const uint64_t now = xp_monotonic_ns();
-	const uint64_t due = XP_MIN(deadline_ns, pipeline->source->due_ns);
+	const uint64_t due = XP_MIN(deadline_ns, drain_due_ns(pipeline));
 	uint64_t ns = due > now ? due - now : 0;
 
 	if (store_is_late)
@@ -282,7 +295,7 @@ struct xp_error *xp_pipeline_serve(struct xp_pipeline *pipeline, uint64_t deadli
 	if (store_is_late)
 		xp_peers_mark_notified(pipeline->peers);
 	xp_peers_serve(pipeline->peers, peer_fds, nr_peers);
-	if (fds[SOURCE].revents || xp_monotonic_ns() >= source->due_ns)
+	if (fds[SOURCE].revents || xp_monotonic_ns() >= drain_due_ns(pipeline))
 		XP_TRY(drain(pipeline));
 	if (is_sampling && pipeline->domains_changed)
 		XP_TRY(xp_pipeline_catch_up(pipeline));
