@@ -2,7 +2,7 @@
 // A polled vCPU's state, in the form of the sampler's samples and captures.
 #pragma once
 
-#include "coordinator/xen/frame_set.h"
+#include "coordinator/poll/frame_set.h"
 #include "lib/guest/capture.h"
 
 /** What captures are read through. One serves all domains, each in its turn. */

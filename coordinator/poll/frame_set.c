@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The frames of one guest that were read lately.
-#include "coordinator/xen/frame_set.h"
+#include "coordinator/poll/frame_set.h"
 
 #include <sys/mman.h>
 
