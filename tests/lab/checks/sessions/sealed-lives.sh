@@ -1,0 +1,98 @@
+# shellcheck shell=sh disable=SC2016,SC2317
+# lab-more: --need hvm --timeout 400
+# Sealed guests keep right names, and leave nothing behind, whatever is done to them in a session.
+# shellcheck source=tests/lab/checks/lib.sh
+. /checks/lib.sh
+cd /share || exit
+file=lives.xp
+
+workers_are() {
+	is_same "$(grep -lx xenprof-worker /proc/[0-9]*/comm 2>/dev/null | wc -l)" "$1"
+}
+
+only_dom0_is_left() {
+	xl list | tee /dev/stderr | wc -l | grep -qx 2
+}
+
+# measure GUEST NAME: let it run alone, and note the seconds of the session in which it did.
+measure() {
+	xl unpause "$1" 2>/dev/null
+	from=$(xenprof status | sed -n 's/.* samples in \([0-9.]*\) s.*/\1/p')
+	sleep 2
+	echo "$from-$(xenprof status | sed -n 's/.* samples in \([0-9.]*\) s.*/\1/p') $1 $2" >>windows
+	xl pause "$1"
+}
+
+: >windows
+lab-guest pv --memory 192 -- "$urandom_loop" &
+lab-guest again --type hvm --disk
+wait
+xl pause pv
+tar -ch -C /lab/guest-6.1 vmlinuz initramfs | dd of=/run/lab/guests/again/disk bs=1M conv=notrunc 2>/dev/null
+lab-exec again tar -x -C /tmp -f /dev/xvdb
+load again "$urandom_loop"
+
+xenprof start -q -F 199 -o $file
+session=$(xenprof status | awk '/^pid/ { print $2 }')
+check "a paused guest is not looked at" workers_are 0
+measure pv "once unpaused"
+xl unpause pv
+xl mem-set pv 130m
+sleep 1
+measure pv "after ballooning down"
+xl unpause pv
+xl save pv /tmp/saved >/dev/null 2>&1 && xl restore /tmp/saved >/dev/null 2>&1
+rm /tmp/saved
+measure pv "after a restore"
+xl unpause pv
+xl migrate -s "" pv "xl migrate-receive" >/dev/null 2>&1
+measure pv "after a migration"
+xl unpause pv
+sleep 0.5
+xl destroy pv
+
+lab-guest demand --type pvh --memory 256 --maxmem 600 -- "$urandom_loop"
+measure demand "populated on demand"
+xl unpause demand
+kill -STOP "$session"
+xl destroy demand
+check "a destroyed guest is gone at once, though the session is stopped" await 5 sh -c '! xl list | grep null'
+kill -CONT "$session"
+check "workers end with their guests" await 15 workers_are 0
+
+# Not every toolstack leaves a sign of a kexec, so this one's is taken back before the session sees it.
+measure again "before a kexec"
+xl unpause again
+key=$(xenstore-read "/local/domain/$(xl domid again)/vm")/start_time
+started=$(xenstore-read "$key")
+kill -STOP "$session"
+lab-exec again "(kexec-now /tmp/vmlinuz /tmp/initramfs '$(cat /lab/kernel-args) \
+	rdinit=/bin/sh -- -c \"mount -t devtmpfs none /dev; cat /dev/urandom >/dev/null\"') >/dev/console 2>&1 &"
+start_time_has_changed() {
+	now=$(xenstore-read "$key") && [ "$now" != "$started" ]
+}
+check "the guest replaces its kernel" await 60 start_time_has_changed
+xenstore-write "$key" "$started"
+kill -CONT "$session"
+runs_cat() {
+	sleep 1 && [ "$(query $file process '[.rows[] | select(.process == "cat" and .samples > 100)] | length')" = 1 ]
+}
+check "the new kernel is looked at" await 90 runs_cat
+measure again "after a kexec that the session was not told of"
+xl destroy again
+check "no domain lingers" await 5 only_dom0_is_left
+check "nor does a worker" await 15 workers_are 0
+xenprof stop
+
+check "the recording is whole" is_whole $file
+same "each restore or migration is another life" \
+	"$(value $file '[.domains[].name | sub("#.*"; "")] | .[2:] | sort | join(" ")')" "again demand pv pv pv"
+while read -r window guest what; do
+	select_rows domain,process,symbol --layer=kernel --time="$window"
+	ours=".domain | startswith(\"$guest\")"
+	between "$guest, $what: percent of kernel samples with a function" \
+		"$(percent '.symbol | test("^[A-Za-z_]")' "$ours")" 99 100
+	between "percent in ChaCha, and in the process that asks for it" \
+		"$(percent '(.symbol | test("chacha")) and (.process == "dd" or .process == "cat")' "$ours")" 50 100
+done <windows
+finish
