@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2016,SC2317
 # lab-more: --timeout 400
-# A session outlives its peers: xenstored, agents and resolvers that stop or die, and its own file.
+# A session outlives its peers: xenstored, agents and workers that stop or die, and its own file.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
 cd /share || exit
@@ -81,15 +81,17 @@ pid=$(session)
 dd if=/dev/urandom of=/dev/null bs=1M &
 load=$!
 sleep 1
-agent=$(child xenprof-agent) resolver=$(child xenprof-resolve)
-kill -9 "$agent" "$resolver"
+agent=$(child xenprof-agent) worker=$(child xenprof-worker) launcher=$(child xenprof-launch)
+kill -9 "$launcher"
+await 5 sh -c "grep -q '^State:.Z' /proc/$launcher/status"
+kill -9 "$agent" "$worker"
 rm killed.xp
 check "a killed agent is started again" await 20 sh -c 'xenprof status | grep "Domain-0.*connected"'
-check "and so is a killed resolver" child xenprof-resolve
+check "and so is a killed worker" await 10 child xenprof-worker
 check "a deleted recording is put back" test -s killed.xp
 sleep 3
 kill $load
-kill -STOP "$(child xenprof-agent)" "$(child xenprof-resolve)" "$pid"
+kill -STOP "$(child xenprof-agent)" "$(child xenprof-worker)" "$pid"
 timed xenprof status
 check "status gives up on a stopped session, and says why" grep -A1 "no answer.*which is stopped" said
 between "seconds for that" $took 0 12
