@@ -95,6 +95,11 @@ build/bench/drain: $(call objects,obj,tests/bench/drain.c tests/bench/guests.c t
 	@mkdir -p $(@D)
 	$(CC) $^ $(COORDINATOR_LIBS) $(LIB_LIBS) -o $@
 
+build/bench/sealed: $(call objects,obj,tests/bench/sealed.c tests/unit/support/replay.c \
+	tests/unit/support/snapshot.c) $(filter-out %/main.o,$(COORDINATOR_OBJECTS)) build/libxenprof.a
+	@mkdir -p $(@D)
+	$(CC) $^ $(COORDINATOR_LIBS) $(LIB_LIBS) -o $@
+
 packages:
 	@tests/install-packages
 

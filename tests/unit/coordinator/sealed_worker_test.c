@@ -49,6 +49,87 @@ static void a_look_without_names_takes_a_fingerprint_and_leaves(void **state)
 	assert_true(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
 }
 
+static bool has_defined(const struct xp_replay *replay, const char *line)
+{
+	return memmem(xp_wire_data(&replay->strings), xp_wire_size(&replay->strings), line,
+	              strlen(line));
+}
+
+static const struct xenprof_answer *ask(struct xp_replay *replay, int cpu)
+{
+	return xp_replay_ask(replay, cpu).body;
+}
+
+static void guests_with_one_kernel_share_its_tables_and_get_names(void **state)
+{
+	XP_AUTO(xp_snapshot) snapshot = XP_SNAPSHOT_OR_SKIP("6.12");
+	struct xp_replay guests[] = { { .snapshot = snapshot },
+		                      { .snapshot = snapshot, .cpu = XP_SNAPSHOT_XZ } };
+	struct xp_readers *readers = xp_readers_new();
+	const char *const tables = "test $(ls -l /proc/%d/fd | grep -c xenprof-table) = %d";
+
+	(void)state;
+	for (size_t i = 0; i < XP_COUNT(guests); i++) {
+		look(&guests[i], readers, true);
+		assert_int_equal(guests[i].result.look, XP_LOOK_LINUX);
+		// Its kallsyms and its ORC.
+		xp_test_shell(tables, getpid(), 2);
+		// One search serves the namer and the fingerprint.
+		assert_in_range(guests[i].frames_read, 1000, 4500);
+		assert_int_equal(ask(&guests[i], XP_SNAPSHOT_CHAIN)->end, XENPROF_END_COMPLETE);
+		assert_true(has_defined(&guests[i], "link_30\n"));
+		assert_int_equal(guests[i].pauses, 1);
+	}
+	assert_fits_its_image(&guests[1]);
+	xp_test_shell("for pid in $(grep -lE '^[0-9]+ .xenprof-worker. . %d ' /proc/[0-9]*/stat | "
+	              "cut -d/ -f3); do grep -q '^Seccomp:.2' /proc/$pid/status && "
+	              "! grep -q '^[UG]id:.0' /proc/$pid/status && echo; done | wc -l | grep -qx 2",
+	              getpid());
+	for (size_t i = 0; i < XP_COUNT(guests); i++)
+		xp_replay_end(&guests[i]);
+	xp_readers_drop(&readers);
+	xp_test_shell(tables, getpid(), 0);
+}
+
+static void a_guest_that_has_ended_is_not_read_and_keeps_its_kernels_names(void **state)
+{
+	XP_AUTO(xp_snapshot) snapshot = XP_SNAPSHOT_OR_SKIP("6.1");
+	struct xp_replay guest = { .snapshot = snapshot };
+	struct xp_readers *readers = xp_readers_new();
+
+	(void)state;
+	look(&guest, readers, true);
+	xp_reader_revoke(guest.reader);
+	const unsigned long reads = guest.reads;
+
+	for (int cpu = 0; cpu < XP_SNAPSHOT_CPUS; cpu++)
+		assert_non_null(ask(&guest, cpu));
+	assert_int_equal(guest.reads, reads);
+	assert_true(has_defined(&guest, "do_idle\n"));
+	assert_string_equal(guest.note, "");
+	xp_replay_end(&guest);
+	xp_readers_drop(&readers);
+}
+
+static void a_worker_names_nothing_of_another_kernel(void **state)
+{
+	XP_AUTO(xp_snapshot) before = XP_SNAPSHOT_OR_SKIP("6.1");
+	XP_AUTO(xp_snapshot) after = XP_SNAPSHOT_OR_SKIP("5.10");
+	struct xp_replay guest = { .snapshot = before };
+	struct xp_readers *readers = xp_readers_new();
+
+	(void)state;
+	look(&guest, readers, true);
+	for (int cpu = 0; cpu < XP_SNAPSHOT_CPUS; cpu++, guest.later_ns += 2 * XP_NS_PER_S)
+		assert_non_null(ask(&guest, cpu));
+	guest.snapshot = after;
+	assert_null(ask(&guest, XP_SNAPSHOT_MODULE));
+	assert_int_equal(guest.result.look, XP_LOOK_FAILED);
+	assert_string_equal(guest.note, "it went on to another kernel");
+	xp_replay_end(&guest);
+	xp_readers_drop(&readers);
+}
+
 static int publish(struct xp_table_user *user, int draft, const char *bytes)
 {
 	assert_int_equal(write(draft, bytes, strlen(bytes)), strlen(bytes));
@@ -131,6 +212,9 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_look_without_names_takes_a_fingerprint_and_leaves),
+		cmocka_unit_test(guests_with_one_kernel_share_its_tables_and_get_names),
+		cmocka_unit_test(a_guest_that_has_ended_is_not_read_and_keeps_its_kernels_names),
+		cmocka_unit_test(a_worker_names_nothing_of_another_kernel),
 		cmocka_unit_test(a_table_is_sealed_shared_and_freed_with_its_last_user),
 		cmocka_unit_test(tables_are_bounded_and_one_that_could_change_is_refused),
 		cmocka_unit_test(a_confined_process_has_no_files_children_or_signals),

@@ -4,7 +4,11 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
+
+#include "lib/guest/capture.h"
 
 #define READ_BYTES 4096
 
@@ -43,8 +47,7 @@ static bool read_frames(struct xp_guest_access *access, const uint64_t *frames, 
 
 static uint64_t now(struct xp_guest_access *access)
 {
-	(void)access;
-	return xp_monotonic_ns();
+	return xp_monotonic_ns() + replay_of(access)->later_ns;
 }
 
 struct xp_error *xp_replay_start(struct xp_replay *replay, struct xp_readers *readers, bool names)
@@ -66,6 +69,12 @@ static void keep(struct xp_replay *replay, const struct xp_message *message)
 {
 	const size_t head = message->type == XENPROF_MSG_LOOKED ? sizeof(replay->result) : 0;
 
+	if (message->type == XENPROF_MSG_STRING) {
+		char *line = xp_wire_reserve(&replay->strings, message->size + 1);
+
+		*(char *)mempcpy(line, message->body, message->size) = '\n';
+		xp_wire_commit(&replay->strings, message->size + 1);
+	}
 	if (head)
 		replay->result = *(const struct xp_look_result *)message->body;
 	if (head || message->type == XENPROF_MSG_NOTE)
@@ -94,9 +103,43 @@ struct xp_message xp_replay_await(struct xp_replay *replay, uint32_t type)
 	}
 }
 
+struct xp_message xp_replay_ask(struct xp_replay *replay, int cpu)
+{
+	static struct xp_capture_buffer buffer;
+	const struct xp_snapshot_cpu *stopped = &replay->snapshot->cpus[cpu];
+	const struct xp_stopped_vcpu vcpu = {
+		.regs = { [XENPROF_REG_IP] = stopped->state.ip,
+		          [XENPROF_REG_SP] = stopped->state.sp,
+		          [XENPROF_REG_BP] = stopped->frame_pointer },
+		.in_user = !stopped->state.in_kernel,
+		.root = stopped->state.root,
+		.per_cpu = stopped->per_cpu,
+	};
+	const struct xenprof_question question = {
+		.time_ns = xp_monotonic_ns() + replay->later_ns,
+		.ip = vcpu.regs[XENPROF_REG_IP],
+		.address_space = vcpu.root * XP_PAGE_BYTES,
+		.layer = vcpu.in_user ? XENPROF_LAYER_USER : XENPROF_LAYER_KERNEL,
+	};
+	struct xp_wire out = { 0 };
+
+	xp_guest_capture(
+		replay->snapshot->guest.memory, &vcpu,
+		&(struct xp_capture_request){ .kernel_stack = true,
+	                                      .user_stack_bytes = XENPROF_MAX_USER_STACK_BYTES,
+	                                      .fields = &replay->result.fields },
+		&buffer);
+	xp_wire_put(&out, XENPROF_MSG_SAMPLE, &question, sizeof(question), &buffer,
+	            buffer.capture.size);
+	send(replay->channel, xp_wire_data(&out), xp_wire_size(&out), MSG_NOSIGNAL);
+	xp_wire_clear(&out);
+	return xp_replay_await(replay, XENPROF_MSG_ANSWER);
+}
+
 void xp_replay_end(struct xp_replay *replay)
 {
 	xp_reader_end(XP_TAKE(replay->reader));
 	xp_close(&replay->channel);
 	xp_wire_clear(&replay->in);
+	xp_wire_clear(&replay->strings);
 }
