@@ -5,6 +5,7 @@
 #include "lib/util/hash.h"
 
 #define PROLOGUE_BYTES 256
+#define MAX_PUSHED_WORDS 6
 #define MAX_FRAME_BYTES 65536
 
 struct xp_stack_copy xp_stack_of_capture(const struct xenprof_capture *capture)
@@ -64,6 +65,21 @@ static bool shows_no_frame(const struct xp_code *code, const struct xp_symbol *f
 	       !xp_host_arch->sets_frame_pointer(bytes, offset);
 }
 
+/** Assembly, such as a PV hypercall's, may push registers and make no frame. */
+static uint64_t slot_above_pushes(struct xp_code *code, const struct xp_stack_copy *stack,
+                                  const struct xp_position *at, const struct xp_symbol *function)
+{
+	uint64_t word;
+
+	for (uint64_t slot = at->sp + 8; slot <= at->sp + 8UL * MAX_PUSHED_WORDS &&
+	                                 slot != at->bp + 8 && xp_stack_read(stack, slot, &word);
+	     slot += 8)
+		if (xp_code_lookup(code, word - 1, &(struct xp_symbol){ 0 }) &&
+		    xp_code_callee(code, word) == function->address)
+			return slot;
+	return 0;
+}
+
 /** Where the return address is if the interrupted function has no frame, or 0. */
 static uint64_t frameless_return_slot(struct xp_code *code, const struct xp_stack_copy *stack,
                                       const struct xp_position *at)
@@ -71,23 +87,27 @@ static uint64_t frameless_return_slot(struct xp_code *code, const struct xp_stac
 	struct xp_symbol function, caller;
 	uint64_t slot = at->sp, word, framed = 0;
 
-	if (!xp_stack_read(stack, slot, &word))
+	if (!xp_stack_read(stack, slot, &word) || !xp_code_lookup(code, at->ip, &function))
 		return 0;
 	// Just after the frame pointer was pushed.
 	const bool pushed = word == at->bp && at->bp > at->sp;
 
 	if (pushed && !xp_stack_read(stack, slot += 8, &word))
 		return 0;
-	if (!xp_code_lookup(code, word - 1, &caller) || !xp_code_lookup(code, at->ip, &function))
-		return 0;
+	const bool is_code = xp_code_lookup(code, word - 1, &caller);
+
+	if (pushed && is_code)
+		return slot;
 	// The word may be a stale return address in a local, so the code has to agree.
 	xp_stack_read(stack, at->bp + 8, &framed);
 	if (xp_code_callee(code, framed) == function.address)
-		return pushed ? slot : 0;
-	if (pushed || xp_code_callee(code, word) == function.address)
+		return 0;
+	if (is_code && xp_code_callee(code, word) == function.address)
 		return slot;
-	return caller.address != function.address && shows_no_frame(code, &function, at->ip) ? slot
-	                                                                                     : 0;
+	if (!shows_no_frame(code, &function, at->ip))
+		return 0;
+	return slot_above_pushes(code, stack, at, &function)
+	               ?: (is_code && caller.address != function.address ? slot : 0);
 }
 
 uint32_t xp_step_frame_pointer(struct xp_code *code, const struct xp_stack_copy *stack,

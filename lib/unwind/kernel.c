@@ -167,6 +167,10 @@ static uint32_t step_entry(struct walk *walk, enum xp_linux_code kind)
 	if (walk->at.sp < xp_host_arch->kernel_space && kind == XP_LINUX_USER_ENTRY)
 		return reach_user(walk, walk->regs->regs[xp_host_arch->syscall_return_reg],
 		                  walk->at.sp);
+	// Entry code makes most calls from just below the saved registers, which may themselves
+	// look like an entry frame.
+	if (!walk->at.interrupted && read_entry_frame(walk, walk->at.sp + SAVED_BYTES, &frame))
+		return leave_entry(walk, walk->at.sp + SAVED_BYTES, &frame);
 	for (uint64_t offset = 0; offset <= MAX_ENTRY_BYTES; offset += 8)
 		if (read_entry_frame(walk, walk->at.sp + offset, &frame))
 			return leave_entry(walk, walk->at.sp + offset, &frame);
@@ -278,9 +282,25 @@ static uint32_t step_without_orc(struct walk *walk, const struct rule *rule)
 	                                                             : XENPROF_END_NO_UNWIND_DATA;
 }
 
+/** With frame pointers, entry code points the register one byte into its struct pt_regs. */
+static bool leave_marked_entry(struct walk *walk, uint32_t *end)
+{
+	const uint64_t address = walk->at.bp - 1 + SAVED_BYTES;
+	struct xp_entry_frame frame;
+
+	if (walk->at.interrupted || walk->at.bp % 8 != 1 ||
+	    !read_entry_frame(walk, address, &frame))
+		return false;
+	walk->at.sp = walk->at.bp - 1;
+	*end = leave_entry(walk, address, &frame);
+	return true;
+}
+
 /** Move to the next frame out. Returns 0, or else a XENPROF_END_*. */
 static inline uint32_t step(struct walk *walk, const struct rule *rule)
 {
+	uint32_t end;
+
 	if (rule->kind == XP_LINUX_ORDINARY && rule->orc.type == XP_ORC_CALL)
 		return step_call(walk, &rule->orc);
 	if (rule->kind == XP_LINUX_HYPERCALL)
@@ -288,6 +308,8 @@ static inline uint32_t step(struct walk *walk, const struct rule *rule)
 		                                                  &walk->stack, &walk->at));
 	if (rule->kind == XP_LINUX_THUNK)
 		return step_thunk(walk);
+	if (rule->uses_frame_pointer && leave_marked_entry(walk, &end))
+		return end;
 	if (rule->orc.type == XP_ORC_REGS || rule->orc.type == XP_ORC_REGS_PARTIAL)
 		return step_saved_registers(walk, rule);
 	if (rule->kind == XP_LINUX_ENTRY || rule->kind == XP_LINUX_USER_ENTRY)

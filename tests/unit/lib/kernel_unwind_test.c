@@ -56,12 +56,14 @@ static bool find_orc(void *context, uint64_t address, struct xp_orc_entry *out)
 	return true;
 }
 
-// The only instruction that is known is a call to leaf, which returns to caller+0x50.
+// All that is known is a call to leaf, which returns to caller+0x50, and the start of leaf.
 static bool read_code(void *context, uint64_t address, void *bytes, size_t size)
 {
 	const int32_t distance = (int32_t)(AT(LEAF, 0) - AT(CALLER, 0x50));
 
 	(void)context;
+	if (address >= AT(LEAF, 0) && address + size <= AT(LEAF, 4))
+		return memset(bytes, 0x51, size); // push %rcx
 	if (address != AT(CALLER, 0x4b) || size != 5)
 		return false;
 	memcpy(mempcpy(bytes, "\xe8", 1), &distance, 4);
@@ -172,6 +174,28 @@ static void frame_pointers_serve_without_orc(void **state)
 	EXPECT(COMPLETE, AT(LEAF, 40), AT(CALLER, 0x4f), AT(FORK, 8));
 }
 
+static void a_marked_frame_pointer_leads_to_the_saved_registers(void **state)
+{
+	(void)state;
+	// The entry code has no name that we know, and its first registers look like a frame.
+	unwind(false, AT(LEAF, 40), STACK,
+	       WORDS(STACK + 24 + 1, AT(SWITCH, 5), 0, 0x1000, 0x10, 2, 0x2000, 0, 3, 11, 10, 9, 8,
+	             0, 2, 1, 4, 5, -1, IRET_TO_USER));
+	EXPECT(NO_USER, AT(LEAF, 40), AT(SWITCH, 4));
+	assert_int_equal(user.regs[XENPROF_REG_IP], USER_IP);
+	unwind(false, AT(LEAF, 40), STACK,
+	       WORDS(0, AT(HANDLER, 5), 0x1000, 0x10, 2, 0x2000, 0, 3, 11, 10, 9, 8, 0, 2, 1, 4, 5,
+	             -1, IRET_TO_USER));
+	assert_int_equal(user.regs[XENPROF_REG_IP], USER_IP);
+}
+
+static void pushes_with_no_frame_do_not_hide_the_caller(void **state)
+{
+	(void)state;
+	unwind(false, AT(LEAF, 3), STACK + 24, WORDS(0x246, 7, AT(CALLER, 0x50), 0, AT(FORK, 9)));
+	EXPECT(COMPLETE, AT(LEAF, 3), AT(CALLER, 0x4f), AT(FORK, 8));
+}
+
 static void a_cut_stack_says_why(void **state)
 {
 	(void)state;
@@ -247,6 +271,8 @@ int main(void)
 		cmocka_unit_test(a_return_thunk_goes_to_the_returning_function),
 		cmocka_unit_test(hypercall_stubs_are_left_from_each_instruction),
 		cmocka_unit_test(frame_pointers_serve_without_orc),
+		cmocka_unit_test(a_marked_frame_pointer_leads_to_the_saved_registers),
+		cmocka_unit_test(pushes_with_no_frame_do_not_hide_the_caller),
 		cmocka_unit_test(a_cut_stack_says_why),
 		cmocka_unit_test(each_orc_layout_is_told_and_decoded),
 		cmocka_unit_test(an_old_images_table_is_sorted),
