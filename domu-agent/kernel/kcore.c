@@ -11,10 +11,6 @@
 #include "domu-agent/privsep/requests.h"
 #include "domu-agent/system/procfs.h"
 
-#define MAX_ORC_ENTRIES (4 << 20)
-#define LINE_BYTES 256
-#define CACHED_LINES 4096
-
 struct xp_kcore {
 	int fd;
 	size_t count;
@@ -22,10 +18,6 @@ struct xp_kcore {
 	struct span {
 		uint64_t start, end;
 	} readable[4]; // by the parser
-	struct line {
-		uint64_t address;
-		char bytes[LINE_BYTES];
-	} * lines; // made on first use
 };
 
 struct xp_kcore *xp_kcore_open(void)
@@ -50,7 +42,6 @@ void xp_kcore_drop(struct xp_kcore **kcore)
 		return;
 	xp_close(&(*kcore)->fd);
 	free((*kcore)->segments);
-	free((*kcore)->lines);
 	free(XP_TAKE(*kcore));
 }
 
@@ -154,47 +145,9 @@ bool xp_kcore_read_for_parser(const struct xp_kcore *kcore, uint64_t address, vo
 	return false;
 }
 
-bool xp_kcore_read_cached(struct xp_kcore *kcore, uint64_t address, void *bytes, size_t size)
+static bool read_table(const void *kcore, uint64_t address, void *bytes, size_t size)
 {
-	if (!kcore)
-		return false;
-	kcore->lines = kcore->lines ?: xp_alloc(CACHED_LINES, sizeof(*kcore->lines));
-	for (const uint64_t end = address + size; address < end;) {
-		struct line *line = &kcore->lines[address / LINE_BYTES % CACHED_LINES];
-		const size_t offset = address % LINE_BYTES;
-		const size_t count = XP_MIN(end - address, LINE_BYTES - offset);
-
-		if (line->address != address - offset &&
-		    !xp_kcore_read(kcore, address - offset, line->bytes, LINE_BYTES))
-			return false;
-		line->address = address - offset;
-		bytes = mempcpy(bytes, line->bytes + offset, count);
-		address += count;
-	}
-	return true;
-}
-
-void xp_kcore_free_orc(struct xp_orc_table *table)
-{
-	free((void *)table->ips);
-	*table = (struct xp_orc_table){ 0 };
-}
-
-static bool read_orc(const struct xp_kcore *kcore, uint64_t ips_address, uint64_t entries_address,
-                     size_t count, struct xp_orc_table *out)
-{
-	if (!kcore || !ips_address || !entries_address || !count || count > MAX_ORC_ENTRIES)
-		return false;
-	XP_AUTO_FREE int32_t *ips = xp_alloc(count, sizeof(*ips) + XP_ORC_ENTRY_BYTES);
-	uint8_t *entries = (uint8_t *)(ips + count);
-
-	if (!xp_kcore_read(kcore, ips_address, ips, count * sizeof(*ips)) ||
-	    !xp_kcore_read(kcore, entries_address, entries, count * XP_ORC_ENTRY_BYTES))
-		return false;
-	*out = (struct xp_orc_table){
-		.ips_address = ips_address, .ips = XP_TAKE(ips), .entries = entries, .count = count
-	};
-	return true;
+	return xp_kcore_read(kcore, address, bytes, size);
 }
 
 bool xp_kcore_kernel_orc(const struct xp_kcore *kcore, const struct xp_symtab *symbols,
@@ -202,9 +155,10 @@ bool xp_kcore_kernel_orc(const struct xp_kcore *kcore, const struct xp_symtab *s
 {
 	const uint64_t ips = xp_symtab_find(symbols, "__start_orc_unwind_ip");
 
-	if (!read_orc(kcore, ips, xp_symtab_find(symbols, "__start_orc_unwind"),
-	              (xp_symtab_find(symbols, "__stop_orc_unwind_ip") - ips) / sizeof(int32_t),
-	              out))
+	if (!kcore ||
+	    !xp_orc_copy(read_table, kcore, ips, xp_symtab_find(symbols, "__start_orc_unwind"),
+	                 (xp_symtab_find(symbols, "__stop_orc_unwind_ip") - ips) / sizeof(int32_t),
+	                 out))
 		return false;
 	out->format = xp_orc_detect_format(out->entries, out->count);
 	return true;
@@ -233,5 +187,5 @@ bool xp_kcore_module_orc(const struct xp_kcore *kcore, const char *module, struc
 		if (start > entries)
 			count = XP_MIN(count, (start - entries) / XP_ORC_ENTRY_BYTES);
 	}
-	return read_orc(kcore, ips, entries, count, out);
+	return kcore && xp_orc_copy(read_table, kcore, ips, entries, count, out);
 }

@@ -11,17 +11,14 @@ struct xp_kcore *xp_kcore_open(void);
 void xp_kcore_drop(struct xp_kcore **kcore);
 /** @kcore may be NULL, and then this fails. */
 bool xp_kcore_read(const struct xp_kcore *kcore, uint64_t address, void *bytes, size_t size);
-/** The same for code that does not change, as each read is a request to the broker. */
-bool xp_kcore_read_cached(struct xp_kcore *kcore, uint64_t address, void *bytes, size_t size);
 /** In the broker: the same, but only what unwinding can need. */
 bool xp_kcore_read_for_parser(const struct xp_kcore *kcore, uint64_t address, void *bytes,
                               size_t size);
 /** /proc/kallsyms, or NULL. From it @kcore, which may be NULL, learns what the parser may read. */
 char *xp_kcore_read_kallsyms(struct xp_kcore *kcore, size_t *size);
 
-/** Copy the kernel's own table. Release it with xp_kcore_free_orc(). */
+/** Copy the kernel's own table. Release it with xp_orc_free_copy(). */
 bool xp_kcore_kernel_orc(const struct xp_kcore *kcore, const struct xp_symtab *symbols,
                          struct xp_orc_table *out);
 bool xp_kcore_module_orc(const struct xp_kcore *kcore, const char *module,
                          struct xp_orc_table *out);
-void xp_kcore_free_orc(struct xp_orc_table *table);

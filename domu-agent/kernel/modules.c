@@ -2,30 +2,31 @@
 // Reading /proc/modules and /proc/kallsyms.
 #include "domu-agent/kernel/modules.h"
 
-#include <elf.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "domu-agent/system/guest_clock.h"
 #include "domu-agent/system/procfs.h"
-#include "lib/process/frame_ref.h"
+#include "lib/linux/notes.h"
 #include "lib/symbols/symtab_text.h"
 
-char *xp_notes_build_id(const char *path)
+struct module {
+	struct xp_loaded_code code;
+	char name[64];
+	uint64_t listed_size; // of all its parts, which need not be neighbours
+	char state;
+	uint64_t seen;
+	bool tried_orc;
+};
+
+typedef XP_ARRAY(struct module *) module_list;
+
+char *xp_read_build_id(const char *path)
 {
 	size_t size = 0;
 	XP_AUTO_FREE char *notes = xp_proc_read(&size, "%s", path);
 
-	for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= size;) {
-		const Elf64_Nhdr *note = (const void *)(notes + at);
-		const size_t id = at + sizeof(*note) + ((note->n_namesz + 3ULL) & ~3ULL);
-
-		at = id + ((note->n_descsz + 3ULL) & ~3ULL);
-		if (at <= size && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
-		    !memcmp(note + 1, "GNU", 4))
-			return xp_hex(notes + id, note->n_descsz);
-	}
-	return NULL;
+	return xp_notes_build_id(notes, size, NULL);
 }
 
 /** /proc/modules without the use counts, which change all the time. */
@@ -43,64 +44,85 @@ static char *read_listing(void)
 	return text;
 }
 
-static void add_modules(struct xp_module_set *set)
+void xp_live_module_read_orc(struct xp_loaded_code *loaded, const struct xp_kcore *kcore)
 {
-	for (const char *line = set->listing; *line; line += *line == '\n') {
-		struct xp_module module = { 0 };
+	struct module *module = (struct module *)loaded;
 
-		if (sscanf(line, "%ms %" SCNu64 " %*s %" SCNx64, &module.name, &module.size,
-		           &module.start) == 3) {
-			XP_AUTO_FREE char *notes =
-				xp_format("/sys/module/%s/notes/.note.gnu.build-id", module.name);
-
-			module.image = xp_format("[%s]", module.name);
-			module.build_id = xp_notes_build_id(notes);
-			XP_PUSH(&set->modules, module);
-		} else {
-			free(module.name);
-		}
-		line = strchrnul(line, '\n');
-	}
-}
-
-void xp_module_read_orc(struct xp_module *module, const struct xp_kcore *kcore)
-{
 	if (!module->tried_orc)
-		xp_kcore_module_orc(kcore, module->name, &module->orc);
+		xp_kcore_module_orc(kcore, module->name, &loaded->orc);
 	module->tried_orc = true;
 }
 
-static struct xp_module *find_same(const struct xp_module_set *set, const struct xp_module *module)
+/** One that was still loading is read again, as its init text has gone. */
+static bool is_same(const struct module *a, const struct module *b)
 {
-	for (size_t i = 0; i < set->modules.count; i++) {
-		struct xp_module *other = &set->modules.items[i];
+	return a->listed_size == b->listed_size && a->state == b->state &&
+	       !strcmp(a->name, b->name) && !strcmp(a->code.build_id ?: "", b->code.build_id ?: "");
+}
 
-		if (other->start == module->start && !strcmp(other->name, module->name) &&
-		    !strcmp(other->build_id ?: "", module->build_id ?: ""))
-			return other;
+/** Mark the known modules in @listing as seen at @now, and list the others in @fresh. */
+static void meet_modules(const char *listing, uint64_t now, struct xp_kernel_code *code,
+                         module_list *fresh)
+{
+	for (const char *line = listing; *line; line = strchrnul(line, '\n'), line += !!*line) {
+		struct module listed = { .seen = now };
+
+		// The second letter tells Live, Loading and Unloading apart.
+		if (sscanf(line, "%63s %" SCNu64 " %*c%c%*s %" SCNx64, listed.name,
+		           &listed.listed_size, &listed.state, &listed.code.start) != 4)
+			continue;
+		XP_AUTO_FREE char *notes =
+			xp_format("/sys/module/%s/notes/.note.gnu.build-id", listed.name);
+		struct module *known = (struct module *)xp_kernel_code_at(code, listed.code.start);
+
+		listed.code.build_id = xp_read_build_id(notes);
+		if (known && is_same(known, &listed)) {
+			known->seen = now;
+			free(listed.code.build_id);
+			continue;
+		}
+		listed.code.base = listed.code.start;
+		listed.code.image = xp_format("[%s]", listed.name);
+		XP_PUSH(fresh, memcpy(xp_alloc(1, sizeof(listed)), &listed, sizeof(listed)));
 	}
+}
+
+static struct xp_error *parse_symbols(const char *text, size_t size, struct xp_symtab **out)
+{
+	XP_AUTO(xp_symtab) symbols = xp_symtab_new();
+
+	XP_TRY(xp_error_remedy(
+		xp_error_wrap(xp_symtab_parse(symbols, text, size), "/proc/kallsyms"),
+		"run as root, with `sysctl kernel.kptr_restrict=1`"));
+	// The last symbol needs an end.
+	xp_symtab_add(symbols, UINT64_MAX, 0, 'd', "", NULL);
+	xp_symtab_finish(symbols);
+	xp_symtab_drop(out);
+	*out = XP_TAKE(symbols);
 	return NULL;
 }
 
-/** A new module may be gone before its samples are unwound, so read its table now. */
-static void keep_unwind_tables(struct xp_module_set *set, const struct xp_module_set *known,
-                               const struct xp_kcore *kcore)
+/** The end of the lines from @line on that end in the @length bytes of @tag. */
+static const char *skip_lines(const char *line, const char *tag, size_t length)
 {
-	for (size_t i = 0; i < set->modules.count; i++) {
-		struct xp_module *module = &set->modules.items[i],
-				 *before = find_same(known, module);
-
-		if (!before) {
-			xp_module_read_orc(module, kcore);
-		} else if (before->orc.count) {
-			module->orc = before->orc;
-			before->orc = (struct xp_orc_table){ 0 };
-		}
-		module->tried_orc = module->orc.count;
-	}
+	for (const char *end; (end = strchr(line, '\n')) && (size_t)(end - line) > length &&
+	                      !memcmp(end - length, tag, length);)
+		line = end + 1;
+	return line;
 }
 
-static struct xp_error *read_symbols(struct xp_kcore *kcore, struct xp_symtab *symbols)
+static struct xp_symtab **table_for(struct xp_live_modules *modules, const module_list *fresh,
+                                    const char *image)
+{
+	for (size_t i = 0; i < fresh->count; i++)
+		if (!strcmp(fresh->items[i]->code.image, image))
+			return &fresh->items[i]->code.symbols;
+	return strcmp(image, "[bpf]") ? NULL : &modules->bpf_symbols;
+}
+
+/** The kernel's own lines come first, and then each module's, which end in a tab and its name. */
+static struct xp_error *read_symbols(struct xp_live_modules *modules, struct xp_kcore *kcore,
+                                     const module_list *fresh)
 {
 	size_t size;
 	XP_AUTO_FREE char *text = xp_kcore_read_kallsyms(kcore, &size);
@@ -108,72 +130,83 @@ static struct xp_error *read_symbols(struct xp_kcore *kcore, struct xp_symtab *s
 	if (!text)
 		return xp_error_remedy(xp_error_os("cannot read /proc/kallsyms"),
 		                       "run a kernel that is built with CONFIG_KALLSYMS");
-	XP_TRY(xp_error_remedy(
-		xp_error_wrap(xp_symtab_parse(symbols, text, size), "/proc/kallsyms"),
-		"run as root, with `sysctl kernel.kptr_restrict=1`"));
-	// The last symbol needs an end. Modules and BPF programs are bounded by their own sizes.
-	xp_symtab_add(symbols, UINT64_MAX, 0, 'd', "", NULL);
+	const char *tab = strchrnul(text, '\t'), *line = tab;
+
+	while (*tab && line > text && line[-1] != '\n')
+		line--;
+	if (!xp_symtab_count(modules->kernel_symbols))
+		XP_TRY(parse_symbols(text, line - text, &modules->kernel_symbols));
+	for (const char *end; (tab = strchr(line, '\t')); line = end) {
+		const size_t length = strcspn(tab, "\n");
+		XP_AUTO_FREE char *image = xp_format("%.*s", (int)length - 1, tab + 1);
+		struct xp_symtab **table = table_for(modules, fresh, image);
+
+		end = skip_lines(line, tab, length);
+		if (end == line)
+			break;
+		if (table)
+			XP_TRY(parse_symbols(line, end - line, table));
+	}
 	return NULL;
 }
 
-struct xp_module_set *xp_module_set_update(struct xp_module_set *known, struct xp_kcore *kcore,
-                                           struct xp_error **error)
+static void add_module(const struct xp_live_modules *modules, const struct xp_kcore *kcore,
+                       struct module *module, struct xp_kernel_code *code)
+{
+	struct xp_loaded_code *loaded = &module->code;
+	const uint64_t end =
+		loaded->symbols
+			? xp_symtab_end_below(loaded->symbols, loaded->start + module->listed_size)
+			: 0;
+
+	loaded->size = end - XP_MIN(end, loaded->start);
+	loaded->since = modules->last_seen;
+	// A new module may be gone before its samples are unwound, so read its table now.
+	if (modules->last_seen) {
+		xp_live_module_read_orc(loaded, kcore);
+		module->tried_orc = loaded->orc.count;
+	}
+	xp_kernel_code_add(code, loaded);
+}
+
+struct xp_error *xp_live_modules_update(struct xp_live_modules *modules, struct xp_kcore *kcore,
+                                        struct xp_kernel_code *code)
 {
 	const uint64_t now = xp_guest_now();
 	XP_AUTO_FREE char *listing = read_listing();
+	struct xp_error *error = NULL;
+	module_list fresh = { 0 };
 
-	if (known && !strcmp(listing, known->listing)) {
-		known->last_seen = now;
+	xp_kernel_code_forget(code, now);
+	if (modules->listing && !strcmp(listing, modules->listing)) {
+		modules->last_seen = now;
 		return NULL;
 	}
-	struct xp_module_set *set = xp_alloc(1, sizeof(*set));
-
-	set->image_id = xp_new_image_id();
-	set->first_seen = set->last_seen = now;
-	set->listing = XP_TAKE(listing);
-	add_modules(set);
-	if (known)
-		keep_unwind_tables(set, known, kcore);
-	set->symbols = xp_symtab_new();
-	*error = read_symbols(kcore, set->symbols);
-	if (*error) {
-		xp_symtab_drop(&set->symbols);
-		set->symbols = xp_symtab_new();
+	if (!modules->listing) {
+		modules->kernel_symbols = xp_symtab_new();
+		modules->bpf_symbols = xp_symtab_new();
 	}
-	xp_symtab_finish(set->symbols);
-	return set;
+	meet_modules(listing, now, code, &fresh);
+	for (size_t i = 0; i < code->loaded.count; i++) {
+		struct module *module = (struct module *)code->loaded.items[i].code;
+
+		if (module->seen != now && module->code.until == XP_STILL_LOADED)
+			xp_kernel_code_end(code, &module->code, now);
+	}
+	if (fresh.count || !modules->listing)
+		error = read_symbols(modules, kcore, &fresh);
+	for (size_t i = 0; i < fresh.count; i++)
+		add_module(modules, kcore, fresh.items[i], code);
+	free(fresh.items);
+	free(modules->listing);
+	modules->listing = XP_TAKE(listing);
+	modules->last_seen = now;
+	return error;
 }
 
-void xp_module_set_drop(struct xp_module_set **pointer)
+void xp_live_modules_clear(struct xp_live_modules *modules)
 {
-	struct xp_module_set *set = XP_TAKE(*pointer);
-
-	if (!set)
-		return;
-	for (size_t i = 0; i < set->modules.count; i++) {
-		struct xp_module *module = &set->modules.items[i];
-
-		free(module->name);
-		free(module->image);
-		free(module->build_id);
-		xp_kcore_free_orc(&module->orc);
-	}
-	free(set->modules.items);
-	xp_symtab_drop(&set->symbols);
-	free(set->listing);
-	free(set);
-}
-
-struct xp_module *xp_module_set_find(const struct xp_module_set *set, uint64_t address,
-                                     struct xp_symbol *symbol)
-{
-	if (!set || !xp_symtab_lookup(set->symbols, address, symbol) || !symbol->module)
-		return NULL;
-	for (size_t i = 0; i < set->modules.count; i++) {
-		struct xp_module *module = &set->modules.items[i];
-
-		if (address - module->start < module->size && !strcmp(module->name, symbol->module))
-			return module;
-	}
-	return NULL;
+	xp_symtab_drop(&modules->kernel_symbols);
+	xp_symtab_drop(&modules->bpf_symbols);
+	free(XP_TAKE(modules->listing));
 }

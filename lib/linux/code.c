@@ -38,6 +38,7 @@ void xp_kernel_code_find_text(struct xp_kernel_code *code)
 	code->init_text = find_symbol(code, "_sinittext");
 	code->init_text_size = find_symbol(code, "_einittext") - code->init_text;
 	code->slide = code->text - xp_host_arch->kernel_link_address;
+	xp_kernel_unwinder_drop(&code->unwinder);
 }
 
 static void free_loaded(struct xp_loaded_code *loaded)
@@ -45,7 +46,7 @@ static void free_loaded(struct xp_loaded_code *loaded)
 	free(loaded->image);
 	free(loaded->build_id);
 	xp_symtab_drop(&loaded->symbols);
-	free((void *)loaded->orc.ips);
+	xp_orc_free_copy(&loaded->orc);
 	free(loaded);
 }
 
@@ -254,6 +255,12 @@ static struct xp_loaded_code *loaded_for_unwinder(struct xp_kernel_code *code, u
 	return address >= xp_host_arch->kernel_text ? find_loaded(code, address) : NULL;
 }
 
+static bool lookup_bpf(const struct xp_kernel_code *code, uint64_t address, struct xp_symbol *out)
+{
+	return code->provider->lookup_bpf &&
+	       code->provider->lookup_bpf(code->context, address, out);
+}
+
 static bool lookup(void *context, uint64_t address, struct xp_symbol *out)
 {
 	struct xp_kernel_code *code = context;
@@ -262,7 +269,9 @@ static bool lookup(void *context, uint64_t address, struct xp_symbol *out)
 		return code->provider->lookup(code->context, address, out);
 	const struct xp_loaded_code *loaded = loaded_for_unwinder(code, address);
 
-	return loaded && loaded->symbols && xp_symtab_lookup(loaded->symbols, address, out);
+	if (!loaded)
+		return lookup_bpf(code, address, out);
+	return loaded->symbols && xp_symtab_lookup(loaded->symbols, address, out);
 }
 
 static bool find_orc(void *context, uint64_t address, struct xp_orc_entry *out)
@@ -281,11 +290,6 @@ static bool find_orc(void *context, uint64_t address, struct xp_orc_entry *out)
 	return xp_orc_find(&loaded->orc, address, out);
 }
 
-static bool is_providers_bpf(const struct xp_kernel_code *code, uint64_t address)
-{
-	return code->provider->is_bpf && code->provider->is_bpf(code->context, address);
-}
-
 static bool is_bpf(void *context, uint64_t address)
 {
 	struct xp_kernel_code *code = context;
@@ -294,7 +298,7 @@ static bool is_bpf(void *context, uint64_t address)
 		return false;
 	const struct xp_loaded_code *loaded = loaded_for_unwinder(code, address);
 
-	return loaded ? loaded->is_bpf : is_providers_bpf(code, address);
+	return loaded ? loaded->is_bpf : lookup_bpf(code, address, &(struct xp_symbol){ 0 });
 }
 
 static uint32_t version_at(void *context, uint64_t address)
@@ -307,7 +311,7 @@ static uint32_t version_at(void *context, uint64_t address)
 
 	if (loaded)
 		return VERSION_FIRST_LOADED + loaded->image_id;
-	return is_providers_bpf(code, address) ? VERSION_BPF : VERSION_UNKNOWN;
+	return lookup_bpf(code, address, &(struct xp_symbol){ 0 }) ? VERSION_BPF : VERSION_UNKNOWN;
 }
 
 static bool read_lines(struct xp_kernel_code *code, uint32_t version, uint64_t address, char *bytes,

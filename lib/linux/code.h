@@ -19,7 +19,7 @@ struct xp_loaded_code {
 	char *build_id; // or NULL
 	bool is_bpf;
 	struct xp_symtab *symbols; // or NULL
-	struct xp_orc_table orc;   // with the entries in the block of the ips, and no format
+	struct xp_orc_table orc;   // from xp_orc_copy()
 };
 
 struct xp_kernel_provider {
@@ -35,7 +35,7 @@ struct xp_kernel_provider {
 	/** May be NULL. A sample is at @address, where no code is known. */
 	void (*missed)(void *context, uint64_t address);
 	/** May be NULL. For programs that the provider names by itself. */
-	bool (*is_bpf)(void *context, uint64_t address);
+	bool (*lookup_bpf)(void *context, uint64_t address, struct xp_symbol *out);
 };
 
 /** The provider sets the members down to @when. The rest start as zeros. */

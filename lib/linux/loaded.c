@@ -16,7 +16,7 @@
 #define MAX_WITNESSES 3
 #define WITNESS_PAGES 16
 #define MISS_BITS 6
-#define MISS_NS (5 * XP_NS_PER_S)
+#define MAX_PAUSE_NS (5 * XP_NS_PER_S)
 #define PREVIOUS 8 // in a struct list_head
 
 // struct bpf_ksym: these, and then its list node. The name was shorter before 6.1.
@@ -68,9 +68,9 @@ struct xp_loaded_lists {
 	uint64_t latest_ns; // of the samples so far
 	bool needs_whole_walk;
 	size_t count_at_whole_walk;
-	// Some code is on neither list, as seccomp's filters are.
+	// Some code is on neither list, as seccomp's filters are, so searches for it thin out.
 	struct miss {
-		uint64_t page, time_ns;
+		uint64_t page, first_ns, next_ns;
 	} misses[1 << MISS_BITS];
 	XP_ARRAY(struct entry *) found; // new in this walk
 };
@@ -166,7 +166,6 @@ static void end_entry(struct xp_loaded_lists *lists, struct entry *entry)
 {
 	xp_kernel_code_end(lists->code, &entry->code, entry->confirmed_ns);
 	lists->needs_whole_walk = true;
-	memset(lists->misses, 0, sizeof(lists->misses));
 }
 
 /** Note @load in this walk. Returns whether it was known. */
@@ -340,11 +339,16 @@ void xp_loaded_lists_search(struct xp_loaded_lists *lists, uint64_t address)
 	struct miss *miss = &lists->misses[xp_hash_address(page, MISS_BITS)];
 
 	if (address < xp_host_arch->kernel_text || lists->searched_batch == lists->batch ||
-	    (miss->page == page && time < miss->time_ns + MISS_NS))
+	    (miss->page == page && time < miss->next_ns))
 		return;
 	lists->searched_batch = lists->batch;
-	if (!walk_lists(lists) && !lists->needs_whole_walk)
-		*miss = (struct miss){ .page = page, .time_ns = time };
+	if (walk_lists(lists)) {
+		memset(lists->misses, 0, sizeof(lists->misses));
+		return;
+	}
+	if (miss->page != page)
+		*miss = (struct miss){ .page = page, .first_ns = time };
+	miss->next_ns = time + XP_MIN((time - miss->first_ns) / 2, MAX_PAUSE_NS);
 }
 
 static void mark_confirmed(const struct xp_loaded_lists *lists, struct entry *entry)
@@ -453,8 +457,7 @@ static void drop_tables(struct entry *entry)
 {
 	xp_symtab_drop(&entry->code.symbols);
 	free(XP_TAKE(entry->code.build_id));
-	free((void *)entry->code.orc.ips);
-	entry->code.orc = (struct xp_orc_table){ 0 };
+	xp_orc_free_copy(&entry->code.orc);
 	entry->table_bytes = 0;
 }
 

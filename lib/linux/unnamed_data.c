@@ -12,7 +12,7 @@
 #define BUILD_ID_NOTE_BYTES 36
 #define MAX_EXPORTS 65536
 #define MAX_EXPORT_NAME_BYTES 512
-#define MAX_EXPORT_DISTANCE (8 * 1024 * 1024) // from the first entry to the last name
+#define MAX_EXPORT_DISTANCE (2 * 1024 * 1024) // from the first entry to the last name
 #define MAX_ANCHORS 8
 #define MAX_FUNCTION_BYTES 16384
 #define MAX_MENTIONS 256
@@ -108,8 +108,8 @@ static const char *export_at(const struct xp_section *rodata, size_t offset)
 		return NULL;
 	const uint64_t at = follow(rodata, offset + 4);
 
-	if (at <= offset + 4 || at - offset > MAX_EXPORT_DISTANCE || at >= rodata->size ||
-	    rodata->bytes[at - 1])
+	// The linker makes one name the end of another where it can, so no NUL need precede it.
+	if (at <= offset + 12 || at - offset > MAX_EXPORT_DISTANCE || at >= rodata->size)
 		return NULL;
 	const char *name = (const char *)rodata->bytes + at;
 

@@ -269,16 +269,29 @@ size_t xp_symtab_count(const struct xp_symtab *table)
 	return table->ranges.count;
 }
 
-bool xp_symtab_lookup(const struct xp_symtab *table, uint64_t address, struct xp_symbol *out)
+/** The last range that starts at or below @address, or else the first; NULL if there is none. */
+static inline const struct range *find_range(const struct xp_symtab *table, uint64_t address)
 {
 	const struct range *found = table->ranges.items;
 
-	if (!found)
-		return false;
 	for (size_t count = table->ranges.count; count > 1; count -= count / 2)
 		if (found[count / 2].start <= address)
 			found += count / 2;
-	if (address - found->start >= found->size)
+	return found;
+}
+
+uint64_t xp_symtab_end_below(const struct xp_symtab *table, uint64_t limit)
+{
+	const struct range *found = find_range(table, limit - 1);
+
+	return found && found->start < limit ? XP_MIN(found->start + found->size, limit) : 0;
+}
+
+bool xp_symtab_lookup(const struct xp_symtab *table, uint64_t address, struct xp_symbol *out)
+{
+	const struct range *found = find_range(table, address);
+
+	if (!found || address - found->start >= found->size)
 		return false;
 	const struct entry *entry = &table->entries.items[found->entry];
 

@@ -31,5 +31,7 @@ void xp_symtab_finish(struct xp_symtab *table);
 size_t xp_symtab_count(const struct xp_symtab *table);
 /** The code that holds @address, under the best of its aliases. Strings last as @table does. */
 bool xp_symtab_lookup(const struct xp_symtab *table, uint64_t address, struct xp_symbol *out);
+/** Where the last named code below @limit ends, or 0. */
+uint64_t xp_symtab_end_below(const struct xp_symtab *table, uint64_t limit);
 /** The address of a symbol of any type, aliases included, or 0. This is a linear search. */
 uint64_t xp_symtab_find(const struct xp_symtab *table, const char *name);

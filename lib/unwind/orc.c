@@ -110,3 +110,9 @@ bool xp_orc_copy(xp_orc_reader *read, const void *context, uint64_t ips_address,
 	};
 	return true;
 }
+
+void xp_orc_free_copy(struct xp_orc_table *table)
+{
+	free((void *)table->ips);
+	*table = (struct xp_orc_table){ 0 };
+}

@@ -23,6 +23,7 @@ bool xp_orc_find(const struct xp_orc_table *table, uint64_t address, struct xp_o
 
 typedef bool xp_orc_reader(const void *context, uint64_t address, void *bytes, size_t size);
 
-/** Copy a running kernel's table into one block, which is freed by its ips. It gets no format. */
+/** Copy a running kernel's table into one block, that of its ips. It gets no format. */
 bool xp_orc_copy(xp_orc_reader *read, const void *context, uint64_t ips_address,
                  uint64_t entries_address, uint64_t count, struct xp_orc_table *out);
+void xp_orc_free_copy(struct xp_orc_table *table);
