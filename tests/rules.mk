@@ -15,7 +15,8 @@ build/fuzz/%.o: %.c | fuzz-packages
 	clang $(LANGUAGE) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
 build/fuzz/all.a: $(filter-out %/main.o,$(call objects,fuzz,lib/*/*.c pp/*.c pp/*/*.c \
-	coordinator/*.c coordinator/*/*.c domu-agent/*.c domu-agent/*/*.c tests/unit/support/rig.c)) build/fuzz/build/generated/pprof.pb-c.o
+	coordinator/*.c coordinator/*/*.c domu-agent/*.c domu-agent/*/*.c tests/unit/support/rig.c \
+	tests/unit/support/snapshot.c tests/unit/support/guest_kernel.c)) build/fuzz/build/generated/pprof.pb-c.o
 	@rm -f $@
 	@$(AR) qcsT $@ $^
 

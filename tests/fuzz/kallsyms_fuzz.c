@@ -3,7 +3,7 @@
 // so the input is a list of changes to one that does.
 #include <string.h>
 
-#include "lib/symbols/kallsyms.h"
+#include "lib/symbols/kallsyms_index.h"
 
 #define NR_SYMBOLS 1024
 #define NAME_BYTES 3
@@ -35,6 +35,25 @@ static void fill(struct table *table)
 	}
 }
 
+/** Use the table in place, from a copy of its exact size. */
+static void search_in_place(const struct xp_section *section, uint8_t *rodata)
+{
+	struct xp_kallsyms table;
+	struct xp_symbol symbol;
+
+	if (!xp_kallsyms_find(section, NULL, &table))
+		return;
+	xp_kallsyms_extract(&table, rodata);
+	XP_AUTO_FREE uint8_t *copy = memcpy(xp_alloc(table.size, 1), rodata, table.size);
+
+	table.bytes = copy;
+	XP_AUTO(xp_kallsyms_index) index = xp_kallsyms_index_new(&table);
+
+	for (uint32_t i = 0; i < table.count; i += 73)
+		if (xp_kallsyms_lookup(index, xp_kallsyms_address(&table, i), &symbol))
+			xp_kallsyms_find_name(index, symbol.name);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	XP_AUTO(xp_symtab) symbols = xp_symtab_new();
@@ -55,5 +74,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!xp_kallsyms_read(&section, symbols) && size < 2)
 		abort();
 	xp_symtab_finish(symbols);
+	search_in_place(&section, rodata);
 	return 0;
 }
