@@ -147,7 +147,7 @@ bool xp_entry_source_line(struct xp_profile *profile, const struct xp_entry *ent
 static void warn_of_files(const struct xp_image_options *options, const char *path, size_t count,
                           const char *what)
 {
-	if (!count || !options->warn)
+	if (!path || !options->warn)
 		return;
 	XP_AUTO_FREE char *shown = xp_printable(path, strlen(path));
 	XP_AUTO_FREE char *more = count > 1 ? xp_format(" and %zu more", count - 1) : NULL;

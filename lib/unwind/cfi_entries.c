@@ -389,12 +389,13 @@ bool xp_cfi_entries_find(struct xp_cfi_entries *entries, uint64_t address, struc
 
 	if (!entries->tried_header)
 		open_header(entries);
-	if (!entries->header.pages && search_index(entries, &entries->eh_frame, address, out))
-		return true;
-	if (search_header(entries, address, &fde) &&
-	    read_if_covers(entries, &entries->eh_frame, fde, address, out))
-		return true;
-	return search_index(entries, &entries->debug_frame, address, out);
+	const bool is_found =
+		entries->header.pages
+			? search_header(entries, address, &fde) &&
+				  read_if_covers(entries, &entries->eh_frame, fde, address, out)
+			: search_index(entries, &entries->eh_frame, address, out);
+
+	return is_found || search_index(entries, &entries->debug_frame, address, out);
 }
 
 void xp_cfi_entries_retry(struct xp_cfi_entries *entries)

@@ -93,10 +93,11 @@ static struct function *find_function(struct xp_cfi_tables *tables, uint64_t add
 		return function;
 	if (!xp_cfi_entries_find(tables->entries, address, &fde) || fde.size > UINT32_MAX)
 		return NULL;
-	const struct function *last = XP_EXTEND(&tables->functions, 1);
+	const size_t nr_later = tables->functions.count - place;
 
-	function = &tables->functions.items[place];
-	memmove(function + 1, function, (last - function) * sizeof(*function));
+	function = XP_EXTEND(&tables->functions, 1) - nr_later;
+	if (nr_later)
+		memmove(function + 1, function, nr_later * sizeof(*function));
 	*function = (struct function){ .start = fde.start,
 		                       .size = fde.size,
 		                       .eh_frame_address = fde.eh_frame.address,
