@@ -75,7 +75,7 @@ check "the guest replaces its kernel" await 60 start_time_has_changed
 xenstore-write "$key" "$started"
 kill -CONT "$session"
 runs_cat() {
-	sleep 1 && [ "$(query $file process '[.rows[] | select(.process == "cat" and .samples > 100)] | length')" = 1 ]
+	sleep 1 && [ "$(query "$file" process '[.rows[] | select(.process == "cat" and .samples > 100)] | length')" = 1 ]
 }
 check "the new kernel is looked at" await 90 runs_cat
 measure again "after a kexec that the session was not told of"
