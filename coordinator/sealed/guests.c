@@ -346,6 +346,11 @@ bool xp_guests_are_starting(const struct xp_guests *guests)
 	return false;
 }
 
+bool xp_guests_have_workers(const struct xp_guests *guests)
+{
+	return guests->context.nr_workers;
+}
+
 void xp_guests_continue(const struct xp_guests *guests)
 {
 	xp_readers_continue(guests->context.readers);

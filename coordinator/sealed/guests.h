@@ -35,6 +35,7 @@ void xp_guests_tick(struct xp_guests *guests);
 const struct xp_live_domain *xp_guests_awaited(const struct xp_guests *guests);
 /** Whether first looks are still under way, shortly after the session's start. */
 bool xp_guests_are_starting(const struct xp_guests *guests);
+bool xp_guests_have_workers(const struct xp_guests *guests);
 /** Continue any worker that a signal has stopped. */
 void xp_guests_continue(const struct xp_guests *guests);
 

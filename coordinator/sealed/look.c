@@ -233,6 +233,7 @@ static void on_closed(void *owner, const struct xp_error *why)
 
 	xp_reader_end(XP_TAKE(guest->reader));
 	guest->peer = NULL;
+	guest->context->nr_workers--;
 	guest->began_ns = 0;
 	guest->context->has_changed = true;
 	stop_routing_to_worker(guest);
@@ -275,5 +276,6 @@ void xp_look_begin(struct xp_sealed_guest *guest)
 		return;
 	}
 	guest->began_ns = xp_monotonic_ns();
+	guest->context->nr_workers++;
 	guest->peer = xp_peer_open(xp_router_peers(context->router), channel, &ops, guest);
 }

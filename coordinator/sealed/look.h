@@ -13,6 +13,7 @@ struct xp_look_context {
 	struct xp_router *router;
 	struct xp_pool *pool;
 	struct xp_readers *readers;
+	size_t nr_workers;
 	bool has_changed; // a look has ended, or has fallen due
 	bool is_last;     // sampling has stopped, so no look is repeated
 };

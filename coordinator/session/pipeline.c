@@ -16,6 +16,7 @@
 #define STORE_TIMEOUT_NS (500 * XP_NS_PER_MS) // nothing is drained meanwhile
 #define POLL_WITHOUT_STORE_NS (50 * XP_NS_PER_MS)
 // A process's mappings can be read only while it lives, so its first samples should not wait long.
+#define SEALED_DRAIN_NS (250 * XP_NS_PER_MS)
 #define PROMPT_DRAIN_NS (100 * XP_NS_PER_MS)
 #define WATCH_EVENTS_PER_WAKEUP 1024
 #define FIRST_COUNT_NS (900 * XP_NS_PER_MS) // by when every event should have counted
@@ -207,11 +208,15 @@ static struct xp_error *account(const struct xp_pipeline *pipeline)
 
 static uint64_t drain_due_ns(const struct xp_pipeline *pipeline)
 {
-	const bool is_prompt =
-		pipeline->state == SAMPLING && xp_peers_meet_new_threads(pipeline->peers);
+	if (pipeline->state != SAMPLING || !xp_guests_have_workers(pipeline->guests))
+		return pipeline->source->due_ns;
+	// Samples also tell which guest to look at next.
+	const bool is_prompt = xp_peers_meet_new_threads(pipeline->peers) ||
+	                       xp_guests_are_starting(pipeline->guests);
+	const uint64_t due_ns =
+		pipeline->drained_ns + (is_prompt ? PROMPT_DRAIN_NS : SEALED_DRAIN_NS);
 
-	return XP_MIN(pipeline->source->due_ns,
-	              is_prompt ? pipeline->drained_ns + PROMPT_DRAIN_NS : UINT64_MAX);
+	return XP_MIN(pipeline->source->due_ns, due_ns);
 }
 
 static struct xp_error *drain(struct xp_pipeline *pipeline)

@@ -59,7 +59,7 @@ static void come_leave_and_return(unsigned int ms)
 		assert_int_equal(xp_fake_said("has no agent"), 0);
 	if (ms == 7500 || ms == 11500)
 		xp_fake_offer(1, XP_FAKE_GOOD);
-	if (ms == 9500)
+	if (ms == 9400)
 		xp_fake_domain(1)->agent = XP_FAKE_GONE;
 	if (ms == 9000 || ms == 11000)
 		assert_int_equal(xp_fake_domain(1)->policy.user_stack,

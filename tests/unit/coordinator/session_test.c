@@ -274,7 +274,7 @@ static void a_command_ends_the_session_and_its_failure_is_told(void **state)
 
 static void kill_worker(unsigned int ms)
 {
-	if (ms == 1500) {
+	if (ms == 1400) {
 		xp_fake.worker = XP_FAKE_GONE;
 		xp_fake_run_peers();
 		xp_fake.worker = XP_FAKE_GOOD;
