@@ -32,7 +32,7 @@ check test test-more: reader-packages
 reader-packages: packages
 	@tests/readers/install
 
-build/lab/example_recording build/lab/check-xen-rules: build/libxenprof.a
+build/lab/example_recording: build/libxenprof.a
 
 # The sampler's own files, over stand-ins for Xen's headers.
 build/sanitized/tests/unit/hypervisor/%.o build/tidy/tests/unit/hypervisor/%.ok: \
@@ -47,3 +47,8 @@ build/xen-$(XEN_SERIES)/compare-xen-stacks: build/obj/tests/lab/compare-xen-stac
 	$(COORDINATOR_OBJECTS) build/libxenprof.a
 	$(LINK_COORDINATOR) -Wl,--wrap=xp_unwind_xen
 include tests/lab/windows/rules.mk
+
+# Not in build/lab, all of which goes into each guest.
+build/tools/%: build/obj/tests/tools/%.o build/libxenprof.a
+	@mkdir -p $(@D)
+	$(CC) $^ $(PP_LIBS) $(LIB_LIBS) -o $@

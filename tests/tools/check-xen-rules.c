@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Compares the unwind rules that are derived from a xen-syms' code with its compiler's, at each
 // instruction. Prints the counts that agree, are unknown and are wrong, and each wrong address.
-// build: build/libxenprof.a -l:libopcodes.a -l:libbfd.a -l:libsframe.a -liberty -larchive -ldw
-// build: -lelf -lzstd -llz4 -llzma -lbz2 -lz -lunistring -lglib-2.0
 #include <err.h>
 #include <stdio.h>
 #include <string.h>
