@@ -14,6 +14,7 @@ enum xp_architecture {
 };
 
 #define XP_MAX_CALL_BYTES 8
+#define XP_THREAD_END_BYTES 10
 #define XP_OPERAND_BYTES 4
 #define XP_OPERAND_MEANINGS 2
 
@@ -60,6 +61,8 @@ struct xp_arch {
 	bool (*is_return)(uint8_t first_byte);
 	/** What the instruction does that libopcodes prints as @text. */
 	struct xp_instruction (*parse_instruction)(const char *text);
+	/** Whether @code is what a C library's clone() runs once the thread's function returns. */
+	bool (*ends_thread)(const uint8_t *code);
 	bool (*sets_frame_pointer)(const uint8_t *code, size_t size);
 	/** The addresses that @code, which is at @address, may stand for if it is an operand. */
 	void (*decode_operand)(const uint8_t *code, uint64_t address,

@@ -67,6 +67,13 @@ static bool is_return(uint8_t first_byte)
 	return first_byte == RET_OPCODE;
 }
 
+/** The system call exit with the function's result, as glibc and musl write it. */
+static bool ends_thread(const uint8_t *code)
+{
+	return !memcmp(code, "\x48\x89\xc7\xb8\x3c\x00\x00\x00\x0f\x05", 10) ||
+	       !memcmp(code, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05", 8);
+}
+
 static bool sets_frame_pointer(const uint8_t *code, size_t size)
 {
 	static const uint8_t move[] = { 0x48, 0x89, 0xe5 }; // mov %rsp, %rbp
@@ -147,6 +154,7 @@ const struct xp_arch xp_arch_x86_64 = {
 	.decode_call = decode_call,
 	.is_return = is_return,
 	.parse_instruction = xp_x86_parse_instruction,
+	.ends_thread = ends_thread,
 	.sets_frame_pointer = sets_frame_pointer,
 	.decode_operand = decode_operand,
 

@@ -165,7 +165,10 @@ struct xp_instruction xp_x86_parse_instruction(const char *text)
 
 	if (flow != XP_FLOW_NEXT)
 		return (struct xp_instruction){ .flow = flow,
-			                        .target = last.kind == ADDRESS ? last.number : 0 };
+			                        .target = last.kind == ADDRESS ? last.number : 0,
+			                        .returns = starts(name, "ret") ||
+			                                   (starts(name, "jmp") &&
+			                                    strstr(text, "(%rip)")) };
 	return effect_of(name, last_start > text ? parse_operand(text, last_start - 1) : last,
 	                 last);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/image/partial_symbols.h"
+#include "lib/linux_process/derived_rows.h"
 #include "lib/linux_process/resident_pages.h"
 #include "lib/process/frame_ref.h"
 #include "lib/unwind/cfi.h"
@@ -21,6 +22,7 @@ struct xp_resident_files {
 	const struct xp_guest *guest;
 	struct xp_page_cache *cache;
 	struct xp_resident_pages *pages;
+	struct xp_row_deriver *deriver; // made on first use
 	XP_ARRAY(struct resident_binary *) open;
 	uint64_t batch;
 	size_t shared_bytes;
@@ -64,6 +66,7 @@ void xp_resident_files_drop(struct xp_resident_files **pointer)
 
 	if (!files)
 		return;
+	xp_row_deriver_drop(&files->deriver);
 	xp_resident_pages_drop(&files->pages);
 	xp_page_cache_drop(&files->cache);
 	free(files->open.items);
@@ -157,6 +160,14 @@ static bool read_loaded(struct xp_binary *binary, uint64_t address, void *bytes,
 	return xp_partial_elf_read(&resident(binary)->elf, address, bytes, size);
 }
 
+static void derive_row(struct xp_binary *binary, bool is_caller, struct xp_cfi_row *row)
+{
+	struct xp_resident_files *files = resident(binary)->files;
+
+	files->deriver = files->deriver ?: xp_row_deriver_new();
+	xp_derive_row(files->deriver, binary, is_caller, row);
+}
+
 static void close_binary(struct xp_binary *base)
 {
 	struct resident_binary *binary = resident(base);
@@ -178,6 +189,7 @@ static struct resident_binary *new_binary(struct xp_resident_files *files, const
 		.lookup = lookup,
 		.copy_section = copy_section,
 		.read = read_loaded,
+		.derive_row = derive_row,
 		.close = close_binary,
 	};
 	const size_t path_size = strlen(path) + 1;

@@ -185,11 +185,22 @@ static bool read_loaded(void *context, uint64_t address, void *bytes, size_t siz
 	return binary->ops->read(binary, address, bytes, size);
 }
 
+static void derive_row(void *context, bool is_caller, struct xp_cfi_row *row)
+{
+	struct xp_binary *binary = context;
+
+	if (binary->ops->derive_row)
+		binary->ops->derive_row(binary, is_caller, row);
+}
+
 struct xp_cfi *xp_binary_cfi(struct xp_binary *binary)
 {
 	if (!binary->cfi)
-		binary->cfi = xp_cfi_from_source(&(struct xp_cfi_source){
-			.context = binary, .copy_section = copy_section, .read = read_loaded });
+		binary->cfi =
+			xp_cfi_from_source(&(struct xp_cfi_source){ .context = binary,
+		                                                    .copy_section = copy_section,
+		                                                    .read = read_loaded,
+		                                                    .derive = derive_row });
 	return binary->cfi;
 }
 

@@ -9,6 +9,7 @@
 #include "lib/image/image.h"
 
 struct xp_binary;
+struct xp_cfi_row;
 struct xp_process;
 struct xp_region;
 struct xp_tasks;
@@ -24,6 +25,8 @@ struct xp_binary_ops {
 	                     struct xp_section *out);
 	/** Copy the bytes of the file from where it loads @address. */
 	bool (*read)(struct xp_binary *binary, uint64_t address, void *bytes, size_t size);
+	/** As that of an xp_cfi_source. NULL where the whole file is at hand. */
+	void (*derive_row)(struct xp_binary *binary, bool is_caller, struct xp_cfi_row *row);
 	void (*close)(struct xp_binary *binary);
 };
 
@@ -39,6 +42,12 @@ struct xp_binary {
 	uint64_t id, last_used;
 	struct xp_cfi *cfi;
 };
+
+/** The dynamic linker's entry point has no CFI, and makes its two calls within 64 bytes. */
+static inline bool xp_binary_is_at_entry(const struct xp_binary *binary, uint64_t address)
+{
+	return binary->entry && address - binary->entry < 64;
+}
 
 /** Which binary does @process have at @mapping? The process may have ended. */
 struct xp_binary_query {

@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-// The dynamic linker's entry point has no CFI, and makes its two calls within this distance.
-#define ENTRY_CODE_BYTES 64
-
 static void name_in_binary(const struct xp_frame_ref *ref, struct xp_named_frame *out)
 {
 	out->layer = XENPROF_LAYER_USER;
@@ -121,8 +118,8 @@ static bool walk_by_cfi(const struct xp_user_context *context, const struct xp_r
 	for (size_t i = 0; i < walk.count; i++)
 		*++last = ref_in_binary(binary, addresses[i]);
 	out->depth += walk.count;
-	if (!has_caller && cursor->end == XENPROF_END_NO_UNWIND_DATA && binary->entry &&
-	    last->address - binary->entry < ENTRY_CODE_BYTES)
+	if (!has_caller && cursor->end == XENPROF_END_NO_UNWIND_DATA &&
+	    xp_binary_is_at_entry(binary, last->address))
 		cursor->end = XENPROF_END_COMPLETE;
 	return has_caller;
 }

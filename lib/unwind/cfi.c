@@ -21,6 +21,7 @@ struct xp_cfi {
 	struct xp_cfi_row *rows;
 	uint32_t bits, misses;
 	struct xp_cfi_tables *tables;
+	struct xp_cfi_source source;
 };
 
 struct xp_cfi *xp_cfi_from_source(const struct xp_cfi_source *source)
@@ -29,7 +30,8 @@ struct xp_cfi *xp_cfi_from_source(const struct xp_cfi_source *source)
 
 	*cfi = (struct xp_cfi){ .rows = xp_alloc(1 << MIN_ROW_BITS, sizeof(struct xp_cfi_row)),
 		                .bits = MIN_ROW_BITS,
-		                .tables = xp_cfi_tables_new(source) };
+		                .tables = xp_cfi_tables_new(source),
+		                .source = *source };
 	return cfi;
 }
 
@@ -125,6 +127,14 @@ static inline __attribute__((always_inline)) bool step_simple(const struct xp_cf
 	restore_registers(row, cfa, cursor);
 	cursor->regs[XENPROF_REG_SP] = cfa;
 	cursor->interrupted = false;
+	return true;
+}
+
+static bool step_by_pointers(const struct xp_cfi_row *row, struct xp_cfi_cursor *cursor)
+{
+	if (!step_simple(row, cursor))
+		return false;
+	cursor->known &= POINTERS_MASK;
 	return true;
 }
 
@@ -250,7 +260,13 @@ static __attribute__((noinline)) bool step_slowly(struct xp_cfi *cfi, struct xp_
 			row = row_for(cfi, address);
 		}
 		xp_cfi_tables_row(cfi->tables, address, row);
+		// A caller's address is its IP less one. A binary is loaded at an even distance.
+		if (row->kind == XP_ROW_MISSING && cfi->source.derive)
+			cfi->source.derive(cfi->source.context,
+			                   (cursor->regs[XENPROF_REG_IP] - address) % 2, row);
 	}
+	if (row->kind == XP_ROW_DERIVED)
+		return step_by_pointers(row, cursor);
 	if (row->kind == XP_ROW_SIMPLE)
 		return step_simple(row, cursor);
 	if (row->kind == XP_ROW_COMPLEX) {
@@ -348,8 +364,5 @@ bool xp_cfi_step_frame_pointer(struct xp_cfi_cursor *cursor)
 		                               .saves = BIT(1),
 		                               .saved_at = { -8, -16 } };
 
-	if (!step_simple(&row, cursor))
-		return false;
-	cursor->known &= POINTERS_MASK;
-	return true;
+	return step_by_pointers(&row, cursor);
 }

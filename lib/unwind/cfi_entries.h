@@ -4,6 +4,8 @@
 
 #include "lib/symbols/section.h"
 
+struct xp_cfi_row;
+
 /** Where a binary's unwind tables come from. Parts of them may be absent for a time. */
 struct xp_cfi_source {
 	void *context;
@@ -12,6 +14,8 @@ struct xp_cfi_source {
 	                     struct xp_section *out);
 	/** Copy what the binary loads at @address. */
 	bool (*read)(void *context, uint64_t address, void *bytes, size_t size);
+	/** May be NULL. Fill in a @row that the tables lack, if the code tells. */
+	void (*derive)(void *context, bool is_caller, struct xp_cfi_row *row);
 };
 
 /** A function's FDE. */

@@ -16,6 +16,7 @@ enum xp_cfi_row_kind {
 	XP_ROW_EMPTY,
 	XP_ROW_SIMPLE,
 	XP_ROW_COMPLEX, // it has no short form
+	XP_ROW_DERIVED, // from the code. It gives back only the stack and frame pointers
 	XP_ROW_OUTERMOST,
 	XP_ROW_MISSING
 };

@@ -91,11 +91,14 @@ static void running_tasks_have_names_and_whole_stacks(void **state)
 	xp_sealed_sample_cpu(rig, XP_SNAPSHOT_XZ, true, &sample);
 	assert_process(xp_sealed_describe(rig, &sample), "xz");
 	assert_true(has_image(out, LIBLZMA));
+	// The unwind tables of both this and the next were dropped from the page cache.
+	assert_whole(out, "/disk" LIBC);
 
 	xp_sealed_sample_sleeper(rig, xp_snapshot_task(rig->snapshot, "redis-server")->pid,
 	                         &sample);
 	assert_process(xp_sealed_describe(rig, &sample), "redis-server");
 	assert_string_equal(xp_frame_ref_name(&out->frames[0]).symbol, "epoll_wait");
+	assert_whole(out, "/usr/bin/redis-server");
 }
 
 static void every_mapping_is_as_the_guest_lists_it(void **state)

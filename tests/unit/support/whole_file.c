@@ -79,7 +79,12 @@ struct xp_agreement xp_compare_with_file(struct xp_binary *binary, const char *p
 	elf_version(EV_CURRENT);
 	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	Dwarf_CFI *cfi = dwarf_getcfi_elf(elf);
+	// These addresses are not those of instructions, so only the tables can be asked.
+	const struct xp_binary_ops *ops = binary->ops;
+	struct xp_binary_ops by_tables = *ops;
 
+	by_tables.derive_row = NULL;
+	binary->ops = &by_tables;
 	for (size_t i = 0; i < count; i++) {
 		// In pairs, so that some fall in one row, and in either order.
 		const uint64_t address =
@@ -89,6 +94,7 @@ struct xp_agreement xp_compare_with_file(struct xp_binary *binary, const char *p
 		if (binary->is_64_bit)
 			compare_rules(binary, cfi, address, &agreement);
 	}
+	binary->ops = ops;
 	dwarf_cfi_end(cfi);
 	elf_end(elf);
 	return agreement;
