@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2016,SC2317
-# lab-more: --need hvm --timeout 400
+# lab-more: --need hvm --timeout 300
 # Sealed guests keep right names, and leave nothing behind, whatever is done to them in a session.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
@@ -24,7 +24,7 @@ measure() {
 }
 
 : >windows
-lab-guest pv --memory 192 -- "$urandom_loop" &
+lab-guest pv -- "$urandom_loop" &
 lab-guest again --type hvm --disk
 wait
 xl pause pv
@@ -37,7 +37,7 @@ session=$(xenprof status | awk '/^pid/ { print $2 }')
 check "a paused guest is not looked at" workers_are 0
 measure pv "once unpaused"
 xl unpause pv
-xl mem-set pv 130m
+xl mem-set pv 180m
 sleep 1
 measure pv "after ballooning down"
 xl unpause pv
