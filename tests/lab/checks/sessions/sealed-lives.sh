@@ -25,7 +25,7 @@ measure() {
 
 : >windows
 lab-guest pv -- "$urandom_loop" &
-lab-guest again --type hvm --disk
+lab-guest again --type hvm --disk --memory 384
 wait
 xl pause pv
 tar -ch -C /lab/guest-6.1 vmlinuz initramfs | dd of=/run/lab/guests/again/disk bs=1M conv=notrunc 2>/dev/null
@@ -37,16 +37,18 @@ session=$(xenprof status | awk '/^pid/ { print $2 }')
 check "a paused guest is not looked at" workers_are 0
 measure pv "once unpaused"
 xl unpause pv
+# Not through a pipe, which the new domain's monitor would keep open.
+xl migrate -s "" pv "xl migrate-receive" >/tmp/said 2>&1 || cat /tmp/said
+measure pv "after a migration"
+xl unpause pv
 xl mem-set pv 180m
 sleep 1
 measure pv "after ballooning down"
 xl unpause pv
-xl save pv /tmp/saved >/dev/null 2>&1 && xl restore /tmp/saved >/dev/null 2>&1
+check "it is saved" xl save pv /tmp/saved
+xl restore /tmp/saved >/dev/null 2>&1
 rm /tmp/saved
 measure pv "after a restore"
-xl unpause pv
-xl migrate -s "" pv "xl migrate-receive" >/dev/null 2>&1
-measure pv "after a migration"
 xl unpause pv
 sleep 0.5
 xl destroy pv
@@ -75,7 +77,7 @@ check "the guest replaces its kernel" await 60 start_time_has_changed
 xenstore-write "$key" "$started"
 kill -CONT "$session"
 runs_cat() {
-	sleep 1 && [ "$(query "$file" process '[.rows[] | select(.process == "cat" and .samples > 100)] | length')" = 1 ]
+	sleep 1 && [ "$(query "$file" domain,process '[.rows[] | select(.domain == "again" and .process == "cat" and .samples > 100)] | length')" = 1 ]
 }
 check "the new kernel is looked at" await 90 runs_cat
 measure again "after a kexec that the session was not told of"
@@ -92,7 +94,9 @@ while read -r window guest what; do
 	ours=".domain | startswith(\"$guest\")"
 	between "$guest, $what: percent of kernel samples with a function" \
 		"$(percent '.symbol | test("^[A-Za-z_]")' "$ours")" 99 100
-	between "percent in ChaCha, and in the process that asks for it" \
-		"$(percent '(.symbol | test("chacha")) and (.process == "dd" or .process == "cat")' "$ours")" 50 100
+	same "the hottest is the right one" \
+		"$(echo "$rows" | natively jq -r "map(select($ours))[0].symbol")" chacha_permute
+	between "percent of that in the right process" \
+		"$(percent '.process == "dd" or .process == "cat"' "($ours) and .symbol == \"chacha_permute\"")" 99 100
 done <windows
 finish
