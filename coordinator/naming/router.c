@@ -14,6 +14,7 @@ struct xp_router {
 	struct xp_peers *peers;
 	struct xp_router_hooks hooks;
 	size_t held_bytes;
+	const struct xp_live_domain *releasing; // whose held samples are being routed, or NULL
 	struct xp_error *failure;
 };
 
@@ -98,11 +99,13 @@ static __attribute__((noinline)) void route_new(struct xp_router *router, uint32
 {
 	const bool in_kernel = has_kernel_part(sample, capture);
 	const bool is_domains = XENPROF_CAUSE_IS_DOMAINS(sample->cause.kind);
+	// An agent knows nothing of the samples that were held before it came.
+	struct xp_peer *agent =
+		domain == router->releasing && domain->worker ? NULL : domain->agent;
 
-	if (domain->held && is_domains && !domain->agent &&
-	    hold(router, cpu, domain, sample, capture))
+	if (domain->held && is_domains && !agent && hold(router, cpu, domain, sample, capture))
 		return;
-	struct xp_peer *peer = domain->agent ?: worker_for(domain, sample, capture);
+	struct xp_peer *peer = agent ?: worker_for(domain, sample, capture);
 	// A worker that reads the guest's memory makes up for its agent.
 	const bool agent_left = domain->had_agent && !domain->agent && !domain->fields;
 	struct xp_naming naming = { 0 };
@@ -212,8 +215,10 @@ void xp_router_release(struct xp_router *router, struct xp_live_domain *domain)
 	if (!held)
 		return;
 	update_policy(router, domain);
+	router->releasing = domain;
 	const size_t released = xp_held_release(held, xp_route, router);
 
+	router->releasing = NULL;
 	router->held_bytes -= released;
 }
 

@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -78,6 +79,13 @@ static void yield_to_dom0(void)
 	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
 }
 
+/** For ps, which would show the path that we were run by. */
+static void set_title(const char *title)
+{
+	prctl(PR_SET_NAME, title);
+	stpncpy(program_invocation_name, title, strlen(program_invocation_name));
+}
+
 int xp_launcher_main(void)
 {
 	struct xp_worker_orders orders;
@@ -85,7 +93,7 @@ int xp_launcher_main(void)
 
 	if (getsockopt(STDIN_FILENO, SOL_SOCKET, SO_TYPE, &(int){ 0 }, &(socklen_t){ sizeof(int) }))
 		return xp_error_report(xp_error_new(XP_ERR_USAGE, "only a session starts workers"));
-	prctl(PR_SET_NAME, "xenprof-launch");
+	set_title("xenprof-launch");
 	closefrom(STDERR_FILENO + 1);
 	// A service manager signals us all, while the coordinator still wants its last answers.
 	signal(SIGTERM, SIG_IGN);
@@ -100,6 +108,7 @@ int xp_launcher_main(void)
 		// As the coordinator's child, a worker keeps its pid until that has seen it end.
 		if (!syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0)) {
 			close(STDIN_FILENO);
+			set_title("xenprof-worker");
 			xp_sealed_worker_run(&orders, fds[0], fds[1], failure);
 			_exit(0);
 		}

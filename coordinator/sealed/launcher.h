@@ -5,7 +5,7 @@
 
 #include "coordinator/sealed/requests.h"
 
-#define XP_LAUNCHER_COMMAND "launcher"
+#define XP_LAUNCHER_COMMAND "sealed"
 
 /** All zeros has yet to be started. */
 struct xp_launcher {

@@ -29,9 +29,14 @@ static void note(const struct xp_sealed_guest *guest, const char *prefix, const 
 		xp_domains_note(guest->context->domains, guest->domain, "%s%s", prefix, text);
 }
 
+static bool wants_namer(const struct xp_sealed_guest *guest)
+{
+	return guest->needs_names && !guest->breaks_workers;
+}
+
 static void note_failure(const struct xp_sealed_guest *guest, const char *why)
 {
-	if (!guest->needs_names)
+	if (!wants_namer(guest))
 		return;
 	xp_domains_set_look(guest->context->domains, guest->domain, XP_LOOK_FAILED);
 	if (!guest->has_image)
@@ -62,7 +67,7 @@ void xp_look_want(struct xp_sealed_guest *guest, uint64_t delay_ns)
 
 void xp_look_release(struct xp_sealed_guest *guest)
 {
-	if (guest->began_ns && guest->needs_names)
+	if (guest->began_ns && wants_namer(guest))
 		route_to_worker(guest);
 	xp_router_release(guest->context->router, guest->domain);
 }
@@ -82,7 +87,9 @@ static void bind_image(struct xp_sealed_guest *guest)
 		return;
 	guest->has_image = true;
 	if (!domain->fields)
-		note(guest, "", "");
+		note(guest, "",
+		     guest->breaks_workers ? "its workers failed, so it is named from its image"
+		                           : "");
 	struct xp_error *error = xp_pool_bind(context->pool, domain, image);
 
 	if (error)
@@ -102,7 +109,7 @@ static bool is_worth_repeating(const struct xp_sealed_guest *guest,
 		return false;
 	if (!result->has_kernel || !is_whole(&result->kernel))
 		return guest->kernel_sightings < MAX_KERNEL_SIGHTINGS;
-	return guest->needs_names && guest->kernel_sightings < MAX_WHOLE_KERNEL_SIGHTINGS;
+	return wants_namer(guest) && guest->kernel_sightings < MAX_WHOLE_KERNEL_SIGHTINGS;
 }
 
 static uint64_t pause_after(const struct xp_sealed_guest *guest, uint64_t took_ns)
@@ -193,7 +200,7 @@ static struct xp_error *on_report(void *owner, const struct xp_message *message)
 	guest->context->has_changed = true;
 	if (result->has_kernel)
 		xp_domains_set_kernel(guest->context->domains, guest->domain, &result->kernel);
-	if (result->look == XP_LOOK_FAILED || !guest->needs_names)
+	if (result->look == XP_LOOK_FAILED || !wants_namer(guest))
 		do_without_namer(guest, result, text, took_ns);
 	else
 		use_namer(guest, result, text);
@@ -222,6 +229,12 @@ static void replace_worker(struct xp_sealed_guest *guest, const struct xp_error 
 		note(guest, LATER_UNNAMED, text);
 	else
 		note_failure(guest, text);
+	if (!guest->breaks_workers && xp_domain_is_alive(domain)) {
+		// An image needs only a fingerprint.
+		guest->breaks_workers = true;
+		xp_look_want(guest, 0);
+		return;
+	}
 	guest->tries++;
 	xp_router_release(guest->context->router, domain);
 }
@@ -256,8 +269,12 @@ void xp_look_begin(struct xp_sealed_guest *guest)
 		                                .report = on_report,
 		                                .closed = on_closed };
 	const struct xp_look_context *context = guest->context;
-	const struct xp_worker_orders orders = { .names = guest->needs_names,
-		                                 .stacks = context->source->sees.stacks };
+	const struct xp_worker_orders orders = {
+		.saved_frames = XP_SAVED_FRAMES,
+		.saved_cpu_ns = XP_SAVED_CPU_NS,
+		.names = wants_namer(guest),
+		.stacks = context->source->sees.stacks,
+	};
 	struct xp_channel channel = { 0 };
 
 	xp_look_cancel(guest);

@@ -29,8 +29,9 @@ struct xp_sealed_guest {
 	uint64_t began_ns;                // of the look that is under way, or 0
 	uint32_t tries, kernel_sightings; // looks that have ended, and those that saw a kernel
 	uint32_t restarts;
-	bool is_dismissed; // its worker has been sent STOP
-	bool has_image;    // the pool has bound it to one
+	bool breaks_workers; // so it gets no more namers, but may have an image
+	bool is_dismissed;   // its worker has been sent STOP
+	bool has_image;      // the pool has bound it to one
 
 	struct xp_reader *reader; // with the peer, or NULL
 	struct xp_peer *peer;

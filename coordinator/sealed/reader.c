@@ -35,8 +35,7 @@ struct xp_readers {
 struct xp_reader {
 	pthread_t thread;
 	int socket;
-	bool is_ended;
-	atomic_bool is_revoked, is_done;
+	atomic_bool is_revoked, is_ended, is_done;
 	_Atomic pid_t pid; // of the worker, or 0
 
 	// The thread's own.
@@ -102,7 +101,7 @@ static bool begin(struct xp_reader *reader)
 		snprintf(reply.message, sizeof(reply.message), "%s%s%s", error->message,
 		         error->remedy ? "; " : "", error->remedy ?: "");
 	}
-	return send_reply(reader, &reply, window) && reader->window;
+	return send_reply(reader, &reply, window) && reader->window && !reader->is_ended;
 }
 
 static bool serve(struct xp_reader *reader, const struct xp_reader_request *request)
@@ -234,7 +233,9 @@ void xp_reader_end(struct xp_reader *reader)
 {
 	xp_reader_revoke(reader);
 	reader->is_ended = true;
-	shutdown(reader->socket, SHUT_RDWR);
+	// A worker that has yet to give its pid must do so, to be reaped. Its thread then ends it.
+	if (reader->pid)
+		shutdown(reader->socket, SHUT_RDWR);
 }
 
 static void reap(struct xp_readers *readers, bool waits)

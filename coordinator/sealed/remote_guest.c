@@ -131,5 +131,6 @@ void xp_remote_guest_end_look(struct xp_remote_guest *remote)
 	const struct xp_reader_request trim = { .op = XP_READER_TRIM };
 
 	free(XP_TAKE(remote->roots));
+	xp_guest_memory_trim(remote->guest.memory);
 	xp_datagram_send(remote->socket, &trim, sizeof(trim), NULL, 0);
 }

@@ -14,9 +14,13 @@
 #define XP_NO_KERNEL_YET "it was running no kernel when it was looked at"
 #define XP_ENDED_EARLY "it ended before it could be looked at"
 
+#define XP_SAVED_FRAMES (32 * 1024)
+#define XP_SAVED_CPU_NS (10 * (int64_t)XP_NS_PER_S)
+
 struct xp_worker_orders {
 	uint64_t hash_seed; // for tables, so that no guest can make two of them collide
-	bool names;         // or else only the fingerprint is wanted
+	int64_t saved_frames, saved_cpu_ns; // the most that it may save up, and starts with
+	bool names;                         // or else only the fingerprint is wanted
 	bool stacks;
 };
 

@@ -5,7 +5,6 @@
 
 #include <malloc.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <time.h>
@@ -30,11 +29,9 @@
 
 #define FRAMES_PER_OPENER (32 * 1024)
 #define FRAMES_FOR_FINGERPRINT (3 * XP_MAX_SCANNED_PAGES)
-#define MAX_SAVED_FRAMES (32 * 1024)
 #define FRAMES_PER_SECOND 4096
 #define FRAMES_PER_SAMPLE 1
 
-#define MAX_SAVED_CPU_NS (10 * XP_NS_PER_S)
 #define CPU_NS_PER_SECOND (XP_NS_PER_S / 4)
 #define CPU_NS_PER_SAMPLE 20000
 #define SAMPLES_PER_STEP 256
@@ -78,7 +75,6 @@ static void limit_step(void)
 
 static struct xp_error *confine(void)
 {
-	prctl(PR_SET_NAME, "xenprof-worker");
 #ifndef __SANITIZE_ADDRESS__ // which reserves terabytes
 	// These fail only where the limit is lower already.
 	setrlimit(RLIMIT_DATA, &(struct rlimit){ MAX_PRIVATE_BYTES, MAX_PRIVATE_BYTES });
@@ -294,8 +290,8 @@ void xp_sealed_worker_run(const struct xp_worker_orders *orders, int channel, in
 		return;
 	malloc_trim(0);
 	worker.answerer = xp_answerer_new(&worker.link.replies);
-	worker.frames = xp_budget_new(MAX_SAVED_FRAMES, FRAMES_PER_SECOND);
-	worker.cpu_ns = xp_budget_new(MAX_SAVED_CPU_NS, CPU_NS_PER_SECOND);
+	worker.frames = xp_budget_new(orders->saved_frames, FRAMES_PER_SECOND);
+	worker.cpu_ns = xp_budget_new(orders->saved_cpu_ns, CPU_NS_PER_SECOND);
 	worker.used_cpu_ns = cpu_time_ns();
 	xp_guest_memory_allow(worker.remote.guest.memory, 0);
 	xp_worker_link_run(&worker.link, handle, &worker);

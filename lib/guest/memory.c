@@ -54,6 +54,13 @@ void xp_guest_memory_refresh(struct xp_guest_memory *memory)
 	memset(memory->slots, 0, sizeof(memory->slots));
 }
 
+void xp_guest_memory_trim(struct xp_guest_memory *memory)
+{
+	xp_guest_memory_refresh(memory);
+	free(memory->bytes);
+	memory->bytes = xp_alloc(CACHED_FRAMES, XP_PAGE_BYTES);
+}
+
 void xp_guest_memory_allow(struct xp_guest_memory *memory, uint64_t frames)
 {
 	memory->allowance = XP_MIN(frames, UINT64_MAX / READS_PER_FRAME) * READS_PER_FRAME;

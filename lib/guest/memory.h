@@ -24,6 +24,8 @@ void xp_guest_memory_drop(struct xp_guest_memory **memory);
 
 /** Forget the cached frames, so that later reads see the guest as it is now. */
 void xp_guest_memory_refresh(struct xp_guest_memory *memory);
+/** The same, and give the cache's pages back, after a large reading. */
+void xp_guest_memory_trim(struct xp_guest_memory *memory);
 /**
  * Set how many more frames may be read; a read of a cached one counts as a small part of one.
  * Past that every read fails, which ends any walk that the guest has made endless.

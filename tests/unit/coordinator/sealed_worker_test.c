@@ -81,7 +81,7 @@ static void guests_with_one_kernel_share_its_tables_and_get_names(void **state)
 		assert_int_equal(guests[i].pauses, 1);
 	}
 	assert_fits_its_image(&guests[1]);
-	xp_test_shell("for pid in $(grep -lE '^[0-9]+ .xenprof-worker. . %d ' /proc/[0-9]*/stat | "
+	xp_test_shell("for pid in $(grep -slE '^[0-9]+ .xenprof-worker. . %d ' /proc/[0-9]*/stat | "
 	              "cut -d/ -f3); do grep -q '^Seccomp:.2' /proc/$pid/status && "
 	              "! grep -q '^[UG]id:.0' /proc/$pid/status && echo; done | wc -l | grep -qx 2",
 	              getpid());
@@ -128,6 +128,44 @@ static void a_worker_names_nothing_of_another_kernel(void **state)
 	assert_string_equal(guest.note, "it went on to another kernel");
 	xp_replay_end(&guest);
 	xp_readers_drop(&readers);
+}
+
+static void past_its_limits_a_guest_gets_fewer_names_and_a_note(void **state)
+{
+	XP_AUTO(xp_snapshot) snapshot = XP_SNAPSHOT_OR_SKIP("6.1");
+	struct xp_replay guests[] = { { .snapshot = snapshot, .saved_frames = 2 },
+		                      { .snapshot = snapshot, .saved_cpu_ns = 1 } };
+	const char *const causes[] = { "more reading", "share of dom0's time" };
+	struct xp_readers *readers = xp_readers_new();
+
+	(void)state;
+	for (size_t i = 0; i < XP_COUNT(guests); i++) {
+		look(&guests[i], readers, true);
+		const unsigned long looked = guests[i].frames_read;
+
+		assert_int_equal(ask(&guests[i], XP_SNAPSHOT_XZ)->end, XENPROF_END_NO_ANSWER);
+		assert_non_null(xp_replay_await(&guests[i], XENPROF_MSG_NOTE).body);
+		assert_non_null(strstr(guests[i].note, causes[i]));
+		assert_in_range(guests[i].frames_read - looked, 0, i ? 100 : 4);
+		xp_replay_end(&guests[i]);
+	}
+	xp_readers_drop(&readers);
+}
+
+static void a_worker_that_is_ended_at_once_is_reaped(void **state)
+{
+	XP_AUTO(xp_snapshot) snapshot = XP_SNAPSHOT_OR_SKIP("6.1");
+	struct xp_replay guests[] = { { .snapshot = snapshot }, { .snapshot = snapshot } };
+	struct xp_readers *readers = xp_readers_new();
+
+	(void)state;
+	xp_test_succeeds(xp_replay_start(&guests[0], readers, true));
+	xp_replay_end(&guests[0]);
+	look(&guests[1], readers, false);
+	xp_replay_end(&guests[1]);
+	xp_readers_drop(&readers);
+	assert_int_equal(guests[0].reads, 0);
+	assert_true(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
 }
 
 static int publish(struct xp_table_user *user, int draft, const char *bytes)
@@ -215,6 +253,8 @@ int main(int argc, char **argv)
 		cmocka_unit_test(guests_with_one_kernel_share_its_tables_and_get_names),
 		cmocka_unit_test(a_guest_that_has_ended_is_not_read_and_keeps_its_kernels_names),
 		cmocka_unit_test(a_worker_names_nothing_of_another_kernel),
+		cmocka_unit_test(past_its_limits_a_guest_gets_fewer_names_and_a_note),
+		cmocka_unit_test(a_worker_that_is_ended_at_once_is_reaped),
 		cmocka_unit_test(a_table_is_sealed_shared_and_freed_with_its_last_user),
 		cmocka_unit_test(tables_are_bounded_and_one_that_could_change_is_refused),
 		cmocka_unit_test(a_confined_process_has_no_files_children_or_signals),

@@ -295,6 +295,17 @@ static void a_worker_that_dies_is_started_again(void **state)
 	assert_named(1, 2, 300);
 }
 
+static void a_guest_that_breaks_its_workers_is_named_from_its_image(void **state)
+{
+	(void)state;
+	create_guests(1);
+	xp_fake.namers_crash = true;
+	xp_fake_record((struct xp_options){ .seconds = 2 });
+	assert_int_equal(xp_fake.nr_workers, 6);
+	assert_named(1, 1, 200);
+	assert_non_null(strstr(xp_fake_recorded("g1", 0)->note, "its workers failed"));
+}
+
 static void leave_and_return(unsigned int ms)
 {
 	if (ms == 1000)
@@ -343,6 +354,7 @@ int main(void)
 		XP_FAKE_TEST(ctrl_c_saves_and_another_gives_up_on_names),
 		XP_FAKE_TEST(a_command_ends_the_session_and_its_failure_is_told),
 		XP_FAKE_TEST(a_worker_that_dies_is_started_again),
+		XP_FAKE_TEST(a_guest_that_breaks_its_workers_is_named_from_its_image),
 		XP_FAKE_TEST(a_worker_that_no_domain_uses_is_ended),
 	};
 

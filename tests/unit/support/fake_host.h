@@ -57,7 +57,7 @@ extern struct xp_fake_host {
 	enum xp_fake_manner worker;
 	uint64_t worker_ready_ns; // workers read nothing before
 	uint64_t look_ns;
-	bool lacks_tables, is_booting; // what looks find
+	bool lacks_tables, is_booting, namers_crash; // what looks find
 	uint32_t nr_fields;
 	unsigned int nr_workers, nr_images; // ever started, to name from memory and from an image
 	unsigned int nr_readers;            // now

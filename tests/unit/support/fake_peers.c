@@ -152,6 +152,8 @@ static bool run(struct peer *peer, enum xp_fake_manner manner)
 		say(peer, XENPROF_MSG_HELLO, &hello, sizeof(hello));
 	peer->has_greeted = true;
 	misbehave(peer, manner);
+	if (peer->names && xp_fake.namers_crash)
+		return false;
 	if (peer->look_ns && xp_fake.now_ns >= peer->look_ns)
 		end_look(peer);
 	if (peer->domid != WORKER ||

@@ -58,9 +58,14 @@ struct xp_error *xp_replay_start(struct xp_replay *replay, struct xp_readers *re
 		.base = { .read_cpu = read_cpu, .read_frames = read_frames, .now = now },
 		.replay = replay,
 	};
-	XP_TRY(xp_reader_start(readers, &access->base,
-	                       (struct xp_worker_orders){ .names = names, .stacks = true },
-	                       &replay->channel, &replay->reader));
+	const struct xp_worker_orders orders = {
+		.saved_frames = replay->saved_frames ?: XP_SAVED_FRAMES,
+		.saved_cpu_ns = replay->saved_cpu_ns ?: XP_SAVED_CPU_NS,
+		.names = names,
+		.stacks = true,
+	};
+
+	XP_TRY(xp_reader_start(readers, &access->base, orders, &replay->channel, &replay->reader));
 	fcntl(replay->channel, F_SETFL, 0);
 	return NULL;
 }

@@ -9,10 +9,11 @@
 #include "lib/protocol/wire.h"
 #include "tests/unit/support/snapshot.h"
 
-/** Set the first two; the rest starts as zeros. It must outlive the readers. */
+/** Set the snapshot; the rest may start as zeros. It must outlive the readers. */
 struct xp_replay {
-	struct xp_snapshot *snapshot; // may be changed between questions
-	int cpu;                      // whose state the look starts from
+	struct xp_snapshot *snapshot;       // may be changed between questions
+	int cpu;                            // whose state the look starts from
+	int64_t saved_frames, saved_cpu_ns; // in place of a session's
 
 	struct xp_reader *reader;
 	int channel;
