@@ -8,7 +8,7 @@
 
 #define LINE_BYTES 256
 #define CACHED_LINES 2048
-#define MAX_OVERLAPS 64 // of code that came and went at one address
+#define MAX_OVERLAPS 1024 // of code that came and went at one address
 
 enum {
 	VERSION_BUILT_IN,

@@ -351,6 +351,10 @@ static void is_read_as_it_says(void **state)
 	xp_test_kernel_open(&test);
 	xp_test_succeeds(XP_TAKE(test.error));
 	assert_int_equal(!test.btf, !strcmp(*state, "no-btf"));
+	print_message("the look read %lu frames in %lu requests\n", test.snapshot->frames_read,
+	              test.snapshot->reads);
+	assert_in_range(test.snapshot->frames_read, 1, 4096);
+	assert_in_range(test.snapshot->reads, 1, 200);
 	xp_test_kernel_batch(&test, XP_NS_PER_S);
 
 	is_identified(&truth, &landmarks);
