@@ -15,7 +15,7 @@ struct module {
 	char name[64];
 	uint64_t listed_size; // of all its parts, which need not be neighbours
 	char state;
-	uint64_t seen;
+	uint64_t first_seen, seen;
 	bool tried_orc;
 };
 
@@ -65,7 +65,7 @@ static void meet_modules(const char *listing, uint64_t now, struct xp_kernel_cod
                          module_list *fresh)
 {
 	for (const char *line = listing; *line; line = strchrnul(line, '\n'), line += !!*line) {
-		struct module listed = { .seen = now };
+		struct module listed = { .first_seen = now, .seen = now };
 
 		// The second letter tells Live, Loading and Unloading apart.
 		if (sscanf(line, "%63s %" SCNu64 " %*c%c%*s %" SCNx64, listed.name,
@@ -169,6 +169,39 @@ static void add_module(const struct xp_live_modules *modules, const struct xp_kc
 	xp_kernel_code_add(code, loaded);
 }
 
+static bool shares_its_place(const struct xp_kernel_code *code, const struct module *module)
+{
+	for (size_t i = 0; i < code->loaded.count; i++) {
+		const struct module *other = (const struct module *)code->loaded.items[i].code;
+
+		if (other->code.start < module->code.start + module->code.size &&
+		    module->code.start < other->code.start + other->code.size &&
+		    strcmp(other->name, module->name))
+			return true;
+	}
+	return false;
+}
+
+/**
+ * What came or went between two readings is given all that time, unless modules take turns at its
+ * address: another may then have been there unseen.
+ */
+static void narrow_times(uint64_t before, uint64_t now, struct xp_kernel_code *code)
+{
+	for (size_t i = 0; before && i < code->loaded.count; i++) {
+		struct xp_loaded_code *loaded = code->loaded.items[i].code;
+		const struct module *module = (const struct module *)loaded;
+
+		if ((module->first_seen != now && loaded->until != now) ||
+		    !shares_its_place(code, module))
+			continue;
+		if (loaded->until == now)
+			loaded->until = before;
+		else
+			loaded->since = now;
+	}
+}
+
 struct xp_error *xp_live_modules_update(struct xp_live_modules *modules, struct xp_kcore *kcore,
                                         struct xp_kernel_code *code)
 {
@@ -197,6 +230,7 @@ struct xp_error *xp_live_modules_update(struct xp_live_modules *modules, struct 
 		error = read_symbols(modules, kcore, &fresh);
 	for (size_t i = 0; i < fresh.count; i++)
 		add_module(modules, kcore, fresh.items[i], code);
+	narrow_times(modules->last_seen, now, code);
 	free(fresh.items);
 	free(modules->listing);
 	modules->listing = XP_TAKE(listing);
