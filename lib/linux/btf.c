@@ -123,8 +123,9 @@ static bool follow_path(struct search *search, const char *path, struct member *
 static bool find_member(const struct xp_btf *btf, const char *type, const char *path,
                         struct member *out)
 {
-	struct search search = { .types = btf ? btf->types : NULL,
-		                 .members_left = MAX_MEMBERS_SEARCHED };
+	if (!btf)
+		return false;
+	struct search search = { .types = btf->types, .members_left = MAX_MEMBERS_SEARCHED };
 
 	for (size_t next = 0; (out->type = next_named(btf, type, &next));) {
 		out->offset = 0;

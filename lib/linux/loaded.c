@@ -13,6 +13,7 @@
 #define MAX_PROGRAMS 16384
 #define MAX_ENTRIES 65536 // with those that have gone lately
 #define MAX_TABLES_BYTES (64 * 1024 * 1024)
+#define MIN_FRAMES_FOR_TABLES 1024
 #define MAX_WITNESSES 3
 #define WITNESS_PAGES 16
 #define MISS_BITS 6
@@ -466,6 +467,10 @@ static void check_whole(struct xp_loaded_lists *lists, struct entry *entry)
 {
 	struct load load;
 
+	// A table that is too large for what is left would be missed for good.
+	if (!entry->has_tables && entry->kind != BPF_FUNCTION &&
+	    xp_guest_memory_allowance(lists->space->memory) < MIN_FRAMES_FOR_TABLES)
+		return;
 	if (!entry->has_tables)
 		read_tables(lists, entry);
 	xp_guest_memory_refresh(lists->space->memory);

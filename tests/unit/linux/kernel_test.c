@@ -21,13 +21,14 @@ struct truth {
 	char *kallsyms;
 };
 
+/** Empty if there is no such file. */
 static char *read_file(const struct xp_snapshot *snapshot, const char *name, size_t *size)
 {
 	XP_AUTO_FREE char *path = xp_snapshot_path(snapshot, name);
 	FILE *file = fopen(path, "re");
 
 	if (!file)
-		return NULL;
+		return xp_alloc(1, 1);
 	fseek(file, 0, SEEK_END);
 	*size = ftell(file);
 	rewind(file);
@@ -232,7 +233,7 @@ static void unwinds_its_sleeping_tasks(struct xp_test_kernel *test)
 		if (trace.end != (is_user ? XENPROF_END_NO_USER : XENPROF_END_COMPLETE))
 			fail_msg("%u: %s ends with %u", *pid, trace_text(test, &trace), trace.end);
 		threads += !is_user;
-		if (lines && strstr(lines, "do_epoll_wait")) {
+		if (strstr(lines, "do_epoll_wait")) {
 			expect_callers(test, &trace, lines);
 			compared++;
 		}
@@ -336,6 +337,8 @@ static void finds_its_data_with_no_names(const struct truth *truth)
 static void is_read_as_it_says(void **state)
 {
 	XP_TEST_KERNEL test = { .snapshot = XP_SNAPSHOT_OR_SKIP((const char *)*state) };
+	if (!test.snapshot)
+		return;
 	struct xp_kernel_landmarks landmarks = { 0 };
 	size_t size = 0;
 	XP_AUTO_FREE char *kallsyms = read_file(test.snapshot, "kallsyms", &size);
