@@ -193,6 +193,22 @@ static void a_program_that_has_gone_is_not_named_or_unwound(void **state)
 	assert_string_equal(next_image(ip), "[bpf]");
 }
 
+static void what_is_loaded_is_named_with_no_btf(void **state)
+{
+	struct xp_user_regs user;
+	struct xp_trace trace;
+
+	start(state);
+	*(uint8_t *)at(xp_linux_kernel_symbol(test.kernel, "__start_BTF")) = 0;
+	reopen();
+	assert_null(test.btf);
+	assert_string_equal(next_image(test.snapshot->cpus[XP_SNAPSHOT_BPF].state.ip), "[bpf]");
+	assert_string_equal(xp_test_kernel_name(&test, dummy_xmit).symbol, "dummy_xmit");
+	assert_non_null(xp_test_kernel_name(&test, dummy_xmit).build_id);
+	xp_test_kernel_unwind_cpu(&test, XP_SNAPSHOT_MODULE, &trace, &user);
+	assert_int_equal(trace.end, XENPROF_END_NO_USER);
+}
+
 static void loops_and_huge_counts_cost_little(void **state)
 {
 	start(state);
@@ -347,6 +363,8 @@ int main(void)
 		ON("6.12", a_module_names_only_samples_from_while_it_was_seen),
 		ON("6.12", a_new_modules_init_text_is_named_until_it_is_up),
 		ON("6.1", a_program_that_has_gone_is_not_named_or_unwound),
+		ON("5.10", what_is_loaded_is_named_with_no_btf),
+		ON("6.12", what_is_loaded_is_named_with_no_btf),
 		ON("6.1", loops_and_huge_counts_cost_little),
 		ON("6.1", a_spent_allowance_loses_one_batch),
 		ON("6.1", shared_tables_do_not_depend_on_where_the_kernel_is),
