@@ -17,7 +17,7 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
 # Debian's shared libbfd has no stable ABI either. A dom0 need not have libbpf.
-LIB_LIBS := -l:libopcodes.a -l:libbfd.a -l:libsframe.a -liberty -l:libbpf.a -larchive -ldw -lelf -lzstd -llz4 -llzma -lbz2 -lz \
+LIB_LIBS := -l:libbfd.a -l:libsframe.a -liberty -l:libbpf.a -larchive -ldw -lelf -lzstd -llz4 -llzma -lbz2 -lz \
 	-lunistring -lpopt -lm
 PP_LIBS := -ljson-c -lglib-2.0
 XEN_LIBS := -lxenstore -lxengnttab -lxentoollog -lxentoolcore
@@ -47,8 +47,8 @@ build/sanitized/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -c $< -o $@
 
-build/libxenprof.a: $(call objects,obj,lib/*/*.c)
-build/sanitized/all.a: $(filter-out %/main.o,$(call objects,sanitized,lib/*/*.c pp/*.c \
+build/libxenprof.a: $(call objects,obj,lib/*/*.c lib/*/*/*.c)
+build/sanitized/all.a: $(filter-out %/main.o,$(call objects,sanitized,lib/*/*.c lib/*/*/*.c pp/*.c \
 	pp/*/*.c coordinator/*.c coordinator/*/*.c domu-agent/*.c domu-agent/*/*.c tests/unit/support/*.c))
 build/libxenprof.a build/sanitized/all.a:
 	@rm -f $@
@@ -133,7 +133,7 @@ lint: structure $(TIDY_SOURCES:%.c=build/tidy/%.ok)
 	@clang-format --dry-run --Werror $(SOURCES)
 	@shellcheck -x $(SCRIPTS)
 
-structure: $(call objects,obj,lib/*/*.c pp/*.c pp/*/*.c domu-agent/*.c domu-agent/*/*.c) \
+structure: $(call objects,obj,lib/*/*.c lib/*/*/*.c pp/*.c pp/*/*.c domu-agent/*.c domu-agent/*/*.c) \
 	$(COORDINATOR_OBJECTS)
 	@tests/structure $^
 

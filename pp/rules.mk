@@ -4,7 +4,7 @@
 D3 ?= /usr/share/nodejs/d3/dist/d3.min.js
 D3_LICENCE ?= /usr/share/doc/node-d3/copyright
 LANGUAGE += -isystem build/generated
-PP_LIBS += -lncursesw -ltinfo -lprotobuf-c
+PP_LIBS += -lncursesw -ltinfo -lprotobuf-c -l:libopcodes.a
 
 # Each "@include FILE" line of the page gives way to that file.
 build/generated/page.html: $(filter-out %.c %.h,$(wildcard pp/html/*)) $(D3) $(D3_LICENCE)

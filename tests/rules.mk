@@ -14,7 +14,7 @@ build/fuzz/%.o: %.c | fuzz-packages
 	@mkdir -p $(@D)
 	clang $(LANGUAGE) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
 
-build/fuzz/all.a: $(filter-out %/main.o,$(call objects,fuzz,lib/*/*.c pp/*.c pp/*/*.c \
+build/fuzz/all.a: $(filter-out %/main.o,$(call objects,fuzz,lib/*/*.c lib/*/*/*.c pp/*.c pp/*/*.c \
 	coordinator/*.c coordinator/*/*.c domu-agent/*.c domu-agent/*/*.c tests/unit/support/rig.c \
 	tests/unit/support/snapshot.c tests/unit/support/guest_kernel.c)) build/fuzz/build/generated/pprof.pb-c.o
 	@rm -f $@

@@ -59,8 +59,9 @@ struct xp_arch {
 	bool (*decode_call)(const uint8_t *code, int64_t *distance);
 	/** Whether the instruction that starts with @first_byte is a return. */
 	bool (*is_return)(uint8_t first_byte);
-	/** What the instruction does that libopcodes prints as @text. */
-	struct xp_instruction (*parse_instruction)(const char *text);
+	/** The length of the instruction at @address, whose bytes are at @code; 0 if it is none. */
+	size_t (*decode_instruction)(const uint8_t *code, size_t size, uint64_t address,
+	                             struct xp_instruction *out);
 	/** Whether @code is what a C library's clone() runs once the thread's function returns. */
 	bool (*ends_thread)(const uint8_t *code);
 	bool (*sets_frame_pointer)(const uint8_t *code, size_t size);

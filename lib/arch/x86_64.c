@@ -5,12 +5,12 @@
 #include <elf.h>
 #include <string.h>
 
-#include "lib/arch/x86_exits.h"
-#include "lib/arch/x86_idle.h"
-#include "lib/arch/x86_instruction.h"
-#include "lib/arch/x86_linux.h"
-#include "lib/arch/x86_orc.h"
-#include "lib/arch/x86_regs.h"
+#include "lib/arch/x86/exits.h"
+#include "lib/arch/x86/idle.h"
+#include "lib/arch/x86/instruction.h"
+#include "lib/arch/x86/linux.h"
+#include "lib/arch/x86/orc.h"
+#include "lib/arch/x86/regs.h"
 
 #define KERNEL_SPACE 0xffff800000000000
 #define XEN_STUBS_END 0xffff82d080000000
@@ -153,7 +153,7 @@ const struct xp_arch xp_arch_x86_64 = {
 	.landing_pad_bytes = 4, // endbr64
 	.decode_call = decode_call,
 	.is_return = is_return,
-	.parse_instruction = xp_x86_parse_instruction,
+	.decode_instruction = xp_x86_decode_instruction,
 	.ends_thread = ends_thread,
 	.sets_frame_pointer = sets_frame_pointer,
 	.decode_operand = decode_operand,

@@ -6,7 +6,6 @@
 #include "lib/linux_process/derived_rows.h"
 
 #include "lib/arch/registry.h"
-#include "lib/image/disassembler.h"
 #include "lib/util/hash.h"
 
 #define CACHE_BITS 14
@@ -56,7 +55,6 @@ typedef XP_ARRAY(struct path) path_array;
 
 struct xp_row_deriver {
 	struct xp_binary *binary;
-	GString *text;
 	uint32_t search, steps;
 	path_array paths, after_calls;
 	struct decoded cache[1 << CACHE_BITS];
@@ -70,7 +68,6 @@ struct xp_row_deriver *xp_row_deriver_new(void)
 {
 	struct xp_row_deriver *deriver = xp_alloc(1, sizeof(*deriver));
 
-	deriver->text = g_string_new(NULL);
 	return deriver;
 }
 
@@ -80,7 +77,6 @@ void xp_row_deriver_drop(struct xp_row_deriver **pointer)
 
 	if (!deriver)
 		return;
-	g_string_free(deriver->text, true);
 	free(deriver->paths.items);
 	free(deriver->after_calls.items);
 	free(deriver);
@@ -103,15 +99,13 @@ static struct decoded *decode(struct xp_row_deriver *deriver, uint64_t address)
 		    !binary->ops->read(binary, address, bytes, code.size))
 			return NULL;
 	}
-	const size_t size = xp_disassemble_bytes(xp_host_arch, &code, address, deriver->text);
+	struct xp_instruction instruction;
+	const size_t size =
+		xp_host_arch->decode_instruction(bytes, code.size, address, &instruction);
 
-	// libopcodes gives one byte of an instruction that is cut short.
-	if (!size || (size == 1 && code.size < sizeof(bytes)))
+	if (!size)
 		return NULL;
-	*decoded = (struct decoded){ .key = key,
-		                     .instruction =
-		                             xp_host_arch->parse_instruction(deriver->text->str),
-		                     .size = size };
+	*decoded = (struct decoded){ .key = key, .instruction = instruction, .size = size };
 	return decoded;
 }
 

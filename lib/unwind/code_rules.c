@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "lib/arch/registry.h"
-#include "lib/image/disassembler.h"
+#include "lib/symbols/section.h"
 #include "lib/util/intern.h"
 
 #define MAX_FUNCTION_BYTES (1 << 20)
@@ -49,7 +49,6 @@ struct analysis {
 	struct part parts[MAX_PARTS];
 	XP_ARRAY(struct node) nodes;
 	XP_ARRAY(struct path) paths; // still to be followed
-	GString *text;
 };
 
 static struct part *add_part(struct analysis *analysis, const struct xp_symbol *symbol)
@@ -81,10 +80,10 @@ static struct part *find_part(struct analysis *analysis, uint64_t address)
 static void decode(struct analysis *analysis, const struct part *part, struct node *node)
 {
 	struct xp_instruction *instruction = &node->instruction;
+	const size_t offset = node->address - part->code.address;
 
-	node->size = xp_disassemble_bytes(xp_host_arch, &part->code, node->address, analysis->text);
-	*instruction = node->size ? xp_host_arch->parse_instruction(analysis->text->str)
-	                          : (struct xp_instruction){ .flow = XP_FLOW_STOP };
+	node->size = xp_host_arch->decode_instruction(
+		part->code.bytes + offset, part->code.size - offset, node->address, instruction);
 	// Retpolines, and the code that fills the return predictor, call into themselves.
 	if (instruction->flow == XP_FLOW_CALL && instruction->target != analysis->start &&
 	    find_part(analysis, instruction->target))
@@ -189,9 +188,7 @@ static void add_rule(struct xp_code_rules *rules, uint64_t address, struct xp_un
 
 static void analyse(struct xp_code_rules *rules, const struct xp_symbol *function)
 {
-	struct analysis analysis = { .rules = rules,
-		                     .start = function->address,
-		                     .text = g_string_new(NULL) };
+	struct analysis analysis = { .rules = rules, .start = function->address };
 
 	// Each round but the last finds a call that never returns.
 	for (bool is_done = !add_part(&analysis, function); !is_done;)
@@ -212,7 +209,6 @@ static void analyse(struct xp_code_rules *rules, const struct xp_symbol *functio
 	}
 	free(analysis.nodes.items);
 	free(analysis.paths.items);
-	g_string_free(analysis.text, true);
 }
 
 /** A cold part runs on the frame of the function that it is named after, as FILE#NAME.cold. */

@@ -7,7 +7,7 @@
 
 #include "lib/profile/images.h"
 #include "lib/profile/labels.h"
-#include "lib/image/disassembler.h"
+#include "pp/annotate/disassembler.h"
 #include "pp/annotate/sources.h"
 #include "pp/cli/output.h"
 

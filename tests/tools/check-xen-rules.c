@@ -3,13 +3,12 @@
 // instruction. Prints the counts that agree, are unknown and are wrong, and each wrong address.
 #include <err.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "lib/arch/registry.h"
-#include "lib/image/disassembler.h"
 #include "lib/unwind/cfi.h"
 #include "lib/unwind/code_rules.h"
 
+#define INT3 0xcc
 #define WORDS 8192
 #define STACK 0x100000
 #define SP (STACK + 256)
@@ -98,18 +97,18 @@ int main(int argc, char **argv)
 		errx(2, "usage: check-xen-rules XEN-SYMS");
 	XP_AUTO(xp_code_rules) rules = xp_code_rules_new(xp_image_symbols(image), read_code, image);
 	XP_AUTO(xp_cfi) cfi = xp_cfi_new(image);
-	GString *text = g_string_new(NULL);
 	int64_t hidden = 0;
 
 	for (size_t i = 0; i < WORDS; i++)
 		words[i] = i + 1;
 	for (uint64_t address = code.address, size; address < code.address + code.size;
 	     address += XP_MAX(size, 1)) {
-		size = xp_disassemble_bytes(xp_host_arch, &code, address, text);
-		const struct xp_instruction instruction =
-			xp_host_arch->parse_instruction(text->str);
+		const size_t offset = address - code.address;
+		struct xp_instruction instruction;
 
-		if (instruction.flow == XP_FLOW_PADDING || !strcmp(text->str, "int3"))
+		size = xp_host_arch->decode_instruction(code.bytes + offset, code.size - offset,
+		                                        address, &instruction);
+		if (instruction.flow == XP_FLOW_PADDING || code.bytes[offset] == INT3)
 			continue;
 		const struct xp_cfi_cursor truth = true_step(cfi, address);
 		const uint64_t cfa = truth.regs[XENPROF_REG_SP];
@@ -127,7 +126,6 @@ int main(int argc, char **argv)
 			fprintf(stderr, "%s %lx\n", verdict == WRONG ? "wrong" : "unknown",
 			        address);
 	}
-	g_string_free(text, true);
 	printf("%zu %zu %zu\n", counts[AGREES], counts[UNKNOWN], counts[WRONG]);
 	return 0;
 }

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "lib/arch/registry.h"
-#include "lib/image/disassembler.h"
 #include "lib/process/frame_ref.h"
 #include "lib/unwind/cfi.h"
 #include "tests/unit/support/images.h"
@@ -88,7 +87,6 @@ static void compare_file(const char *path, uint64_t most, struct tally *leaves, 
 {
 	XP_AUTO(xp_image) image = NULL;
 	XP_AUTO(xp_row_deriver) deriver = xp_row_deriver_new();
-	GString *text = g_string_new(NULL);
 	struct xp_section code;
 
 	xp_test_succeeds(xp_image_open(path, &image));
@@ -102,15 +100,19 @@ static void compare_file(const char *path, uint64_t most, struct tally *leaves, 
 		words[i] = i;
 	for (uint64_t at = code.address, size; at - code.address < XP_MIN(code.size, most);
 	     at += size) {
-		size = xp_disassemble_bytes(xp_host_arch, &code, at, text) ?: 1;
-		const enum xp_flow flow = xp_host_arch->parse_instruction(text->str).flow;
+		struct xp_instruction instruction;
+
+		size = xp_host_arch->decode_instruction(code.bytes + (at - code.address),
+		                                        code.size - (at - code.address), at,
+		                                        &instruction)
+		               ?: 1;
+		const enum xp_flow flow = instruction.flow;
 
 		if (flow != XP_FLOW_PADDING)
 			compare(&file, cfi, at, false, leaves);
 		if (flow == XP_FLOW_CALL)
 			compare(&file, cfi, at + size - 1, true, calls);
 	}
-	g_string_free(text, true);
 }
 
 static void rules_agree_with_the_compilers(void **state)

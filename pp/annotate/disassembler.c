@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Disassembling code, with libopcodes.
-#include "lib/image/disassembler.h"
+// Disassembling code from an image, with libopcodes.
+#include "pp/annotate/disassembler.h"
 
 #define PACKAGE "xenprof" // which bfd.h asks for
 #include <dis-asm.h>
@@ -40,7 +40,7 @@ static void append_address(bfd_vma address, struct disassemble_info *info)
 	struct xp_symbol symbol;
 
 	append(info->stream, "%" PRIx64, (uint64_t)address);
-	if (!info->application_data || !xp_image_lookup(info->application_data, address, &symbol))
+	if (!xp_image_lookup(info->application_data, address, &symbol))
 		return;
 	if (address == symbol.address)
 		append(info->stream, " <%s>", symbol.name);
@@ -48,46 +48,23 @@ static void append_address(bfd_vma address, struct disassemble_info *info)
 		append(info->stream, " <%s+0x%" PRIx64 ">", symbol.name, address - symbol.address);
 }
 
-/** From @code if that is not NULL, and else from @image. */
-static size_t disassemble(const struct xp_arch *arch, struct xp_image *image,
-                          const struct xp_section *code, uint64_t address, GString *text)
+size_t xp_disassemble(const struct xp_arch *arch, struct xp_image *image, uint64_t address,
+                      GString *text)
 {
-	static const struct xp_arch *last_arch;
-	static const bfd_arch_info_type *machine;
+	const bfd_arch_info_type *machine = bfd_scan_arch(arch->bfd_machine);
 	struct disassemble_info info;
 
-	// The search takes longer than an instruction does.
-	if (arch != last_arch)
-		machine = bfd_scan_arch((last_arch = arch)->bfd_machine);
 	if (!machine)
 		return 0;
 	init_disassemble_info(&info, g_string_truncate(text, 0), append, append_styled);
 	info.arch = machine->arch;
 	info.mach = machine->mach;
 	info.application_data = image;
+	info.read_memory_func = read_code;
 	info.print_address_func = append_address;
-	if (!code) {
-		info.read_memory_func = read_code;
-	} else {
-		info.buffer = (bfd_byte *)code->bytes;
-		info.buffer_vma = code->address;
-		info.buffer_length = code->size;
-	}
 	disassemble_init_for_target(&info);
 	const disassembler_ftype decode = disassembler(info.arch, false, info.mach, NULL);
 	const int size = decode ? decode(address, &info) : 0;
 
 	return XP_MAX(size, 0);
-}
-
-size_t xp_disassemble(const struct xp_arch *arch, struct xp_image *image, uint64_t address,
-                      GString *text)
-{
-	return disassemble(arch, image, NULL, address, text);
-}
-
-size_t xp_disassemble_bytes(const struct xp_arch *arch, const struct xp_section *code,
-                            uint64_t address, GString *text)
-{
-	return disassemble(arch, NULL, code, address, text);
 }

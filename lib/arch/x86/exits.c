@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Names for x86's exceptions and VM exits. The numbers are AMD's and Intel's.
-#include "lib/arch/x86_exits.h"
+#include "lib/arch/x86/exits.h"
 
 enum {
 	VMX_HLT = 12,

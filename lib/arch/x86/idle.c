@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The functions in which Xen and Linux idle on x86, for struct xp_arch.
-#include "lib/arch/x86_idle.h"
+#include "lib/arch/x86/idle.h"
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Names from Linux's arch/x86/entry, arch/x86/xen and arch/x86/lib, from 4.19 to 6.12.
-#include "lib/arch/x86_linux.h"
+#include "lib/arch/x86/linux.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Disassembling code, with libopcodes.
+// Disassembling code from an image, with libopcodes.
 #pragma once
 
 #include <glib.h>
@@ -10,6 +10,3 @@
 /** Put the instruction at @address in @text. Returns its size, or 0 if the image lacks it. */
 size_t xp_disassemble(const struct xp_arch *arch, struct xp_image *image, uint64_t address,
                       GString *text);
-/** The same from @code. Addresses are in bare hexadecimal. */
-size_t xp_disassemble_bytes(const struct xp_arch *arch, const struct xp_section *code,
-                            uint64_t address, GString *text);

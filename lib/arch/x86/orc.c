@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Decoding x86's ORC entries. The layouts are those of Linux's asm/orc_types.h.
-#include "lib/arch/x86_orc.h"
+#include "lib/arch/x86/orc.h"
 
 #include <string.h>
 
-#include "lib/arch/x86_regs.h"
+#include "lib/arch/x86/regs.h"
 
 #define BASES_BYTE 4
 #define FLAGS_BYTE 5
