@@ -20,6 +20,7 @@
 #define PAGE_BYTES 4096
 #define MAX_JUMP_BYTES (64UL << 20)
 #define MAX_NEXT_CALLS 4
+#define COLD_BYTES 8192 // a longer jump may be to or from a function's cold code
 
 /** As in a row. */
 struct rule {
@@ -264,6 +265,20 @@ static struct path path_from(uint64_t address)
 		              .slot = unknown };
 }
 
+/**
+ * Calls that never return are gathered in the cold code of many functions, whose frames are all
+ * aligned. So a path to a return takes a long jump only as a tail call, or if it passes no call.
+ */
+static bool may_change_frames(const struct path *path, const struct xp_instruction *jump)
+{
+	if (jump->target - path->address + COLD_BYTES <= 2UL * COLD_BYTES)
+		return false;
+	if (!path->has_called)
+		return jump->flow == XP_FLOW_BRANCH;
+	return !is_at(path->sp, XENPROF_REG_SP) ||
+	       (uint32_t)path->sp.offset % STACK_ALIGNMENT == path->alignment;
+}
+
 /** Returns true with @path at a return, or with a @goal just after the call that ends there. */
 static bool follow(struct xp_row_deriver *deriver, struct path *path, uint64_t goal)
 {
@@ -279,7 +294,8 @@ static bool follow(struct xp_row_deriver *deriver, struct path *path, uint64_t g
 		if (instruction->returns)
 			return !goal;
 		path->address += at->size;
-		if (flow == XP_FLOW_BRANCH || flow == XP_FLOW_JUMP) {
+		if ((flow == XP_FLOW_BRANCH || flow == XP_FLOW_JUMP) &&
+		    (goal || !may_change_frames(path, instruction))) {
 			struct path branch = *path;
 
 			branch.address = instruction->target;
