@@ -9,6 +9,10 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+// A new program fills the cache and the window. Their pages go back after so many small batches.
+#define QUIET_FRAMES 32
+#define QUIET_BATCHES 16
+
 /** Without its reader a worker has no more to do. @fd may be NULL. */
 static struct xp_reader_reply call(const struct xp_remote_guest *remote,
                                    const struct xp_reader_request *request, int *fd)
@@ -42,6 +46,7 @@ static void read_frames(void *context, const uint64_t *frames, size_t count, uin
 	struct xp_remote_guest *remote = context;
 	struct xp_reader_request request = { .op = XP_READER_READ };
 
+	remote->batch_frames += count;
 	for (size_t done = 0; done < count; done += request.count) {
 		request.count = XP_MIN(count - done, XP_WINDOW_FRAMES);
 		memcpy(request.frames, frames + done, request.count * sizeof(*frames));
@@ -126,11 +131,25 @@ struct xp_error *xp_remote_guest_open(struct xp_remote_guest *remote, pid_t pid)
 	return NULL;
 }
 
+static void trim(const struct xp_remote_guest *remote)
+{
+	const struct xp_reader_request request = { .op = XP_READER_TRIM };
+
+	xp_guest_memory_trim(remote->guest.memory);
+	xp_datagram_send(remote->socket, &request, sizeof(request), NULL, 0);
+}
+
 void xp_remote_guest_end_look(struct xp_remote_guest *remote)
 {
-	const struct xp_reader_request trim = { .op = XP_READER_TRIM };
-
 	free(XP_TAKE(remote->roots));
-	xp_guest_memory_trim(remote->guest.memory);
-	xp_datagram_send(remote->socket, &trim, sizeof(trim), NULL, 0);
+	trim(remote);
+}
+
+void xp_remote_guest_refresh(struct xp_remote_guest *remote)
+{
+	xp_guest_memory_refresh(remote->guest.memory);
+	remote->quiet_batches = remote->batch_frames > QUIET_FRAMES ? 0 : remote->quiet_batches + 1;
+	remote->batch_frames = 0;
+	if (remote->quiet_batches == QUIET_BATCHES)
+		trim(remote);
 }

@@ -12,6 +12,7 @@ struct xp_remote_guest {
 	struct xp_guest guest;
 	bool is_gone; // as of the last request. Its memory then has no allowance
 	const uint8_t *window;
+	uint64_t batch_frames, quiet_batches;
 	uint8_t *roots; // the vCPU's top page tables as they were, until the look is over
 };
 
@@ -19,3 +20,5 @@ struct xp_remote_guest {
 XP_RESULT xp_remote_guest_open(struct xp_remote_guest *remote, pid_t pid);
 /** From now on every frame is read as it is. */
 void xp_remote_guest_end_look(struct xp_remote_guest *remote);
+/** A batch of samples follows. */
+void xp_remote_guest_refresh(struct xp_remote_guest *remote);

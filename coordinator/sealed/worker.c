@@ -174,7 +174,7 @@ static void begin_batch(struct worker *worker)
 	const struct xp_guest *guest = &worker->remote.guest;
 
 	worker->batch_ns = guest->now(guest->context);
-	xp_guest_memory_refresh(guest->memory);
+	xp_remote_guest_refresh(&worker->remote);
 	begin_step(worker);
 	worker->namer->ops->begin_batch(worker->namer);
 }
