@@ -17,7 +17,6 @@
 #include "lib/guest/kernel_scan.h"
 #include "lib/guest/kernel_watch.h"
 #include "lib/linux_process/namer.h"
-#include "lib/windows/namer.h"
 #include "lib/sandbox/privileges.h"
 #include "lib/windows/namer.h"
 

@@ -110,6 +110,7 @@ void xp_image_drop(struct xp_image **pointer)
 	xp_elf_close(&image->elf);
 	xp_elf_close(&image->debug);
 	xp_symtab_drop(&image->symbols);
+	xp_go_table_drop(&image->go_table);
 	free(image->anchors);
 	free(image->demangled);
 	free(image->build_id);
@@ -161,8 +162,33 @@ struct xp_error *xp_image_require_symbols(struct xp_image *image)
 		"vmlinux or System.map for a kernel built without kallsyms");
 }
 
+static bool copy_section(void *image, const char *name, uint8_t *bytes, struct xp_section *out)
+{
+	return xp_image_copy_section(image, name, bytes, out);
+}
+
+static bool read_loaded(void *image, uint64_t address, void *bytes, size_t size)
+{
+	return xp_image_read(image, address, bytes, size);
+}
+
+struct xp_section_source xp_image_source(struct xp_image *image)
+{
+	return (struct xp_section_source){ .context = image,
+		                           .copy_section = copy_section,
+		                           .read = read_loaded };
+}
+
 bool xp_image_lookup(struct xp_image *image, uint64_t address, struct xp_symbol *out)
 {
+	if (!image->go_table) {
+		const struct xp_section_source source = xp_image_source(image);
+
+		image->go_table = xp_go_table_new(&source);
+	}
+	// Go's own names come first, so that a program has the same ones once it is stripped.
+	if (xp_go_table_lookup(image->go_table, address, out))
+		return true;
 	if (!xp_symtab_lookup(xp_image_symbols(image), address, out))
 		return false;
 	xp_demangle(out, &image->demangled);

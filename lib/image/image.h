@@ -53,3 +53,5 @@ bool xp_image_copy_section(struct xp_image *image, const char *name, uint8_t *by
                            struct xp_section *out);
 /** Copy the bytes of the file from where it loads @address. */
 bool xp_image_read(struct xp_image *image, uint64_t address, void *bytes, size_t size);
+/** Those two, for a reader of its tables. */
+struct xp_section_source xp_image_source(struct xp_image *image);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/image/elf.h"
+#include "lib/symbols/go_table.h"
 #include "lib/symbols/symtab.h"
 
 struct xp_loaded_section {
@@ -14,6 +15,7 @@ struct xp_image {
 	char *path, *build_id;
 	struct xp_elf elf, debug; // a symbol map has neither
 	struct xp_symtab *symbols;
+	struct xp_go_table *go_table;
 	char *demangled;
 	XP_ARRAY(struct xp_loaded_section) sections;
 	// Found on the first match, since searching by name is slow.

@@ -335,6 +335,8 @@ static void retry(struct resident_binary *binary)
 	read_headers(binary);
 	if (binary->base.cfi)
 		xp_cfi_retry(binary->base.cfi);
+	if (binary->base.go.table)
+		xp_go_table_retry(binary->base.go.table);
 	binary->lacks_names |= !had_build_id && *binary->elf.build_id;
 	renew_names(binary);
 }

@@ -32,6 +32,7 @@ static void close_binary(struct xp_binaries *binaries, struct xp_binary *binary)
 	binaries->slots.items[binary->slot] = NULL;
 	binaries->count--;
 	xp_cfi_drop(&binary->cfi);
+	xp_go_unwinder_clear(&binary->go);
 	binary->ops->close(binary);
 }
 
@@ -193,15 +194,29 @@ static void derive_row(void *context, bool is_caller, struct xp_cfi_row *row)
 		binary->ops->derive_row(binary, is_caller, row);
 }
 
+static struct xp_section_source source_of(struct xp_binary *binary)
+{
+	return (struct xp_section_source){ .context = binary,
+		                           .copy_section = copy_section,
+		                           .read = read_loaded };
+}
+
 struct xp_cfi *xp_binary_cfi(struct xp_binary *binary)
 {
 	if (!binary->cfi)
-		binary->cfi =
-			xp_cfi_from_source(&(struct xp_cfi_source){ .context = binary,
-		                                                    .copy_section = copy_section,
-		                                                    .read = read_loaded,
-		                                                    .derive = derive_row });
+		binary->cfi = xp_cfi_from_source(&(struct xp_cfi_source){
+			.sections = source_of(binary), .derive = derive_row });
 	return binary->cfi;
+}
+
+struct xp_go_table *xp_binary_go_table(struct xp_binary *binary)
+{
+	if (!binary->go.table) {
+		const struct xp_section_source source = source_of(binary);
+
+		binary->go.table = xp_go_table_new(&source);
+	}
+	return binary->go.table;
 }
 
 void xp_binary_name(struct xp_binary *binary, uint64_t address, struct xp_named_frame *out)
@@ -210,7 +225,8 @@ void xp_binary_name(struct xp_binary *binary, uint64_t address, struct xp_named_
 
 	out->image = binary->path;
 	out->build_id = binary->build_id;
-	if (binary->ops->lookup(binary, address, &symbol))
+	if (xp_go_table_lookup(xp_binary_go_table(binary), address, &symbol) ||
+	    binary->ops->lookup(binary, address, &symbol))
 		out->symbol = symbol.name;
 	else if (!binary->is_64_bit ||
 	         !xp_cfi_function(xp_binary_cfi(binary), address, &symbol.address))

@@ -29,5 +29,7 @@ bool xp_binaries_trim(struct xp_binaries *binaries);
 
 /** Its unwind tables, which are read on first use. */
 struct xp_cfi *xp_binary_cfi(struct xp_binary *binary);
+/** The same for the table of its Go code, which may be empty. */
+struct xp_go_table *xp_binary_go_table(struct xp_binary *binary);
 /** Fill in the image and symbol. With no symbol, the offset is from the start of the function. */
 void xp_binary_name(struct xp_binary *binary, uint64_t address, struct xp_named_frame *out);

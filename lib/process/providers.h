@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "lib/image/image.h"
+#include "lib/process/go_stack.h"
 
 struct xp_binary;
 struct xp_cfi_row;
@@ -41,6 +42,7 @@ struct xp_binary {
 	uint32_t slot;
 	uint64_t id, last_used;
 	struct xp_cfi *cfi;
+	struct xp_go_unwinder go;
 };
 
 /** The dynamic linker's entry point has no CFI, and makes its two calls within 64 bytes. */

@@ -105,6 +105,12 @@ static bool walk_by_cfi(const struct xp_user_context *context, const struct xp_r
 		cursor->end = XENPROF_END_NO_UNWIND_DATA;
 		return false;
 	}
+	struct xp_go_table *go = xp_binary_go_table(binary);
+
+	if (xp_go_table_covers(go, last->address))
+		return xp_go_step(&binary->go, last->address,
+		                  last->address + mapping->bias == cursor->regs[XENPROF_REG_IP],
+		                  cursor);
 	struct xp_cfi_walk walk = { .bias = mapping->bias,
 		                    .address = last->address,
 		                    .may_drop_registers = is_quick,
@@ -113,6 +119,9 @@ static bool walk_by_cfi(const struct xp_user_context *context, const struct xp_r
 
 	xp_regions_extent(context->process->mappings, last->address + walk.bias, context->when,
 	                  &walk.start, &walk.end);
+	// C code in a Go program may have been called by Go's, which its CFI does not describe.
+	if (xp_go_table_is_found(go))
+		walk.capacity = 0;
 	const bool has_caller = xp_cfi_walk(xp_binary_cfi(binary), cursor, &walk);
 
 	for (size_t i = 0; i < walk.count; i++)

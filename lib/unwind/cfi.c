@@ -262,7 +262,7 @@ static __attribute__((noinline)) bool step_slowly(struct xp_cfi *cfi, struct xp_
 		xp_cfi_tables_row(cfi->tables, address, row);
 		// A caller's address is its IP less one. A binary is loaded at an even distance.
 		if (row->kind == XP_ROW_MISSING && cfi->source.derive)
-			cfi->source.derive(cfi->source.context,
+			cfi->source.derive(cfi->source.sections.context,
 			                   (cursor->regs[XENPROF_REG_IP] - address) % 2, row);
 	}
 	if (row->kind == XP_ROW_DERIVED)

@@ -36,23 +36,10 @@ struct xp_cfi_walk {
 struct xp_cfi *xp_cfi_from_source(const struct xp_cfi_source *source);
 void xp_cfi_drop(struct xp_cfi **cfi);
 
-static inline bool xp_cfi_copy_from_image(void *image, const char *name, uint8_t *bytes,
-                                          struct xp_section *out)
-{
-	return xp_image_copy_section(image, name, bytes, out);
-}
-
-static inline bool xp_cfi_read_from_image(void *image, uint64_t address, void *bytes, size_t size)
-{
-	return xp_image_read(image, address, bytes, size);
-}
-
 /** The same from an image. This is inline, so that cfi.c depends on no file. */
 static inline struct xp_cfi *xp_cfi_new(struct xp_image *image)
 {
-	return xp_cfi_from_source(&(struct xp_cfi_source){ .context = image,
-	                                                   .copy_section = xp_cfi_copy_from_image,
-	                                                   .read = xp_cfi_read_from_image });
+	return xp_cfi_from_source(&(struct xp_cfi_source){ .sections = xp_image_source(image) });
 }
 
 /** Forget which code had no rules, as the source may have more now. */

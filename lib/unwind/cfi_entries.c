@@ -135,7 +135,8 @@ static bool read_bytes(const struct xp_cfi_entries *entries, const struct index 
 	const uint64_t offset = address - index->section.address;
 
 	if (!index->copy)
-		return entries->source.read(entries->source.context, address, bytes, size);
+		return entries->source.sections.read(entries->source.sections.context, address,
+		                                     bytes, size);
 	if (offset > index->section.size || size > index->section.size - offset)
 		return false;
 	memcpy(bytes, index->copy + offset, size);
@@ -228,7 +229,7 @@ static size_t count_pages(const struct header_table *table)
 
 static void open_header(struct xp_cfi_entries *entries)
 {
-	const struct xp_cfi_source *source = &entries->source;
+	const struct xp_section_source *source = &entries->source.sections;
 	struct xp_section section;
 	struct {
 		uint8_t version, pointer_encoding, count_encoding, row_encoding;
@@ -266,8 +267,9 @@ static bool read_header_word(struct xp_cfi_entries *entries, size_t offset, uint
 		                          skipped + table->count * sizeof(struct header_row));
 		uint8_t bytes[PAGE_BYTES];
 
-		if (!entries->source.read(entries->source.context, table->rows - skipped + start,
-		                          bytes + (start - first), end - start))
+		if (!entries->source.sections.read(entries->source.sections.context,
+		                                   table->rows - skipped + start,
+		                                   bytes + (start - first), end - start))
 			return false;
 		*page = memcpy(xp_alloc(end - first, 1), bytes, end - first);
 	}
@@ -312,7 +314,8 @@ static void copy_loaded(struct xp_cfi_entries *entries, struct index *index, uin
 		const size_t part =
 			XP_MIN(index->section.size - done, PAGE_BYTES - address % PAGE_BYTES);
 
-		if (!entries->source.read(entries->source.context, address, copy + done, part))
+		if (!entries->source.sections.read(entries->source.sections.context, address,
+		                                   copy + done, part))
 			break;
 		done += part;
 	}
@@ -338,7 +341,7 @@ static void list_fdes(struct xp_cfi_entries *entries, struct index *index)
 
 static void make_index(struct xp_cfi_entries *entries, struct index *index)
 {
-	const struct xp_cfi_source *source = &entries->source;
+	const struct xp_section_source *source = &entries->source.sections;
 	struct xp_section section;
 
 	index->was_tried = true;

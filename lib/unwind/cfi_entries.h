@@ -6,14 +6,9 @@
 
 struct xp_cfi_row;
 
-/** Where a binary's unwind tables come from. Parts of them may be absent for a time. */
+/** Where a binary's unwind tables come from. */
 struct xp_cfi_source {
-	void *context;
-	/** Copy the section @name to @bytes. With NULL, give its address and size alone. */
-	bool (*copy_section)(void *context, const char *name, uint8_t *bytes,
-	                     struct xp_section *out);
-	/** Copy what the binary loads at @address. */
-	bool (*read)(void *context, uint64_t address, void *bytes, size_t size);
+	struct xp_section_source sections;
 	/** May be NULL. Fill in a @row that the tables lack, if the code tells. */
 	void (*derive)(void *context, bool is_caller, struct xp_cfi_row *row);
 };

@@ -67,8 +67,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		             .size = size };
 	XP_AUTO(xp_partial_symbols) symbols = xp_partial_symbols_new(&file.elf, NULL);
 	XP_AUTO(xp_cfi)
-	cfi = xp_cfi_from_source(&(struct xp_cfi_source){
-		.context = &file.elf, .copy_section = copy_section, .read = read_loaded });
+	cfi = xp_cfi_from_source(
+		&(struct xp_cfi_source){ .sections = { .context = &file.elf,
+	                                               .copy_section = copy_section,
+	                                               .read = read_loaded } });
 
 	read_file(&file, EI_PAD, &file.holes, sizeof(file.holes));
 	look_at_code(&file, symbols, cfi);

@@ -55,6 +55,7 @@ static bool read_loaded(struct xp_binary *binary, uint64_t address, void *bytes,
 static void forget(struct file *file)
 {
 	xp_cfi_drop(&file->binary.cfi);
+	xp_go_unwinder_clear(&file->binary.go);
 	xp_partial_symbols_drop(&file->symbols);
 	xp_partial_elf_clear(&file->elf);
 }

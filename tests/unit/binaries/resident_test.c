@@ -43,6 +43,7 @@ static void close_binaries(struct guest *guest)
 		struct xp_binary *binary = guest->open.items[--guest->open.count];
 
 		xp_cfi_drop(&binary->cfi);
+		xp_go_unwinder_clear(&binary->go);
 		binary->ops->close(binary);
 	}
 }
