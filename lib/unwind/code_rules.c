@@ -6,19 +6,25 @@
 
 #include "lib/arch/registry.h"
 #include "lib/symbols/section.h"
+#include "lib/util/hash.h"
 #include "lib/util/intern.h"
 
 #define MAX_FUNCTION_BYTES (1 << 20)
 #define MAX_PARTS 2 // a function, and what the compiler moved out as cold
+#define CACHE_BITS 12
 #define COLD ".cold"
 
 struct xp_code_rules {
 	const struct xp_symtab *symbols;
 	xp_code_reader *read;
 	const void *context;
-	struct xp_intern functions; // that have been followed
-	struct xp_intern addresses;
-	XP_ARRAY(struct xp_unwind_rule) rules; // in the order of the addresses
+	struct xp_intern starts;     // of the symbols that have been followed
+	XP_ARRAY(uint32_t *) tables; // for each of those: each byte's rule plus one, or 0; or NULL
+	XP_ARRAY(struct xp_unwind_rule) rules;
+	struct {
+		uint64_t address;
+		uint32_t id;
+	} cache[1 << CACHE_BITS];
 };
 
 struct node {
@@ -27,7 +33,7 @@ struct node {
 	uint8_t size;
 	bool is_reached, is_doubtful, never_returns;
 	uint32_t previous; // the node that falls through to it, plus one
-	struct xp_stack_state state;
+	uint32_t state;    // before it. Most nodes share theirs with the one before
 };
 
 struct part {
@@ -39,7 +45,7 @@ struct path {
 	uint64_t address;
 	uint32_t previous;
 	bool is_doubtful; // it follows a call on another stack, which is seldom meant to return
-	struct xp_stack_state state;
+	uint32_t state;
 };
 
 struct analysis {
@@ -48,6 +54,7 @@ struct analysis {
 	size_t nr_parts;
 	struct part parts[MAX_PARTS];
 	XP_ARRAY(struct node) nodes;
+	XP_ARRAY(struct xp_stack_state) states;
 	XP_ARRAY(struct path) paths; // still to be followed
 };
 
@@ -131,29 +138,64 @@ static bool blame_call(const struct analysis *analysis, const struct node *node)
 	return false;
 }
 
+/** Keep @state, unless it is the same as state @like. */
+static uint32_t add_state(struct analysis *analysis, const struct xp_stack_state *state,
+                          uint32_t like)
+{
+	if (!memcmp(state, &analysis->states.items[like], sizeof(*state)))
+		return like;
+	XP_PUSH(&analysis->states, *state);
+	return analysis->states.count - 1;
+}
+
+/** Returns whether @path tells anything new of @node, and then goes on with what both agree on. */
+static bool join(struct analysis *analysis, const struct node *node, struct path *path)
+{
+	struct xp_stack_state state = analysis->states.items[node->state];
+
+	if (node->state == path->state ||
+	    !xp_stack_state_join(&state, &analysis->states.items[path->state]))
+		return false;
+	path->state = add_state(analysis, &state, node->state);
+	return true;
+}
+
+static void execute(struct analysis *analysis, const struct xp_instruction *instruction,
+                    struct path *path)
+{
+	const struct xp_stack_state *before = &analysis->states.items[path->state];
+
+	if (!xp_stack_state_may_change(before, instruction))
+		return;
+	struct xp_stack_state state = *before;
+
+	path->is_doubtful |= instruction->flow == XP_FLOW_CALL &&
+	                     xp_stack_state_rule(&state).cfa.reg == XP_NO_REGISTER;
+	xp_stack_state_step(&state, instruction);
+	path->state = add_state(analysis, &state, path->state);
+}
+
 /** Go on until nothing more is learnt. False means that all must be followed again. */
 static bool follow(struct analysis *analysis, struct path path)
 {
 	for (struct node *node; (node = find_node(analysis, &path));) {
 		const struct xp_instruction *instruction = &node->instruction;
+		const struct xp_stack_state *states = analysis->states.items;
 
 		if (node->is_reached && path.is_doubtful)
 			break;
 		node->previous = path.previous ?: node->previous;
-		if (!node->is_reached || node->is_doubtful)
-			node->state = path.state;
-		else if (xp_stack_states_conflict(&node->state, &path.state) &&
-		         blame_call(analysis, node))
-			return false;
-		else if (xp_stack_state_join(&node->state, &path.state))
-			path.state = node->state;
-		else
-			break;
+		if (node->is_reached && !node->is_doubtful) {
+			if (xp_stack_states_conflict(&states[node->state], &states[path.state]) &&
+			    blame_call(analysis, node))
+				return false;
+			if (!join(analysis, node, &path))
+				break;
+		}
+		node->state = path.state;
 		node->is_reached = true;
 		node->is_doubtful = path.is_doubtful;
-		path.is_doubtful |= instruction->flow == XP_FLOW_CALL &&
-		                    xp_stack_state_rule(&path.state).cfa.reg == XP_NO_REGISTER;
-		xp_stack_state_step(&path.state, instruction);
+		execute(analysis, instruction, &path);
 		if (instruction->flow == XP_FLOW_BRANCH || instruction->flow == XP_FLOW_JUMP)
 			XP_PUSH(&analysis->paths, (struct path){ .address = instruction->target,
 			                                         .is_doubtful = path.is_doubtful,
@@ -171,19 +213,53 @@ static bool follow_all(struct analysis *analysis)
 {
 	for (size_t i = 0; i < analysis->nodes.count; i++)
 		analysis->nodes.items[i].is_reached = false;
-	analysis->paths.count = 0;
-	XP_PUSH(&analysis->paths,
-	        (struct path){ .address = analysis->start, .state = xp_stack_state_at_entry() });
+	analysis->paths.count = analysis->states.count = 0;
+	XP_PUSH(&analysis->states, xp_stack_state_at_entry());
+	XP_PUSH(&analysis->paths, (struct path){ .address = analysis->start });
 	while (analysis->paths.count)
 		if (!follow(analysis, analysis->paths.items[--analysis->paths.count]))
 			return false;
 	return true;
 }
 
-static void add_rule(struct xp_code_rules *rules, uint64_t address, struct xp_unwind_rule rule)
+/** The place for the table of the symbol at @start. */
+static uint32_t **table_of(struct xp_code_rules *rules, uint64_t start)
 {
-	if (xp_intern(&rules->addresses, &address) > rules->rules.count)
-		XP_PUSH(&rules->rules, rule);
+	const uint32_t id = xp_intern(&rules->starts, &start);
+
+	if (id > rules->tables.count)
+		XP_PUSH(&rules->tables, NULL);
+	return &rules->tables.items[id - 1];
+}
+
+/** Each state gives two rules: for any instruction, and for a call. */
+static void keep_rules(struct xp_code_rules *rules, const struct analysis *analysis)
+{
+	const uint32_t first = rules->rules.count + 1;
+
+	for (size_t i = 0; i < analysis->states.count; i++) {
+		struct xp_unwind_rule *pair = XP_EXTEND(&rules->rules, 2);
+
+		pair[0] = pair[1] = xp_stack_state_rule(&analysis->states.items[i]);
+		pair[1].is_call = true;
+	}
+	for (size_t k = 0; k < analysis->nr_parts; k++) {
+		const struct xp_section *code = &analysis->parts[k].code;
+		uint32_t **place = table_of(rules, code->address);
+
+		free(*place);
+		*place = xp_alloc(code->size, sizeof(**place));
+		for (size_t i = 0; i < analysis->nodes.count; i++) {
+			const struct node *node = &analysis->nodes.items[i];
+			const uint64_t offset = node->address - code->address;
+
+			if (!node->is_reached || offset >= code->size)
+				continue;
+			(*place)[offset] = first + 2 * node->state;
+			if (node->instruction.flow == XP_FLOW_CALL)
+				(*place)[offset + node->size - 1] = first + 2 * node->state + 1;
+		}
+	}
 }
 
 static void analyse(struct xp_code_rules *rules, const struct xp_symbol *function)
@@ -193,21 +269,13 @@ static void analyse(struct xp_code_rules *rules, const struct xp_symbol *functio
 	// Each round but the last finds a call that never returns.
 	for (bool is_done = !add_part(&analysis, function); !is_done;)
 		is_done = follow_all(&analysis);
-	for (size_t i = 0; i < analysis.nodes.count; i++) {
-		const struct node *node = &analysis.nodes.items[i];
-		struct xp_unwind_rule rule = xp_stack_state_rule(&node->state);
-
-		if (node->is_reached)
-			add_rule(rules, node->address, rule);
-		rule.is_call = node->instruction.flow == XP_FLOW_CALL;
-		if (node->is_reached && rule.is_call)
-			add_rule(rules, node->address + node->size - 1, rule);
-	}
+	keep_rules(rules, &analysis);
 	for (size_t i = 0; i < analysis.nr_parts; i++) {
 		free((void *)analysis.parts[i].code.bytes);
 		free(analysis.parts[i].nodes);
 	}
 	free(analysis.nodes.items);
+	free(analysis.states.items);
 	free(analysis.paths.items);
 }
 
@@ -227,24 +295,30 @@ static bool find_hot_part(const struct xp_symtab *symbols, struct xp_symbol *sym
 	return xp_symtab_lookup(symbols, address, symbol);
 }
 
-static bool is_new(struct xp_intern *functions, uint64_t address)
+static uint32_t find_id(struct xp_code_rules *rules, uint64_t address)
 {
-	const uint32_t count = functions->count;
+	struct xp_symbol symbol;
 
-	return xp_intern(functions, &address) > count;
+	if (!xp_symtab_lookup(rules->symbols, address, &symbol))
+		return 0;
+	struct xp_symbol hot = symbol;
+
+	if (!xp_intern_find(&rules->starts, &symbol.address) && find_hot_part(rules->symbols, &hot))
+		analyse(rules, &hot);
+	const uint32_t *table = *table_of(rules, symbol.address);
+
+	return table ? table[address - symbol.address] : 0;
 }
 
 const struct xp_unwind_rule *xp_code_rules_find(struct xp_code_rules *rules, uint64_t address)
 {
-	uint32_t id = xp_intern_find(&rules->addresses, &address);
-	struct xp_symbol symbol;
+	typeof(*rules->cache) *cached = &rules->cache[xp_hash_address(address, CACHE_BITS)];
 
-	if (!id && xp_symtab_lookup(rules->symbols, address, &symbol) &&
-	    is_new(&rules->functions, symbol.address) && find_hot_part(rules->symbols, &symbol)) {
-		analyse(rules, &symbol);
-		id = xp_intern_find(&rules->addresses, &address);
+	if (cached->address != address) {
+		cached->address = address;
+		cached->id = find_id(rules, address);
 	}
-	return id ? &rules->rules.items[id - 1] : NULL;
+	return cached->id ? &rules->rules.items[cached->id - 1] : NULL;
 }
 
 struct xp_code_rules *xp_code_rules_new(const struct xp_symtab *symbols, xp_code_reader *read,
@@ -252,13 +326,10 @@ struct xp_code_rules *xp_code_rules_new(const struct xp_symtab *symbols, xp_code
 {
 	struct xp_code_rules *rules = xp_alloc(1, sizeof(*rules));
 
-	*rules = (struct xp_code_rules){
-		.symbols = symbols,
-		.read = read,
-		.context = context,
-		.functions.key_size = sizeof(uint64_t),
-		.addresses.key_size = sizeof(uint64_t),
-	};
+	rules->symbols = symbols;
+	rules->read = read;
+	rules->context = context;
+	rules->starts.key_size = sizeof(uint64_t);
 	return rules;
 }
 
@@ -268,8 +339,10 @@ void xp_code_rules_drop(struct xp_code_rules **pointer)
 
 	if (!rules)
 		return;
-	xp_intern_clear(&rules->functions);
-	xp_intern_clear(&rules->addresses);
+	for (size_t i = 0; i < rules->tables.count; i++)
+		free(rules->tables.items[i]);
+	xp_intern_clear(&rules->starts);
+	free(rules->tables.items);
 	free(rules->rules.items);
 	free(rules);
 }

@@ -87,6 +87,25 @@ struct xp_stack_state xp_stack_state_at_entry(void)
 	};
 }
 
+bool xp_stack_state_may_change(const struct xp_stack_state *state,
+                               const struct xp_instruction *instruction)
+{
+	const bool reads = get(state, instruction->from).base,
+		   writes = get(state, instruction->to).base;
+
+	switch (instruction->effect) {
+	case XP_EFFECT_NONE:
+		return instruction->flow == XP_FLOW_CALL;
+	case XP_EFFECT_ADD:
+	case XP_EFFECT_LOAD:
+		return reads || writes;
+	case XP_EFFECT_STORE:
+		return reads && writes;
+	default:
+		return true;
+	}
+}
+
 void xp_stack_state_step(struct xp_stack_state *state, const struct xp_instruction *instruction)
 {
 	const struct xp_stack_value from = get(state, instruction->from);

@@ -32,6 +32,9 @@ struct xp_stack_state {
 };
 
 struct xp_stack_state xp_stack_state_at_entry(void);
+/** A quick test, which most instructions fail. */
+bool xp_stack_state_may_change(const struct xp_stack_state *state,
+                               const struct xp_instruction *instruction);
 /** A call is taken to have returned. */
 void xp_stack_state_step(struct xp_stack_state *state, const struct xp_instruction *instruction);
 /** Whether two paths arrive with stack pointers that cannot both be right. */
