@@ -40,12 +40,16 @@ static int open_tracepoint(const char *name, uint64_t fields, int cpu)
 	return id ? open_event(&event, cpu) : -1;
 }
 
-/** Otherwise perf's ids of cgroups may be of another hierarchy. */
-static bool has_only_unified_cgroups(void)
+/**
+ * With cgroups of version 1, perf's ids may be of another hierarchy. And until the root has enabled
+ * some controller, as systemd does, perf takes every thread to be in the root.
+ */
+static bool perf_knows_cgroups(void)
 {
 	XP_AUTO_FREE char *own = xp_proc_read(NULL, "/proc/self/cgroup");
+	XP_AUTO_FREE char *enabled = xp_proc_read(NULL, "/sys/fs/cgroup/cgroup.subtree_control");
 
-	return own && !strncmp(own, "0::", 3);
+	return own && !strncmp(own, "0::", 3) && enabled && *enabled > ' ';
 }
 
 int xp_perf_event_open(enum xp_perf_stream stream, int cpu, size_t size)
@@ -56,9 +60,9 @@ int xp_perf_event_open(enum xp_perf_stream stream, int cpu, size_t size)
 	if (stream == XP_PERF_MOVES)
 		return open_tracepoint("cgroup/cgroup_attach_task", PERF_SAMPLE_RAW, cpu);
 	if (stream == XP_PERF_EXITS)
-		return has_only_unified_cgroups() ? open_tracepoint("sched/sched_process_exit",
-		                                                    PERF_SAMPLE_CGROUP, cpu)
-		                                  : -1;
+		return perf_knows_cgroups() ? open_tracepoint("sched/sched_process_exit",
+		                                              PERF_SAMPLE_CGROUP, cpu)
+		                            : -1;
 
 	const bool tasks = stream == XP_PERF_TASKS;
 	struct perf_event_attr event = {
