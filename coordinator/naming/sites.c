@@ -191,6 +191,17 @@ void xp_sites_unwind(const struct xp_sites *sites, uint32_t cpu, struct xp_live_
 	}
 }
 
+static struct xenprof_cause kept_cause(const struct xp_unwound *unwound)
+{
+	struct xenprof_cause cause = unwound->sample.cause;
+
+	// An exit's port, MSR or address is the guest's.
+	if (unwound->domain->info.mode == XP_DOMAIN_PRIVATE &&
+	    (cause.kind == XENPROF_CAUSE_SVM_EXIT || cause.kind == XENPROF_CAUSE_VMX_EXIT))
+		cause.detail = XENPROF_UNKNOWN;
+	return cause;
+}
+
 /** All of a site but its stack and address space. */
 static struct xp_site bare_site(const struct xp_unwound *unwound, const struct xp_naming *naming)
 {
@@ -200,13 +211,14 @@ static struct xp_site bare_site(const struct xp_unwound *unwound, const struct x
 		.domain = unwound->domain->info.id,
 		.serves = naming->serves,
 		.thread = naming->thread,
-		.cause = sample->cause,
+		.cause = kept_cause(unwound),
 		.vcpu = sample->vcpu,
 		.weight = sample->weight,
 		.layer = sample->layer,
 		.event = sample->event,
 		.guest_end = naming->end,
 		.xen_end = unwound->xen_end,
+		.target = sample->target,
 	};
 }
 

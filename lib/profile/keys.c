@@ -49,6 +49,23 @@ static const char *serves_of(struct xp_profile *profile, const struct xp_entry *
 	return payer == entry->domain ? xp_no_label : profile->domains[payer].label;
 }
 
+/** Its domid, if several domains of the recording had that, or none. */
+static const char *target_of(struct xp_profile *profile, const struct xp_entry *entry)
+{
+	const uint16_t domid = xp_entry_site(profile, entry)->target;
+	const char *label = NULL;
+	size_t matches = 0;
+
+	if (!domid)
+		return xp_no_label;
+	for (size_t i = 1; i < profile->recording->domains.count; i++)
+		if (profile->recording->domains.items[i].info.domid == domid) {
+			label = profile->domains[i].label;
+			matches++;
+		}
+	return matches == 1 ? label : xp_label_of_number(profile, domid);
+}
+
 static const char *layer_of(struct xp_profile *profile, const struct xp_entry *entry)
 {
 	(void)profile;
@@ -231,6 +248,7 @@ static const struct xp_key all_keys[] = {
 	{ .name = "address", .of = address_of, .is_of_frame = true },
 	{ .name = "line", .of = line_of },
 	{ .name = "hypercall", .of = hypercall_of },
+	{ .name = "target", .of = target_of },
 	{ .name = "exit", .of = exit_of },
 	{ .name = "vcpu", .of = vcpu_of, .needs = XP_NEED_VCPU, .is_number = true },
 	{ .name = "cpu", .of = cpu_of, .needs = XP_NEED_CPU, .is_number = true },

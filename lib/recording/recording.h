@@ -114,7 +114,7 @@ struct xp_site {
 	uint8_t layer; // XENPROF_LAYER_*; reports tell idle apart
 	uint8_t event;
 	uint8_t guest_end, xen_end; // XENPROF_END_*, for the two parts of the stack
-	uint16_t reserved;
+	uint16_t target;            // the domid that a domctl was for, or 0
 };
 
 struct xp_sample {
