@@ -20,7 +20,7 @@ _xenprof_choices() {
 # _xenprof_values PROGRAM COMMAND OPTION
 _xenprof_values() {
 	case $3 in
-	--active-domains | --passive-domains | --domain)
+	--active-domains | --passive-domains | --private-domains | --domain)
 		xl list 2>/dev/null | awk 'NR > 1 { print $1 }'
 		;;
 	--source) _xenprof_choices "$1" "${2/top/record}" --source ;;

@@ -7,7 +7,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "coordinator/passive/boot_kernel.h"
 #include "coordinator/sources/ring_size.h"
 #include "coordinator/xen/payload.h"
 #include "coordinator/xen/platform.h"
@@ -47,13 +46,16 @@ static struct xp_error *lack(bool is_there, const char *cause, const char *remed
 	               : xp_error_remedy(xp_error_new(XP_ERR_NOT_FOUND, "%s", cause), "%s", remedy);
 }
 
-static void check_sources(const struct xp_host *host)
+/** Returns whether a session would have the sampler. */
+static bool check_sources(const struct xp_host *host)
 {
 	XP_AUTO_FREE char *payload = xp_payload_path(host->build_id);
 	struct xenprof_info info;
 	struct xp_error *error = xp_sampler_info(host, &info);
+	const bool can_load = error && error->code == XP_ERR_NOT_FOUND && !access(payload, R_OK);
+	const bool has_sampler = !error || can_load;
 
-	if (error && error->code == XP_ERR_NOT_FOUND && !access(payload, R_OK)) {
+	if (can_load) {
 		xp_error_drop(&error);
 		judge("sampler", NULL, "`record` will load %s", payload);
 		judge("timer", NULL, "everything but code with interrupts off");
@@ -67,7 +69,8 @@ static void check_sources(const struct xp_host *host)
 			judge("counters", xp_sampler_check_counters(&info), "%u events at once",
 			      info.pmu.nr_counters);
 	}
-	judge("poll", NULL, "guests' addresses and kernel stacks, but not dom0 or Xen");
+	judge("poll", NULL, "guests' processes, functions and stacks, but not dom0 or Xen");
+	return has_sampler;
 }
 
 static void check_memory(const struct xp_host *host)
@@ -118,25 +121,34 @@ static void check_dom0(const struct xp_platform *platform)
 	      "guests' agents can be reached");
 }
 
-static void check_guest(const struct xp_host *host, const struct xp_platform *platform,
-                        const xc_domaininfo_t *guest)
+/** A guest may be one that sessions keep private, so this reads none of its memory. */
+static struct xp_error *check_readable(const struct xp_host *host, const xc_domaininfo_t *guest,
+                                       bool has_sampler)
+{
+	unsigned int width = sizeof(uint64_t);
+
+	if (guest->flags & XEN_DOMINF_hvm_guest)
+		return lack(has_sampler || !xp_host_populates_on_demand(host, guest->domain),
+		            "no names: it populates its memory on demand, so only the sampler can "
+		            "read it",
+		            "build the sampler, or boot the guest with memory equal to maxmem");
+	xc_domain_get_guest_width(host->control, guest->domain, &width);
+	return lack(width == sizeof(uint64_t), "no names: it runs a 32-bit kernel",
+	            "boot a 64-bit one");
+}
+
+static void check_guest(const struct xp_host *host, const xc_domaininfo_t *guest, bool has_sampler)
 {
 	XP_AUTO_FREE char *name = xp_host_domain_name(host, guest->domain);
 	XP_AUTO_FREE char *topic = xp_format("guest %s", name);
 	XP_AUTO_FREE char *agent =
 		xp_host_read(host, "/local/domain/%u/" XENPROF_KEY_AGENT, guest->domain);
-	XP_AUTO_FREE char *kernel = xp_boot_kernel(host, guest->domain, guest->handle);
-	XP_AUTO_FREE char *remedy =
-		xp_format("give --passive-images=%s=%s, or run xenprof-agent in it", name,
-	                  platform->guest_kernel);
 
 	if (agent)
-		judge(topic, NULL, "has an agent: record with --active-domains=%s", name);
+		judge(topic, NULL, "has an agent: record with --active-domains=all");
 	else
-		judge(topic,
-		      lack(kernel && !access(kernel, R_OK),
-		           "no names: its kernel is not known here", remedy),
-		      "kernel names from %s", kernel ?: "");
+		judge(topic, check_readable(host, guest, has_sampler),
+		      "`record` will read its memory, to name Linux or Windows");
 }
 
 static struct xp_error *run_check(const char *const *operands)
@@ -150,11 +162,12 @@ static struct xp_error *run_check(const char *const *operands)
 	judge("Xen", NULL, "%s on %u CPUs, build-id %s", host->version, host->nr_cpus,
 	      host->build_id);
 	judge("dom0", NULL, "%s", platform->name);
-	check_sources(host);
+	const bool has_sampler = check_sources(host);
+
 	check_memory(host);
 	check_dom0(platform);
 	while (xc_domain_getinfolist(host->control, guest.domain + 1, 1, &guest) == 1)
-		check_guest(host, platform, &guest);
+		check_guest(host, &guest, has_sampler);
 	judge("xenstore",
 	      lack(!xp_store_is_late(host->xenstore),
 	           "xenstored does not answer, so guests have no names", "continue or restart it"),

@@ -15,7 +15,6 @@ static const struct xp_platform platforms[] = {
 		.patch_xen = "boot the platform's own Xen, which takes live patches",
 		.get_driver = "build the xenprof driver on a machine with this kernel's "
 			      "kernel-devel, and install it here",
-		.guest_kernel = "FILE",
 	},
 	{
 		.name = "Qubes OS",
@@ -25,21 +24,18 @@ static const struct xp_platform platforms[] = {
 			     "vmm-xen package",
 		.get_driver = "run `sudo qubes-dom0-update kernel-devel gcc make`, and build the "
 			      "xenprof driver",
-		.guest_kernel = "/var/lib/qubes/vm-kernels/VERSION/vmlinuz",
 	},
 	{
 		.name = "Debian",
 		.marker = "/etc/debian_version",
 		.patch_xen = BUILD_INTO_XEN,
 		.get_driver = "install xenprof-dkms and this kernel's linux-headers",
-		.guest_kernel = "FILE",
 	},
 	{
 		.name = "another Linux",
 		.build_options = " --source=DIR --config=FILE",
 		.patch_xen = BUILD_INTO_XEN,
 		.get_driver = "install the xenprof driver through DKMS",
-		.guest_kernel = "FILE",
 	},
 };
 

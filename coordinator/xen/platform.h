@@ -11,7 +11,6 @@ struct xp_platform {
 	bool builds_elsewhere;     // dom0 has no compiler
 	const char *patch_xen;     // for a Xen that takes no live patches
 	const char *get_driver;
-	const char *guest_kernel; // where a guest's kernel is, or "FILE"
 };
 
 /** The platform of the system under @root, which is "" for this one. Never NULL. */
