@@ -21,6 +21,10 @@ struct cache {
 	XP_ARRAY(const char *) labels;
 };
 
+struct function_start {
+	uint64_t image, address;
+};
+
 struct xp_labels {
 	struct xp_intern texts;
 	XP_ARRAY(char *) copies; // of the texts, which move as the set grows
@@ -28,7 +32,8 @@ struct xp_labels {
 	struct cache of_string, of_number, of_unnamed_frame, of_kernel_image, of_container,
 		of_space;
 	struct xp_intern spaces;
-	struct xp_intern ranged_files; // their strings, after a 0 that says that this is filled in
+	struct xp_intern function_starts; // of unnamed code
+	bool knows_starts;
 	struct xp_intern causes;
 	XP_ARRAY(struct xp_cause_labels) of_cause;
 };
@@ -141,19 +146,31 @@ const char *xp_symbol_label(struct xp_profile *profile, uint32_t id)
 	return *label = xp_label(profile, in_file ?: address);
 }
 
-bool xp_file_has_ranges(struct xp_profile *profile, uint32_t id)
+static struct function_start start_of(const struct xp_frame *frame)
+{
+	return (struct function_start){ .image = frame->image,
+		                        .address = frame->address - frame->offset };
+}
+
+bool xp_frame_has_function(struct xp_profile *profile, uint32_t id)
 {
 	const struct xp_recording *recording = profile->recording;
-	struct xp_intern *files = &profile->labels->ranged_files;
-	const uint32_t image = xp_frame_at(recording, id)->image;
+	const struct xp_frame *frame = xp_frame_at(recording, id);
+	const struct function_start start = start_of(frame);
+	struct xp_intern *starts = &profile->labels->function_starts;
 
-	if (!files->count) {
-		xp_intern(files, &(uint32_t){ 0 });
-		for (uint32_t i = 1; i <= recording->frames.count; i++)
-			if (!xp_frame_at(recording, i)->symbol && xp_frame_at(recording, i)->offset)
-				xp_intern(files, &xp_frame_at(recording, i)->image);
+	if (frame->symbol || frame->offset)
+		return true;
+	// An offset of 0 is also a function's first instruction, which its others then show.
+	for (uint32_t i = 1; !profile->labels->knows_starts && i <= recording->frames.count; i++) {
+		const struct xp_frame *other = xp_frame_at(recording, i);
+		const struct function_start its = start_of(other);
+
+		if (!other->symbol && other->offset)
+			xp_intern(starts, &its);
 	}
-	return image && xp_intern_find(files, &image);
+	profile->labels->knows_starts = true;
+	return xp_intern_find(starts, &start);
 }
 
 bool xp_frame_is_windows(const struct xp_recording *recording, const struct xp_frame *frame)
@@ -288,7 +305,7 @@ void xp_labels_create(struct xp_profile *profile)
 	XP_RESERVE(&profile->labels->of_unnamed_frame.labels, recording->frames.count + 1);
 	profile->labels->causes.key_size = sizeof(struct xenprof_cause);
 	profile->labels->spaces.key_size = sizeof(uint64_t);
-	profile->labels->ranged_files.key_size = sizeof(uint32_t);
+	profile->labels->function_starts.key_size = sizeof(struct function_start);
 	profile->unknown_label = xp_label(profile, "[unknown]");
 	profile->domains[0].label = xp_no_label;
 	for (uint32_t i = 1; i < recording->domains.count; i++) {
@@ -327,7 +344,7 @@ void xp_labels_drop(struct xp_labels **pointer)
 	free(labels->of_space.labels.items);
 	free(labels->of_cause.items);
 	xp_intern_clear(&labels->spaces);
-	xp_intern_clear(&labels->ranged_files);
+	xp_intern_clear(&labels->function_starts);
 	xp_intern_clear(&labels->texts);
 	xp_intern_clear(&labels->causes);
 	free(labels);

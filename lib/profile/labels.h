@@ -23,8 +23,8 @@ const char *xp_label_of_container(struct xp_profile *profile, uint32_t cgroup, b
 /** A frame's symbol; else its function's place in its file, as cc1+0x1385776; else its address. */
 const char *xp_symbol_label(struct xp_profile *profile, uint32_t frame);
 
-/** Whether the unnamed frames of @frame's file say where their functions start. */
-bool xp_file_has_ranges(struct xp_profile *profile, uint32_t frame);
+/** Whether a frame's label is of a function, named or not, and not of one address. */
+bool xp_frame_has_function(struct xp_profile *profile, uint32_t frame);
 /** A Windows module's build-id is a symbol server's key, NAME/DIGITS. */
 bool xp_frame_is_windows(const struct xp_recording *recording, const struct xp_frame *frame);
 

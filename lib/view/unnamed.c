@@ -58,7 +58,7 @@ static const struct {
 	                      .text = "in kernels that were not named from memory",
 	                      .remedy = "give --passive-images=DOMAIN=FILE" },
 	[UNKNOWN_SYSTEM] = { .name = "unknown system",
-	                     .text = "of guests whose system was not understood",
+	                     .text = "of guests that could not be named from memory",
 	                     .remedy = "--by=process splits them by address space; for Linux, an "
 	                               "agent names them" },
 	[NO_AGENT] = { .name = "no agent",

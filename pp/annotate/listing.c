@@ -71,7 +71,7 @@ static void add_hit(struct lister *lister, const struct xp_entry *entry)
 
 	if (lister->options->shows_assembly) {
 		// In a file, code with no symbol is still told apart by its unwind table.
-		const bool is_function = frame->symbol || xp_file_has_ranges(profile, entry->frame);
+		const bool is_function = xp_frame_has_function(profile, entry->frame);
 
 		hit.owner = (struct owner){
 			.name = is_function ? xp_symbol_label(profile, entry->frame)

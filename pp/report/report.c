@@ -105,8 +105,8 @@ static void print_member(const char *name, struct xp_table *table, const char *a
 /** A row for each unnamed address would push every function off the overview. */
 static const char *symbol_or_unnamed(struct xp_profile *profile, const struct xp_entry *entry)
 {
-	if (entry->frame && !xp_frame_at(profile->recording, entry->frame)->symbol &&
-	    !xp_entry_has_only_space(profile, entry) && !xp_file_has_ranges(profile, entry->frame))
+	if (entry->frame && !xp_entry_has_only_space(profile, entry) &&
+	    !xp_frame_has_function(profile, entry->frame))
 		return "[unnamed]";
 	return xp_entry_symbol_label(profile, entry);
 }

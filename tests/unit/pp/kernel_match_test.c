@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Giving an image to a report, for a domain that has no fingerprint.
+// Giving an image to a report, mostly for a domain that has no fingerprint.
 #include "lib/profile/load.h"
 #include "lib/symbolize/kernel_match.h"
+#include "lib/view/unnamed.h"
 #include "tests/unit/support/images.h"
 #include "tests/unit/support/recordings.h"
 
 #define SLIDE (37ULL << 21)
 #define BUILD_ID "1111111111111111111111111111111111111111"
+
+static struct xp_fingerprint fingerprint; // of the guest; all zeros for none
 
 static uint32_t string(struct xp_writer *writer, const char *text)
 {
@@ -32,11 +35,14 @@ static void record(int nr_named)
 {
 	XP_AUTO(xp_writer) writer = xp_test_writer("recording", 0);
 
-	xp_writer_domain(writer, &(struct xp_domain_info){ .id = XP_TEST_GUEST,
-	                                                   .domid = 1,
-	                                                   .mode = XP_DOMAIN_ACTIVE,
-	                                                   .name = "web",
-	                                                   .note = "no image: give one" });
+	xp_writer_domain(writer, &(struct xp_domain_info){
+					 .id = XP_TEST_GUEST,
+					 .domid = 1,
+					 .mode = XP_DOMAIN_ACTIVE,
+					 .name = "web",
+					 .note = "no image: give one",
+					 .kernel = fingerprint,
+				 });
 	for (int i = 0; i < 40; i++) {
 		const uint64_t address = XP_TEST_TEXT + (100 + i) * XP_TEST_FUNCTION_BYTES + 3;
 
@@ -102,6 +108,41 @@ static void only_another_build_id_is_called_another_kernel(void **state)
 	xp_test_fails(load("web=own", &profile), XP_ERR_NOT_FOUND, "cannot be checked");
 }
 
+static void assert_header(const char *images, const char *expected)
+{
+	XP_AUTO(xp_profile) profile = NULL;
+	g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(free);
+
+	xp_test_succeeds(load(images, &profile));
+	xp_unnamed_lines(profile, lines);
+	assert_string_equal(lines->len ? lines->pdata[0] : "", expected);
+}
+
+static void the_header_asks_for_an_image_only_where_that_works(void **state)
+{
+	XP_AUTO(xp_image) map = NULL;
+
+	(void)state;
+	record(0);
+	assert_header(NULL, "Unnamed:  40 of guests whose memory was not read (web); record again "
+	                    "while they run");
+	xp_test_succeeds(xp_image_open("map", &map));
+	const struct xp_symtab *symbols = xp_image_symbols(map);
+
+	fingerprint = (struct xp_fingerprint){
+		.syscall_entry = xp_symtab_find(symbols, "entry_SYSCALL_64") + SLIDE,
+		.page_fault_entry = xp_symtab_find(symbols, "asm_exc_page_fault") + SLIDE,
+		.banner = xp_symtab_find(symbols, "linux_banner") + SLIDE,
+	};
+	for (int i = 0; i < XP_FINGERPRINT_FUNCTIONS; i++)
+		fingerprint.functions[i] = XP_TEST_TEXT + SLIDE + i * XP_TEST_FUNCTION_BYTES;
+	record(0);
+	fingerprint = (struct xp_fingerprint){ 0 };
+	assert_header(NULL, "Unnamed:  40 in kernels that were not named from memory (web); give "
+	                    "--passive-images=DOMAIN=FILE");
+	assert_header("web=map", "");
+}
+
 static int make_kernels(void **state)
 {
 	xp_test_enter_scratch(state);
@@ -117,6 +158,7 @@ int main(void)
 		cmocka_unit_test(its_own_kernel_names_what_its_agent_missed),
 		cmocka_unit_test(a_slide_is_not_guessed),
 		cmocka_unit_test(only_another_build_id_is_called_another_kernel),
+		cmocka_unit_test(the_header_asks_for_an_image_only_where_that_works),
 	};
 
 	return cmocka_run_group_tests(tests, make_kernels, xp_test_leave_scratch);
