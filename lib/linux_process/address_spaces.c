@@ -17,12 +17,19 @@
 #define MAX_RELATIVES 32 // searched for mappings to inherit
 #define MISS_BITS 8
 #define MISS_NS XP_NS_PER_S
+#define MAX_DOUBTS 4
 #define DOUBT_NS (2 * XP_NS_PER_S)
 #define PERF_MAP_NS (250 * XP_NS_PER_MS) // between readings
 #define YOUNG_SAMPLES 256
 #define RECHECK_SAMPLES 1024
 #define NO_TLB_GEN UINT64_MAX
 #define PAGE_CHECKS_PER_BATCH 64
+
+/** Where one file has lately replaced another. Only a sample's own page counts there. */
+struct doubt {
+	uint64_t start, end, until;
+	uint64_t inode; // the last one seen
+};
 
 /** One mm, and so one program in one process. */
 struct space {
@@ -35,11 +42,8 @@ struct space {
 	uint64_t exec_vm, tlb_gen;
 	uint32_t samples,
 		patience; // since they were last read, and how many to wait after a change
-	// Where one file has lately replaced another. Only a sample's own page counts there.
-	struct {
-		uint64_t start, end, until;
-		uint64_t inode; // the last one seen
-	} doubt;
+	struct doubt doubts[MAX_DOUBTS];
+	uint64_t doubted_until; // the latest of them
 	UT_hash_handle hh;
 };
 
@@ -66,22 +70,39 @@ struct xp_address_spaces {
 	uint64_t time, user_ip;
 };
 
-static bool is_doubted(const struct xp_address_spaces *spaces, uint64_t address)
+/** The doubt that touches the addresses from @start to @end, or NULL. */
+static struct doubt *find_doubt(const struct xp_address_spaces *spaces, uint64_t start,
+                                uint64_t end)
 {
-	const struct space *space = spaces->space;
+	struct doubt *doubts = spaces->space->doubts;
 
-	return spaces->time < space->doubt.until && address >= space->doubt.start &&
-	       address < space->doubt.end;
+	for (struct doubt *doubt = doubts; doubt < doubts + MAX_DOUBTS; doubt++)
+		if (spaces->time < doubt->until && start < doubt->end && end > doubt->start)
+			return doubt;
+	return NULL;
 }
 
-static void doubt(struct xp_address_spaces *spaces, const struct xp_mapping *mapping)
+static bool is_doubted(const struct xp_address_spaces *spaces, uint64_t address)
+{
+	return find_doubt(spaces, address, address + 1);
+}
+
+static struct doubt *add_doubt(struct xp_address_spaces *spaces, const struct xp_mapping *mapping)
 {
 	struct space *space = spaces->space;
-	const bool is_more = spaces->time < space->doubt.until;
+	struct doubt *doubt = find_doubt(spaces, mapping->start, mapping->end);
 
-	space->doubt.start = is_more ? XP_MIN(space->doubt.start, mapping->start) : mapping->start;
-	space->doubt.end = is_more ? XP_MAX(space->doubt.end, mapping->end) : mapping->end;
-	space->doubt.until = spaces->time + DOUBT_NS;
+	// With none free, the last takes in more.
+	for (size_t i = 0; !doubt; i++)
+		if (spaces->time >= space->doubts[i].until || i == MAX_DOUBTS - 1)
+			doubt = &space->doubts[i];
+	const bool is_more = spaces->time < doubt->until;
+
+	doubt->start = is_more ? XP_MIN(doubt->start, mapping->start) : mapping->start;
+	doubt->end = is_more ? XP_MAX(doubt->end, mapping->end) : mapping->end;
+	doubt->until = spaces->time + DOUBT_NS;
+	space->doubted_until = XP_MAX(space->doubted_until, doubt->until);
+	return doubt;
 }
 
 /** Whether @address is on the page whose frame came with the sample. */
@@ -150,22 +171,20 @@ static bool find_by_vma(struct xp_address_spaces *spaces, uint64_t address, stru
 	    xp_mapping_check_page(spaces->finder, out, address, spaces->task->ip_frame, true) !=
 	            XP_PAGE_DIFFERS)
 		return true;
-	doubt(spaces, out);
+	add_doubt(spaces, out);
 	return false;
 }
 
 static bool find_in_doubt(struct xp_address_spaces *spaces, uint64_t address,
                           struct xp_mapping *out)
 {
-	struct space *space = spaces->space;
+	struct doubt *doubt = find_doubt(spaces, address, address + 1);
 
 	if (!is_on_sampled_page(spaces, address) ||
 	    !xp_mapping_of_page(spaces->finder, spaces->task, address, out))
 		return false;
-	if (out->inode != space->doubt.inode || out->start < space->doubt.start ||
-	    out->end > space->doubt.end)
-		doubt(spaces, out);
-	space->doubt.inode = out->inode;
+	if (out->inode != doubt->inode || out->start < doubt->start || out->end > doubt->end)
+		add_doubt(spaces, out)->inode = out->inode;
 	return true;
 }
 
@@ -199,6 +218,8 @@ static bool find(struct xp_address_spaces *spaces, uint64_t address, struct xp_m
 {
 	const struct xp_running_task *task = spaces->task;
 
+	if (xp_mapping_of_vdso(spaces->finder, task, address, out))
+		return true;
 	if (is_doubted(spaces, address))
 		return find_in_doubt(spaces, address, out);
 	const bool is_recalled = xp_programs_recall(&spaces->programs, task, address, out);
@@ -239,7 +260,10 @@ static struct xp_region *find_mapping(void *context, struct xp_process *process,
 static struct xp_binary *find_binary(void *context, const struct xp_binary_query *query)
 {
 	struct xp_address_spaces *spaces = context;
+	const struct xp_region *mapping = query->mapping;
 
+	if (!mapping->inode && *mapping->name && mapping->start > UINT32_MAX)
+		return xp_binary_of_vdso(spaces->finder, spaces->task, query);
 	return xp_resident_find(
 		spaces->files, query,
 		query->process && is_alive(spaces) ? xp_mm_root(spaces->reader, spaces->task) : 0);
@@ -311,7 +335,7 @@ static void inherit(struct space *space)
 
 	for (int i = 0; other && i < MAX_RELATIVES; i++, other = other->hh.prev) {
 		if (other->origin != space->origin || other->exec_vm != space->exec_vm ||
-		    other->doubt.until || !other->process.mappings)
+		    other->doubted_until || !other->process.mappings)
 			continue;
 		space->process.mappings = xp_regions_share(other->process.mappings);
 		space->tlb_gen = NO_TLB_GEN;
@@ -350,6 +374,15 @@ static void forget(struct space *space, uint64_t start, uint64_t end)
 	xp_regions_remove(&space->process.mappings, start, end - start, 0);
 }
 
+static void forget_doubted(struct xp_address_spaces *spaces)
+{
+	const struct doubt *doubts = spaces->space->doubts;
+
+	for (const struct doubt *doubt = doubts; doubt < doubts + MAX_DOUBTS; doubt++)
+		if (spaces->time < doubt->until)
+			forget(spaces->space, doubt->start, doubt->end);
+}
+
 /** Read the known mappings again, and forget those that have gone. */
 static void recheck(struct xp_address_spaces *spaces)
 {
@@ -362,6 +395,7 @@ static void recheck(struct xp_address_spaces *spaces)
 
 	for (size_t i = 0; i < xp_regions_count(before); i++) {
 		if (!xp_mapping_get(before, 0, xp_regions_start(before, i), &known) ||
+		    xp_is_in_program(spaces->task, known.end - XP_PAGE_BYTES) ||
 		    (xp_mapping_of_vma(spaces->finder, spaces->task, known.start, &now) &&
 		     xp_mappings_agree(&known, &now)))
 			continue;
@@ -371,7 +405,7 @@ static void recheck(struct xp_address_spaces *spaces)
 		}
 		forget(space, known.start, known.end);
 		if (known.inode)
-			doubt(spaces, &known);
+			add_doubt(spaces, &known);
 	}
 	space->tlb_gen = tlb_gen;
 }
@@ -407,8 +441,8 @@ static void notice_changes(struct xp_address_spaces *spaces)
 		return;
 	if (xp_mapping_check_page(spaces->finder, &mapping, spaces->user_ip, task->ip_frame,
 	                          true) == XP_PAGE_DIFFERS) {
-		doubt(spaces, &mapping);
-		forget(space, space->doubt.start, space->doubt.end);
+		add_doubt(spaces, &mapping);
+		forget_doubted(spaces);
 	}
 }
 
@@ -417,8 +451,8 @@ static void tidy(struct xp_address_spaces *spaces)
 {
 	struct space *last = spaces->space;
 
-	if (last && spaces->time < last->doubt.until)
-		forget(last, last->doubt.start, last->doubt.end);
+	if (last && spaces->time < last->doubted_until)
+		forget_doubted(spaces);
 	if (last && xp_regions_count(last->process.mappings) > MAX_MAPPINGS)
 		xp_regions_drop(&last->process.mappings);
 	spaces->space = NULL;

@@ -8,6 +8,8 @@
 #include "lib/linux_task/vma.h"
 #include "lib/util/hash.h"
 
+#define VDSO "[vdso]"
+#define MAX_VDSO_BYTES (8UL * XP_PAGE_BYTES)
 #define PATH_BITS 8
 #define PAGE_BITS 12
 #define FRAME_BITS 10
@@ -21,6 +23,7 @@ struct xp_mapping_finder {
 	const struct xp_linux_reader *reader;
 	struct xp_resident_files *files;
 	struct xp_binaries *binaries;
+	uint64_t vdso_image, vdso_size; // the last one met
 	struct known_path paths[1 << PATH_BITS];
 	uint64_t pages[1 << PAGE_BITS];   // by frame: a hash of it, its file and its offset
 	uint64_t frames[1 << FRAME_BITS]; // of stacks: a hash of the binary and the address
@@ -71,7 +74,7 @@ bool xp_mapping_of_vma(struct xp_mapping_finder *finder, const struct xp_running
 		                    .inode = file.inode,
 		                    .device = file.device,
 		                    .offset = vma.offset,
-		                    .name = vma.is_vdso ? "[vdso]" : "" };
+		                    .name = "" };
 	if (!vma.file)
 		return true;
 	struct known_path *known = path_slot(finder, &file);
@@ -154,6 +157,40 @@ bool xp_mapping_of_program(struct xp_mapping_finder *finder, const struct xp_run
 	// In older kernels start_code is the start of the first segment, code or not, and a
 	// process may name another file as its program.
 	return out->end - task->words[XP_TASK_END_CODE] < XP_PAGE_BYTES;
+}
+
+bool xp_mapping_of_vdso(struct xp_mapping_finder *finder, const struct xp_running_task *task,
+                        uint64_t address, struct xp_mapping *out)
+{
+	const uint64_t start = task->words[XP_TASK_VDSO], image = task->words[XP_TASK_VDSO_IMAGE];
+
+	if (!start || address - start >= MAX_VDSO_BYTES)
+		return false;
+	if (image != finder->vdso_image || !finder->vdso_size) {
+		finder->vdso_image = image;
+		finder->vdso_size =
+			xp_linux_word(finder->reader, image, finder->reader->at.vdso.size);
+	}
+	*out = (struct xp_mapping){ .start = start,
+		                    .end = start + XP_MIN(finder->vdso_size, MAX_VDSO_BYTES),
+		                    .name = VDSO };
+	return address < out->end;
+}
+
+struct xp_binary *xp_binary_of_vdso(struct xp_mapping_finder *finder,
+                                    const struct xp_running_task *task,
+                                    const struct xp_binary_query *query)
+{
+	const struct xp_linux_reader *reader = finder->reader;
+	const uint64_t data =
+		xp_linux_word(reader, task->words[XP_TASK_VDSO_IMAGE], reader->at.vdso.data);
+	XP_AUTO(xp_regions) regions = NULL;
+	struct xp_binary_query in_kernel = *query;
+
+	if (!data)
+		return xp_resident_find(finder->files, query, 0);
+	in_kernel.mapping = xp_regions_add(&regions, data, 1, 0, VDSO);
+	return xp_resident_find(finder->files, &in_kernel, reader->root);
 }
 
 static uint64_t offset_of_page(const struct xp_mapping *mapping, uint64_t address)

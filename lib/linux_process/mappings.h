@@ -39,6 +39,14 @@ bool xp_mapping_of_page(struct xp_mapping_finder *finder, const struct xp_runnin
 bool xp_mapping_of_program(struct xp_mapping_finder *finder, const struct xp_running_task *task,
                            struct xp_mapping *out);
 
+/** False unless @address is in the vDSO. */
+bool xp_mapping_of_vdso(struct xp_mapping_finder *finder, const struct xp_running_task *task,
+                        uint64_t address, struct xp_mapping *out);
+/** A 64-bit process's, from the kernel's own copy, which is whole and outlasts the process. */
+struct xp_binary *xp_binary_of_vdso(struct xp_mapping_finder *finder,
+                                    const struct xp_running_task *task,
+                                    const struct xp_binary_query *query);
+
 /** Whether @frame is known to be the page of @mapping at @address. This reads nothing. */
 bool xp_mapping_knows_page(const struct xp_mapping_finder *finder, const struct xp_mapping *mapping,
                            uint64_t address, uint64_t frame);

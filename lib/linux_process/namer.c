@@ -3,12 +3,16 @@
 // them.
 #include "lib/linux_process/namer.h"
 
+#include <string.h>
+
+#include "lib/arch/registry.h"
 #include "lib/guest/fields.h"
 #include "lib/linux_process/address_spaces.h"
 #include "lib/linux_task/paths.h"
 #include "lib/linux_task/task_list.h"
 #include "lib/util/hash.h"
 
+#define SAVE_SP_BYTES 16 // within which entry_SYSCALL_64 has stored the user's stack pointer
 #define CGROUP_BITS 8
 #define CGROUP_RETRY_NS XP_NS_PER_S
 
@@ -18,17 +22,24 @@ struct known_cgroup {
 	uint64_t retry_ns; // with no path
 };
 
+/** Where the user's registers are in no frame on the stack. */
+struct syscall_code {
+	struct xp_code_range entry, exit;
+};
+
 struct linux_namer {
 	struct xp_guest_namer base;
 	const struct xp_guest *guest;
 	struct xp_linux_kernel *kernel;
 	struct xp_phases phases;
+	struct syscall_code syscalls;
 	struct xp_linux_reader reader;
 	struct xp_task_fields places;
 	struct xp_task_list *list;       // NULL if tasks cannot be told
 	struct xp_resident_files *files; // or NULL
 	struct xp_address_spaces *spaces;
-	struct xp_running_task task; // of the last sample
+	struct xp_running_task task; // of the last sample that had words
+	bool has_words;              // whether this one has
 	struct known_cgroup cgroups[1 << CGROUP_BITS];
 };
 
@@ -37,6 +48,31 @@ static struct xp_frame_ref locate_in_kernel(void *context, uint64_t address)
 	const struct linux_namer *namer = context;
 
 	return xp_linux_kernel_locate(namer->kernel, address);
+}
+
+/**
+ * KPTI changes page tables at each end of a system call, which is slow, and with the stack pointer
+ * lent for it. All other registers are the user's there.
+ */
+static void cross_syscall_code(const struct linux_namer *namer,
+                               const struct xenprof_capture *capture, struct xp_user_regs *entry)
+{
+	const struct syscall_code *code = &namer->syscalls;
+	const uint64_t ip = capture->regs[XENPROF_REG_IP];
+	const uint64_t user_ip = capture->regs[xp_host_arch->syscall_return_reg];
+	uint64_t sp = 0;
+
+	if (ip - code->entry.address < code->entry.size)
+		sp = namer->task.words[XP_TASK_ENTRY_SP];
+	else if (ip - code->exit.address < code->exit.size && !entry->known &&
+	         user_ip == namer->task.words[XP_TASK_USER_IP])
+		sp = capture->segments[XENPROF_SEGMENT_USER].address;
+	if (!sp)
+		return;
+	memcpy(entry->regs, capture->regs, sizeof(entry->regs));
+	entry->regs[XENPROF_REG_IP] = user_ip;
+	entry->regs[XENPROF_REG_SP] = sp;
+	entry->known = (1U << XENPROF_NR_REGS) - 1;
 }
 
 static unsigned int unwind_kernel(void *context, const struct xenprof_capture *capture,
@@ -52,6 +88,8 @@ static unsigned int unwind_kernel(void *context, const struct xenprof_capture *c
 	out->end = trace.end;
 	if (trace.end != XENPROF_END_NO_USER)
 		return 0;
+	if (trace.depth == 1 && namer->has_words)
+		cross_syscall_code(namer, capture, entry);
 	const unsigned int phases = xp_phases_of_trace(&namer->phases, &trace);
 
 	// The stack is the next task's before current_task is.
@@ -102,7 +140,8 @@ static void describe(struct xp_guest_namer *base, const struct xenprof_question 
 		namer->list ? xp_capture_words(capture, &base->fields) : NULL;
 	const struct xp_running_task *task = NULL;
 
-	if (words && xp_running_task_of_words(&namer->places, words, &namer->task))
+	namer->has_words = words && xp_running_task_of_words(&namer->places, words, &namer->task);
+	if (namer->has_words)
 		task = &namer->task;
 	else if (!words && namer->list)
 		task = xp_task_list_find(namer->list, question, capture);
@@ -156,17 +195,29 @@ static struct xp_code_range find_function(const void *kernel, const char *name)
 	return (struct xp_code_range){ .address = symbol.address, .size = symbol.size };
 }
 
+static struct syscall_code find_syscall_code(const struct xp_linux_kernel *kernel)
+{
+	const uint64_t start = xp_linux_kernel_symbol(kernel, "entry_SYSCALL_64") + SAVE_SP_BYTES;
+	const uint64_t size =
+		xp_linux_kernel_symbol(kernel, "entry_SYSCALL_64_after_hwframe") - start;
+
+	return (struct syscall_code){ .entry = { .address = start,
+		                                 .size = size < XP_PAGE_BYTES ? size : 0 },
+		                      .exit = find_function(kernel, "syscall_return_via_sysret") };
+}
+
 /** Returns what cannot be named, or NULL. */
 static const char *open_tasks(struct linux_namer *namer, const struct xp_btf *btf)
 {
 	if (!btf)
 		return "its kernel has no BTF, so its processes are told apart only by address "
 		       "space";
-	if (!xp_linux_layout_read(namer->kernel, btf, &namer->reader.at))
+	if (!xp_linux_reader_init(&namer->reader, namer->guest, namer->kernel, btf))
 		return "its kernel's BTF does not show the running task, so its processes are told "
 		       "apart only by address space";
 	xp_task_fields_choose(&namer->reader, namer->guest->stacks, &namer->places,
 	                      &namer->base.fields);
+	namer->syscalls = find_syscall_code(namer->kernel);
 	namer->list = xp_task_list_new(namer->guest, namer->kernel, &namer->reader);
 	namer->files = xp_resident_files_new(namer->guest, namer->kernel, btf);
 	return namer->files ? NULL
@@ -193,8 +244,6 @@ struct xp_error *xp_linux_namer_open(const struct xp_guest *guest, struct xp_gue
 	namer->guest = guest;
 	namer->kernel = kernel;
 	namer->phases = xp_phases_find(find_function, kernel);
-	namer->reader.memory = guest->memory;
-	namer->reader.root = xp_linux_kernel_root(kernel);
 	namer->base.shortfall = open_tasks(namer, btf);
 	namer->spaces = xp_address_spaces_new(&namer->reader, namer->files);
 	*out = &namer->base;

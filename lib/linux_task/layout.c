@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#define X86_FEATURE_PTI (7 * 32 + 11)
+
 #define AT(name) offsetof(struct xp_linux_layout, name)
 #define MEMBER(name, of, ...)                                                                      \
 	{                                                                                          \
@@ -36,6 +38,7 @@ static const struct {
 	MEMBER(mm.ctx_id, "mm_struct", "context.ctx_id"),
 	MEMBER(mm.tlb_gen, "mm_struct", "context.tlb_gen"),
 	MEMBER(mm.vdso, "mm_struct", "context.vdso"),
+	MEMBER(mm.vdso_image, "mm_struct", "context.vdso_image"),
 	MEMBER(mm.mm_users, "mm_struct", "mm_users"),
 	MEMBER(mm.pgd, "mm_struct", "pgd"),
 	MEMBER(mm.exec_vm, "mm_struct", "exec_vm"),
@@ -46,6 +49,8 @@ static const struct {
 	MEMBER(mm.mmap_base, "mm_struct", "mmap_base"),
 	MEMBER(mm.ma_root, "mm_struct", "mm_mt.ma_root"),
 	MEMBER(mm.rb_node, "mm_struct", "mm_rb.rb_node"),
+	MEMBER(vdso.data, "vdso_image", "data"),
+	MEMBER(vdso.size, "vdso_image", "size"),
 	MEMBER(vma.start, "vm_area_struct", "vm_start"),
 	MEMBER(vma.end, "vm_area_struct", "vm_end"),
 	MEMBER(vma.mm, "vm_area_struct", "vm_mm"),
@@ -150,9 +155,21 @@ static int64_t telling_controller(const struct xp_btf *btf)
 	return id >= 0 && id < 64 ? 8 * id : -1;
 }
 
-bool xp_linux_layout_read(const struct xp_linux_kernel *kernel, const struct xp_btf *btf,
-                          struct xp_linux_layout *out)
+static bool has_kpti(const struct xp_linux_reader *reader, const struct xp_linux_kernel *kernel,
+                     const struct xp_btf *btf)
 {
+	const int64_t word =
+		sum(xp_btf_offset(btf, "cpuinfo_x86", "x86_capability"), X86_FEATURE_PTI / 32 * 4L);
+
+	return xp_linux_u32(reader, xp_linux_kernel_symbol(kernel, "boot_cpu_data"), word) >>
+	               X86_FEATURE_PTI % 32 &
+	       1;
+}
+
+bool xp_linux_reader_init(struct xp_linux_reader *reader, const struct xp_guest *guest,
+                          const struct xp_linux_kernel *kernel, const struct xp_btf *btf)
+{
+	struct xp_linux_layout *out = &reader->at;
 	const int32_t regs_size = xp_btf_size(btf, "pt_regs", NULL);
 
 	for (size_t i = 0; i < XP_COUNT(members); i++) {
@@ -163,7 +180,13 @@ bool xp_linux_layout_read(const struct xp_linux_kernel *kernel, const struct xp_
 		     k < XP_COUNT(members[i].names) && members[i].names[k] && *offset < 0; k++)
 			*offset = xp_btf_offset(btf, members[i].type, members[i].names[k]);
 	}
+	reader->memory = guest->memory;
+	reader->root = xp_linux_kernel_root(kernel);
 	read_per_cpu(kernel, btf, out);
+	out->per_cpu.entry_sp = has_kpti(reader, kernel, btf)
+	                                ? sum(per_cpu(kernel, btf, "cpu_tss_rw"),
+	                                      xp_btf_offset(btf, "tss_struct", "x86_tss.sp2"))
+	                                : -1;
 	out->user_regs.ip =
 		sum(xp_btf_offset(btf, "pt_regs", "ip"), regs_size > 1 ? -regs_size : -1);
 	out->user_regs.sp =

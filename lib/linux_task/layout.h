@@ -8,6 +8,7 @@
 struct xp_linux_layout {
 	struct {
 		int64_t current_task, top_of_stack, loaded_mm;
+		int64_t entry_sp; // only under KPTI
 	} per_cpu;
 	struct {
 		int64_t ip, sp; // from the top of the stack, so they are negative
@@ -23,9 +24,12 @@ struct xp_linux_layout {
 		int64_t thread_head;
 	} signal;
 	struct {
-		int64_t ctx_id, tlb_gen, vdso, mm_users, pgd, exec_vm, exe_file;
+		int64_t ctx_id, tlb_gen, vdso, vdso_image, mm_users, pgd, exec_vm, exe_file;
 		int64_t start_code, end_code, start_stack, mmap_base, ma_root, rb_node;
 	} mm;
+	struct {
+		int64_t data, size;
+	} vdso;
 	struct {
 		int64_t start, end, mm, flags, pgoff, file, rb_left, rb_right, rb;
 	} vma;
@@ -65,8 +69,8 @@ struct xp_linux_reader {
 };
 
 /** Returns false if too little is known to tell the running task. */
-bool xp_linux_layout_read(const struct xp_linux_kernel *kernel, const struct xp_btf *btf,
-                          struct xp_linux_layout *out);
+bool xp_linux_reader_init(struct xp_linux_reader *reader, const struct xp_guest *guest,
+                          const struct xp_linux_kernel *kernel, const struct xp_btf *btf);
 
 // Each reads the member at @offset in @object. It gives 0 for a null pointer, a member that this
 // kernel lacks, and memory that cannot be read.

@@ -21,6 +21,7 @@ static const struct {
 	[XP_TASK] = WORD(PER_CPU, per_cpu.current_task),
 	[XP_TASK_TOP_OF_STACK] = WORD(PER_CPU, per_cpu.top_of_stack),
 	[XP_TASK_LOADED_MM] = WORD(PER_CPU, per_cpu.loaded_mm),
+	[XP_TASK_ENTRY_SP] = WORD(PER_CPU, per_cpu.entry_sp),
 	[XP_TASK_USER_IP] = WORD(XP_TASK_TOP_OF_STACK, user_regs.ip),
 	[XP_TASK_FLAGS] = WORD(XP_TASK, task.flags),
 	[XP_TASK_MM] = WORD(XP_TASK, task.mm),
@@ -39,6 +40,8 @@ static const struct {
 	[XP_TASK_START_STACK] = WORD(XP_TASK_MM, mm.start_stack),
 	[XP_TASK_MM_ID] = WORD(XP_TASK_MM, mm.ctx_id),
 	[XP_TASK_TLB_GEN] = WORD(XP_TASK_MM, mm.tlb_gen),
+	[XP_TASK_VDSO] = WORD(XP_TASK_MM, mm.vdso),
+	[XP_TASK_VDSO_IMAGE] = WORD(XP_TASK_MM, mm.vdso_image),
 	[XP_TASK_EXE_FILE] = WORD(XP_TASK_MM, mm.exe_file),
 	[XP_TASK_EXE_MNT] = WORD(XP_TASK_EXE_FILE, file.mnt),
 	[XP_TASK_EXE_DENTRY] = WORD(XP_TASK_EXE_FILE, file.dentry),
@@ -69,7 +72,7 @@ void xp_task_fields_choose(const struct xp_linux_reader *reader, bool stacks,
 		const bool is_per_cpu = sources[i].base == PER_CPU;
 		const uint32_t base = is_per_cpu ? XENPROF_WORD_PER_CPU : index[sources[i].base];
 		const int64_t offset = offset_of_word(reader, i);
-		const bool is_for_stacks = i == XP_TASK_TOP_OF_STACK || i == XP_TASK_LOADED_MM;
+		const bool is_for_stacks = is_per_cpu && i != XP_TASK;
 
 		index[i] = (is_per_cpu || base) && offset != -1 && (stacks || !is_for_stacks)
 		                   ? xp_fields_add(out, base, offset)

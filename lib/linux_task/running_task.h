@@ -10,6 +10,7 @@ enum xp_task_word {
 	XP_TASK,
 	XP_TASK_TOP_OF_STACK,
 	XP_TASK_LOADED_MM,
+	XP_TASK_ENTRY_SP, // the user's, at this CPU's last system call
 	XP_TASK_USER_IP,
 	XP_TASK_FLAGS,
 	XP_TASK_MM,
@@ -28,6 +29,8 @@ enum xp_task_word {
 	XP_TASK_START_STACK,
 	XP_TASK_MM_ID,   // never used again, unlike the address of the mm
 	XP_TASK_TLB_GEN, // rises when a page that was in use is unmapped
+	XP_TASK_VDSO,
+	XP_TASK_VDSO_IMAGE,
 	XP_TASK_EXE_FILE,
 	XP_TASK_EXE_MNT,
 	XP_TASK_EXE_DENTRY,

@@ -65,8 +65,8 @@ static uint64_t search_maple_tree(const struct xp_linux_reader *reader, uint64_t
 	return 0;
 }
 
-bool xp_vma_find(const struct xp_linux_reader *reader, const struct xp_running_task *task,
-                 uint64_t address, struct xp_vma *out)
+static bool find_vma(const struct xp_linux_reader *reader, const struct xp_running_task *task,
+                     uint64_t address, struct xp_vma *out)
 {
 	const struct xp_linux_layout *at = &reader->at;
 	const uint64_t mm = task->words[XP_TASK_MM];
@@ -78,12 +78,20 @@ bool xp_vma_find(const struct xp_linux_reader *reader, const struct xp_running_t
 		                .file = xp_linux_word(reader, vma, at->vma.file) };
 	if (out->file)
 		out->offset = xp_linux_word(reader, vma, at->vma.pgoff) * XP_PAGE_BYTES;
-	else
-		out->is_vdso = out->start == xp_linux_word(reader, mm, at->mm.vdso);
 	// The tree may have changed under the search.
 	return address >= out->start && address < out->end &&
 	       xp_linux_word(reader, vma, at->vma.mm) == mm &&
 	       xp_linux_word(reader, vma, at->vma.flags) & VM_EXEC;
+}
+
+bool xp_vma_find(const struct xp_linux_reader *reader, const struct xp_running_task *task,
+                 uint64_t address, struct xp_vma *out)
+{
+	if (find_vma(reader, task, address, out))
+		return true;
+	// A busy process frees the nodes that cached frames point to.
+	xp_guest_memory_refresh(reader->memory);
+	return find_vma(reader, task, address, out);
 }
 
 bool xp_mm_was_alive(const struct xp_linux_reader *reader, const struct xp_running_task *task)

@@ -7,7 +7,6 @@
 struct xp_vma {
 	uint64_t start, end;
 	uint64_t file, offset; // its struct file, or 0
-	bool is_vdso;
 };
 
 /** The executable mapping at @address in @task's mm. Check afterwards that the mm is alive. */

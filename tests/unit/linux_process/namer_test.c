@@ -125,12 +125,11 @@ static void every_mapping_is_as_the_guest_lists_it(void **state)
 			continue;
 		assert_true(vma.start == start && vma.end == end);
 		assert_int_equal(vma.offset, strtoull(rest + 5, NULL, 16));
-		assert_int_equal(vma.is_vdso, !!strstr(line, "[vdso]"));
 		// Its own root is /disk.
 		XP_AUTO_FREE char *name = xp_path_of_file(&rig->reader, &task, vma.file);
 		XP_AUTO_FREE char *listed = xp_format("/disk%s\n", name ?: "");
 
-		assert_true(vma.is_vdso || !strcmp(strchr(line, '/'), listed));
+		assert_true(strstr(line, "[vdso]") || !strcmp(strchr(line, '/'), listed));
 		nr_files++;
 	}
 	fclose(maps);
@@ -228,6 +227,40 @@ static void a_library_that_was_replaced_is_named_by_the_sampled_page(void **stat
 	assert_string_equal(image_at(xp_sealed_describe(rig, &sample), 0), "/disk" LIBC);
 }
 
+static void the_vdso_of_a_process_that_has_ended_is_named(void **state)
+{
+	bool has_name = false;
+
+	(void)state;
+	xp_sealed_sample_cpu(rig, XP_SNAPSHOT_CHAIN, true, &sample);
+	end_process();
+	for (uint64_t offset = 0; offset < XP_PAGE_BYTES; offset += 16) {
+		sample.buffer.capture.regs[XENPROF_REG_IP] = *word(XP_TASK_VDSO) + offset;
+		assert_string_equal(image_at(xp_sealed_describe(rig, &sample), 0), "[vdso]");
+		has_name |= !!strstr(xp_frame_ref_name(&rig->description.frames[0]).symbol ?: "",
+		                     "time");
+	}
+	assert_true(has_name);
+}
+
+static void stacks_go_on_where_kpti_has_lent_the_stack_pointer(void **state)
+{
+	(void)state;
+	xp_sealed_sample_sleeper(rig, xp_snapshot_task(rig->snapshot, "redis-server")->pid,
+	                         &sample);
+	struct xenprof_capture *capture = &sample.buffer.capture;
+	const uint64_t entry =
+		xp_linux_kernel_symbol(rig->kernel, "entry_SYSCALL_64_safe_stack") - 1;
+
+	assert_true(rig->places.index[XP_TASK_ENTRY_SP]);
+	*word(XP_TASK_ENTRY_SP) = capture->regs[XENPROF_REG_SP];
+	capture->flags &= ~XENPROF_CAPTURE_USER_MODE;
+	capture->regs[XENPROF_REG_IP] = entry;
+	capture->regs[XENPROF_REG_SP] = sample.question.address_space;
+	assert_whole(xp_sealed_describe(rig, &sample), "/usr/bin/redis-server");
+	assert_string_equal(image_at(&rig->description, 0), "vmlinux");
+}
+
 static void a_switch_and_a_cgroup_that_has_gone_give_no_wrong_names(void **state)
 {
 	const struct xp_description *out = &rig->description;
@@ -320,6 +353,7 @@ static int test_kernel(const char *kernel)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(running_tasks_have_names_and_whole_stacks),
 		cmocka_unit_test(every_mapping_is_as_the_guest_lists_it),
+		cmocka_unit_test(stacks_go_on_where_kpti_has_lent_the_stack_pointer),
 		cmocka_unit_test(the_steady_state_reads_nothing),
 		cmocka_unit_test(samples_with_no_words_are_named_if_their_task_had_started),
 		cmocka_unit_test(a_switch_and_a_cgroup_that_has_gone_give_no_wrong_names),
@@ -327,6 +361,7 @@ static int test_kernel(const char *kernel)
 		cmocka_unit_test(a_process_that_has_ended_keeps_its_program_and_its_leaf),
 		AFRESH(a_program_that_was_replaced_is_not_named),
 		AFRESH(a_library_is_placed_as_last_time_only_if_a_known_frame_shows_it),
+		AFRESH(the_vdso_of_a_process_that_has_ended_is_named),
 		AFRESH(damage_costs_only_names),
 	};
 	struct xp_snapshot *snapshot = xp_snapshot_open(kernel);

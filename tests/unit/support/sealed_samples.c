@@ -73,9 +73,7 @@ struct xp_sealed_rig *xp_sealed_rig_new(struct xp_snapshot *snapshot)
 
 	if (error)
 		return NULL;
-	rig->reader.memory = snapshot->guest.memory;
-	rig->reader.root = xp_linux_kernel_root(rig->kernel);
-	if (xp_linux_layout_read(rig->kernel, btf, &rig->reader.at))
+	if (xp_linux_reader_init(&rig->reader, &snapshot->guest, rig->kernel, btf))
 		xp_task_fields_choose(&rig->reader, true, &rig->places, &fields);
 	xp_sealed_rig_reopen(rig);
 	return rig->namer ? XP_TAKE(rig) : NULL;
