@@ -16,7 +16,9 @@
 /** A module, or a range that was found to be in none. */
 struct region {
 	struct xp_pe_mapping mapping;
-	uint64_t size, due_ns;
+	uint64_t size;
+	uint64_t checked_ns, checked_batch; // of the sample that it was last checked for
+	uint64_t replaced_batch; // whose samples may be of the module that was here before
 };
 
 struct space {
@@ -225,7 +227,18 @@ static struct region *look(struct search *search, const struct xp_windows_proces
 	if (!find_in_list(search, &found) && !find_by_header(search, &found))
 		found = (struct region){ .mapping.base = search->address - search->address % step,
 			                 .size = step };
+	if (known && known->mapping.module && found.mapping.module != known->mapping.module)
+		found.replaced_batch = spaces->batch;
 	return add_region(search->space, &found);
+}
+
+/** A search is slow, so a range with no module is left for longer. */
+static bool is_due(const struct xp_windows_spaces *spaces, const struct region *region,
+                   uint64_t now)
+{
+	return region->mapping.module
+	               ? now > region->checked_ns && region->checked_batch != spaces->batch
+	               : now >= region->checked_ns + XP_WINDOWS_RECHECK_NS;
 }
 
 const struct xp_pe_mapping *xp_windows_spaces_find(struct xp_windows_spaces *spaces,
@@ -239,7 +252,7 @@ const struct xp_pe_mapping *xp_windows_spaces_find(struct xp_windows_spaces *spa
 	for (size_t i = 0; i < space->regions.count && !region; i++)
 		if (address - space->regions.items[i].mapping.base < space->regions.items[i].size)
 			region = &space->regions.items[i];
-	if (!region || now >= region->due_ns) {
+	if (!region || is_due(spaces, region, now)) {
 		struct search search = {
 			.spaces = spaces, .space = space, .address = address, .now = now
 		};
@@ -252,7 +265,9 @@ const struct xp_pe_mapping *xp_windows_spaces_find(struct xp_windows_spaces *spa
 		spaces->bytes += bytes_of(space);
 		if (!region || !xp_guest_memory_allowance(spaces->memory))
 			return NULL;
-		region->due_ns = now + XP_WINDOWS_RECHECK_NS;
+		region->checked_ns = now;
+		region->checked_batch = spaces->batch;
 	}
-	return region->mapping.module ? &region->mapping : NULL;
+	return region->mapping.module && region->replaced_batch != spaces->batch ? &region->mapping
+	                                                                         : NULL;
 }

@@ -485,10 +485,12 @@ static void a_module_that_is_replaced_loses_its_name(void **state)
 	assert_stack(rig, &sample, "plugin.dll!PluginWork", XENPROF_END_NO_STACK);
 	for (uint64_t at = 0; at < 0x4000; at += XP_PAGE_BYTES)
 		*loaded_entry(cr3, PLUGIN_BASE + at) = *loaded_entry(cr3, NTDLL_BASE + at);
-	rig->now += XP_WINDOWS_RECHECK_NS;
+	rig->now++;
+	// Nothing tells on which side of the change this batch was taken.
+	assert_stack(rig, &sample, "!", XENPROF_END_NO_STACK);
 	assert_stack(rig, &sample, "ntdll.dll!", XENPROF_END_NO_STACK);
 	*loaded_entry(cr3, PLUGIN_BASE) = 0;
-	rig->now += XP_WINDOWS_RECHECK_NS;
+	rig->now++;
 	assert_stack(rig, &sample, "!", XENPROF_END_NO_STACK);
 }
 
