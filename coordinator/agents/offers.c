@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "coordinator/domains/name_list.h"
+#include "coordinator/session/name_list.h"
 #include "coordinator/domains/notes.h"
 #include "lib/util/words.h"
 

@@ -5,7 +5,7 @@
 #include <glib.h>
 #include <string.h>
 
-#include "coordinator/domains/name_list.h"
+#include "coordinator/session/name_list.h"
 #include "lib/util/words.h"
 
 struct entry {

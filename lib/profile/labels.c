@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/profile/containers.h"
+#include "lib/symbolize/containers.h"
 #include "lib/symbolize/causes.h"
 #include "lib/util/digits.h"
 #include "lib/util/text.h"

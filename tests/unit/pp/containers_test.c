@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <string.h>
 
-#include "lib/profile/containers.h"
+#include "lib/symbolize/containers.h"
 #include "tests/unit/support/images.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

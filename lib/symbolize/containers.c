@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Telling a container from the path of a cgroup, as each runtime names them.
-#include "lib/profile/containers.h"
+#include "lib/symbolize/containers.h"
 
 #include <glib.h>
 #include <string.h>

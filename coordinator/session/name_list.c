@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Some domains' names for a message, as the user would type them.
-#include "coordinator/domains/name_list.h"
+#include "coordinator/session/name_list.h"
 
 #include "lib/util/words.h"
 
