@@ -22,6 +22,14 @@ reaching() {
 		(map(.samples) | add)"
 }
 
+# crossing_kernel DOMAIN: the share of its stacks that are not cut inside the kernel. Busybox's own
+# code has no CFI, so many are cut there.
+crossing_kernel() {
+	awk -v domain="$1;" 'index($0, domain) == 1 { all += $NF
+		if (!/;\[cut: / || /;\[cut: no user stack\]|;busybox[+]/) some += $NF }
+		END { print 100 * some / all }' "$stacks"
+}
+
 # boot NAME TYPE PROGRAM [CONFIGURATION]
 boot() {
 	config="kernel = '$(which "$3")'"
@@ -59,8 +67,8 @@ check "five guests are recorded" xenprof record -o /share/linux.xp \
 	sh /tmp/fork-in-turn "$@"
 fold /share/linux.xp
 for guest; do
-	between "$guest: stacks reach their entry point, in percent" \
-		"$(reaching /share/linux.xp "$guest" end)" 95 100
+	between "$guest: stacks reach the kernel's entry point, in percent" \
+		"$(crossing_kernel "$guest")" 95 100
 	check "$guest: a stack runs from the system call entry through fork" has_stack "$guest" \
 		';entry_SYSCALL_64[^;]*;do_syscall_64;([^;]*;){1,2}kernel_clone;copy_process;'
 	check "$guest: a stack crosses a page fault" has_stack "$guest" \
