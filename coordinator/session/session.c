@@ -3,6 +3,8 @@
 // and when it ends. pipeline.c does the work.
 #include "coordinator/session/session.h"
 
+#include <glib.h>
+
 #include "coordinator/first_error.h"
 #include "coordinator/session/lock.h"
 #include "coordinator/session/pipeline.h"
@@ -17,6 +19,7 @@
 
 struct xp_session {
 	const struct xp_options *options;
+	const char *const *command; // the user's, until it is run
 	struct xp_signals signals;
 	struct xp_host *host;
 	struct xp_lock lock;
@@ -108,23 +111,40 @@ static struct xp_error *prepare(struct xp_session *session)
 	return NULL;
 }
 
+static struct xp_error *run_command(struct xp_session *session)
+{
+	const char *const *command = XP_TAKE(session->command);
+
+	return command ? xp_spawn(command, NULL, &session->signals.command) : NULL;
+}
+
 static struct xp_error *start(struct xp_session *session)
 {
+	g_autofree char *program =
+		session->command ? g_find_program_in_path(*session->command) : NULL;
+
 	XP_TRY(xp_pipeline_start(session->pipeline));
-	if (session->options->command)
-		XP_TRY(xp_spawn(session->options->command, NULL, &session->signals.command));
-	// Only now is an older recording replaced.
+	// A command that cannot be run is to fail before an older recording is replaced.
+	if (!program || !xp_pipeline_is_starting(session->pipeline))
+		XP_TRY(run_command(session));
 	XP_TRY(xp_pipeline_flush(session->pipeline));
 	return serve(session, 0, false);
 }
 
-static struct xp_error *sample(struct xp_session *session, void (*on_sampling)(void))
+/** When a session ends whose time began to count at @from_ns. */
+static uint64_t end_from(const struct xp_session *session, uint64_t from_ns)
 {
 	const double seconds = session->options->seconds;
+
+	return seconds && !session->command ? from_ns + (uint64_t)(seconds * XP_NS_PER_S)
+	                                    : UINT64_MAX;
+}
+
+static struct xp_error *sample(struct xp_session *session, void (*on_sampling)(void))
+{
 	const uint64_t elapsed = xp_pipeline_elapsed_ns(session->pipeline);
 	uint64_t now = xp_monotonic_ns(), next_tick = now + TICK_NS;
-	const uint64_t end =
-		seconds ? now - elapsed + (uint64_t)(seconds * XP_NS_PER_S) : UINT64_MAX;
+	uint64_t end = end_from(session, now - elapsed);
 
 	for (;; now = xp_monotonic_ns()) {
 		const bool is_over = session->signals.must_end || now >= end;
@@ -134,6 +154,11 @@ static struct xp_error *sample(struct xp_session *session, void (*on_sampling)(v
 			XP_TAKE(on_sampling)();
 		if (is_over)
 			return NULL;
+		// Until its look is over, a guest's short-lived processes could not be named.
+		if (session->command && has_started) {
+			XP_TRY(run_command(session));
+			end = end_from(session, now);
+		}
 		if (now >= next_tick) {
 			XP_TRY(xp_pipeline_tick(session->pipeline));
 			xp_status_progress(session->options, xp_pipeline_status(session->pipeline));
@@ -169,6 +194,7 @@ struct xp_error *xp_session_run(const struct xp_options *options, void (*on_samp
 
 	*session = (struct xp_session){
 		.options = options,
+		.command = options->command,
 		.signals.fd = -1,
 		.lock = { .fd = -1, .listener = -1 },
 	};

@@ -171,7 +171,7 @@ static void assert_fails_to_start(struct xp_options options, enum xp_errc code, 
 	assert_string_equal(kept, "older");
 }
 
-#define LIST(word) ((const char *[]){ word, NULL })
+#define LIST(...) ((const char *[]){ __VA_ARGS__, NULL })
 
 static void a_session_that_cannot_start_leaves_the_older_recording(void **state)
 {
@@ -272,6 +272,33 @@ static void a_command_ends_the_session_and_its_failure_is_told(void **state)
 	assert_string_equal(error->message, "false exited with status 1; the recording is whole");
 }
 
+static void expect_the_command_after_the_look(unsigned int ms)
+{
+	if (ms < 900)
+		assert_int_equal(access("ran", F_OK), -1);
+	usleep(1000);
+}
+
+static void a_command_waits_for_the_looks_at_idle_guests(void **state)
+{
+	(void)state;
+	create_guests(1);
+	set_busy(1, 1, false);
+	xp_fake.look_ns = XP_NS_PER_S;
+	xp_fake.script = expect_the_command_after_the_look;
+	assert_fails_to_start((struct xp_options){ .command = LIST("./missing") }, XP_ERR_SYSTEM,
+	                      "cannot run");
+	xp_fake_record((struct xp_options){ .command = LIST("touch", "ran") });
+	assert_int_equal(access("ran", F_OK), 0);
+	// Its time counts from then.
+	xp_fake.script = NULL;
+	const struct xp_recording *recording = xp_fake_record(
+		(struct xp_options){ .seconds = 0.5, .command = LIST("sleep", "60") });
+
+	assert_in_range(recording->end_ns - recording->start_ns, 1500 * XP_NS_PER_MS,
+	                1600 * XP_NS_PER_MS);
+}
+
 static void kill_worker(unsigned int ms)
 {
 	if (ms == 1400) {
@@ -353,6 +380,7 @@ int main(void)
 		XP_FAKE_TEST(a_counter_that_does_not_count_ends_the_session),
 		XP_FAKE_TEST(ctrl_c_saves_and_another_gives_up_on_names),
 		XP_FAKE_TEST(a_command_ends_the_session_and_its_failure_is_told),
+		XP_FAKE_TEST(a_command_waits_for_the_looks_at_idle_guests),
 		XP_FAKE_TEST(a_worker_that_dies_is_started_again),
 		XP_FAKE_TEST(a_guest_that_breaks_its_workers_is_named_from_its_image),
 		XP_FAKE_TEST(a_worker_that_no_domain_uses_is_ended),

@@ -17,15 +17,20 @@ sh -c "$entropy"
 lab-exec web "$entropy"
 lab-exec db "$entropy"
 
-# The command starts after the sampling does, so this is an upper bound.
-seconds_to_start() {
+# check_start NAME [OPTION...]: the command ends the session at once, so sampling began the
+# recording's length before it.
+check_start() {
+	name=$1
+	shift
 	read -r asked _ </proc/uptime
-	xenprof record -q -o quick.xp "$@" -- cat /proc/uptime | awk -v asked="$asked" '{ print $1 - asked }'
+	ran=$(xenprof record -q -o quick.xp "$@" -- cat /proc/uptime | awk -v asked="$asked" '{ print $1 - asked }')
+	between "seconds until sampling, $name" "$(value quick.xp "$ran - .duration_ms / 1000")" 0.01 0.2
+	between "and until the command, which waits for the looks" "$ran" 0.01 1
 }
 
-between "seconds until sampling, with two passive guests" "$(seconds_to_start)" 0.01 0.2
-between "with an active one" "$(seconds_to_start --active-domains=web)" 0.01 0.2
-between "by poll" "$(seconds_to_start --source=poll)" 0.01 0.2
+check_start "with two passive guests"
+check_start "with an active one" --active-domains=web
+check_start "by poll" --source=poll
 
 # This ends before any image or agent can have been read.
 keep_busy web "$urandom_loop"
