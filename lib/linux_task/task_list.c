@@ -148,11 +148,11 @@ static uint64_t find_thread(const struct xp_linux_reader *reader, uint64_t leade
 static bool search(const struct xp_task_list *list, uint64_t tables, struct answer *answer)
 {
 	const struct xp_linux_reader *reader = list->reader;
-	const struct process *end = list->processes.items + list->processes.count;
 	const uint64_t sp = answer->stack;
 	size_t matches = 0;
 
-	for (const struct process *process = list->processes.items; process != end; process++) {
+	for (size_t i = 0; i < list->processes.count; i++) {
+		const struct process *process = &list->processes.items[i];
 		bool is_alone;
 
 		if (!(tables && process->tables == tables) && !has_stack(process->stack, sp))
@@ -184,11 +184,11 @@ static const struct answer *find_answer(struct xp_task_list *list, uint64_t root
 	const uint64_t tables = tables_of_root(list->reader, root);
 
 	*answer = (struct answer){ .batch = list->batch, .root = root, .stack = stack };
-	answer->is_found = list->processes.count && search(list, tables, answer);
+	answer->is_found = search(list, tables, answer);
 	if (!answer->is_found && (!list->listed_ns || time > list->listed_ns + RELIST_NS)) {
 		list->listed_ns = time;
 		read_processes(list);
-		answer->is_found = list->processes.count && search(list, tables, answer);
+		answer->is_found = search(list, tables, answer);
 	}
 	return answer;
 }

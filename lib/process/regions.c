@@ -98,7 +98,8 @@ static void splice_spans(span_array *array, size_t at, size_t removed, const str
 
 	if (!removed && !count)
 		return;
-	release(array->items + at, removed);
+	if (removed)
+		release(array->items + at, removed);
 	array->count -= removed;
 	XP_EXTEND(array, count);
 	memmove(array->items + at + count, array->items + at + removed, rest * sizeof(*spans));
