@@ -168,8 +168,10 @@ static bool search(const struct xp_task_list *list, uint64_t tables, struct answ
 		if (matches++ || !xp_running_task_read(reader, task, &answer->task))
 			return false;
 		answer->start_time = xp_linux_word(reader, task, reader->at.task.start_time);
-		if (!sp && !is_alone)
-			answer->task.tid = answer->task.name[0] = 0;
+		if (!sp && !is_alone) {
+			answer->task.tid = 0;
+			answer->task.name[0] = '\0';
+		}
 	}
 	return matches;
 }
