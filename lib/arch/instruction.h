@@ -31,7 +31,6 @@ struct xp_instruction {
 	uint64_t target; // of a direct branch, jump or call
 	int32_t offset;
 	uint8_t flow, effect;
-	bool returns;     // to its function's caller, at once or by a tail call through the GOT
 	bool is_return;   // or a tail call through the GOT: its return address is on top
 	uint8_t to, from; // by DWARF's numbers. XP_NO_REGISTER stands for any other operand
 };

@@ -291,7 +291,7 @@ static bool follow(struct xp_row_deriver *deriver, struct path *path, uint64_t g
 		const enum xp_flow flow = instruction->flow;
 
 		at->search = deriver->search;
-		if (instruction->returns)
+		if (instruction->is_return)
 			return !goal;
 		path->address += at->size;
 		if ((flow == XP_FLOW_BRANCH || flow == XP_FLOW_JUMP) &&
@@ -368,7 +368,7 @@ static bool is_call(const struct xp_instruction *instruction, uint64_t end)
 
 static bool may_end_function(const struct xp_instruction *instruction, uint64_t end)
 {
-	return instruction->returns || instruction->flow == XP_FLOW_PADDING ||
+	return instruction->is_return || instruction->flow == XP_FLOW_PADDING ||
 	       (instruction->flow != XP_FLOW_BRANCH && goes_near(instruction, end));
 }
 
