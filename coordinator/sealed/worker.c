@@ -41,9 +41,8 @@ static const struct {
 	xp_guest_namer_opener *open;
 	enum xp_look look;
 } systems[] = {
-	{ .open = xp_windows_namer_open, .look = XP_LOOK_WINDOWS },
+	{ .open = xp_windows_namer_open, .look = XP_LOOK_WINDOWS }, // turns others down unread
 	{ .open = xp_linux_namer_open, .look = XP_LOOK_LINUX },
-	{ 0 },
 };
 
 struct worker {
@@ -89,7 +88,7 @@ static struct xp_error *open_namer(struct worker *worker, struct xp_look_result 
 {
 	const struct xp_guest *guest = &worker->remote.guest;
 
-	for (size_t i = 0; systems[i].open; i++) {
+	for (size_t i = 0; i < XP_COUNT(systems); i++) {
 		xp_guest_memory_allow(guest->memory, FRAMES_PER_OPENER);
 		XP_AUTO(xp_error) error = systems[i].open(guest, &worker->namer);
 
@@ -279,12 +278,10 @@ void xp_sealed_worker_run(const struct xp_worker_orders *orders, int channel, in
 	if (!unconfined && !error)
 		error = look(&worker, orders, &result);
 	const struct xp_error *why = unconfined ?: error;
+	const char *shortfall = worker.namer ? worker.namer->shortfall : NULL;
 
 	result.may_retry = !why || why->code == XP_ERR_NOT_FOUND;
-	report(&worker, &result,
-	       why            ? why->message
-	       : worker.namer ? worker.namer->shortfall
-	                      : NULL);
+	report(&worker, &result, why ? why->message : shortfall);
 	if (!xp_worker_link_flush(&worker.link) || !worker.namer)
 		return;
 	malloc_trim(0);
