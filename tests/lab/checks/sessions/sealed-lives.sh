@@ -25,9 +25,11 @@ measure() {
 
 : >windows
 lab-guest pv -- "$urandom_loop" &
+lab-guest mover --type pvh -- "$urandom_loop" &
 lab-guest again --type hvm --disk --memory 384
 wait
 xl pause pv
+xl pause mover
 tar -ch -C /lab/guest-6.1 vmlinuz initramfs | dd of=/run/lab/guests/again/disk bs=1M conv=notrunc 2>/dev/null
 lab-exec again tar -x -C /tmp -f /dev/xvdb
 load again "$urandom_loop"
@@ -36,10 +38,6 @@ xenprof start -q -F 199 -o $file
 session=$(xenprof status | awk '/^pid/ { print $2 }')
 check "a paused guest is not looked at" workers_are 0
 measure pv "once unpaused"
-xl unpause pv
-# Not through a pipe, which the new domain's monitor would keep open.
-xl migrate -s "" pv "xl migrate-receive" >/tmp/said 2>&1 || cat /tmp/said
-measure pv "after a migration"
 xl unpause pv
 xl mem-set pv 180m
 sleep 1
@@ -52,6 +50,14 @@ measure pv "after a restore"
 xl unpause pv
 sleep 0.5
 xl destroy pv
+
+# Migrating a PV guest needs shadow paging, which Debian's Xen lacks.
+xl unpause mover
+sleep 1
+# Not through a pipe, which the new domain's monitor would keep open.
+xl migrate -s "" mover "xl migrate-receive" >/tmp/said 2>&1 || cat /tmp/said
+measure mover "after a migration"
+xl destroy mover
 
 lab-guest demand --type pvh --memory 256 --maxmem 600 -- "$urandom_loop"
 measure demand "populated on demand"
@@ -88,7 +94,7 @@ xenprof stop
 
 check "the recording is whole" is_whole $file
 same "each restore or migration is another life" \
-	"$(value $file '[.domains[].name | sub("#.*"; "")] | .[2:] | sort | join(" ")')" "again demand pv pv pv"
+	"$(value $file '[.domains[].name | sub("#.*"; "")] | .[2:] | sort | join(" ")')" "again demand mover mover pv pv"
 while read -r window guest what; do
 	select_rows domain,process,symbol --layer=kernel --time="$window"
 	ours=".domain | startswith(\"$guest\")"
