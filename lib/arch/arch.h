@@ -62,7 +62,7 @@ struct xp_arch {
 	/** The length of the instruction at @address, whose bytes are at @code; 0 if it is none. */
 	size_t (*decode_instruction)(const uint8_t *code, size_t size, uint64_t address,
 	                             struct xp_instruction *out);
-	/** Whether @code is what a C library's clone() runs once the thread's function returns. */
+	/** Whether @code is what a C library runs once the thread's function returns. */
 	bool (*ends_thread)(const uint8_t *code);
 	bool (*sets_frame_pointer)(const uint8_t *code, size_t size);
 	/** The addresses that @code, which is at @address, may stand for if it is an operand. */

@@ -67,11 +67,13 @@ static bool is_return(uint8_t first_byte)
 	return first_byte == RET_OPCODE;
 }
 
-/** The system call exit with the function's result, as glibc and musl write it. */
+/** The system call exit with the function's result, as glibc and musl write it; or _start's hlt,
+ * before padding. */
 static bool ends_thread(const uint8_t *code)
 {
 	return !memcmp(code, "\x48\x89\xc7\xb8\x3c\x00\x00\x00\x0f\x05", 10) ||
-	       !memcmp(code, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05", 8);
+	       !memcmp(code, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05", 8) ||
+	       !memcmp(code, "\xf4\x66", 2) || !memcmp(code, "\xf4\x0f\x1f", 3);
 }
 
 static bool sets_frame_pointer(const uint8_t *code, size_t size)

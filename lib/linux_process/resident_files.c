@@ -37,6 +37,7 @@ struct resident_binary {
 	size_t vdso_size;
 	struct xp_partial_elf elf;
 	bool has_headers;
+	bool is_by_offset; // with no headers, offsets in the file stand for its addresses
 	struct xp_partial_symbols *symbols; // made on first use
 	bool lacks_names;                   // a lookup has found none
 	uint64_t retry_batch, retry_delay, used_at_retry;
@@ -105,16 +106,32 @@ static void read_headers(struct resident_binary *binary)
 {
 	binary->has_headers = xp_partial_elf_update(&binary->elf);
 	binary->base.entry = binary->vdso ? 0 : binary->elf.header.e_entry; // none starts there
-	binary->base.is_64_bit = binary->elf.is_64_bit;
+	binary->base.is_64_bit = binary->elf.is_64_bit || binary->is_by_offset;
+	if (!binary->has_headers || !binary->is_by_offset)
+		return;
+	// Its addresses change, and so must all that is kept by them.
+	binary->is_by_offset = false;
+	binary->lacks_names = true;
+	xp_cfi_drop(&binary->base.cfi);
+}
+
+/**
+ * A daemon's first page is mapped only by the process that loaded it, which has gone. Its code can
+ * still be unwound. A memfd is a JIT's, whose names are in its perf map.
+ */
+static void do_without_headers(struct resident_binary *binary, const struct xp_region *mapping)
+{
+	if (!binary->has_headers && binary->inode && mapping->start > UINT32_MAX &&
+	    strncmp(binary->path, "/memfd:", 7))
+		binary->is_by_offset = binary->base.is_64_bit = true;
 }
 
 static bool address_of_offset(struct xp_binary *binary, uint64_t offset, uint64_t *address)
 {
 	const Elf64_Phdr *segment = xp_partial_elf_code_at_offset(&resident(binary)->elf, offset);
 
-	if (segment)
-		*address = segment->p_vaddr + (offset - segment->p_offset);
-	return segment;
+	*address = segment ? segment->p_vaddr + (offset - segment->p_offset) : offset;
+	return segment || resident(binary)->is_by_offset;
 }
 
 static uint64_t mapped_size(const Elf64_Phdr *segment)
@@ -157,6 +174,8 @@ static bool copy_section(struct xp_binary *binary, const char *name, uint8_t *by
 
 static bool read_loaded(struct xp_binary *binary, uint64_t address, void *bytes, size_t size)
 {
+	if (resident(binary)->is_by_offset)
+		return read_file(binary, address, bytes, size);
 	return xp_partial_elf_read(&resident(binary)->elf, address, bytes, size);
 }
 
@@ -314,6 +333,8 @@ struct xp_binary *xp_resident_find(struct xp_resident_files *files,
 	struct xp_binary *binary =
 		mapping->inode ? find_file(files, mapping) : find_vdso(files, mapping, root);
 
+	if (binary)
+		do_without_headers(resident(binary), mapping);
 	if (binary && root && mapping->inode)
 		take_dynamic(resident(binary), mapping, root);
 	if (binary || xp_guest_memory_allowance(files->guest->memory))

@@ -261,6 +261,36 @@ static void stacks_go_on_where_kpti_has_lent_the_stack_pointer(void **state)
 	assert_string_equal(image_at(&rig->description, 0), "vmlinux");
 }
 
+static void a_program_whose_first_page_has_gone_is_still_unwound(void **state)
+{
+	const struct xp_description *out = &rig->description;
+	struct xp_snapshot *snapshot = rig->snapshot;
+	struct xp_guest_page header;
+	struct xp_running_task task;
+	struct xp_vma code;
+
+	(void)state;
+	xp_sealed_sample_cpu(rig, XP_SNAPSHOT_MODULE, true, &sample);
+	const uint32_t depth = xp_sealed_describe(rig, &sample)->depth;
+
+	assert_true(xp_running_task_of_words(&rig->places, xp_sealed_words(rig, &sample), &task));
+	assert_true(xp_vma_find(&rig->reader, &task, *word(XP_TASK_START_CODE), &code));
+	assert_true(xp_guest_translate(rig->reader.memory,
+	                               snapshot->cpus[XP_SNAPSHOT_MODULE].state.root,
+	                               code.start - code.offset, &header));
+	const uint64_t page =
+		*member(xp_linux_kernel_symbol(rig->kernel, "vmemmap_base"), 0) + 64 * header.frame;
+
+	// One of the pointers to its struct page is the page cache's.
+	for (uint8_t *at = snapshot->ram;
+	     (at = memmem(at, snapshot->ram + snapshot->ram_bytes - at, &page, sizeof(page)));)
+		memset(at, 0, sizeof(page));
+	xp_sealed_rig_reopen(rig);
+	assert_whole(xp_sealed_describe(rig, &sample), PLANTED);
+	assert_int_equal(out->depth, depth);
+	assert_string_equal(xp_frame_ref_name(&out->frames[depth - 1]).build_id, "");
+}
+
 static void a_switch_and_a_cgroup_that_has_gone_give_no_wrong_names(void **state)
 {
 	const struct xp_description *out = &rig->description;
@@ -362,6 +392,7 @@ static int test_kernel(const char *kernel)
 		AFRESH(a_program_that_was_replaced_is_not_named),
 		AFRESH(a_library_is_placed_as_last_time_only_if_a_known_frame_shows_it),
 		AFRESH(the_vdso_of_a_process_that_has_ended_is_named),
+		AFRESH(a_program_whose_first_page_has_gone_is_still_unwound),
 		AFRESH(damage_costs_only_names),
 	};
 	struct xp_snapshot *snapshot = xp_snapshot_open(kernel);

@@ -43,7 +43,7 @@ for domain in old new; do
 	between "$domain: percent of a deleted program's samples that are named" \
 		"$(percent '(.image | startswith("/tmp/doomed")) and .symbol == "link_30"' true)" 90 100
 
-	select_work cgroup,end --process=twin-a
+	select_rows cgroup,end --layer=xen,kernel,user --process=twin-a
 	between "$domain: samples of short-lived programs" "$(samples true)" 100 1e9
 	between "$domain: percent with their cgroup of version 1" "$(percent '.cgroup == "/docker/abc"' true)" 99 100
 	between "$domain: percent with whole stacks" "$(percent '.end == "complete"' true)" 85 100
