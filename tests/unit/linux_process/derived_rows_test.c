@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/arch/registry.h"
 #include "lib/process/frame_ref.h"
