@@ -106,10 +106,10 @@ busy_lives() {
 		.samples > 20).domain] | unique[]' | grep -oE 'late|web' | xargs
 }
 rebooted() {
-	[ "$(xl domid late)" != "$late" ] && status_has "late +passive, kernel mapped" &&
+	[ "$(xl domid late)" != "$late" ] && status_has "late +passive, Linux, named from its memory" &&
 		busy_lives | grep 'late late'
 }
-check "a rebooted domain is mapped again" await 120 rebooted
+check "a rebooted domain is looked at again" await 120 rebooted
 xl destroy web
 xl destroy late
 check "destroying guests in a session leaves no zombie" await 10 sh -c '[ "$(xl list | wc -l)" = 2 ]'

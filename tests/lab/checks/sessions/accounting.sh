@@ -62,11 +62,10 @@ for source in counters timer poll; do
 	[ $source = poll ] ||
 		between "$source: the guest that waits for QEMU is offline, in percent" "$(share qemu offline)" 10 100
 done
-lacks_image() {
-	xenprof report timer-qemu.xp --domain=qemu "$@" | grep -c 'no image'
-}
-same "the header counts the samples that lack an image" "$(lacks_image)" 1
-same "but not once it is given" "$(lacks_image --passive-images="qemu=$(lab-image qemu)")" 0
+for source in counters timer poll; do
+	between "$source: percent of the HVM guest's kernel samples that are counted as unnamed, with no image" \
+		"$(json_report $source-qemu.xp '100 * (.unnamed | map(.samples) | add // 0) / .samples' --domain=qemu --layer=kernel)" 0 1
+done
 for guest in qemu capped pinned; do
 	xl destroy $guest
 done

@@ -156,11 +156,13 @@ check_polling() {
 		file=poll-$guest.xp domain=$guest
 		while_running $guest xenprof record -q -d 4 --source=poll -o $file --passive-domains=$guest \
 			--passive-images="$(lab-image $guest vmlinuz)" 2>/dev/null
-		select_rows end --layer=kernel
+		select_stacks --layer=kernel
 		# An emulated CPU is so slow that some copies miss their deadline.
-		named "polled stacks reach their entry point" '.end == "no user stack"'
-		between "$guest: as a percentage of those that were copied" \
-			"$(percent '.end == "no user stack" or .end == "complete"' '.end != "not captured"')" 85 100
+		sed -i '/not captured/d' "$stacks"
+		# busybox has no unwind data, so they end in its first frame.
+		between "$guest: polled stacks that reach dd" \
+			"$(awk '/;dd;.*;busybox[+]/ { n += $NF } END { print n + 0 }' "$stacks")" 3 1e9
+		between "$guest: as a percentage of those that were copied" "$(stack_percent ';dd;.*;busybox[+]' .)" 85 100
 		select_stacks
 		between "$guest: those in ChaCha come from read()" \
 			"$(stack_percent 'do_syscall_64;ksys_read;vfs_read;|asm_' 'do_syscall_64.*chacha')" 100 100

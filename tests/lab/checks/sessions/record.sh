@@ -68,9 +68,9 @@ record -d 3 --no-stacks -o two.xp
 for guest in pv old; do
 	same "two kernels: ChaCha tops $guest" "$(hottest two.xp $guest)" chacha_permute
 done
-same "two kernels: each is named from its own image" \
-	"$(query two.xp domain,file,symbol '[.rows[] | select(.symbol == "chacha_permute" and
-		(.domain | test("^(pv|old)$"))).file] | unique | length')" 2
+same "two kernels: each is named from its own" \
+	"$(query two.xp domain,build_id,symbol '[.rows[] | select(.symbol == "chacha_permute" and
+		(.domain | test("^(pv|old)$"))).build_id | select(length == 40)] | unique | length')" 2
 while_running pv xenprof record -q -d 2 -F 100 --source=poll -o poll.xp
 same "polling finds the sampler's hottest function" "$(hottest poll.xp pv)" chacha_permute
 

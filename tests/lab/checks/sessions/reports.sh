@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2016,SC2317
 # lab:
-# Reports on real recordings: names given afterwards, annotate, diff and the exports.
+# Reports on real recordings: lines given afterwards, annotate, diff and the exports.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
 
@@ -30,9 +30,13 @@ record -d 3 -o third.xp
 between "every CPU-second is in the report once" \
 	"$(query first.xp domain '100 * ([.rows[].ms] | add) / .cpus / .duration_ms')" 98 102
 
-check "a guest with no image has addresses" expr "$(hottest first.xp db)" : 0xffffffff
-same "its vmlinux names them afterwards" "$(lab-native xenprof report first.xp --format=json --by=symbol \
-	--domain=db --layer=kernel --passive-images="db=$(lab-image db)" | lab-native jq -r '.rows[0].symbol')" chacha_permute
+same "a guest with no image has its kernel's names" "$(hottest first.xp db)" chacha_permute
+hottest_line() {
+	lab-native xenprof report first.xp --format=json --by=line --domain=db --symbol=chacha_permute "$@" |
+		lab-native jq -r '.rows[0].line'
+}
+same "but no source lines" "$(hottest_line)" ''
+check "its vmlinux adds them afterwards" expr "$(hottest_line --passive-images="db=$(lab-image db)")" : '.*\.[ch]:[1-9]'
 refuses "another image does not" 'cannot name db' xenprof report first.xp --passive-images="db=$(lab-image xen)"
 
 annotated() {
