@@ -248,8 +248,13 @@ static int forge(const char *text, const struct kernel_param *param)
 		/* In plain lists of characters, a colon follows. */
 		if (*at != '0' || memcmp(at, digits, sizeof(digits)) || at[sizeof(digits)] == ':')
 			continue;
-		for (char *token = at - 100; token < at + 600; token++) {
-			if (*token == 'a') {
+		char *token = at;
+
+		/* There are 256 strings, of which "0" has the number of its character. */
+		for (int before = '0'; before >= 0;)
+			before -= !*--token;
+		for (int left = 256; left; left -= !*token) {
+			if (*++token == 'a') {
 				*token = 'A';
 				forged++;
 			}
