@@ -85,6 +85,7 @@ static struct sock_filter confinement[] = {
 	PERMIT(SYS_setitimer),
 	PERMIT(SYS_futex),
 	PERMIT(SYS_getrandom),
+	PERMIT(SYS_sysinfo), // without it, qsort() may choose a sort that can take quadratic time
 	PERMIT(SYS_restart_syscall),
 	PERMIT(SYS_sigaltstack), // for the sanitizers
 	PERMIT(SYS_exit_group),

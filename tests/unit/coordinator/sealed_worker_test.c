@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/sysinfo.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -240,7 +241,7 @@ static void a_confined_process_has_no_files_children_or_signals(void **state)
 
 		_exit(xp_drop_privileges() || xp_confine() || !is_refused(open("/", O_RDONLY)) ||
 		      !is_refused(memfd_create("more", 0)) || !is_refused(kill(self, 0)) ||
-		      !is_refused(fork()));
+		      !is_refused(fork()) || sysinfo(&(struct sysinfo){ 0 }));
 	}
 	assert_int_equal(waitpid(child, &status, 0), child);
 	assert_int_equal(status, 0);
