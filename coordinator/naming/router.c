@@ -6,6 +6,7 @@
 #include "coordinator/naming/held_samples.h"
 
 #define MAX_HELD_BYTES (48 << 20)
+#define MAX_HELD_BARE_BYTES (32 << 20) // more, of samples without their captures
 
 struct xp_router {
 	const struct xp_domain_index *domains;
@@ -84,11 +85,20 @@ static void on_unanswered(void *router, const struct xp_peer *peer,
 static bool hold(struct xp_router *router, uint32_t cpu, struct xp_live_domain *domain,
                  const struct xenprof_sample *sample, const struct xenprof_capture *capture)
 {
-	if (router->held_bytes > MAX_HELD_BYTES)
-		router->hooks.stop_holding(router->hooks.context);
+	const bool is_full = router->held_bytes > MAX_HELD_BYTES &&
+	                     !router->hooks.stop_holding(router->hooks.context);
+	struct xp_unwound unwound;
+
 	if (!domain->held)
 		return false;
-	router->held_bytes += xp_held_add(domain->held, cpu, sample, capture);
+	if (!is_full || router->held_bytes <= MAX_HELD_BYTES + MAX_HELD_BARE_BYTES) {
+		router->held_bytes +=
+			xp_held_add(domain->held, cpu, sample, is_full ? NULL : capture);
+		return true;
+	}
+	xp_sites_unwind(router->sites, cpu, domain, sample, &unwound);
+	xp_sites_write(router->sites, &unwound,
+	               &(struct xp_naming){ .end = XENPROF_END_NO_ANSWER });
 	return true;
 }
 

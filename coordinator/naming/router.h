@@ -12,8 +12,8 @@ struct xp_router_hooks {
 	struct xp_live_domain *(*discover)(void *context, uint16_t domid);
 	/** Give @domain a worker now, if it can have one. This may be NULL. */
 	void (*need_worker)(void *context, struct xp_live_domain *domain);
-	/** Too much is held: release a domain, if need be to a worker that is still looking. */
-	void (*stop_holding)(void *context);
+	/** Too much is held: release a domain to a worker, even one that is looking, or fail. */
+	bool (*stop_holding)(void *context);
 	void *context;
 };
 

@@ -12,6 +12,8 @@
 
 #define MIN_LOOKS_AT_ONCE 2
 #define MAX_LOOKS_AT_ONCE 4
+#define MAX_HURRIED_LOOKS 16           // while too much is held. Each takes some 20 MB of dom0
+#define MAX_LOOK_SECONDS 60            // by the clock, as a worker that sleeps uses no CPU time
 #define SLOW_LOOK_NS (3 * XP_NS_PER_S) // after this a look no longer keeps others waiting
 #define BUSY_PERCENT 10                // of one CPU
 #define MIN_BUSY_WINDOW_NS (20 * XP_NS_PER_MS)
@@ -34,6 +36,7 @@ struct xp_guests {
 	XP_ARRAY(struct guest *) all;
 	GHashTable *by_domain;
 	unsigned int looks_at_once;
+	bool is_saturated; // no more looks can be hurried, until the next update
 
 	xp_listing first_listing;
 	uint64_t listed_ns;
@@ -132,17 +135,37 @@ void xp_guests_name(struct xp_guests *guests, struct xp_live_domain *domain)
 	xp_look_release(&guest->base);
 }
 
-void xp_guests_stop_holding(struct xp_guests *guests)
+static unsigned int count_looks(const struct xp_guests *guests)
+{
+	const uint64_t now = xp_monotonic_ns();
+	unsigned int looks = 0;
+
+	for (size_t i = 0; i < guests->all.count; i++) {
+		const uint64_t began_ns = guests->all.items[i]->base.began_ns;
+
+		looks += began_ns && now - began_ns < SLOW_LOOK_NS;
+	}
+	return looks;
+}
+
+bool xp_guests_stop_holding(struct xp_guests *guests)
 {
 	struct xp_sealed_guest *guest = &guests->all.items[0]->base;
 
+	if (guests->is_saturated)
+		return false;
 	for (size_t i = 1; i < guests->all.count; i++)
 		if (xp_held_size(guests->all.items[i]->base.domain->held) >
 		    xp_held_size(guest->domain->held))
 			guest = &guests->all.items[i]->base;
-	if (guest->is_wanted && xp_monotonic_ns() >= guest->due_ns)
+	if (guest->is_wanted && xp_monotonic_ns() >= guest->due_ns) {
+		guests->is_saturated = count_looks(guests) >= MAX_HURRIED_LOOKS;
+		if (guests->is_saturated)
+			return false;
 		xp_look_begin(guest);
+	}
 	xp_look_release(guest);
+	return true;
 }
 
 void xp_guests_domain_ended(struct xp_guests *guests, struct xp_live_domain *domain)
@@ -253,29 +276,42 @@ static struct guest *choose(const struct xp_guests *guests)
 {
 	const uint64_t now = xp_monotonic_ns();
 	struct guest *chosen = NULL;
-	unsigned int looks = 0;
 	uint64_t most = 0;
 
 	for (size_t i = 0; i < guests->all.count; i++) {
 		struct guest *guest = guests->all.items[i];
 		const uint64_t its = urgency(guests, guest, now);
 
-		looks += guest->base.began_ns && now - guest->base.began_ns < SLOW_LOOK_NS;
 		if (its > most) {
 			most = its;
 			chosen = guest;
 		}
 	}
-	return looks < guests->looks_at_once ? chosen : NULL;
+	return count_looks(guests) < guests->looks_at_once ? chosen : NULL;
+}
+
+static void end_if_overdue(struct xp_sealed_guest *guest)
+{
+	if (!guest->began_ns ||
+	    xp_monotonic_ns() - guest->began_ns < MAX_LOOK_SECONDS * XP_NS_PER_S)
+		return;
+	XP_AUTO(xp_error)
+	why = xp_error_new(XP_ERR_LIMIT, "its look took over %d s", MAX_LOOK_SECONDS);
+
+	// The first time, it may be the session that was stopped.
+	xp_peer_close(guest->peer, guest->restarts ? why : NULL);
 }
 
 void xp_guests_update(struct xp_guests *guests)
 {
 	if (!guests->first_update_ns)
 		find_busy(guests);
+	guests->is_saturated = false;
 	// There are no ticks before sampling, or after it.
 	if (!guests->context.has_changed && phase(guests) == XP_POOL_SAMPLING)
 		return;
+	for (size_t i = 0; i < guests->all.count; i++)
+		end_if_overdue(&guests->all.items[i]->base);
 	for (struct guest *guest; (guest = choose(guests));) {
 		guest->is_resting = is_resting(guests, guest);
 		if (!guest->is_resting)

@@ -20,8 +20,8 @@ void xp_guests_domain_ended(struct xp_guests *guests, struct xp_live_domain *dom
 void xp_guests_domain_expired(struct xp_guests *guests, const struct xp_live_domain *domain);
 /** Name the samples that no agent names, from now on. Later calls cost little. */
 void xp_guests_name(struct xp_guests *guests, struct xp_live_domain *domain);
-/** Too many samples are held: release the guest that has most. */
-void xp_guests_stop_holding(struct xp_guests *guests);
+/** Too many samples are held: release the guest that has most. False if its look has to wait. */
+bool xp_guests_stop_holding(struct xp_guests *guests);
 
 /** Begin the looks that are due, a few at a time. Call after each wakeup. */
 void xp_guests_update(struct xp_guests *guests);

@@ -99,9 +99,9 @@ static void need_worker(void *context, struct xp_live_domain *domain)
 		xp_sites_name_dom0(pipeline->sites);
 }
 
-static void stop_holding(void *context)
+static bool stop_holding(void *context)
 {
-	xp_guests_stop_holding(((struct xp_pipeline *)context)->guests);
+	return xp_guests_stop_holding(((struct xp_pipeline *)context)->guests);
 }
 
 struct xp_error *xp_pipeline_open(const struct xp_host *host, const struct xp_options *options,

@@ -97,6 +97,45 @@ static void no_name_is_lost_when_too_much_is_held(void **state)
 	assert_named(41, 50, 109);
 }
 
+static void wake_all(unsigned int ms)
+{
+	if (ms == 10)
+		set_busy(1, 60, true);
+}
+
+static void a_crowd_of_guests_loses_stacks_before_it_exhausts_dom0(void **state)
+{
+	unsigned int bare = 0;
+
+	(void)state;
+	create_guests(60);
+	set_busy(1, 60, false);
+	xp_fake.script = wake_all;
+	xp_fake.look_ns = XP_NS_PER_S;
+	xp_fake.stack_bytes = 60000;
+	xp_fake_record((struct xp_options){ .seconds = 0.4 });
+	assert_in_range(xp_fake.most_looks, 5, 16);
+	for (unsigned int domid = 1; domid <= 60; domid++) {
+		XP_AUTO_FREE char *name = xp_format("g%u", domid);
+		const struct xp_fake_counts counts = xp_fake_count(name, 0);
+
+		assert_true(counts.with_caller);
+		assert_int_equal(counts.by_worker, counts.all);
+		bare += counts.all - counts.with_caller;
+	}
+	assert_true(bare);
+}
+
+static void a_look_that_never_ends_does_not_keep_the_session(void **state)
+{
+	(void)state;
+	create_guests(1);
+	xp_fake.worker = XP_FAKE_HUNG;
+	xp_fake_record((struct xp_options){ .seconds = 1 });
+	assert_non_null(strstr(xp_fake_recorded("g1", 0)->note, "its look took over 60 s"));
+	assert_int_equal(xp_fake_count("g1", 0).unanswered, xp_fake_count("g1", 0).all);
+}
+
 static void fields_that_xen_would_refuse_are_left_out(void **state)
 {
 	(void)state;
@@ -373,6 +412,8 @@ int main(void)
 		XP_FAKE_TEST(a_guest_that_boots_is_named_from_its_last_fruitless_look_on),
 		XP_FAKE_TEST(looks_back_off_and_spare_guests_that_do_not_run),
 		XP_FAKE_TEST(no_name_is_lost_when_too_much_is_held),
+		XP_FAKE_TEST(a_crowd_of_guests_loses_stacks_before_it_exhausts_dom0),
+		XP_FAKE_TEST(a_look_that_never_ends_does_not_keep_the_session),
 		XP_FAKE_TEST(without_stacks_nothing_is_copied),
 		XP_FAKE_TEST(a_session_that_cannot_start_leaves_the_older_recording),
 		XP_FAKE_TEST(a_wrong_image_that_nobody_named_costs_only_names),
