@@ -24,6 +24,7 @@
 #define FRAMES_PER_SECOND (64 * 1024)
 #define OVERSPENT_PAUSE_US 10000
 #define STACK_BYTES (256 * 1024)
+#define SPARE_FDS 64 // for the recording, agents, `status` and the looks that are under way
 
 struct xp_readers {
 	struct xp_launcher launcher;
@@ -195,6 +196,12 @@ static struct xp_error *launch(struct xp_readers *readers, struct xp_reader *rea
 	reader->socket = requests[0];
 	if (failed)
 		return xp_error_os("cannot make sockets for its worker");
+	// Linux gives out the lowest free descriptor.
+	if (their_requests >= getdtablesize() - SPARE_FDS)
+		return xp_error_new(
+			XP_ERR_LIMIT,
+			"%d open files are too few for so many guests; raise `ulimit -n`",
+			getdtablesize());
 	XP_TRY(start_thread(reader));
 	XP_PUSH(&readers->all, reader);
 	return xp_launcher_launch(&readers->launcher, orders, their_channel, their_requests);

@@ -9,7 +9,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define MAX_TABLES 1024 // each takes a descriptor
+// Each takes a descriptor, and the guests' workers need most of those.
+#define MAX_TABLES XP_MIN(1024, getdtablesize() / 4)
 
 struct table {
 	struct xp_table_key key;
@@ -85,7 +86,7 @@ static int hold(struct xp_table_user *user, bool is_sealed)
 		if (!memcmp(&((struct table *)all->pdata[i])->key, &user->draft.key,
 		            sizeof(table->key)))
 			table = all->pdata[i];
-	if (!table && is_sealed && all->len < MAX_TABLES) {
+	if (!table && is_sealed && (int)all->len < MAX_TABLES) {
 		table = xp_alloc(1, sizeof(*table));
 		*table = user->draft;
 		user->draft.fd = -1;

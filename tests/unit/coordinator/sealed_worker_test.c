@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -225,6 +226,27 @@ static void tables_are_bounded_and_one_that_could_change_is_refused(void **state
 	assert_true(xp_table_find(user, &key, &is_draft) < 0);
 }
 
+static void guests_leave_the_session_some_descriptors(void **state)
+{
+	XP_AUTO(xp_tables) tables = xp_tables_new();
+	XP_AUTO(xp_table_user) user = xp_table_user_new(tables);
+	XP_AUTO(xp_readers) readers = xp_readers_new();
+	struct xp_table_key key = { .size = 1 };
+	struct rlimit before;
+	bool is_draft;
+
+	(void)state;
+	assert_int_equal(getrlimit(RLIMIT_NOFILE, &before), 0);
+	assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 64, before.rlim_max }), 0);
+	while (publish(user, xp_table_find(user, &key, &is_draft), "x") >= 0)
+		key.hash[0]++;
+	XP_AUTO(xp_error) error = xp_replay_start(&(struct xp_replay){ 0 }, readers, true);
+
+	assert_int_equal(setrlimit(RLIMIT_NOFILE, &before), 0);
+	assert_int_equal(key.hash[0], 16);
+	assert_true(error && strstr(error->message, "ulimit -n"));
+}
+
 static bool is_refused(long result)
 {
 	return result < 0 && errno == EPERM;
@@ -258,6 +280,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(a_worker_that_is_ended_at_once_is_reaped),
 		cmocka_unit_test(a_table_is_sealed_shared_and_freed_with_its_last_user),
 		cmocka_unit_test(tables_are_bounded_and_one_that_could_change_is_refused),
+		cmocka_unit_test(guests_leave_the_session_some_descriptors),
 		cmocka_unit_test(a_confined_process_has_no_files_children_or_signals),
 	};
 
