@@ -3,6 +3,7 @@ CFLAGS-y += -iquote $(srctree)/$(src)
 
 obj-y += common/control.o
 obj-y += common/cpu.o
+obj-y += common/fields.o
 obj-y += common/policy.o
 obj-y += common/ring-pages.o
 obj-y += common/ring.o
@@ -14,7 +15,6 @@ obj-y += x86/capture.o
 obj-y += x86/cause.o
 obj-y += x86/core-clock.o
 obj-y += x86/counters.o
-obj-y += x86/fields.o
 obj-y += x86/guest-memory.o
 obj-y += x86/nmi.o
 obj-y += x86/period.o

@@ -14,6 +14,8 @@
 #include "common/ring.h"
 #include "x86/counter-state.h"
 
+#define NR_RECENT_FRAMES 256
+
 struct sampler_cpu {
     struct xenprof_ring_header *header; /* writable by dom0; NULL if no rings */
     struct ring samples, captures;
@@ -40,6 +42,9 @@ struct sampler_cpu {
     s_time_t sample_due, period_start;
     unsigned int random;
     bool timer_armed, timer_retried;
+
+    /* In pairs, by a hash of the gfn. See get_recent_ram(). */
+    mfn_t recent_frames[NR_RECENT_FRAMES];
 } __cacheline_aligned;
 
 /* What a domain's captures need, beyond its byte in domain_policies. */

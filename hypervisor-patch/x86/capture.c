@@ -7,11 +7,12 @@
 #include <public/domctl.h>
 #include <public/sysctl.h>
 
+#include "common/fields.h"
 #include "common/policy.h"
 #include "common/ring-pages.h"
 #include "x86/capture.h"
 #include "x86/cause.h"
-#include "x86/fields.h"
+#include "x86/guest-memory.h"
 
 /* A capture that is being written, and the bytes that it may take in all. */
 struct draft {
@@ -33,11 +34,9 @@ static bool read_context(const struct vcpu *v, const struct policy *policy,
 }
 
 /* Returns false for a vCPU whose page tables are not 64-bit ones of its own. */
-static bool begin_walk(struct vcpu *v, unsigned long kernel_root,
+static bool find_roots(struct vcpu *v, unsigned long kernel_root,
                        struct guest_walk *walk, bool *user)
 {
-    xenprof_walk_begin(walk, v->domain);
-
 #ifdef CONFIG_HVM
     if ( is_hvm_vcpu(v) )
     {
@@ -58,6 +57,35 @@ static bool begin_walk(struct vcpu *v, unsigned long kernel_root,
         *user ? pagetable_get_pfn(v->arch.guest_table_user) : walk->kernel_root;
 
     return !is_pv_32bit_vcpu(v);
+}
+
+static unsigned long kernel_gs_base(struct vcpu *v, bool user)
+{
+    unsigned long base;
+
+#ifdef CONFIG_HVM
+    if ( is_hvm_vcpu(v) )
+    {
+        /* On SVM this also brings GS in the VMCB up to date. */
+        unsigned long shadow = hvm_get_reg(v, MSR_SHADOW_GS_BASE);
+
+        if ( cpu_has_svm )
+            base = v->arch.hvm.svm.vmcb->gs.base;
+        else
+            __vmread(GUEST_GS_BASE, &base);
+
+        return xenprof_kernel_gs_base(
+            base, shadow, user, guest_cpu_user_regs()->eflags & X86_EFLAGS_IF);
+    }
+#endif
+
+    /*
+     * toggle_guest_mode() swaps a PV guest's bases, which stay loaded while Xen
+     * runs. FRED swaps them once more on the way into Xen.
+     */
+    rdmsrl(user != fred_is_on() ? MSR_SHADOW_GS_BASE : MSR_GS_BASE, base);
+
+    return base;
 }
 
 /* Returns the segment's last word, or 0 if that is not the stack's. */
@@ -116,7 +144,7 @@ static void copy_stacks(struct draft *draft, unsigned int copy)
          * grows past its last page, and a wrong guess costs only a copy.
          */
         if ( capture->segments[XENPROF_SEGMENT_KERNEL].flags )
-            xenprof_read_word(&draft->walk, (sp | ~PAGE_MASK) & ~7UL, &link);
+            read_guest_word(&draft->walk, (sp | ~PAGE_MASK) & ~7UL, &link);
 
         if ( (long)link < 0 )
             copy_segment(draft, XENPROF_SEGMENT_INTERRUPTED, link,
@@ -124,8 +152,8 @@ static void copy_stacks(struct draft *draft, unsigned int copy)
 
         if ( !(copy & XENPROF_COPY_USER_STACK) ||
              !capture->context.user_sp_address ||
-             !xenprof_read_word(&draft->walk, capture->context.user_sp_address,
-                                &sp) )
+             !read_guest_word(&draft->walk, capture->context.user_sp_address,
+                              &sp) )
             return;
     }
 
@@ -144,10 +172,10 @@ static void read_operation(const struct sampler_cpu *c, struct draft *draft)
                  offsetof(struct xen_domctl, domain) != sizeof(head));
 
     if ( !c->control_call || !is_control_domain(draft->walk.domain) ||
-         !xenprof_read_word(&draft->walk, c->control_op, &head) ||
+         !read_guest_word(&draft->walk, c->control_op, &head) ||
          (c->control_call == __HYPERVISOR_domctl &&
-          !xenprof_read_word(&draft->walk, c->control_op + sizeof(head),
-                             &target)) )
+          !read_guest_word(&draft->walk, c->control_op + sizeof(head),
+                           &target)) )
         return;
 
     capture->operation = min((uint32_t)head, XENPROF_UNKNOWN + 0U);
@@ -169,8 +197,10 @@ static void write_capture(struct sampler_cpu *c, struct vcpu *v,
     struct xenprof_words words;
     bool user;
 
+    xenprof_walk_begin(&draft.walk, v->domain, c);
+
     if ( !copy || room < sizeof(*capture) + sizeof(words) ||
-         !begin_walk(v, policy ? policy->fields.kernel_root : 0, &draft.walk,
+         !find_roots(v, policy ? policy->fields.kernel_root : 0, &draft.walk,
                      &user) )
         return;
 
@@ -190,7 +220,8 @@ static void write_capture(struct sampler_cpu *c, struct vcpu *v,
     if ( policy && (copy & XENPROF_COPY_WORDS) )
     {
         words_bytes =
-            xenprof_read_fields(&draft.walk, &policy->fields, capture, &words);
+            xenprof_read_fields(&draft.walk, &policy->fields,
+                                kernel_gs_base(v, user), capture, &words);
         capture->flags |= XENPROF_CAPTURE_WORDS;
     }
 

@@ -104,25 +104,106 @@ int xenprof_read_frames(const struct xenprof_read_frames *op)
     return rc;
 }
 
-void xenprof_walk_begin(struct guest_walk *walk, struct domain *d)
+static always_inline struct page_info *get_if_at(const struct domain *d,
+                                                 mfn_t mfn, unsigned long gfn)
 {
-    unsigned int i;
+    struct page_info *page;
+
+    if ( get_gpfn_from_mfn(mfn_x(mfn)) != gfn )
+        return NULL;
+
+    page = mfn_to_page(mfn);
+
+    /* Even a brief reference could fail another domain's exchange of it. */
+    if ( page_get_owner(page) != d || (page->count_info & PGC_broken) )
+        return NULL;
+
+    return get_page(page, d) ? page : NULL;
+}
+
+/*
+ * Captures keep coming back to the same few frames, and most of what they cost
+ * would be walks of the p2m. So a CPU remembers frames, without holding them.
+ * One that is still the domain's, and has this gfn in the M2P, is still right.
+ *
+ * Populate-on-demand leaves the M2P alone when it takes back a page of zeros,
+ * until it uses the page again. xenprof_walk_begin() bounds how long such a
+ * page can hide its successor.
+ */
+static always_inline struct page_info *
+get_recent_ram(const struct guest_walk *walk, unsigned long gfn, mfn_t *mfn)
+{
+    /* Guests that run the same kernel use the same gfns. */
+    unsigned int hash = (gfn ^ (gfn >> 7)) + walk->domain->domain_id * 37;
+    mfn_t *pair = &walk->recent_frames[hash * 2 % NR_RECENT_FRAMES];
+    struct page_info *page;
+
+    if ( walk->is_pv )
+    {
+        *mfn = _mfn(gfn);
+        return get_ram(walk->domain, gfn);
+    }
+
+    if ( (page = get_if_at(walk->domain, *mfn = pair[0], gfn)) ||
+         (page = get_if_at(walk->domain, *mfn = pair[1], gfn)) )
+        return page;
+
+    page = get_ram(walk->domain, gfn);
+    if ( page )
+    {
+        pair[1] = pair[0];
+        pair[0] = *mfn = page_to_mfn(page);
+    }
+
+    return page;
+}
+
+static always_inline void release(struct held_page *held)
+{
+    if ( held->key == NOT_HELD )
+        return;
+
+    unmap_domain_page(held->data);
+    put_page(held->page);
+    held->key = NOT_HELD;
+}
+
+static bool hold(const struct guest_walk *walk, struct held_page *held,
+                 unsigned long key, unsigned long gfn)
+{
+    mfn_t mfn;
+
+    release(held);
+
+    held->page = get_recent_ram(walk, gfn, &mfn);
+    if ( !held->page )
+        return false;
+
+    block_speculation();
+    held->key = key;
+    held->data = map_domain_page(mfn);
+
+    return true;
+}
+
+void xenprof_walk_begin(struct guest_walk *walk, struct domain *d,
+                        struct sampler_cpu *c)
+{
+    /* Frame 0 is no guest's, so it stands for none. */
+    if ( !(c->capture_id % NR_RECENT_FRAMES) )
+        memset(c->recent_frames, 0, sizeof(c->recent_frames));
 
     walk->domain = d;
+    walk->recent_frames = c->recent_frames;
     walk->is_pv = is_pv_domain(d);
-    walk->data = NULL;
-    for ( i = 0; i < WALK_CACHE_SLOTS; i++ )
-        walk->tags[i] = 0;
+    walk->table.key = walk->page.key = NOT_HELD;
+    memset(walk->tags, 0, sizeof(walk->tags));
 }
 
 void xenprof_walk_end(struct guest_walk *walk)
 {
-    if ( !walk->data )
-        return;
-
-    unmap_domain_page(walk->data);
-    put_page(walk->page);
-    walk->data = NULL;
+    release(&walk->table);
+    release(&walk->page);
 }
 
 static unsigned int shift_of(unsigned int level)
@@ -141,22 +222,17 @@ static unsigned int slot_of(unsigned long tag)
     return (tag * 0x9e3779b97f4a7c15UL) >> (BITS_PER_LONG - 4);
 }
 
-static bool read_entry(const struct guest_walk *walk, unsigned long table,
-                       unsigned long address, unsigned int level,
-                       uint64_t *entry)
+static always_inline bool read_entry(struct guest_walk *walk,
+                                     unsigned long table, unsigned long address,
+                                     unsigned int level, uint64_t *entry)
 {
     unsigned int index =
         (PFN_DOWN(address) >> shift_of(level)) & (L1_PAGETABLE_ENTRIES - 1);
-    struct page_info *page = get_ram(walk->domain, table);
-    const uint64_t *entries;
 
-    if ( !page )
+    if ( walk->table.key != table && !hold(walk, &walk->table, table, table) )
         return false;
 
-    entries = __map_domain_page(page);
-    *entry = ACCESS_ONCE(entries[index]);
-    unmap_domain_page(entries);
-    put_page(page);
+    *entry = ACCESS_ONCE(((const uint64_t *)walk->table.data)[index]);
 
     return *entry & _PAGE_PRESENT;
 }
@@ -208,35 +284,20 @@ static bool translate(struct guest_walk *walk, unsigned long address,
     return true;
 }
 
-static bool hold_page(struct guest_walk *walk, unsigned long address)
-{
-    unsigned long gfn;
-
-    xenprof_walk_end(walk);
-
-    if ( !translate(walk, address, &gfn) ||
-         !(walk->page = get_ram(walk->domain, gfn)) )
-        return false;
-
-    walk->address = address & PAGE_MASK;
-    walk->data = __map_domain_page(walk->page);
-
-    return true;
-}
-
 /* The rest of the page can be read from the result, until the next call. */
-static always_inline const uint8_t *byte_at(struct guest_walk *walk,
-                                            unsigned long address)
+static const uint8_t *byte_at(struct guest_walk *walk, unsigned long address)
 {
-    if ( (!walk->data || walk->address != (address & PAGE_MASK)) &&
-         !hold_page(walk, address) )
+    unsigned long key = address & PAGE_MASK, gfn;
+
+    if ( walk->page.key != key && !(translate(walk, address, &gfn) &&
+                                    hold(walk, &walk->page, key, gfn)) )
         return NULL;
 
-    return walk->data + PAGE_OFFSET(address);
+    return walk->page.data + PAGE_OFFSET(address);
 }
 
-bool xenprof_read_word(struct guest_walk *walk, unsigned long address,
-                       unsigned long *out)
+bool xenprof_read_word_slowly(struct guest_walk *walk, unsigned long address,
+                              unsigned long *out)
 {
     unsigned int part = PAGE_SIZE - PAGE_OFFSET(address);
     const uint8_t *data = byte_at(walk, address);

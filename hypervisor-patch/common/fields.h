@@ -6,12 +6,13 @@
 #include "x86/guest-memory.h"
 
 /*
- * For the current vCPU, whose registers and flags are in @capture. Fills in
+ * For the vCPU whose registers and flags are in @capture. Fills in
  * @out and the capture's context, and returns the bytes of @out that are used.
  * @fields may change meanwhile; the result is then nonsense, but in bounds.
  */
 unsigned int xenprof_read_fields(struct guest_walk *walk,
                                  const struct xenprof_fields *fields,
+                                 unsigned long per_cpu,
                                  struct xenprof_capture *capture,
                                  struct xenprof_words *out);
 

@@ -1,35 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Following a guest kernel's pointers from its per-CPU base. */
-#include "x86/fields.h"
-
-static unsigned long kernel_gs_base(struct vcpu *v, bool user)
-{
-    unsigned long base;
-
-#ifdef CONFIG_HVM
-    if ( is_hvm_vcpu(v) )
-    {
-        /* On SVM this also brings GS in the VMCB up to date. */
-        unsigned long shadow = hvm_get_reg(v, MSR_SHADOW_GS_BASE);
-
-        if ( cpu_has_svm )
-            base = v->arch.hvm.svm.vmcb->gs.base;
-        else
-            __vmread(GUEST_GS_BASE, &base);
-
-        return xenprof_kernel_gs_base(
-            base, shadow, user, guest_cpu_user_regs()->eflags & X86_EFLAGS_IF);
-    }
-#endif
-
-    /*
-     * toggle_guest_mode() swaps a PV guest's bases, which stay loaded while Xen
-     * runs. FRED swaps them once more on the way into Xen.
-     */
-    rdmsrl(user != fred_is_on() ? MSR_SHADOW_GS_BASE : MSR_GS_BASE, base);
-
-    return base;
-}
+#include "common/fields.h"
 
 static uint64_t word_at(const struct xenprof_words *words, unsigned int index)
 {
@@ -63,6 +34,7 @@ static void find_ip_frame(struct guest_walk *walk, unsigned long ip,
 
 unsigned int xenprof_read_fields(struct guest_walk *walk,
                                  const struct xenprof_fields *fields,
+                                 unsigned long per_cpu,
                                  struct xenprof_capture *capture,
                                  struct xenprof_words *out)
 {
@@ -71,14 +43,13 @@ unsigned int xenprof_read_fields(struct guest_walk *walk,
     bool user = capture->flags & XENPROF_CAPTURE_USER_MODE;
     bool wants_frame = fields->flags & XENPROF_FIELDS_IP_FRAME;
     unsigned int user_ip = wants_frame && !user ? fields->user_ip : 0;
-    unsigned long value = kernel_gs_base(current, user);
     unsigned int i;
 
     /* Whole, so that a field that is changing cannot lead to Xen's stack. */
     *out = (struct xenprof_words){ .id = fields->id };
 
-    if ( value )
-        set_word(out, XENPROF_WORD_PER_CPU, value);
+    if ( per_cpu )
+        set_word(out, XENPROF_WORD_PER_CPU, per_cpu);
 
     if ( wants_frame && user )
         find_ip_frame(walk, capture->regs[XENPROF_REG_IP], out);
@@ -86,8 +57,9 @@ unsigned int xenprof_read_fields(struct guest_walk *walk,
     for ( i = 0; i < count; i++ )
     {
         unsigned long address = address_of(out, &fields->fields[i]);
+        unsigned long value;
 
-        if ( !address || !xenprof_read_word(walk, address, &value) )
+        if ( !address || !read_guest_word(walk, address, &value) )
             continue;
 
         set_word(out, XENPROF_FIRST_FIELD_WORD + i, value);
