@@ -32,5 +32,6 @@ struct xp_instruction {
 	int32_t offset;
 	uint8_t flow, effect;
 	bool is_return;   // or a tail call through the GOT: its return address is on top
+	bool is_indirect; // a jump whose target is in a register or in memory
 	uint8_t to, from; // by DWARF's numbers. XP_NO_REGISTER stands for any other operand
 };

@@ -20,7 +20,8 @@
 #define PAGE_BYTES 4096
 #define MAX_JUMP_BYTES (64UL << 20)
 #define MAX_NEXT_CALLS 4
-#define COLD_BYTES 8192 // a longer jump may be to or from a function's cold code
+#define ELSEWHERE UINT64_MAX // a goal in another binary, which only an indirect jump can reach
+#define COLD_BYTES 8192      // a longer jump may be to or from a function's cold code
 
 /** As in a row. */
 struct rule {
@@ -57,6 +58,7 @@ typedef XP_ARRAY(struct path) path_array;
 struct xp_row_deriver {
 	struct xp_binary *binary;
 	uint32_t search, steps;
+	bool is_open; // the last search met a jump or a hole that it could not follow
 	path_array paths, after_calls;
 	struct decoded cache[1 << CACHE_BITS];
 };
@@ -265,6 +267,16 @@ static struct path path_from(uint64_t address)
 		              .slot = unknown };
 }
 
+/** The stack was aligned at the call of that function. */
+static struct path path_from_function(uint64_t address)
+{
+	struct path path = path_from(address);
+
+	path.has_called = true;
+	path.alignment = WORD_BYTES;
+	return path;
+}
+
 /**
  * Calls that never return are gathered in the cold code of many functions, whose frames are all
  * aligned. So a path to a return takes a long jump only as a tail call, or if it passes no call.
@@ -279,12 +291,13 @@ static bool may_change_frames(const struct path *path, const struct xp_instructi
 	       (uint32_t)path->sp.offset % STACK_ALIGNMENT == path->alignment;
 }
 
-/** Returns true with @path at a return, or with a @goal just after the call that ends there. */
+/** Returns true with @path at a return, or with a @goal at the instruction that ends there. */
 static bool follow(struct xp_row_deriver *deriver, struct path *path, uint64_t goal)
 {
 	for (; deriver->steps < MAX_STEPS; deriver->steps++) {
 		struct decoded *at = decode(deriver, path->address);
 
+		deriver->is_open |= !at || at->instruction.is_indirect;
 		if (!at || at->search == deriver->search)
 			break;
 		const struct xp_instruction *instruction = &at->instruction;
@@ -301,11 +314,12 @@ static bool follow(struct xp_row_deriver *deriver, struct path *path, uint64_t g
 			branch.address = instruction->target;
 			XP_PUSH(&deriver->paths, branch);
 		}
-		if (flow == XP_FLOW_CALL && note_call(path)) {
-			if (path->address == goal)
-				return true;
+		if (flow == XP_FLOW_CALL && !note_call(path))
+			break;
+		if (goal && path->address == goal)
+			return true;
+		if (flow == XP_FLOW_CALL)
 			XP_PUSH(&deriver->after_calls, *path);
-		}
 		if (flow != XP_FLOW_NEXT && flow != XP_FLOW_PADDING && flow != XP_FLOW_BRANCH)
 			break;
 		apply(path, instruction);
@@ -318,8 +332,11 @@ static bool search(struct xp_row_deriver *deriver, struct path *path, uint64_t g
                    bool passes_calls)
 {
 	deriver->search++;
+	deriver->is_open = false;
 	deriver->paths.count = deriver->after_calls.count = 0;
 	for (size_t next = 0, next_call = 0; !follow(deriver, path, goal);) {
+		if (goal == ELSEWHERE && deriver->is_open)
+			return false;
 		if (next < deriver->paths.count)
 			*path = deriver->paths.items[next++];
 		else if (passes_calls && next_call < deriver->after_calls.count)
@@ -394,10 +411,8 @@ static struct rule rule_from_prologue(struct xp_row_deriver *deriver, uint64_t g
 
 	for (uint64_t back = 0; back < MAX_FUNCTION_BYTES && back <= last;
 	     back += FUNCTION_ALIGNMENT) {
-		struct path path = path_from(last - back);
+		struct path path = path_from_function(last - back);
 
-		path.has_called = true;
-		path.alignment = WORD_BYTES;
 		if (!has_prologue(deriver, path.address) ||
 		    !find_before(deriver, path.address, may_end_function))
 			continue;
@@ -430,12 +445,14 @@ static struct rule rule_of_call(struct xp_row_deriver *deriver, uint64_t return_
 	return rule;
 }
 
-static struct rule rule_of_instruction(struct xp_row_deriver *deriver, uint64_t address)
+static struct rule rule_of_instruction(struct xp_row_deriver *deriver, uint64_t address,
+                                       bool *is_guess)
 {
 	struct path path = path_from(address), calls[MAX_NEXT_CALLS];
 	struct rule found = no_rule;
 
-	if (search(deriver, &path, 0, false))
+	*is_guess = !search(deriver, &path, 0, false);
+	if (!*is_guess)
 		return rule_at_start(path, at_return);
 	const size_t count = XP_MIN(deriver->after_calls.count, XP_COUNT(calls));
 
@@ -467,8 +484,9 @@ void xp_derive_row(struct xp_row_deriver *deriver, struct xp_binary *binary, boo
 	}
 	deriver->binary = binary;
 	deriver->steps = 0;
+	bool is_guess = true;
 	const struct rule rule = is_caller ? rule_of_call(deriver, address + 1)
-	                                   : rule_of_instruction(deriver, address);
+	                                   : rule_of_instruction(deriver, address, &is_guess);
 
 	if (rule.cfa_offset)
 		*row = (struct xp_cfi_row){ .address = address,
@@ -476,6 +494,42 @@ void xp_derive_row(struct xp_row_deriver *deriver, struct xp_binary *binary, boo
 			                    .kind = XP_ROW_DERIVED,
 			                    .cfa_reg = rule.cfa_reg,
 			                    .is_quick = true,
+			                    .is_guess = is_guess,
 			                    .saves = rule.bp_at ? 1 << 1 : 0,
 			                    .saved_at = { -WORD_BYTES, rule.bp_at } };
+}
+
+/** Whether @row holds at the end of @path, which begins at a function's start, as far as it shows.
+ */
+static bool fits_path(const struct xp_cfi_row *row, const struct path *path)
+{
+	const struct value cfa = plus(get(path, row->cfa_reg), row->cfa_offset);
+
+	if (!is_at(path->sp, XENPROF_REG_SP))
+		return !is_at(cfa, XENPROF_REG_SP) || cfa.offset == WORD_BYTES;
+	return is_at(cfa, XENPROF_REG_SP) && cfa.offset == WORD_BYTES &&
+	       keeps_bp(row->saved_at[1] ? load(path, plus(cfa, row->saved_at[1])) : path->bp);
+}
+
+bool xp_may_be_caller(struct xp_row_deriver *deriver, const struct xp_cfi_row *row,
+                      const struct xp_code_place *callee, const struct xp_code_place *caller)
+{
+	deriver->binary = caller->binary;
+	const struct decoded *call = find_before(deriver, caller->address + 1, is_call);
+
+	if (!call || !call->instruction.target)
+		return call;
+	struct path path = path_from_function(call->instruction.target);
+	uint64_t goal = ELSEWHERE;
+
+	if (callee->binary == caller->binary) {
+		const struct decoded *at =
+			callee->is_call ? NULL : decode(deriver, callee->address);
+
+		goal = callee->address + (at ? at->size : 1);
+	}
+	deriver->steps = 0;
+	if (search(deriver, &path, goal, true))
+		return fits_path(row, &path);
+	return deriver->is_open || deriver->steps == MAX_STEPS;
 }

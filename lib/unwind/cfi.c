@@ -251,20 +251,29 @@ static bool step_complex(Dwarf_Frame *rules, struct xp_cfi_cursor *cursor)
 	return true;
 }
 
-static __attribute__((noinline)) bool step_slowly(struct xp_cfi *cfi, struct xp_cfi_row *row,
-                                                  uint64_t address, struct xp_cfi_cursor *cursor)
+const struct xp_cfi_row *xp_cfi_row(struct xp_cfi *cfi, uint64_t address, bool is_caller)
 {
-	if (row->address != address || row->kind == XP_ROW_EMPTY) {
-		if (cfi->bits < MAX_ROW_BITS && ++cfi->misses * ROWS_PER_MISS > 1U << cfi->bits) {
-			grow_cache(cfi);
-			row = row_for(cfi, address);
-		}
-		xp_cfi_tables_row(cfi->tables, address, row);
-		// A caller's address is its IP less one. A binary is loaded at an even distance.
-		if (row->kind == XP_ROW_MISSING && cfi->source.derive)
-			cfi->source.derive(cfi->source.sections.context,
-			                   (cursor->regs[XENPROF_REG_IP] - address) % 2, row);
+	struct xp_cfi_row *row = row_for(cfi, address);
+
+	if (row->address == address && row->kind != XP_ROW_EMPTY)
+		return row;
+	if (cfi->bits < MAX_ROW_BITS && ++cfi->misses * ROWS_PER_MISS > 1U << cfi->bits) {
+		grow_cache(cfi);
+		row = row_for(cfi, address);
 	}
+	xp_cfi_tables_row(cfi->tables, address, row);
+	if (row->kind == XP_ROW_MISSING && cfi->source.derive)
+		cfi->source.derive(cfi->source.sections.context, is_caller, row);
+	return row;
+}
+
+static __attribute__((noinline)) bool step_slowly(struct xp_cfi *cfi, uint64_t address,
+                                                  struct xp_cfi_cursor *cursor)
+{
+	// A caller's address is its IP less one. A binary is loaded at an even distance.
+	const struct xp_cfi_row *row =
+		xp_cfi_row(cfi, address, (cursor->regs[XENPROF_REG_IP] - address) % 2);
+
 	if (row->kind == XP_ROW_DERIVED)
 		return step_by_pointers(row, cursor);
 	if (row->kind == XP_ROW_SIMPLE)
@@ -284,7 +293,7 @@ bool xp_cfi_step(struct xp_cfi *cfi, uint64_t address, struct xp_cfi_cursor *cur
 
 	if (row->address == address && row->kind == XP_ROW_SIMPLE)
 		return step_simple(row, cursor);
-	return step_slowly(cfi, row, address, cursor);
+	return step_slowly(cfi, address, cursor);
 }
 
 /** Make the caller at @ip the walk's current frame, unless the walk is to end before it. */

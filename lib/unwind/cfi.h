@@ -47,6 +47,9 @@ void xp_cfi_retry(struct xp_cfi *cfi);
 /** The start of the function that holds @address, as the tables have it. */
 bool xp_cfi_function(struct xp_cfi *cfi, uint64_t address, uint64_t *start);
 
+/** The row at @address, which with @is_caller is a call's last byte. It lasts until the next. */
+const struct xp_cfi_row *xp_cfi_row(struct xp_cfi *cfi, uint64_t address, bool is_caller);
+
 /** After a step: an address inside the call, or the instruction that a signal interrupted. */
 static inline uint64_t xp_cfi_code_address(const struct xp_cfi_cursor *cursor)
 {

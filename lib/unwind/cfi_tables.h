@@ -27,6 +27,7 @@ struct xp_cfi_row {
 	int32_t cfa_offset;
 	uint8_t kind, cfa_reg;
 	bool is_quick; // simple, and from the stack or frame pointer
+	bool is_guess; // derived by a path through a call, which may never return
 	uint8_t saves; // a bit for each of @saved_at that is not 0, but the return address
 	int16_t saved_at[XP_COUNT(
 		xp_cfi_saved_regs)]; // from the CFA; 0 if the register is unchanged

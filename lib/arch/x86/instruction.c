@@ -65,7 +65,8 @@ static struct xp_instruction indirect(const struct xp_x86_encoding *code)
 	case JUMP:
 	case FAR_JUMP:
 		return (struct xp_instruction){ .flow = XP_FLOW_STOP,
-			                        .is_return = code->is_relative };
+			                        .is_return = code->is_relative,
+			                        .is_indirect = true };
 	case PUSH:
 		return effect(XP_EFFECT_PUSH, XP_NO_REGISTER, code->rm, 0);
 	default:

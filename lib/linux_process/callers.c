@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A wrong rule takes some other word for a return address: a stale one, a pointer to a function,
+// or that of a frame further out. Each pair of frames is judged once.
+#include "lib/linux_process/callers.h"
+
+#include "lib/arch/registry.h"
+#include "lib/process/binaries.h"
+#include "lib/unwind/cfi.h"
+#include "lib/util/hash.h"
+
+// The low bits of a verdict. The others are of the pair's hash.
+#define IS_JUDGED 2U
+#define IS_FALSE 1U
+
+static bool is_in_binary(const struct xp_frame_ref *frame)
+{
+	return frame->image_id >= XP_IMAGE_ID_FIRST_FREE &&
+	       frame->address < xp_host_arch->kernel_space;
+}
+
+static bool is_resident(const struct xp_frame_ref *frame)
+{
+	struct xp_binary *binary = frame->owner;
+
+	return is_in_binary(frame) && binary->ops->read(binary, frame->address, &(char){ 0 }, 1);
+}
+
+static const struct xp_cfi_row *row_at(const struct xp_code_place *place)
+{
+	return xp_cfi_row(xp_binary_cfi(place->binary), place->address, place->is_call);
+}
+
+static bool is_false(struct xp_row_deriver *deriver, const struct xp_frame_ref *frame, bool is_call)
+{
+	const struct xp_code_place callee = { .binary = frame[0].owner,
+		                              .address = frame[0].address,
+		                              .is_call = is_call };
+	const struct xp_code_place caller = { .binary = frame[1].owner,
+		                              .address = frame[1].address,
+		                              .is_call = true };
+
+	// Go's own table comes before any row.
+	if (xp_go_table_covers(xp_binary_go_table(callee.binary), callee.address))
+		return false;
+	const struct xp_cfi_row row = *row_at(&callee);
+
+	// A signal's handler returns to code that has not called it, and whose rules are complex.
+	return row.is_guess && !xp_may_be_caller(deriver, &row, &callee, &caller) &&
+	       row_at(&caller)->kind != XP_ROW_COMPLEX;
+}
+
+void xp_cut_at_false_caller(struct xp_callers *callers, struct xp_row_deriver *deriver,
+                            struct xp_description *stack)
+{
+	const uint64_t kernel_space = xp_host_arch->kernel_space;
+
+	for (uint32_t i = 0; i + 1 < stack->depth; i++) {
+		const struct xp_frame_ref *frame = &stack->frames[i];
+		const uint64_t key = xp_hash_mix(frame[0].address ^ frame[0].image_id << 40,
+		                                 frame[1].address ^ frame[1].image_id << 40);
+		uint32_t *verdict = &callers->verdicts[key >> (64 - XP_CALLERS_BITS)];
+		const uint32_t is_true = ((uint32_t)key | IS_JUDGED) & ~IS_FALSE;
+
+		if (*verdict == is_true)
+			continue;
+		if (*verdict != (is_true | IS_FALSE))
+			*verdict = is_true | (is_in_binary(&frame[0]) && is_in_binary(&frame[1]) &&
+			                      is_false(deriver, frame,
+			                               i && frame[-1].address < kernel_space));
+		if (*verdict == is_true)
+			continue;
+		stack->depth = i + 1;
+		stack->end = XENPROF_END_NO_UNWIND_DATA;
+		// The page of the call may yet come.
+		if (!is_resident(&frame[1]))
+			*verdict = 0;
+	}
+}
