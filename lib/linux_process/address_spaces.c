@@ -497,6 +497,8 @@ void xp_address_spaces_join(struct xp_address_spaces *spaces, const struct xp_ru
 		                               .when = xp_time_exactly(spaces->time),
 		                               .now = spaces->time + PERF_MAP_NS };
 	xp_join_frames(join, question, capture, out);
+	if (space)
+		xp_resident_check_callers(spaces->files, out);
 	// Processes that end too soon to be read are young too.
 	if (space && space->age < YOUNG_SAMPLES) {
 		space->age++;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "lib/image/partial_symbols.h"
-#include "lib/linux_process/derived_rows.h"
+#include "lib/linux_process/callers.h"
 #include "lib/linux_process/resident_pages.h"
 #include "lib/process/frame_ref.h"
 #include "lib/unwind/cfi.h"
@@ -23,6 +23,7 @@ struct xp_resident_files {
 	struct xp_page_cache *cache;
 	struct xp_resident_pages *pages;
 	struct xp_row_deriver *deriver; // made on first use
+	struct xp_callers *callers;     // the same
 	XP_ARRAY(struct resident_binary *) open;
 	uint64_t batch;
 	size_t shared_bytes;
@@ -68,6 +69,7 @@ void xp_resident_files_drop(struct xp_resident_files **pointer)
 	if (!files)
 		return;
 	xp_row_deriver_drop(&files->deriver);
+	free(files->callers);
 	xp_resident_pages_drop(&files->pages);
 	xp_page_cache_drop(&files->cache);
 	free(files->open.items);
@@ -372,6 +374,14 @@ void xp_resident_files_begin_batch(struct xp_resident_files *files)
 		    (!binary->retry_delay || binary->base.last_used != binary->used_at_retry))
 			retry(binary);
 	}
+}
+
+void xp_resident_check_callers(struct xp_resident_files *files, struct xp_description *stack)
+{
+	if (!files->deriver)
+		return;
+	files->callers = files->callers ?: xp_alloc(1, sizeof(*files->callers));
+	xp_cut_at_false_caller(files->callers, files->deriver, stack);
 }
 
 bool xp_resident_identify_inode(struct xp_resident_files *files, uint64_t address_space,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/linux/kernel.h"
+#include "lib/process/frame_ref.h"
 #include "lib/process/providers.h"
 #include "lib/process/regions.h"
 
@@ -15,6 +16,8 @@ struct xp_resident_files *xp_resident_files_new(const struct xp_guest *guest,
 void xp_resident_files_drop(struct xp_resident_files **files);
 /** A batch of samples follows: pages that were missing may have come. */
 void xp_resident_files_begin_batch(struct xp_resident_files *files);
+/** Cut @stack where a rule that was derived from the code gave a false caller. */
+void xp_resident_check_callers(struct xp_resident_files *files, struct xp_description *stack);
 
 /**
  * Set @mapping's inode and device from the struct file at @file, while it is mapped. They are not

@@ -291,6 +291,28 @@ static void a_program_whose_first_page_has_gone_is_still_unwound(void **state)
 	assert_string_equal(xp_frame_ref_name(&out->frames[depth - 1]).build_id, "");
 }
 
+static void a_derived_rule_gives_no_caller_that_made_no_call(void **state)
+{
+	const struct xp_description *out = &rig->description;
+	size_t nr_changed = 0;
+
+	(void)state;
+	xp_sealed_sample_cpu(rig, XP_SNAPSHOT_XZ, true, &sample);
+	const uint32_t last = xp_sealed_describe(rig, &sample)->depth - 1;
+	const uint64_t return_address = out->frames[last].address + 1;
+	const struct xenprof_capture *capture = &sample.buffer.capture;
+	uint64_t *stack = (uint64_t *)(capture + 1);
+
+	for (size_t i = 0; i < capture->segments[XENPROF_SEGMENT_USER].size / 8; i++)
+		if (stack[i] > UINT32_MAX && (stack[i] - return_address) % XP_PAGE_BYTES == 0) {
+			stack[i]--;
+			nr_changed++;
+		}
+	assert_true(nr_changed);
+	assert_int_equal(xp_sealed_describe(rig, &sample)->depth, last);
+	assert_int_equal(out->end, XENPROF_END_NO_UNWIND_DATA);
+}
+
 static void a_switch_and_a_cgroup_that_has_gone_give_no_wrong_names(void **state)
 {
 	const struct xp_description *out = &rig->description;
@@ -386,6 +408,7 @@ static int test_kernel(const char *kernel)
 		cmocka_unit_test(stacks_go_on_where_kpti_has_lent_the_stack_pointer),
 		cmocka_unit_test(the_steady_state_reads_nothing),
 		cmocka_unit_test(samples_with_no_words_are_named_if_their_task_had_started),
+		cmocka_unit_test(a_derived_rule_gives_no_caller_that_made_no_call),
 		cmocka_unit_test(a_switch_and_a_cgroup_that_has_gone_give_no_wrong_names),
 		cmocka_unit_test(a_library_that_was_replaced_is_named_by_the_sampled_page),
 		cmocka_unit_test(a_process_that_has_ended_keeps_its_program_and_its_leaf),
