@@ -37,7 +37,8 @@ void xp_kernel_code_find_text(struct xp_kernel_code *code)
 	code->text_size = find_symbol(code, "_etext") - code->text;
 	code->init_text = find_symbol(code, "_sinittext");
 	code->init_text_size = find_symbol(code, "_einittext") - code->init_text;
-	code->slide = code->text - xp_host_arch->kernel_link_address;
+	// Before 4.9 some boot code came before _stext.
+	code->slide = (code->text - xp_host_arch->kernel_link_address) & -xp_host_arch->kaslr_step;
 	xp_kernel_unwinder_drop(&code->unwinder);
 }
 

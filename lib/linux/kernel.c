@@ -100,8 +100,7 @@ static struct xp_error *find_symbols(struct xp_linux_kernel *kernel, struct xp_r
 	if (!xp_kallsyms_find(&rodata->section, &loader, &kernel->kallsyms)) {
 		const struct xp_section section = loaded_part(rodata);
 
-		return xp_find_banner(&section) ? unusable("its kernel has no kallsyms table, or "
-		                                           "one from before Linux 4.6")
+		return xp_find_banner(&section) ? unusable("its kernel has no kallsyms table")
 		                                : not_linux();
 	}
 	kernel->index = xp_kallsyms_index_new(&kernel->kallsyms);

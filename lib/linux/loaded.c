@@ -10,6 +10,7 @@
 #include "lib/util/hash.h"
 
 #define MAX_MODULES 4096
+#define MAX_LAYOUT_TRIES 256
 #define MAX_PROGRAMS 16384
 #define MAX_ENTRIES 65536 // with those that have gone lately
 #define MAX_TABLES_BYTES (64 * 1024 * 1024)
@@ -64,6 +65,7 @@ struct xp_loaded_lists {
 	uint64_t modules, programs; // the lists' heads, or 0
 	struct xp_module_layout layout;
 	bool has_layout;
+	uint32_t layout_tries;
 	int32_t symbol_node, program_symbol, program_id; // offsets, or -1
 	uint64_t batch, checked_batch, searched_batch, walk;
 	uint64_t latest_ns; // of the samples so far
@@ -223,6 +225,7 @@ static bool meet_program(struct xp_loaded_lists *lists, uint64_t node)
 
 static bool try_layout(struct xp_loaded_lists *lists, uint64_t node)
 {
+	lists->layout_tries++;
 	return lists->has_layout = xp_module_layout_infer(lists->space, node, &lists->layout);
 }
 
@@ -269,6 +272,9 @@ static size_t walk_lists(struct xp_loaded_lists *lists)
 	lists->walk++;
 	if (!lists->has_layout)
 		walk_list(lists, lists->modules, 0, MAX_MODULES, try_layout, true);
+	// Every sample in a module would otherwise have the list walked again, to no purpose.
+	if (!lists->has_layout && lists->layout_tries >= MAX_LAYOUT_TRIES)
+		lists->modules = 0;
 	// Modules are added at the front, and programs at the back.
 	bool is_sound = walk_list(lists, lists->modules, 0, MAX_MODULES, meet_module, !is_whole);
 

@@ -4,7 +4,8 @@
 // Its arrays have no names in a stripped kernel. They come in this order:
 //   before 6.4: offsets, base, count, names, markers, [sequence], tokens, token index
 //   since:      count, names, markers, tokens, token index, offsets, base, sequence
-// Linux 7 has no base, and each offset counts from its own place.
+// Before 4.6 there is no base, and the offsets are whole addresses. Linux 7 has no base either, and
+// each offset counts from its own place.
 #include "lib/symbols/kallsyms.h"
 
 #include <string.h>
@@ -22,7 +23,7 @@ static const struct {
 } layouts[] = {
 	{ .alignment = 8, .marker_bytes = 4 },
 	{ .alignment = 4, .marker_bytes = 4 }, // Linux 7
-	{ .alignment = 8, .marker_bytes = 8 }, // most of Linux 4
+	{ .alignment = 8, .marker_bytes = 8 }, // before 4.20
 };
 
 struct search {
@@ -183,15 +184,21 @@ uint64_t xp_kallsyms_address(const struct xp_kallsyms *table, uint32_t index)
 
 	memcpy(&offset, table->bytes + place, sizeof(offset));
 	if (!table->base)
-		return table->address + place + offset;
+		return table->offset_bytes == 8 ? number_at(table, place + 4ULL * index, 8)
+		                                : table->address + place + offset;
 	if (table->has_absolute)
 		return offset >= 0 ? (uint64_t)offset : table->base - 1 - offset;
 	return table->base + (uint32_t)offset;
 }
 
+static size_t offsets_size(const struct xp_kallsyms *table)
+{
+	return table->offset_bytes * table->count;
+}
+
 static size_t base_offset(const struct xp_kallsyms *table)
 {
-	return aligned(table, table->offsets + 4ULL * table->count);
+	return aligned(table, table->offsets + offsets_size(table));
 }
 
 /** Whether @offsets is the place of a kernel's addresses, which are sorted. */
@@ -203,7 +210,7 @@ static bool check_offsets(struct search *search, struct xp_kallsyms *table, size
 	table->offsets = offsets;
 	load(search, base_offset(table) + 8);
 	table->size = search->loaded;
-	if (4ULL * table->count > table->size - offsets)
+	if (offsets_size(table) > table->size - offsets)
 		return false;
 	table->base = has_base ? number_at(table, base_offset(table), 8) : 0;
 	table->has_absolute = (int32_t)number_at(table, offsets + 4ULL * (table->count - 1), 4) < 0;
@@ -227,11 +234,16 @@ static bool find_offsets(struct search *search, struct xp_kallsyms *table)
 	const size_t before = table->names - 16 - aligned(table, 4ULL * table->count);
 	const size_t after = table->token_index + 2 * XP_KALLSYMS_TOKENS;
 
+	table->offset_bytes = 4;
 	// Sorted offsets from a base stay sorted as the other kind, but code precedes its data.
-	return check_offsets(search, table, before, true) ||
-	       check_offsets(search, table, after, true) ||
-	       (check_offsets(search, table, after, false) &&
-	        xp_kallsyms_address(table, 1) < table->address);
+	if (check_offsets(search, table, before, true) ||
+	    check_offsets(search, table, after, true) ||
+	    (check_offsets(search, table, after, false) &&
+	     xp_kallsyms_address(table, 1) < table->address))
+		return true;
+	table->offset_bytes = 8;
+	return table->marker_bytes == 8 &&
+	       check_offsets(search, table, table->names - 8 - offsets_size(table), false);
 }
 
 static bool try_markers(struct search *search, struct xp_kallsyms *table, size_t markers)
@@ -290,7 +302,7 @@ void xp_kallsyms_extract(struct xp_kallsyms *table, uint8_t *bytes)
 {
 	const size_t start = XP_MIN(table->offsets, table->names) & -8;
 	const size_t end = XP_MAX(table->token_index + 2 * XP_KALLSYMS_TOKENS,
-	                          table->offsets + 4ULL * table->count);
+	                          table->offsets + offsets_size(table));
 
 	// Only the base depends on where the kernel was put.
 	if (table->base && base_offset(table) + 8 < table->names)

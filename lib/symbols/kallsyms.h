@@ -14,7 +14,7 @@ struct xp_kallsyms {
 	size_t size;
 	uint64_t address;                                    // of the bytes
 	size_t names, markers, tokens, token_index, offsets; // offsets into the bytes
-	size_t alignment, marker_bytes;
+	size_t alignment, marker_bytes, offset_bytes;
 	uint64_t base;     // or 0
 	bool has_absolute; // per-CPU symbols take the positive offsets
 	uint32_t count;
@@ -33,7 +33,7 @@ bool xp_kallsyms_read(const struct xp_section *rodata, struct xp_symtab *table);
 /** Find that table, to use it in place. @loader may be NULL. */
 bool xp_kallsyms_find(const struct xp_section *rodata, const struct xp_section_loader *loader,
                       struct xp_kallsyms *out);
-/** Move @table to the start of its @bytes, in a form that is the same wherever the kernel is. */
+/** Move @table to the start of its @bytes. From Linux 4.6 it is then the same wherever that is. */
 void xp_kallsyms_extract(struct xp_kallsyms *table, uint8_t *bytes);
 
 uint64_t xp_kallsyms_address(const struct xp_kallsyms *table, uint32_t index);

@@ -129,7 +129,7 @@ static void a_vmlinuz_has_the_names_of_its_vmlinux(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < XP_COUNT(compressors); i++) {
-		xp_test_link_linux("vmlinux", 4 + i % 4, 1);
+		xp_test_link_linux("vmlinux", 3 + i % 5, 1);
 		xp_test_make_vmlinuz("vmlinux", compressors[i], "vmlinuz");
 		XP_AUTO(xp_image) full = open_image("vmlinux");
 		XP_AUTO(xp_image) packed = open_image("vmlinuz");

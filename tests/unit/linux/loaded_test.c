@@ -209,6 +209,43 @@ static void what_is_loaded_is_named_with_no_btf(void **state)
 	assert_int_equal(trace.end, XENPROF_END_NO_USER);
 }
 
+static void modules_of_an_unknown_layout_are_given_up(void **state)
+{
+	uint64_t frames = 0, first_frames = 0;
+
+	start(state);
+	*(uint8_t *)at(xp_linux_kernel_symbol(test.kernel, "__start_BTF")) = 0;
+	*word(xp_linux_kernel_symbol(test.kernel, "bpf_kallsyms") + 8) =
+		xp_linux_kernel_symbol(test.kernel, "bpf_kallsyms");
+	for (uint64_t link = *word(head); link != head; link = *word(link))
+		*word(link - layout.list + layout.kallsyms) = 0;
+	reopen();
+	for (uint64_t batch = 0; batch < 300; batch++) {
+		const uint64_t before = test.snapshot->frames_read;
+
+		assert_string_equal(next_image(dummy_xmit + batch * XP_PAGE_BYTES), "");
+		frames = test.snapshot->frames_read - before;
+		first_frames = first_frames ?: frames;
+	}
+	assert_in_range(frames, 0, first_frames / 2);
+}
+
+static uint64_t find_old_symbol(void *context, const char *name)
+{
+	(void)context;
+	return strcmp(name, "_stext") ? 0 : XP_TEST_TEXT + 0x2000000 + 0x1c8;
+}
+
+static void boot_code_before_the_text_is_no_part_of_the_slide(void **state)
+{
+	struct xp_kernel_code code = { .provider = &(struct xp_kernel_provider){
+					       .find_symbol = find_old_symbol } };
+
+	(void)state;
+	xp_kernel_code_find_text(&code);
+	assert_int_equal(code.slide, 0x2000000);
+}
+
 static void loops_and_huge_counts_cost_little(void **state)
 {
 	start(state);
@@ -365,6 +402,8 @@ int main(void)
 		ON("6.1", a_program_that_has_gone_is_not_named_or_unwound),
 		ON("5.10", what_is_loaded_is_named_with_no_btf),
 		ON("6.12", what_is_loaded_is_named_with_no_btf),
+		ON("6.1", modules_of_an_unknown_layout_are_given_up),
+		cmocka_unit_test(boot_code_before_the_text_is_no_part_of_the_slide),
 		ON("6.1", loops_and_huge_counts_cost_little),
 		ON("6.1", a_spent_allowance_loses_one_batch),
 		ON("6.1", shared_tables_do_not_depend_on_where_the_kernel_is),

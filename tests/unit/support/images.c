@@ -71,7 +71,12 @@ static void put_offsets(FILE *source, bool has_base)
 static void put_kallsyms(FILE *source, int linux_major)
 {
 	fprintf(source, ".macro pad\n.balign %d\n.endm\n", linux_major < 7 ? 8 : 4);
-	if (linux_major < 6)
+	if (linux_major < 4)
+		fprintf(source,
+		        "pad\n.set at, 0\n.rept %d\n.quad function_0 + at\n.set at, at + "
+		        "%d\n.endr\n",
+		        XP_TEST_FUNCTIONS + 1, XP_TEST_FUNCTION_BYTES);
+	else if (linux_major < 6)
 		put_offsets(source, true);
 	fprintf(source, "pad\n.long %d\npad\n.Lnames:\n", XP_TEST_FUNCTIONS + 1);
 	for (int i = 0; i < XP_TEST_FUNCTIONS; i++)

@@ -27,7 +27,7 @@ void xp_test_fails(struct xp_error *error, enum xp_errc code, const char *words)
 
 /**
  * Link a small Linux at XP_TEST_TEXT, whose functions are function_0 and so on. It has kallsyms,
- * laid out as in Linux 4, 5, 6 or 7, and a build-id of twenty @id bytes.
+ * laid out as in Linux 3, 4, 5, 6 or 7, and a build-id of twenty @id bytes.
  */
 void xp_test_link_linux(const char *path, int linux_major, uint8_t id);
 /** Make a bzImage of @kernel, stripped and piped through the command @compressor. */
