@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #include "lib/arch/registry.h"
+#include "lib/linux/space.h"
 
 #define XA_SLOTS 64
 #define XA_SHIFT 6
@@ -32,8 +33,7 @@ struct layout {
 };
 
 struct xp_page_cache {
-	struct xp_guest_memory *memory;
-	uint64_t root;
+	struct xp_kernel_space space;
 	struct layout layout;
 	uint64_t direct_map, vmemmap; // 0 until they are found
 };
@@ -122,7 +122,8 @@ struct xp_page_cache *xp_page_cache_new(struct xp_guest_memory *memory, uint64_t
 		return NULL;
 	struct xp_page_cache *cache = xp_alloc(1, sizeof(*cache));
 
-	*cache = (struct xp_page_cache){ .memory = memory, .root = root, .layout = layout };
+	*cache = (struct xp_page_cache){ .space = { .memory = memory, .root = root },
+		                         .layout = layout };
 	return cache;
 }
 
@@ -134,15 +135,7 @@ void xp_page_cache_drop(struct xp_page_cache **cache)
 static bool read_number(struct xp_page_cache *cache, uint64_t address, size_t size, uint64_t *out)
 {
 	*out = 0;
-	return xp_guest_read(cache->memory, cache->root, address, out, size);
-}
-
-/** 0 if it cannot be read. */
-static uint64_t word_at(struct xp_page_cache *cache, uint64_t address)
-{
-	uint64_t word;
-
-	return read_number(cache, address, sizeof(word), &word) ? word : 0;
+	return xp_kernel_read(&cache->space, address, out, size);
 }
 
 /** The first multiple of the regions' step, from @address on, with anything mapped in its step. */
@@ -150,8 +143,8 @@ static uint64_t next_region(struct xp_page_cache *cache, uint64_t address)
 {
 	xp_guest_pages pages = { 0 };
 
-	xp_guest_list_pages(cache->memory, cache->root, address, -address / XP_PAGE_BYTES, 1,
-	                    &pages);
+	xp_guest_list_pages(cache->space.memory, cache->space.root, address,
+	                    -address / XP_PAGE_BYTES, 1, &pages);
 	address = pages.count ? pages.items[0].address & -xp_host_arch->region_step : 0;
 	free(pages.items);
 	return address;
@@ -163,7 +156,7 @@ static bool is_vmemmap(struct xp_page_cache *cache, uint64_t address)
 	for (size_t pfn = 0; pfn < RESERVED_PAGES; pfn++) {
 		const uint64_t lru = address + pfn * cache->layout.page_size + cache->layout.lru;
 
-		if (word_at(cache, lru) == lru)
+		if (xp_kernel_word(&cache->space, lru) == lru)
 			return true;
 	}
 	return false;
@@ -187,7 +180,7 @@ static bool find_regions(struct xp_page_cache *cache)
 
 uint64_t xp_page_cache_of_file(struct xp_page_cache *cache, uint64_t file)
 {
-	return word_at(cache, file + cache->layout.f_mapping);
+	return xp_kernel_word(&cache->space, file + cache->layout.f_mapping);
 }
 
 static bool read_timestamp(struct xp_page_cache *cache, uint64_t inode,
@@ -205,7 +198,7 @@ bool xp_page_cache_stat(struct xp_page_cache *cache, uint64_t address_space,
                         struct xp_cached_file *out)
 {
 	const struct layout *layout = &cache->layout;
-	const uint64_t inode = word_at(cache, address_space + layout->host);
+	const uint64_t inode = xp_kernel_word(&cache->space, address_space + layout->host);
 	struct {
 		uint64_t number, file_system, generation, size, mtime[2];
 	} contents;
@@ -248,7 +241,7 @@ static bool is_node(uint64_t entry)
 static uint64_t find_folio(struct xp_page_cache *cache, uint64_t address_space, uint64_t index)
 {
 	const struct layout *layout = &cache->layout;
-	uint64_t entry = word_at(cache, address_space + layout->xa_head);
+	uint64_t entry = xp_kernel_word(&cache->space, address_space + layout->xa_head);
 	uint64_t above = 64 + XA_SHIFT; // the shift of the node above, which must be greater
 
 	if (!is_node(entry) && index)
@@ -260,10 +253,11 @@ static uint64_t find_folio(struct xp_page_cache *cache, uint64_t address_space, 
 		if (!read_number(cache, node + layout->shift, 1, &shift) || shift >= 64 ||
 		    shift + XA_SHIFT > above || (is_top && index >> shift >= XA_SLOTS))
 			return 0;
-		entry = word_at(cache, slots + (index >> shift) % XA_SLOTS * sizeof(entry));
+		entry = xp_kernel_word(&cache->space,
+		                       slots + (index >> shift) % XA_SLOTS * sizeof(entry));
 		// A large folio's later slots give the number of its first.
 		if (is_internal(entry) && entry >> 2 < XA_SLOTS)
-			entry = word_at(cache, slots + (entry >> 2) * sizeof(entry));
+			entry = xp_kernel_word(&cache->space, slots + (entry >> 2) * sizeof(entry));
 		above = shift;
 	}
 	return entry & 3 ? 0 : entry;
@@ -274,10 +268,10 @@ static uint64_t find_pfn(struct xp_page_cache *cache, uint64_t address_space, ui
                          uint64_t folio, uint64_t *folio_index)
 {
 	const struct layout *layout = &cache->layout;
-	const uint64_t flags = word_at(cache, folio + layout->flags);
+	const uint64_t flags = xp_kernel_word(&cache->space, folio + layout->flags);
 
 	if (!(flags >> layout->uptodate_bit & 1) ||
-	    word_at(cache, folio + layout->mapping) != address_space ||
+	    xp_kernel_word(&cache->space, folio + layout->mapping) != address_space ||
 	    !read_number(cache, folio + layout->index, sizeof(uint64_t), folio_index) ||
 	    index - *folio_index >= (flags >> layout->head_bit & 1 ? MAX_FOLIO_PAGES : 1) ||
 	    folio < cache->vmemmap)
@@ -292,12 +286,13 @@ uint64_t xp_page_cache_of_page(struct xp_page_cache *cache, uint64_t pfn, uint64
 	if (!pfn || !find_regions(cache))
 		return 0;
 	const uint64_t page = cache->vmemmap + pfn * layout->page_size;
-	const uint64_t tail = word_at(cache, page + layout->compound_head);
+	const uint64_t tail = xp_kernel_word(&cache->space, page + layout->compound_head);
 	// Newer kernels may keep a mask there, in place of the head's address.
 	const uint64_t folio = !(tail & 1) ? page : tail < page ? tail - 1 : page & tail;
-	const uint64_t address_space = word_at(cache, folio + layout->mapping);
+	const uint64_t address_space = xp_kernel_word(&cache->space, folio + layout->mapping);
 
-	*index = word_at(cache, folio + layout->index) + (page - folio) / layout->page_size;
+	*index = xp_kernel_word(&cache->space, folio + layout->index) +
+	         (page - folio) / layout->page_size;
 	// Other kinds of page use these words otherwise, so the file must lead back here.
 	if (!address_space || address_space % sizeof(uint64_t) ||
 	    find_folio(cache, address_space, *index) != folio)
@@ -314,7 +309,7 @@ static void add_guard(struct xp_page_cache *cache, struct batch *batch, uint64_t
 	size_t i = batch->nr_pages;
 
 	if (address % XP_PAGE_BYTES > XP_PAGE_BYTES - sizeof(uint64_t) ||
-	    !xp_guest_translate(cache->memory, cache->root, address, frame)) {
+	    !xp_guest_translate(cache->space.memory, cache->space.root, address, frame)) {
 		batch->pages &= ~guard.pages;
 		return;
 	}
@@ -361,7 +356,7 @@ static uint32_t copy_batch(struct xp_page_cache *cache, struct batch *batch, uin
 	// Not cleared first, which would cost as much as the copy.
 	XP_AUTO_FREE uint8_t *copy = xp_grow(NULL, &(size_t){ 0 }, batch->nr_frames, XP_PAGE_BYTES);
 
-	if (!xp_guest_copy_pages(cache->memory, batch->frames, batch->nr_frames, copy))
+	if (!xp_guest_copy_pages(cache->space.memory, batch->frames, batch->nr_frames, copy))
 		return 0;
 	for (size_t i = 0; i < batch->nr_guards; i++) {
 		const struct guard *guard = &batch->guards[i];
@@ -389,14 +384,14 @@ struct xp_copied_pages xp_page_cache_copy(struct xp_page_cache *cache,
 		return result;
 	for (size_t i = 0; i < count; i++)
 		folios[i] = find_folio(cache, file->address_space, first + i);
-	xp_guest_prefetch(cache->memory, cache->root, folios, count);
+	xp_guest_prefetch(cache->space.memory, cache->space.root, folios, count);
 	for (size_t i = 0; i < count; i++) {
 		const uint64_t pfn = folios[i] ? find_pfn(cache, file->address_space, first + i,
 		                                          folios[i], &folio_indexes[i])
 		                               : 0;
 
 		result.absent |= (uint32_t)!folios[i] << i;
-		if (pfn && xp_guest_translate(cache->memory, cache->root,
+		if (pfn && xp_guest_translate(cache->space.memory, cache->space.root,
 		                              cache->direct_map + pfn * XP_PAGE_BYTES,
 		                              &batch.frames[batch.nr_pages])) {
 			batch.nr_frames = ++batch.nr_pages;
@@ -409,7 +404,7 @@ struct xp_copied_pages xp_page_cache_copy(struct xp_page_cache *cache,
 		add_guards(cache, &batch, file, folios, folio_indexes);
 		result.copied = copy_batch(cache, &batch, found, bytes);
 	}
-	if (!xp_guest_memory_allowance(cache->memory))
+	if (!xp_guest_memory_allowance(cache->space.memory))
 		result.absent = 0;
 	return result;
 }
