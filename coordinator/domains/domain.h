@@ -20,8 +20,9 @@ struct xp_live_domain {
 	const struct xenprof_fields *fields; // if its worker reads its memory, or NULL
 	struct xp_held_samples *held;        // while its worker is still to be chosen, or NULL
 	bool had_agent;
-	size_t nr_pending;  // samples that wait for names. It is not freed before they are written
-	uint64_t billed_ns; // when a backend last worked for it, which may be long after its end
+	bool changed_kernel; // within this instance, so an address has had two names
+	size_t nr_pending;   // samples that wait for names. It is not freed before they are written
+	uint64_t billed_ns;  // when a backend last worked for it, which may be long after its end
 };
 
 typedef XP_ARRAY(struct xp_live_domain *) xp_domain_array;

@@ -37,6 +37,7 @@ struct xp_peer {
 	struct xp_definitions definitions;
 	struct xp_quota quota;
 	uint64_t last_id;
+	uint64_t text_start, text_end;
 	uint64_t nr_skipped; // samples that it was too far behind to be asked about
 	size_t *pool;        // one of the two backlogs of all peers
 	size_t peak_backlog; // in this tick
@@ -129,6 +130,12 @@ void xp_peer_bind(struct xp_peer *peer, const struct xp_domain_info *domain)
 	                  sizeof(domain->kernel));
 }
 
+void xp_peer_set_kernel_text(struct xp_peer *peer, uint64_t start, uint64_t end)
+{
+	peer->text_start = start;
+	peer->text_end = end;
+}
+
 void xp_peer_name_image(struct xp_peer *peer, const char *path)
 {
 	xp_transport_send(&peer->transport, XENPROF_MSG_IMAGE, path, strlen(path), NULL, 0);
@@ -175,6 +182,9 @@ bool xp_peer_ask(struct xp_peer *peer, const struct xp_unwound *unwound,
 	pending->id = question.id;
 	pending->asked_ns = peer->peers->now_ns;
 	pending->kind = kind;
+	if (kind == XP_QUESTION_FLAT && peer->ops->report &&
+	    (sample->ip < peer->text_start || sample->ip >= peer->text_end))
+		pending->kind = XP_QUESTION_FULL;
 	xp_transport_send_question(&peer->transport, &question, capture);
 	peer->peak_backlog = XP_MAX(peer->peak_backlog, backlog(peer));
 	*peer->pool += backlog(peer) - before;

@@ -62,6 +62,8 @@ void xp_peer_mark_notified(struct xp_peer *peer);
 void xp_peer_start(struct xp_peer *peer, const char *name);
 /** Send BIND, with @domain's fingerprint. */
 void xp_peer_bind(struct xp_peer *peer, const struct xp_domain_info *domain);
+/** Of a sealed guest, only the names of this code last, and may be cached. */
+void xp_peer_set_kernel_text(struct xp_peer *peer, uint64_t start, uint64_t end);
 /** Send IMAGE. */
 void xp_peer_name_image(struct xp_peer *peer, const char *path);
 /** Ask for a sample's names. False means that the peer is too far behind, and was not asked. */

@@ -39,17 +39,26 @@ static bool has_kernel_part(const struct xenprof_sample *sample,
 	return sample->layer == XENPROF_LAYER_KERNEL || capture;
 }
 
-static struct xp_peer *worker_for(const struct xp_live_domain *domain,
+/** Without stacks a sample is to cost next to nothing, so a worker names only the kernel. */
+static bool worker_names_all(const struct xp_router *router, const struct xp_live_domain *domain)
+{
+	return domain->fields && router->source->sees.stacks;
+}
+
+static struct xp_peer *worker_for(const struct xp_router *router,
+                                  const struct xp_live_domain *domain,
                                   const struct xenprof_sample *sample,
                                   const struct xenprof_capture *capture)
 {
-	return domain->fields || has_kernel_part(sample, capture) ? domain->worker : NULL;
+	return worker_names_all(router, domain) || has_kernel_part(sample, capture) ? domain->worker
+	                                                                            : NULL;
 }
 
 /** Whether more than a sample's address may go into its names: its process, and the time. */
-static bool is_named_by_process(const struct xp_live_domain *domain)
+static bool is_named_by_process(const struct xp_router *router, const struct xp_live_domain *domain)
 {
-	return domain->had_agent || domain->fields || domain->held;
+	return domain->had_agent || domain->held || domain->changed_kernel ||
+	       worker_names_all(router, domain);
 }
 
 void xp_router_need_worker(const struct xp_router *router, struct xp_live_domain *domain)
@@ -65,7 +74,7 @@ static void fall_back(const struct xp_router *router, const struct xp_peer *peer
 	struct xp_live_domain *domain = unwound->domain;
 
 	xp_router_need_worker(router, domain);
-	struct xp_peer *worker = worker_for(domain, &unwound->sample, capture);
+	struct xp_peer *worker = worker_for(router, domain, &unwound->sample, capture);
 
 	if (worker && worker != peer &&
 	    xp_peer_ask(worker, unwound, capture,
@@ -115,9 +124,10 @@ static __attribute__((noinline)) void route_new(struct xp_router *router, uint32
 
 	if (domain->held && is_domains && !agent && hold(router, cpu, domain, sample, capture))
 		return;
-	struct xp_peer *peer = agent ?: worker_for(domain, sample, capture);
+	struct xp_peer *peer = agent ?: worker_for(router, domain, sample, capture);
 	// A worker that reads the guest's memory makes up for its agent.
-	const bool agent_left = domain->had_agent && !domain->agent && !domain->fields;
+	const bool agent_left =
+		domain->had_agent && !domain->agent && !worker_names_all(router, domain);
 	struct xp_naming naming = { 0 };
 	struct xp_unwound unwound;
 
@@ -147,9 +157,9 @@ void xp_route(void *context, uint32_t cpu, const struct xenprof_sample *sample,
 {
 	struct xp_router *router = context;
 	struct xp_live_domain *domain = find_domain(router, sample);
-	const bool is_flat =
-		!sample->capture && !sample->xen_stack_bytes &&
-		(!is_named_by_process(domain) || !XENPROF_CAUSE_IS_DOMAINS(sample->cause.kind));
+	const bool is_flat = !sample->capture && !sample->xen_stack_bytes &&
+	                     (!is_named_by_process(router, domain) ||
+	                      !XENPROF_CAUSE_IS_DOMAINS(sample->cause.kind));
 
 	if (!is_flat || !xp_sites_write_cached(router->sites, cpu, domain, sample))
 		route_new(router, cpu, domain, sample, capture, is_flat);
@@ -162,7 +172,7 @@ static struct xp_error *set_policy(const struct xp_router *router,
 {
 	struct xp_source *source = router->source;
 	const bool stacks = source->sees.stacks && xp_domain_is_alive(domain);
-	const struct xenprof_fields *fields = xp_domain_is_alive(domain) ? domain->fields : NULL;
+	const struct xenprof_fields *fields = stacks ? domain->fields : NULL;
 	const struct xp_capture_policy policy = {
 		.domid = domain->info.domid,
 		.kernel_stack = stacks && (hello || domain->worker || domain->held),

@@ -151,6 +151,7 @@ static void use_namer(struct xp_sealed_guest *guest, const struct xp_look_result
 {
 	if (xenprof_fields_are_valid(&result->fields))
 		guest->fields = result->fields;
+	xp_peer_set_kernel_text(guest->peer, result->text_start, result->text_end);
 	route_to_worker(guest);
 	xp_domains_set_look(guest->context->domains, guest->domain, result->look);
 	note(guest, "", shortfall);
@@ -163,6 +164,7 @@ static void use_namer(struct xp_sealed_guest *guest, const struct xp_look_result
 static void look_afresh(struct xp_sealed_guest *guest, const char *why)
 {
 	stop_routing_to_worker(guest);
+	guest->domain->changed_kernel = true;
 	note(guest, LATER_UNNAMED, why);
 	guest->tries = guest->kernel_sightings = 0;
 	if (guest->restarts++ < MAX_RESTARTS && xp_domain_is_alive(guest->domain) &&

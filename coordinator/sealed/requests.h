@@ -66,6 +66,7 @@ struct xp_look_result {
 	uint32_t look;       // enum xp_look. With a system, the worker stays to name its samples
 	uint16_t may_retry;  // the guest may still be booting
 	uint16_t has_kernel; // the fingerprint is filled in
+	uint64_t text_start, text_end; // of the kernel itself, or 0
 	struct xp_fingerprint kernel;
 	struct xenprof_fields fields;
 };

@@ -95,6 +95,8 @@ static struct xp_error *open_namer(struct worker *worker, struct xp_look_result 
 		if (!error) {
 			result->look = systems[i].look;
 			result->fields = worker->namer->fields;
+			result->text_start = worker->landmarks.text_start;
+			result->text_end = worker->landmarks.text_end;
 			return NULL;
 		}
 		worker->namer = NULL;
@@ -240,6 +242,8 @@ static bool answer(struct worker *worker, const struct xenprof_question *questio
 			"naming it took more reading than is allowed, so some samples are not "
 			"fully named";
 	}
+	// Without stacks the coordinator gives this answer to every sample at the address.
+	sample->has_thread &= worker->remote.guest.stacks;
 	if (worker->image)
 		refer_to_image(worker, sample);
 	xp_description_answer(sample, question->id, worker->answerer);

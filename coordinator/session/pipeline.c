@@ -208,7 +208,8 @@ static struct xp_error *account(const struct xp_pipeline *pipeline)
 
 static uint64_t drain_due_ns(const struct xp_pipeline *pipeline)
 {
-	if (pipeline->state != SAMPLING || !xp_guests_have_workers(pipeline->guests))
+	if (pipeline->state != SAMPLING || !pipeline->source->sees.stacks ||
+	    !xp_guests_have_workers(pipeline->guests))
 		return pipeline->source->due_ns;
 	// Samples also tell which guest to look at next.
 	const bool is_prompt = xp_peers_meet_new_threads(pipeline->peers) ||

@@ -192,7 +192,16 @@ static void without_stacks_nothing_is_copied(void **state)
 {
 	(void)state;
 	create_guests(1);
+	xp_fake.nr_fields = 1;
+	// Code outside the kernel's own text, such as a module's, may change its name.
 	xp_fake_record((struct xp_options){ .seconds = 3, .source.no_stacks = true });
+	assert_int_equal(xp_fake.workers_asked, 300);
+	g_string_truncate(xp_fake.said, 0);
+	xp_fake.workers_asked = 0;
+	xp_fake.text_end = UINT64_MAX;
+	xp_fake_record((struct xp_options){ .seconds = 3, .source.no_stacks = true });
+	assert_in_range(xp_fake.workers_asked, 4, 100);
+	assert_null(xp_fake_domain(1)->policy.fields);
 	assert_int_equal(xp_fake_count("g1", 0).by_worker, 300);
 	assert_int_equal(xp_fake_count("g1", 0).with_caller, 0);
 	assert_int_equal(xp_fake_said("300 samples in 3.0 s by counters, 0 lost; see"), 1);

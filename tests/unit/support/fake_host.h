@@ -59,6 +59,8 @@ extern struct xp_fake_host {
 	uint64_t look_ns;
 	bool lacks_tables, is_booting, namers_crash; // what looks find
 	uint32_t nr_fields;
+	uint64_t text_end;
+	unsigned int workers_asked;
 	unsigned int nr_workers, nr_images; // ever started, to name from memory and from an image
 	unsigned int nr_readers;            // now
 	unsigned int nr_looks, nr_revoked, most_looks;

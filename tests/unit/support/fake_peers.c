@@ -88,6 +88,7 @@ static void handle(struct peer *peer, const struct xp_message *message, enum xp_
 {
 	if (message->type == XENPROF_MSG_SAMPLE && peer->domid != WORKER)
 		xp_fake_domain(peer->domid)->asked++;
+	xp_fake.workers_asked += message->type == XENPROF_MSG_SAMPLE && peer->domid == WORKER;
 	if (manner == XP_FAKE_SILENT)
 		return;
 	if (message->type == XENPROF_MSG_SAMPLE)
@@ -128,6 +129,7 @@ static void end_look(struct peer *peer)
 		.has_kernel = !xp_fake.is_booting,
 		.kernel = { .notes = { { .address = 1, .size = 1 } },
 		            .syscall_entry = peer->number },
+		.text_end = xp_fake.text_end,
 		.fields.count = xp_fake.nr_fields,
 	};
 	const char *text = names ? "" : "it has no tables";
