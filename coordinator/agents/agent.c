@@ -123,7 +123,7 @@ bool xp_agent_report_missing(struct xp_domain_agent *agent)
 	if (domain->info.mode != XP_DOMAIN_ACTIVE || domain->had_agent || agent->said_missing)
 		return false;
 	agent->said_missing = true;
-	xp_say("%s has no agent, so it is named from its memory", domain->info.name);
+	xp_say("%s has no agent; after 5 s, a guest is named from its memory", domain->info.name);
 	xp_say("remedy: start xenprof-agent in %s, at any time, or list it as passive",
 	       domain->info.name);
 	xp_domains_note(agent->agents->domains, domain, "no agent");

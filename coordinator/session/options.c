@@ -45,7 +45,9 @@ const struct poptOption xp_session_options[] = {
 	{ "source", 0, POPT_ARG_STRING | SHOWN, &parsed.source.name, 0, xp_source_names.text,
 	  "SOURCE" },
 	{ "event", 'e', POPT_ARG_ARGV, &parsed.source.events, 0,
-	  "an event from `xenprof events`, and how many make a sample", "NAME[:COUNT]" },
+	  "an event from `xenprof events`; only in u(ser), k(ernel) or h(ypervisor); and how many "
+	  "make a sample",
+	  "NAME[:LAYERS][:COUNT]" },
 	{ "frequency", 'F', POPT_ARG_INT | SHOWN, &parsed.source.hz, 0,
 	  "samples a second on each CPU", "HZ" },
 	{ "no-stacks", 0, POPT_ARG_NONE, &parsed.source.no_stacks, 0, "record no callers", NULL },

@@ -29,7 +29,7 @@ static int open_event(struct perf_event_attr *event, int cpu)
 
 static int open_tracepoint(const char *name, uint64_t fields, int cpu)
 {
-	XP_AUTO_FREE char *id = xp_proc_read(NULL, XP_TRACE_EVENTS "%s/id", name);
+	XP_AUTO_FREE char *id = xp_proc_read(NULL, "/sys/kernel/tracing/events/%s/id", name);
 	struct perf_event_attr event = {
 		.type = PERF_TYPE_TRACEPOINT,
 		.config = id ? strtoull(id, NULL, 10) : 0,

@@ -14,8 +14,7 @@ enum xp_perf_stream {
 	XP_PERF_MOVES, // between cgroups; each has the raw record that this file describes
 };
 
-#define XP_TRACE_EVENTS "/sys/kernel/tracing/events/"
-#define XP_MOVES_FORMAT XP_TRACE_EVENTS "cgroup/cgroup_attach_task/format"
+#define XP_MOVES_FORMAT "/sys/kernel/tracing/events/cgroup/cgroup_attach_task/format"
 
 /** What begins a sample, and ends every other record. */
 struct xp_perf_stamp {

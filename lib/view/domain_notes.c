@@ -58,7 +58,8 @@ static void add_note(GPtrArray *lines, const struct list *list, const char *note
 void xp_domain_note_lines(const struct xp_profile *profile, GPtrArray *lines)
 {
 	struct xp_intern notes = { 0 };
-	XP_ARRAY(struct list) lists = { 0 };
+	XP_AUTO_FREE struct list *lists =
+		xp_alloc(profile->recording->domains.count, sizeof(*lists));
 	struct list unused = { 0 };
 
 	for (size_t i = 1; i < profile->recording->domains.count; i++) {
@@ -71,14 +72,11 @@ void xp_domain_note_lines(const struct xp_profile *profile, GPtrArray *lines)
 			continue;
 		const uint32_t id = xp_intern_string(&notes, info->note, strlen(info->note));
 
-		if (id > lists.count)
-			XP_PUSH(&lists, (struct list){ 0 });
-		add_domain(&lists.items[id - 1], profile, i);
+		add_domain(&lists[id - 1], profile, i);
 	}
-	for (uint32_t id = 1; id <= lists.count; id++)
-		add_note(lines, &lists.items[id - 1], xp_intern_key(&notes, id));
+	for (uint32_t id = 1; id <= notes.count; id++)
+		add_note(lines, &lists[id - 1], xp_intern_key(&notes, id));
 	add_note(lines, &unused,
 	         "an agent was running, but was not used; --active-domains=all would use it");
 	xp_intern_clear(&notes);
-	free(lists.items);
 }

@@ -62,8 +62,8 @@ static const struct {
 	                     .remedy = "--by=process splits them by address space; for Linux, an "
 	                               "agent names them" },
 	[NO_AGENT] = { .name = "no agent",
-	               .text = "that need dom0's agent",
-	               .remedy = "install xenprof-agent in dom0" },
+	               .text = "of active domains with no agent",
+	               .remedy = "have xenprof-agent there, or record a guest as passive" },
 	[NO_PROCESS] = { .name = "no process",
 	                 .text = "in processes that could not be read",
 	                 .remedy = USE_AN_AGENT },
@@ -102,7 +102,7 @@ struct counts {
 /** For the code of a guest whose system no namer knew. */
 static enum reason reason_for_unread(const struct xp_domain_info *domain)
 {
-	if (!domain->domid)
+	if (domain->mode == XP_DOMAIN_ACTIVE && domain->look == XP_LOOK_NONE)
 		return NO_AGENT;
 	return domain->look == XP_LOOK_FAILED ? UNKNOWN_SYSTEM : NOT_READ;
 }

@@ -124,8 +124,8 @@ static void the_header_asks_for_an_image_only_where_that_works(void **state)
 
 	(void)state;
 	record(0);
-	assert_header(NULL, "Unnamed:  40 of guests whose memory was not read (web); record again "
-	                    "while they run");
+	assert_header(NULL, "Unnamed:  40 of active domains with no agent (web); have "
+	                    "xenprof-agent there, or record a guest as passive");
 	xp_test_succeeds(xp_image_open("map", &map));
 	const struct xp_symtab *symbols = xp_image_symbols(map);
 
