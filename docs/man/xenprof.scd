@@ -14,9 +14,11 @@ xenprof - system-wide profiler for Xen
 divides between the hypervisor and each domain's kernel and programs. Recording
 needs root in dom0. A recording is one file, and can be read on any machine.
 
-An _active_ domain runs *xenprof-agent*(8), and gets the names of its processes
-and their functions. A _passive_ domain runs nothing, and is named from its
-kernel image. With no list of either, dom0 is active and every guest is passive.
+A _passive_ guest runs nothing of ours. Its processes, functions and stacks are
+named by reading its memory from dom0. An _active_ domain is named by the
+*xenprof-agent*(8) that it runs. A _private_ guest is only counted, and its memory
+is never read. With no list, dom0 is active and every guest is passive. A list of
+active or passive guests leaves the others counted, and not named.
 
 Samples come from the sampler, which is built into Xen or loaded as a live patch
 for the length of a session; *xenprof sampler build* makes that patch. Without
@@ -24,7 +26,8 @@ it, guests can still be polled.
 
 An option that takes a list adds up when it is repeated. Any other is refused if
 it is given two values. A comma in a name is written *\\,*. A number is a domain's
-id, and _NAME_*#* is the guest of that name. *-o -* is standard output for *export*
+id, *all* is every guest, and _NAME_*#* is the guest of that name. A list of domains
+takes globs. *-o -* is standard output for *export*
 and *opreport*, and is refused elsewhere.
 
 # EXAMPLES
@@ -34,10 +37,14 @@ Profile the host for ten seconds, and see where the time went:
 	xenprof record -d 10++
 xenprof report
 
-Name the processes of two guests while a command runs:
+See the guests' containers and processes while a command runs:
 
-	xenprof record --active-domains=web,db -- ./load-test++
-xenprof report --by=domain,process,symbol
+	xenprof record -- ./load-test++
+xenprof report --by=domain,container,process,symbol
+
+Use the agents that there are, and stay out of some guests:
+
+	xenprof record --active-domains=all --private-domains='vault,tenant-\*'
 
 # COMMANDS
 
