@@ -22,7 +22,7 @@ static bool is_resident(const struct xp_frame_ref *frame)
 {
 	struct xp_binary *binary = frame->owner;
 
-	return is_in_binary(frame) && binary->ops->read(binary, frame->address, &(char){ 0 }, 1);
+	return binary->ops->read(binary, frame->address, &(char){ 0 }, 1);
 }
 
 static const struct xp_cfi_row *row_at(const struct xp_code_place *place)
@@ -49,30 +49,50 @@ static bool is_false(struct xp_row_deriver *deriver, const struct xp_frame_ref *
 	       row_at(&caller)->kind != XP_ROW_COMPLEX;
 }
 
+/** Keep the verdict on @frame and its caller at @verdict, which may hold another pair's. */
+static __attribute__((noinline)) bool judge(struct xp_row_deriver *deriver,
+                                            const struct xp_frame_ref *frame, bool is_first,
+                                            uint32_t if_true, uint32_t *verdict)
+{
+	if (*verdict == (if_true | IS_FALSE))
+		return false;
+	*verdict = if_true;
+	if (!is_in_binary(&frame[1]) ||
+	    !is_false(deriver, frame, !is_first && frame[-1].address < xp_host_arch->kernel_space))
+		return true;
+	// The page of the call may yet come.
+	*verdict = is_resident(&frame[1]) ? if_true | IS_FALSE : 0;
+	return false;
+}
+
+static uint64_t key_of(const struct xp_frame_ref *frame)
+{
+	return frame->address ^ frame->image_id << 40;
+}
+
 void xp_cut_at_false_caller(struct xp_callers *callers, struct xp_row_deriver *deriver,
                             struct xp_description *stack)
 {
-	const uint64_t kernel_space = xp_host_arch->kernel_space;
+	const struct xp_frame_ref *const first = stack->frames;
+	const struct xp_frame_ref *const last = first + XP_MAX(stack->depth, 1) - 1;
+	const void *exact = NULL; // the last owner with no guesses
 
-	for (uint32_t i = 0; i + 1 < stack->depth; i++) {
-		const struct xp_frame_ref *frame = &stack->frames[i];
-		const uint64_t key = xp_hash_mix(frame[0].address ^ frame[0].image_id << 40,
-		                                 frame[1].address ^ frame[1].image_id << 40);
+	for (const struct xp_frame_ref *frame = first; frame < last; frame++) {
+		if (frame->owner == exact)
+			continue;
+		if (!is_in_binary(frame) || !((struct xp_binary *)frame->owner)->has_guesses) {
+			exact = frame->owner;
+			continue;
+		}
+		const uint64_t key = xp_hash_mix(key_of(&frame[0]), key_of(&frame[1]));
 		uint32_t *verdict = &callers->verdicts[key >> (64 - XP_CALLERS_BITS)];
-		const uint32_t is_true = ((uint32_t)key | IS_JUDGED) & ~IS_FALSE;
+		const uint32_t if_true = ((uint32_t)key | IS_JUDGED) & ~IS_FALSE;
 
-		if (*verdict == is_true)
-			continue;
-		if (*verdict != (is_true | IS_FALSE))
-			*verdict = is_true | (is_in_binary(&frame[0]) && is_in_binary(&frame[1]) &&
-			                      is_false(deriver, frame,
-			                               i && frame[-1].address < kernel_space));
-		if (*verdict == is_true)
-			continue;
-		stack->depth = i + 1;
-		stack->end = XENPROF_END_NO_UNWIND_DATA;
-		// The page of the call may yet come.
-		if (!is_resident(&frame[1]))
-			*verdict = 0;
+		if (*verdict != if_true &&
+		    !judge(deriver, frame, frame == first, if_true, verdict)) {
+			stack->depth = frame - first + 1;
+			stack->end = XENPROF_END_NO_UNWIND_DATA;
+			return;
+		}
 	}
 }

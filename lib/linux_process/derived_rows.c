@@ -488,6 +488,7 @@ void xp_derive_row(struct xp_row_deriver *deriver, struct xp_binary *binary, boo
 	const struct rule rule = is_caller ? rule_of_call(deriver, address + 1)
 	                                   : rule_of_instruction(deriver, address, &is_guess);
 
+	binary->has_guesses |= rule.cfa_offset && is_guess;
 	if (rule.cfa_offset)
 		*row = (struct xp_cfi_row){ .address = address,
 			                    .cfa_offset = rule.cfa_offset,

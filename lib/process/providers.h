@@ -38,6 +38,7 @@ struct xp_binary {
 	const char *build_id; // in hexadecimal, or ""
 	uint64_t entry;       // or 0
 	bool is_64_bit;
+	bool has_guesses; // among the rows that were derived for it
 	// The provider sets these to zero, and binaries.c keeps them.
 	uint32_t slot;
 	uint64_t id, last_used;
