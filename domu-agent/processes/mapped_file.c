@@ -201,6 +201,7 @@ static struct xp_binary *open_new(const struct search *search, int fd)
 		return NULL;
 	if (!xp_image_has_full_symbols(image) && !xp_image_find_debug_file(image, root))
 		xp_image_find_debug_file(image, "");
+	xp_image_leave_names_on_disk(image);
 	struct mapped_file *file = xp_alloc(1, sizeof(*file));
 
 	*file = (struct mapped_file){ .status = search->status,

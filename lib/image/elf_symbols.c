@@ -145,6 +145,20 @@ static void add_plt(struct xp_symtab *table, const struct xp_elf *elf)
 	xp_elf_close(&own);
 }
 
+/** These end the symbols that have no size. */
+static void add_ends(struct xp_symtab *table, const struct xp_elf *elf)
+{
+	for (const asection *section = elf->bfd->sections; section; section = section->next)
+		if (section->flags & SEC_CODE)
+			xp_symtab_add(table, section->vma + section->size, 0, 'd', "", NULL);
+}
+
+void xp_elf_read_plt(const struct xp_elf *elf, struct xp_symtab *table)
+{
+	add_plt(table, elf);
+	add_ends(table, elf);
+}
+
 void xp_elf_read_symbols(const struct xp_elf *elf, const struct xp_elf *debug,
                          struct xp_symtab *table)
 {
@@ -155,8 +169,5 @@ void xp_elf_read_symbols(const struct xp_elf *elf, const struct xp_elf *debug,
 
 	// The exported symbols are among those, unless the file was stripped in part.
 	add_table(table, elf, SHT_DYNSYM, nr_globals);
-	// These end the symbols that have no size.
-	for (const asection *section = elf->bfd->sections; section; section = section->next)
-		if (section->flags & SEC_CODE)
-			xp_symtab_add(table, section->vma + section->size, 0, 'd', "", NULL);
+	add_ends(table, elf);
 }

@@ -15,6 +15,7 @@ struct xp_image {
 	char *path, *build_id;
 	struct xp_elf elf, debug; // a symbol map has neither
 	struct xp_symtab *symbols;
+	struct xp_names_on_disk *on_disk; // or NULL; it stands in for the symbols in lookups
 	struct xp_go_table *go_table;
 	char *demangled;
 	XP_ARRAY(struct xp_loaded_section) sections;
