@@ -38,6 +38,7 @@ struct xp_peer {
 	struct xp_quota quota;
 	uint64_t last_id;
 	uint64_t text_start, text_end;
+	uint32_t domain_id;  // of the last question
 	uint64_t nr_skipped; // samples that it was too far behind to be asked about
 	size_t *pool;        // one of the two backlogs of all peers
 	size_t peak_backlog; // in this tick
@@ -179,6 +180,7 @@ bool xp_peer_ask(struct xp_peer *peer, const struct xp_unwound *unwound,
 	const size_t before = backlog(peer);
 	struct xp_pending_sample *pending = xp_pending_push(&peer->pending, unwound);
 
+	peer->domain_id = unwound->domain->info.id;
 	pending->id = question.id;
 	pending->asked_ns = peer->peers->now_ns;
 	pending->kind = kind;
@@ -206,6 +208,27 @@ void xp_peer_stop(struct xp_peer *peer, uint64_t time_ns, uint64_t running_ns)
 		xp_peer_close(peer, NULL);
 }
 
+/** They become a site with no sample, within the domain's share of the sink. */
+static struct xp_error *handle_late_names(struct xp_peer *peer, const struct xenprof_answer *answer,
+                                          size_t count)
+{
+	struct xp_sink *sink = peer->peers->sink;
+	struct xp_naming naming;
+
+	// A resolver serves several domains.
+	if (!peer->domain_id || peer->ops->bound ||
+	    sink->ops->detail(sink, peer->domain_id) != XP_DETAIL_FULL)
+		return NULL;
+	XP_TRY(xp_definitions_name(&peer->definitions, sink, XP_DETAIL_FULL, answer, count,
+	                           &naming));
+	sink->ops->site(sink, &(struct xp_site){ .domain = peer->domain_id,
+	                                         .thread = naming.thread,
+	                                         .stack = naming.stack,
+	                                         .weight = 1,
+	                                         .layer = XENPROF_LAYER_USER });
+	return NULL;
+}
+
 static struct xp_error *handle_answer(struct xp_peer *peer, const struct xp_message *message)
 {
 	const struct xenprof_answer *answer = message->body;
@@ -218,6 +241,8 @@ static struct xp_error *handle_answer(struct xp_peer *peer, const struct xp_mess
 	if (answer->id > peer->last_id)
 		return xp_error_new(XP_ERR_MALFORMED,
 		                    "it answered for a sample that is not its own");
+	if (!answer->id)
+		return handle_late_names(peer, answer, frame_bytes / sizeof(uint32_t));
 
 	while (oldest(peer) && oldest(peer)->id < answer->id)
 		give_up_oldest(peer);

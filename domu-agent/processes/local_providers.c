@@ -55,6 +55,12 @@ static int open_perf_map(void *context, const struct xp_process *process)
 	return xp_perf_map_open_current(process);
 }
 
+static unsigned int runtime_traits(void *context, const struct xp_process *process)
+{
+	(void)context;
+	return xp_runtime_traits(process);
+}
+
 static bool stat_file(void *context, int file, struct xp_file_status *out)
 {
 	struct stat status;
@@ -86,6 +92,7 @@ static const struct xp_memory_provider memory = {
 static const struct xp_files_provider files = {
 	.find_binary = xp_mapped_file_find,
 	.open_perf_map = open_perf_map,
+	.runtime_traits = runtime_traits,
 	.stat = stat_file,
 	.read = read_file,
 	.close = close_file,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The checks on a perf map: whose it is, and how old.
+// The checks on a perf map: whose it is, how old, and whether it holds for earlier samples.
 #include "domu-agent/processes/perf_map.h"
 
 #include <errno.h>
@@ -80,4 +80,32 @@ int xp_perf_map_open_current(const struct xp_process *process)
 	             process_age_ns(process->pid, process->forked) + (int64_t)MTIME_SLACK_NS))
 		xp_close(&fd);
 	return fd;
+}
+
+unsigned int xp_runtime_traits(const struct xp_process *process)
+{
+	static const struct {
+		const char *on, *off;
+		enum xp_runtime_trait trait;
+	} options[] = {
+		{ .on = "-XX:+PreserveFramePointer",
+		  .off = "-XX:-PreserveFramePointer",
+		  .trait = XP_RUNTIME_KEEPS_FRAME_POINTERS },
+		{ .on = "-XX:-MethodFlushing",
+		  .off = "-XX:+MethodFlushing",
+		  .trait = XP_RUNTIME_KEEPS_CODE },
+	};
+	size_t size = 0;
+	XP_AUTO_FREE char *words = xp_proc_read(&size, "/proc/%u/cmdline", process->pid);
+	unsigned int traits = 0;
+
+	for (size_t at = 0; words && at < size; at += strlen(words + at) + 1) {
+		for (size_t i = 0; i < XP_COUNT(options); i++) {
+			if (!strcmp(words + at, options[i].on))
+				traits |= options[i].trait;
+			else if (!strcmp(words + at, options[i].off))
+				traits &= ~options[i].trait;
+		}
+	}
+	return traits;
 }

@@ -42,6 +42,7 @@ struct xp_error *xp_exchange_new(struct xp_live_kernel *kernel, const char *outp
 	exchange->answerer = xp_answerer_new(&exchange->out);
 	describer->kernel = kernel;
 	XP_TRY(xp_sideband_open(exchange->driver < 0, &describer->sideband));
+	exchange->late_names = xp_late_names_new(&describer->sideband->tasks);
 	describer->binaries = xp_binaries_new(&describer->sideband->tasks);
 	xp_wire_put(&exchange->out, XENPROF_MSG_HELLO, &hello, sizeof(hello), NULL, 0);
 	*out = XP_TAKE(exchange);
@@ -65,6 +66,7 @@ void xp_exchange_drop(struct xp_exchange **pointer)
 	if (!exchange)
 		return;
 	xp_own_recording_drop(&exchange->recording);
+	xp_late_names_drop(&exchange->late_names);
 	xp_sideband_drop(&exchange->describer.sideband);
 	xp_binaries_drop(&exchange->describer.binaries);
 	xp_answerer_drop(&exchange->answerer);
@@ -166,6 +168,8 @@ static struct xp_error *handle(struct xp_exchange *exchange, const struct xp_mes
 		if (message->size < sizeof(struct xenprof_stop))
 			return malformed(message);
 		exchange->has_stopped = true;
+		xp_late_names_send(exchange->late_names, true, exchange->answerer,
+		                   exchange->recording);
 		return xp_exchange_finish(exchange, message->body);
 	default: // from a later version
 		return NULL;
@@ -192,6 +196,7 @@ struct xp_error *xp_exchange_run(struct xp_exchange *exchange, const void *bytes
 		*used += xp_message_span(&message);
 		XP_TRY(handle(exchange, &message, arrived));
 	}
+	xp_late_names_send(exchange->late_names, false, exchange->answerer, exchange->recording);
 	if (size && !has_clock && !exchange->has_stopped &&
 	    (exchange->nr_times < FIRST_TIMES || arrived - exchange->answered > TIME_INTERVAL_NS))
 		xp_exchange_ask_time(exchange);

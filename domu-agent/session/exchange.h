@@ -3,6 +3,7 @@
 #pragma once
 
 #include "domu-agent/session/describe.h"
+#include "domu-agent/session/late_names.h"
 #include "domu-agent/session/own_recording.h"
 
 struct xp_exchange {
@@ -13,6 +14,7 @@ struct xp_exchange {
 
 	const char *output;
 	int driver;
+	struct xp_late_names *late_names;
 	struct xp_answerer *answerer;
 	struct xenprof_start start;
 	uint64_t asked, answered; // about the time; asked is 0 unless a reply is awaited

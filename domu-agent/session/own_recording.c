@@ -160,6 +160,35 @@ static uint32_t write_frame_ref(struct xp_own_recording *recording, const struct
 	return slot->frame;
 }
 
+static void write_description(struct xp_own_recording *recording,
+                              const struct xp_description *description, struct xp_site *site)
+{
+	struct xp_writer *writer = recording->writer;
+
+	if (description->has_thread)
+		site->thread = xp_writer_thread(
+			writer,
+			&(struct xp_thread){
+				.pid = description->pid,
+				.tid = description->tid,
+				.process_name = write_string(writer, description->process_name),
+				.thread_name = write_string(writer, description->thread_name),
+				.cgroup = write_string(writer, description->cgroup),
+			});
+	for (uint32_t i = description->depth; i--;)
+		site->stack = xp_writer_stack(writer, site->stack,
+		                              write_frame_ref(recording, &description->frames[i]));
+}
+
+void xp_own_recording_add_names(struct xp_own_recording *recording,
+                                const struct xp_description *names)
+{
+	struct xp_site site = { .domain = DOMAIN_ID, .weight = 1, .layer = XENPROF_LAYER_USER };
+
+	write_description(recording, names, &site);
+	xp_writer_site(recording->writer, &site);
+}
+
 void xp_own_recording_add(struct xp_own_recording *recording,
                           const struct xenprof_question *question,
                           const struct xp_description *description)
@@ -176,19 +205,7 @@ void xp_own_recording_add(struct xp_own_recording *recording,
 		.guest_end = description->end,
 	};
 
-	if (description->has_thread)
-		site.thread = xp_writer_thread(
-			writer,
-			&(struct xp_thread){
-				.pid = description->pid,
-				.tid = description->tid,
-				.process_name = write_string(writer, description->process_name),
-				.thread_name = write_string(writer, description->thread_name),
-				.cgroup = write_string(writer, description->cgroup),
-			});
-	for (uint32_t i = description->depth; i--;)
-		site.stack = xp_writer_stack(writer, site.stack,
-		                             write_frame_ref(recording, &description->frames[i]));
+	write_description(recording, description, &site);
 	if (question->layer == XENPROF_LAYER_XEN)
 		site.stack = xp_writer_stack(
 			writer, site.stack,

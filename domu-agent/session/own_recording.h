@@ -13,6 +13,9 @@ void xp_own_recording_keep_last(const char *path);
 /** A recording that this agent wrote earlier is kept as PATH.old. */
 XP_RESULT xp_own_recording_start(const char *path, const struct xenprof_start *start,
                                  bool has_driver, struct xp_own_recording **out);
+/** Late names, which are a site with no sample. */
+void xp_own_recording_add_names(struct xp_own_recording *recording,
+                                const struct xp_description *names);
 void xp_own_recording_drop(struct xp_own_recording **recording);
 
 void xp_own_recording_add(struct xp_own_recording *recording,

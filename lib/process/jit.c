@@ -2,16 +2,21 @@
 // Following a perf map as it grows. A later line takes its addresses from an earlier one.
 #include "lib/process/jit.h"
 
-#include <ctype.h>
 #include <string.h>
+
+#include "lib/process/map_lines.h"
 
 // Over all processes. Past it the largest map starts afresh, so the newest code keeps its names.
 #define MAX_BYTES_HELD (16 << 20)
 #define BYTES_PER_SYMBOL 128
 #define MAX_BYTES_PER_UPDATE (32 << 20)
-#define MAX_LINE_BYTES 1024
 #define READ_BYTES 16384
 #define TAIL_BYTES 64
+// Adding to a sorted array takes linear time, so lines go to a small one. That is merged into the
+// next when it is full, and so on.
+#define NR_LEVELS 4
+#define FIRST_LEVEL_SYMBOLS 128
+#define LEVEL_BITS 3
 
 struct xp_jit {
 	struct xp_jit_pool *pool;
@@ -23,7 +28,9 @@ struct xp_jit {
 	uint64_t updated;
 	char tail[TAIL_BYTES]; // the bytes before @offset, by which a rewrite shows
 	size_t bytes_held, bytes_added, nr_added;
-	struct xp_regions *symbols;
+	struct xp_regions *levels[NR_LEVELS]; // the latest lines first
+	bool knows_traits;
+	unsigned int traits;
 	LIST_ENTRY(xp_jit) others;
 };
 
@@ -39,7 +46,8 @@ struct xp_jit *xp_jit_new(struct xp_jit_pool *pool, const struct xp_files_provid
 
 static void forget_symbols(struct xp_jit *jit)
 {
-	xp_regions_drop(&jit->symbols);
+	for (size_t i = 0; i < NR_LEVELS; i++)
+		xp_regions_drop(&jit->levels[i]);
 	jit->pool->bytes_held -= jit->bytes_held;
 	jit->bytes_held = jit->bytes_added = jit->nr_added = 0;
 }
@@ -78,26 +86,26 @@ static void forget_largest(struct xp_jit_pool *pool)
 		forget_symbols(largest);
 }
 
-static void add_line(struct xp_jit *jit, char *line)
+static void add_line(struct xp_jit *jit, char *text)
 {
-	char *size_text, *name;
+	struct xp_map_line line;
+	size_t count = 0;
 
-	if (!strncmp(line, "\xef\xbb\xbf", 3))
-		line += 3;
-	const uint64_t start = strtoull(line, &size_text, 16),
-		       size = strtoull(size_text, &name, 16);
-
-	if (size_text == line || !isblank(*size_text) || !size || !isblank(*name))
+	if (!xp_map_line_parse(text, &line))
 		return;
-	name += strspn(name, " \t");
-	name[strcspn(name, "\r\n")] = '\0';
 	if (jit->pool->bytes_held > MAX_BYTES_HELD)
 		forget_largest(jit->pool);
-	xp_regions_add(&jit->symbols, start, size, 0, name);
+	xp_regions_add(&jit->levels[0], line.start, line.size, 0, line.name);
+	for (size_t i = 0; i < NR_LEVELS; i++) {
+		if (i + 1 < NR_LEVELS && xp_regions_count(jit->levels[i]) >=
+		                                 (size_t)FIRST_LEVEL_SYMBOLS << i * LEVEL_BITS)
+			xp_regions_overlay(&jit->levels[i + 1], &jit->levels[i]);
+		count += xp_regions_count(jit->levels[i]);
+	}
 	// Symbols that later ones have covered are freed, so this counts the rest at the mean size.
-	jit->bytes_added += BYTES_PER_SYMBOL + strlen(name);
+	jit->bytes_added += BYTES_PER_SYMBOL + strlen(line.name);
 	jit->pool->bytes_held -= jit->bytes_held;
-	jit->bytes_held = xp_regions_count(jit->symbols) * (jit->bytes_added / ++jit->nr_added);
+	jit->bytes_held = count * (jit->bytes_added / ++jit->nr_added);
 	jit->pool->bytes_held += jit->bytes_held;
 }
 
@@ -121,7 +129,7 @@ static bool keep_tail(struct xp_jit *jit)
 /** A line with no end is left for next time, as its rest may be in the runtime's buffer. */
 static void read_lines(struct xp_jit *jit, uint64_t end)
 {
-	char bytes[READ_BYTES], line[MAX_LINE_BYTES];
+	char bytes[READ_BYTES], line[XP_MAX_MAP_LINE_BYTES];
 	size_t length = 0;
 	ssize_t got;
 
@@ -171,12 +179,27 @@ static void update(struct xp_jit *jit)
 	keep_tail(jit);
 }
 
+bool xp_jit_has_trait(struct xp_jit *jit, enum xp_runtime_trait trait)
+{
+	if (!jit->knows_traits && jit->files->runtime_traits)
+		jit->traits = jit->files->runtime_traits(jit->files->context, jit->process);
+	jit->knows_traits = true;
+	return jit->traits & trait;
+}
+
 struct xp_region *xp_jit_find(struct xp_jit *jit, uint64_t address, struct xp_time_bounds when,
                               uint64_t now)
 {
+	const struct xp_jit_pool *pool = jit->pool;
+	struct xp_region *symbol = NULL;
+
 	if (jit->updated <= when.latest) {
 		jit->updated = now;
 		update(jit);
 	}
-	return xp_regions_find(jit->symbols, address, when);
+	for (size_t i = 0; i < NR_LEVELS && !symbol; i++)
+		symbol = xp_regions_find(jit->levels[i], address, when);
+	if (!symbol && pool->on_miss && xp_jit_has_trait(jit, XP_RUNTIME_KEEPS_CODE))
+		pool->on_miss(pool->context, jit->process, address, when);
+	return symbol;
 }

@@ -14,6 +14,13 @@ struct xp_jit;
 struct xp_jit_pool {
 	LIST_HEAD(, xp_jit) all;
 	size_t bytes_held;
+	/**
+	 * Told of each address with no symbol, if a later map would hold for it: if its runtime
+	 * keeps its code. This may be NULL.
+	 */
+	void (*on_miss)(void *context, const struct xp_process *process, uint64_t address,
+	                struct xp_time_bounds when);
+	void *context;
 };
 
 /** @pool, @files and @process must outlive the result. */
@@ -27,3 +34,4 @@ void xp_jit_drop(struct xp_jit **jit);
  */
 struct xp_region *xp_jit_find(struct xp_jit *jit, uint64_t address, struct xp_time_bounds when,
                               uint64_t now);
+bool xp_jit_has_trait(struct xp_jit *jit, enum xp_runtime_trait trait);

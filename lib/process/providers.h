@@ -44,6 +44,7 @@ struct xp_binary {
 	uint64_t id, last_used;
 	struct xp_cfi *cfi;
 	struct xp_go_unwinder go;
+	uint64_t builtins_start, builtins_end; // of V8, as far as user_stack.c has met them
 };
 
 /** The dynamic linker's entry point has no CFI, and makes its two calls within 64 bytes. */
@@ -84,12 +85,20 @@ struct xp_file_status {
 	bool is_deleted;
 };
 
+/** What is certain of the code that a process generates. */
+enum xp_runtime_trait {
+	XP_RUNTIME_KEEPS_FRAME_POINTERS = 1,
+	XP_RUNTIME_KEEPS_CODE = 2, // it never puts other code at an address
+};
+
 /** What is in the machine's file systems. A @file is a number of the provider's choice. */
 struct xp_files_provider {
 	void *context;
 	xp_binary_finder *find_binary;
 	/** The perf map that @process itself has written, or -1. */
 	int (*open_perf_map)(void *context, const struct xp_process *process);
+	/** A set of xp_runtime_trait. This may be NULL. */
+	unsigned int (*runtime_traits)(void *context, const struct xp_process *process);
 	bool (*stat)(void *context, int file, struct xp_file_status *out);
 	ssize_t (*read)(void *context, int file, void *bytes, size_t size, uint64_t offset);
 	void (*close)(void *context, int file);

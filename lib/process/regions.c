@@ -158,6 +158,7 @@ struct xp_region *xp_regions_add(struct xp_regions **regions, uint64_t start, ui
 	struct xp_region *region = xp_alloc(sizeof(*region) + length + 1, 1);
 
 	region->start = start;
+	region->size = XP_MIN(size, UINT32_MAX);
 	region->since = since;
 	memcpy(region->name, name, length + 1);
 	replace(unshare_regions(regions), start, end_of(start, size), since, region);
@@ -167,6 +168,43 @@ struct xp_region *xp_regions_add(struct xp_regions **regions, uint64_t start, ui
 void xp_regions_remove(struct xp_regions **regions, uint64_t start, uint64_t size, uint64_t time)
 {
 	replace(unshare_regions(regions), start, end_of(start, size), time, NULL);
+}
+
+/** Add to @to the parts of @spans from @start to @end. Those before *@next end before @start. */
+static void copy_range(span_array *to, const span_array *spans, size_t *next, uint64_t start,
+                       uint64_t end)
+{
+	for (; *next < spans->count && spans->items[*next].start < end; ++*next) {
+		struct span part = spans->items[*next];
+
+		part.start = XP_MAX(part.start, start);
+		part.end = XP_MIN(part.end, end);
+		if (part.start < part.end)
+			XP_PUSH(to, hold(part));
+		if (spans->items[*next].end > end)
+			break;
+	}
+}
+
+void xp_regions_overlay(struct xp_regions **under, struct xp_regions **over)
+{
+	span_array *old = &unshare_regions(under)->current, merged = { 0 };
+	uint64_t done = 0;
+	size_t next = 0;
+
+	XP_RESERVE(&merged, old->count + xp_regions_count(*over) + 1);
+	for (size_t i = 0; i < xp_regions_count(*over); i++) {
+		const struct span span = (*over)->current.items[i];
+
+		copy_range(&merged, old, &next, done, span.start);
+		XP_PUSH(&merged, hold(span));
+		done = span.end;
+	}
+	copy_range(&merged, old, &next, done, UINT64_MAX);
+	release(old->items, old->count);
+	free(old->items);
+	*old = merged;
+	xp_regions_drop(over);
 }
 
 size_t xp_regions_count(const struct xp_regions *regions)

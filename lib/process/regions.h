@@ -8,6 +8,7 @@
 
 struct xp_region {
 	uint32_t references;
+	uint32_t size; // at most UINT32_MAX
 	uint64_t start;
 	uint64_t since; // 0 if it was there before anyone looked
 	// For a mapped file:
@@ -31,6 +32,8 @@ void xp_regions_drop(struct xp_regions **regions);
 struct xp_region *xp_regions_add(struct xp_regions **regions, uint64_t start, uint64_t size,
                                  uint64_t since, const char *name);
 void xp_regions_remove(struct xp_regions **regions, uint64_t start, uint64_t size, uint64_t time);
+/** Put all of *@over, which this drops, over *@under, in linear time. It leaves no history. */
+void xp_regions_overlay(struct xp_regions **under, struct xp_regions **over);
 size_t xp_regions_count(const struct xp_regions *regions);
 /** The one region that was at @address during @when, or NULL if there were none or several. */
 struct xp_region *xp_regions_find(struct xp_regions *regions, uint64_t address,

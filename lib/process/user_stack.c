@@ -4,6 +4,15 @@
 
 #include <string.h>
 
+#include "lib/process/map_lines.h"
+
+#define V8_BUILTIN_PREFIX "Builtins_"
+#define PYTHON_PREFIX "py::"
+#define ENDBR_BYTES 4
+#define MIN_TRAMPOLINE_BYTES 8
+#define MAX_TRAMPOLINE_BYTES 15
+#define WORD_BYTES 8
+
 static void name_in_binary(const struct xp_frame_ref *ref, struct xp_named_frame *out)
 {
 	out->layer = XENPROF_LAYER_USER;
@@ -15,7 +24,7 @@ static void name_in_jit(const struct xp_frame_ref *ref, struct xp_named_frame *o
 	const struct xp_region *symbol = ref->owner;
 
 	out->layer = XENPROF_LAYER_USER;
-	out->image = "[jit]";
+	out->image = XP_IMAGE_JIT;
 	out->symbol = symbol->name;
 	out->offset = ref->address - symbol->start;
 }
@@ -87,6 +96,39 @@ static const struct xp_region *locate(const struct xp_user_context *context, uin
 	return mapping;
 }
 
+/**
+ * Whether @frame, in a binary, is code that V8 generated when it was built. That has no CFI, but
+ * keeps a frame pointer. In a stripped binary it takes its name from the perf map.
+ */
+static bool name_if_builtin(const struct xp_user_context *context, const struct xp_region *mapping,
+                            struct xp_frame_ref *frame)
+{
+	struct xp_binary *binary = frame->owner;
+	const uint64_t address = frame->address + mapping->bias;
+	struct xp_symbol symbol;
+
+	if (frame->address >= binary->builtins_start && frame->address < binary->builtins_end)
+		return true;
+	if (binary->ops->lookup(binary, frame->address, &symbol)) {
+		if (strncmp(symbol.name, V8_BUILTIN_PREFIX, strlen(V8_BUILTIN_PREFIX)))
+			return false;
+		// They are all together.
+		binary->builtins_start =
+			XP_MIN(binary->builtins_start ?: UINT64_MAX, symbol.address);
+		binary->builtins_end = XP_MAX(binary->builtins_end, frame->address + 1);
+		return true;
+	}
+	// Most processes have no map, and looking for one costs.
+	struct xp_region *mapped = context->process->jit ? find_jit_symbol(context, address) : NULL;
+
+	if (mapped)
+		*frame = (struct xp_frame_ref){ .image_id = XP_IMAGE_ID_NONE,
+			                        .address = address,
+			                        .name = name_in_jit,
+			                        .owner = mapped };
+	return mapped;
+}
+
 void xp_user_leaf(const struct xp_user_context *context, uint64_t address,
                   struct xp_description *out)
 {
@@ -133,6 +175,53 @@ static bool walk_by_cfi(const struct xp_user_context *context, const struct xp_r
 	return has_caller;
 }
 
+static bool keeps_frame_pointer(const struct xp_user_context *context,
+                                const struct xp_region *mapping, struct xp_frame_ref *frame)
+{
+	if (frame->name == name_in_binary)
+		return ((struct xp_binary *)frame->owner)->is_64_bit &&
+		       name_if_builtin(context, mapping, frame);
+	return frame->name == name_in_jit ||
+	       (mapping && context->process->jit &&
+	        xp_jit_has_trait(context->process->jit, XP_RUNTIME_KEEPS_FRAME_POINTERS));
+}
+
+/**
+ * Python calls its interpreter through a copy of a trampoline for each function. That moves the
+ * stack pointer by one word, calls, moves it back and returns. It may begin with endbr64, and only
+ * in some versions is the word the frame pointer.
+ */
+static bool step_python(const struct xp_frame_ref *frame, struct xp_cfi_cursor *cursor)
+{
+	const struct xp_region *trampoline = frame->owner;
+	const struct xp_cfi_cursor before = *cursor;
+	const uint64_t sp = before.regs[XENPROF_REG_SP], bp = before.regs[XENPROF_REG_BP];
+	const uint64_t offset = before.regs[XENPROF_REG_IP] - trampoline->start;
+	const uint64_t first =
+		trampoline->size >= MIN_TRAMPOLINE_BYTES + ENDBR_BYTES ? ENDBR_BYTES : 0;
+	const bool has_moved = offset > first && offset + 1 < trampoline->size;
+
+	// Step as if it had a frame pointer.
+	cursor->regs[XENPROF_REG_BP] = has_moved ? sp : sp - WORD_BYTES;
+	cursor->known |= 1U << XENPROF_REG_BP;
+	const bool has_stepped = xp_cfi_step_frame_pointer(cursor);
+
+	if (!has_moved || bp != sp)
+		cursor->regs[XENPROF_REG_BP] = bp;
+	cursor->known = before.known;
+	return has_stepped;
+}
+
+static bool step_generated(const struct xp_frame_ref *frame, struct xp_cfi_cursor *cursor)
+{
+	const struct xp_region *symbol = frame->owner;
+
+	if (frame->name == name_in_jit && symbol->size <= MAX_TRAMPOLINE_BYTES &&
+	    !strncmp(symbol->name, PYTHON_PREFIX, strlen(PYTHON_PREFIX)))
+		return step_python(frame, cursor);
+	return xp_cfi_step_frame_pointer(cursor);
+}
+
 static uint16_t unwind(const struct xp_user_context *context, bool is_quick,
                        struct xp_cfi_cursor *cursor, struct xp_description *out)
 {
@@ -148,11 +237,15 @@ static uint16_t unwind(const struct xp_user_context *context, bool is_quick,
 
 		if (has_stepped || out->depth > depth)
 			in_runtime = false;
-		else if (out->frames[depth - 1].name == name_in_jit)
-			in_runtime = true;
-		if (!has_stepped && !(in_runtime && cursor->end == XENPROF_END_NO_UNWIND_DATA &&
-		                      xp_cfi_step_frame_pointer(cursor)))
-			return cursor->end;
+		if (!has_stepped) {
+			struct xp_frame_ref *last = &out->frames[out->depth - 1];
+
+			if (cursor->end != XENPROF_END_NO_UNWIND_DATA)
+				return cursor->end;
+			in_runtime |= keeps_frame_pointer(context, mapping, last);
+			if (!in_runtime || !step_generated(last, cursor))
+				return cursor->end;
+		}
 		if (out->depth == XENPROF_MAX_FRAMES)
 			return XENPROF_END_DEPTH_LIMIT;
 		mapping = locate(context, xp_cfi_code_address(cursor), &out->frames[out->depth]);

@@ -7,6 +7,7 @@
 #include "lib/profile/match.h"
 #include "lib/symbolize/frame_names.h"
 #include "lib/symbolize/kernel_match.h"
+#include "lib/symbolize/perf_maps.h"
 #include "lib/util/text.h"
 #include "lib/util/words.h"
 
@@ -113,6 +114,83 @@ static struct xp_error *apply_binary(struct xp_profile *profile, const char *pat
 	return NULL;
 }
 
+/** The one domain, of those that @name matches if it is given, with samples of process @pid. */
+static struct xp_error *find_process(const struct xp_profile *profile, const char *name,
+                                     uint32_t pid, uint32_t *domain)
+{
+	const struct xp_recording *recording = profile->recording;
+
+	*domain = 0;
+	for (uint32_t id = 1; id <= recording->sites.count; id++) {
+		const struct xp_site *site = xp_site_at(recording, id);
+
+		if (!site->thread || site->domain == *domain ||
+		    xp_thread_at(recording, site->thread)->pid != pid ||
+		    (name && !xp_domain_matches(profile, site->domain, name)))
+			continue;
+		if (*domain)
+			return xp_error_remedy(
+				xp_error_new(XP_ERR_USAGE, "both %s and %s have a process %u",
+			                     profile->domains[*domain].label,
+			                     profile->domains[site->domain].label, pid),
+				"give its perf map as DOMAIN=FILE");
+		*domain = site->domain;
+	}
+	if (*domain)
+		return NULL;
+	return xp_error_remedy(
+		xp_error_new(XP_ERR_MISMATCH, "%s has no sample of process %u",
+	                     name ?: profile->path, pid),
+		"call the map perf-PID.map, with the pid that --by=domain,process,pid shows");
+}
+
+/** @item is FILE or DOMAIN=FILE. */
+static struct xp_error *apply_perf_map(struct xp_profile *profile,
+                                       const struct xp_image_options *options, char *item)
+{
+	const char *file = xp_list_split_image(item), *path = file ?: item;
+	xp_jit_names names = { 0 };
+	uint32_t pid, domain;
+	bool is_javas = false;
+
+	XP_TRY(xp_pid_of_perf_map(path, &pid));
+	XP_TRY(find_process(profile, file ? item : NULL, pid, &domain));
+	XP_TRY(xp_jit_names_read(profile->recording, path, domain, &names, &is_javas));
+	const size_t count = xp_jit_names_apply(profile->recording, &names);
+
+	free(names.items);
+	if (!count && options->warn)
+		options->warn("%s names nothing that was unnamed in process %u", path, pid);
+	else if (is_javas && options->warn)
+		options->warn("%s holds for earlier samples only if the JVM ran with "
+		              "-XX:-MethodFlushing",
+		              path);
+	return NULL;
+}
+
+static struct xp_error *apply_perf_maps(struct xp_profile *profile,
+                                        const struct xp_image_options *options)
+{
+	g_auto(GStrv) items = xp_list_split(options->perf_maps);
+	xp_jit_names names = { 0 };
+
+	xp_jit_names_recorded(profile->recording, &names);
+	xp_jit_names_apply(profile->recording, &names);
+	free(names.items);
+	for (char **item = items; *item; item++)
+		XP_TRY(apply_perf_map(profile, options, *item));
+	return NULL;
+}
+
+bool xp_images_need_pids(struct xp_recording *recording)
+{
+	xp_jit_names names = { 0 };
+
+	xp_jit_names_recorded(recording, &names);
+	free(names.items);
+	return names.count;
+}
+
 struct xp_image *xp_entry_image(struct xp_profile *profile, const struct xp_entry *entry)
 {
 	const struct xp_recording *recording = profile->recording;
@@ -207,5 +285,5 @@ struct xp_error *xp_images_apply(struct xp_profile *profile, const struct xp_ima
 			XP_TRY(apply_binary(profile, *path));
 	if (searches)
 		apply_found_files(profile, options);
-	return NULL;
+	return apply_perf_maps(profile, options);
 }

@@ -150,8 +150,9 @@ static void make_entries(struct xp_profile *profile, const struct counts *counts
 	}
 }
 
-struct xp_error *xp_profile_load(const char *path, const struct xp_scope *scope,
-                                 const struct xp_image_options *images, struct xp_profile **out)
+/** Leaves *@out as it is, if the recording needs pids that @scope omits. */
+static struct xp_error *load(const char *path, const struct xp_scope *scope,
+                             const struct xp_image_options *images, struct xp_profile **out)
 {
 	XP_AUTO(xp_profile) profile = xp_alloc(1, sizeof(*profile));
 	__attribute__((cleanup(
@@ -166,6 +167,8 @@ struct xp_error *xp_profile_load(const char *path, const struct xp_scope *scope,
 	profile->path = xp_format("%s", path);
 	profile->scope = *scope;
 	XP_TRY(xp_recording_read_with(path, &options, &profile->recording));
+	if (scope->omissions & XP_OMIT_PROCESS_IDS && xp_images_need_pids(profile->recording))
+		return NULL;
 	profile->arch = xp_arch_by_id(profile->recording->session.architecture);
 	profile->source = traits_of(profile->recording->session.source);
 	find_host(profile);
@@ -177,6 +180,21 @@ struct xp_error *xp_profile_load(const char *path, const struct xp_scope *scope,
 	xp_spaces_prepare(profile);
 	make_entries(profile, &counts);
 	*out = XP_TAKE(profile);
+	return NULL;
+}
+
+struct xp_error *xp_profile_load(const char *path, const struct xp_scope *scope,
+                                 const struct xp_image_options *images, struct xp_profile **out)
+{
+	struct xp_scope with_pids = *scope;
+	struct xp_profile *profile = NULL;
+
+	with_pids.omissions &= ~XP_OMIT_PROCESS_IDS;
+	XP_TRY(load(path, images && images->perf_maps ? &with_pids : scope, images, &profile));
+	with_pids.on_progress = NULL; // it has been told
+	if (!profile)
+		XP_TRY(load(path, &with_pids, images, &profile));
+	*out = profile;
 	return NULL;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/image/match.h"
+#include "lib/symbolize/stack_copies.h"
 
 bool xp_name_frame(struct xp_recording *recording, struct xp_frame *frame, struct xp_image *image)
 {
@@ -62,67 +63,37 @@ struct xp_error *xp_name_xen(struct xp_recording *recording, struct xp_image *im
 	return NULL;
 }
 
-/** Domains share unnamed frames but not kernels, so a domain gets copies of its stacks. */
-struct copier {
+struct kernel {
 	struct xp_recording *recording;
 	struct xp_image *image;
 	uint64_t slide;
-	uint32_t *frame_copies, *stack_copies;
-	XP_ARRAY(uint32_t) pending;
 };
 
-static uint32_t copy_frame(struct copier *copier, uint32_t id)
+static bool name_in_kernel(void *context, struct xp_frame *frame)
 {
-	struct xp_recording *recording = copier->recording;
-	struct xp_frame frame = *xp_frame_at(recording, id);
+	const struct kernel *kernel = context;
+	struct xp_recording *recording = kernel->recording;
 
-	if (copier->frame_copies[id])
-		return copier->frame_copies[id];
-	frame.address -= copier->slide;
-	if (frame.layer != XENPROF_LAYER_KERNEL || frame.image || frame.symbol ||
-	    !xp_name_frame(recording, &frame, copier->image))
-		return copier->frame_copies[id] = id;
-	frame.image = xp_recording_add_string(recording, xp_image_path(copier->image));
-	frame.build_id = xp_recording_add_string(recording, xp_image_build_id(copier->image));
-	return copier->frame_copies[id] = xp_append_rows(&recording->frames, &frame, 1);
+	frame->address -= kernel->slide;
+	if (frame->layer != XENPROF_LAYER_KERNEL || frame->image || frame->symbol ||
+	    !xp_name_frame(recording, frame, kernel->image))
+		return false;
+	frame->image = xp_recording_add_string(recording, xp_image_path(kernel->image));
+	frame->build_id = xp_recording_add_string(recording, xp_image_build_id(kernel->image));
+	return true;
 }
 
-static uint32_t copy_stack(struct copier *copier, uint32_t stack)
-{
-	struct xp_recording *recording = copier->recording;
-
-	for (uint32_t id = stack; id && !copier->stack_copies[id];
-	     id = xp_stack_at(recording, id)->callers)
-		XP_PUSH(&copier->pending, id);
-	while (copier->pending.count) {
-		const uint32_t id = copier->pending.items[--copier->pending.count];
-		const struct xp_stack old = *xp_stack_at(recording, id);
-		const struct xp_stack copy = { .callers = copier->stack_copies[old.callers],
-			                       .frame = copy_frame(copier, old.frame) };
-
-		copier->stack_copies[id] = memcmp(&old, &copy, sizeof(old))
-		                                   ? xp_append_rows(&recording->stacks, &copy, 1)
-		                                   : id;
-	}
-	return copier->stack_copies[stack];
-}
-
+/** Domains share unnamed frames but not kernels, so a domain gets copies of its stacks. */
 void xp_name_kernel(struct xp_recording *recording, uint32_t domain, struct xp_image *image,
                     uint64_t slide)
 {
-	XP_AUTO_FREE uint32_t *frames = xp_alloc(recording->frames.count + 1, sizeof(*frames));
-	XP_AUTO_FREE uint32_t *stacks = xp_alloc(recording->stacks.count + 1, sizeof(*stacks));
-	struct copier copier = { .recording = recording,
-		                 .image = image,
-		                 .slide = slide,
-		                 .frame_copies = frames,
-		                 .stack_copies = stacks };
+	struct kernel kernel = { .recording = recording, .image = image, .slide = slide };
+	XP_AUTO(xp_stack_copies) copies = xp_stack_copies_new(recording, name_in_kernel, &kernel);
 
 	for (uint32_t id = 1; id <= recording->sites.count; id++) {
 		struct xp_site *site = xp_site_at(recording, id);
 
 		if (site->domain == domain)
-			site->stack = copy_stack(&copier, site->stack);
+			site->stack = xp_stack_copy(copies, site->stack);
 	}
-	free(copier.pending.items);
 }

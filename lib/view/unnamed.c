@@ -7,6 +7,7 @@
 #include "lib/profile/labels.h"
 
 #define DOMAINS_IN_LINE 3
+#define JIT_RECIPES "for a JIT, see docs/runtimes.md"
 #define USE_AN_AGENT "run xenprof-agent there, and record with --active-domains=all"
 
 // Reasons that have one remedy are neighbours, and share a line.
@@ -69,7 +70,7 @@ static const struct {
 	                 .remedy = USE_AN_AGENT },
 	[NO_MAPPING] = { .name = "no mapping",
 	                 .text = "in a JIT's code, or in code that was unmapped too soon",
-	                 .remedy = USE_AN_AGENT },
+	                 .remedy = JIT_RECIPES "; or " USE_AN_AGENT },
 	[NO_SYMBOLS] = { .name = "no symbols",
 	                 .text = "in files without symbols",
 	                 .remedy = "give those files or their debug files, with --root, --binaries "
@@ -82,7 +83,7 @@ static const struct {
 	                   .remedy = "--by=image,build_id lists the PDBs that name them" },
 	[NO_FILE] = { .name = "no file",
 	              .text = "in code of no known file",
-	              .remedy = "if it is a JIT's, have that write /tmp/perf-PID.map" },
+	              .remedy = JIT_RECIPES },
 	[OUTSIDE_KERNEL_IMAGE] = { .name = "outside image",
 	                           .text = "in kernel code that has no symbol",
 	                           .remedy = "--by=address shows where" },

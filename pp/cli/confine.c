@@ -156,6 +156,7 @@ static struct xp_error *confine_chosen(const char *const *operands)
 	g_ptr_array_add(inputs, g_strdup(images.vmlinux ?: ""));
 	add_list(inputs, images.passive);
 	add_list(inputs, images.binaries);
+	add_list(inputs, images.perf_maps);
 	return confine(&confinement);
 }
 

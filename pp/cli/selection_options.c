@@ -44,6 +44,8 @@ const struct poptOption xp_selection_options[] = {
 	OPTION("binaries", selection.images.binaries,
 	       "programs, modules, debug files or directories of them, matched by build-id",
 	       "LIST"),
+	OPTION("perf-map", selection.images.perf_maps,
+	       "JITs' perf-PID.map files, each as FILE or DOMAIN=FILE", "LIST"),
 	OPTION("root", selection.images.search.root,
 	       "guests' mounted disks, or copies of their files", "DIR,..."),
 	{ "debuginfod", '\0', POPT_ARG_NONE, &given.uses_debuginfod, 0,

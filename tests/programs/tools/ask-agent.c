@@ -148,7 +148,8 @@ static bool converse(int timeout_ms)
 	       message.body) {
 		if (message.type == XENPROF_MSG_ASK_TIME)
 			xp_wire_put(&out, XENPROF_MSG_TIME, &(uint64_t){ xen_now() }, 8, NULL, 0);
-		nr_answered += message.type == XENPROF_MSG_ANSWER;
+		nr_answered += message.type == XENPROF_MSG_ANSWER &&
+		               ((const struct xenprof_answer *)message.body)->id;
 	}
 	return size > 0;
 }

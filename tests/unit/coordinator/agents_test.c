@@ -2,6 +2,7 @@
 // Agents that come, go and misbehave during a session, on a fake host.
 #include <string.h>
 
+#include "lib/symbolize/perf_maps.h"
 #include "tests/unit/support/fake_host.h"
 
 static const char *web[] = { "web", NULL }, *both[] = { "web,bad", NULL };
@@ -24,6 +25,26 @@ static void an_agent_names_every_sample_from_the_first(void **state)
 	assert_int_equal(xp_fake_domain(1)->asked, 200);
 	assert_int_equal(xp_fake.nr_workers, 0);
 	assert_string_equal(xp_fake_recorded("web", 0)->note, "");
+}
+
+static void a_late_name_is_kept_for_its_agents_domain(void **state)
+{
+	xp_jit_names names = { 0 };
+
+	(void)state;
+	xp_fake_create(1, "web", 1);
+	xp_fake_offer(1, XP_FAKE_GOOD);
+	xp_fake_create(2, "bad", 2);
+	xp_fake_offer(2, XP_FAKE_LATE);
+	const struct xp_recording *recording =
+		xp_fake_record((struct xp_options){ .seconds = 2, .active = both });
+
+	xp_jit_names_recorded((struct xp_recording *)recording, &names);
+	assert_int_equal(names.count, 1);
+	assert_int_equal(names.items->domain, xp_fake_recorded("bad", 0)->id);
+	assert_true(names.items->pid == 7 && names.items->start == 16 && names.items->end == 24);
+	assert_int_equal(xp_fake_count("bad", 0).by_agent, xp_fake_count("bad", 0).all);
+	free(names.items);
 }
 
 static void check_notice(unsigned int ms)
@@ -266,6 +287,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		XP_FAKE_TEST(an_agent_names_every_sample_from_the_first),
+		XP_FAKE_TEST(a_late_name_is_kept_for_its_agents_domain),
 		XP_FAKE_TEST(an_unlisted_agent_is_told_the_option_until_the_end),
 		XP_FAKE_TEST(a_sealed_worker_makes_up_for_a_missing_agent),
 		XP_FAKE_TEST(the_image_names_the_kernel_while_no_agent_does),

@@ -7,6 +7,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -344,6 +345,63 @@ static void memory_alone_gives_what_it_has(void)
 	EXPECT(found.depth == 1 && frame_is(0, "/bin/app", NULL));
 }
 
+static void python_trampolines_are_passed_at_each_instruction(void)
+{
+	static const struct {
+		const char *map;
+		uint8_t at_top[3],
+			moved[3]; // offsets of instructions, by where the stack pointer is
+	} forms[] = {
+		{ .map = "10000 b py::sub\n", .at_top = { 0, 0, 10 }, .moved = { 4, 6, 6 } },
+		{ .map = "10000 f py::endbr_sub\n",
+		  .at_top = { 0, 4, 14 },
+		  .moved = { 8, 10, 10 } },
+		{ .map = "10000 8 py::push\n", .at_top = { 0, 0, 7 }, .moved = { 1, 4, 6 } },
+		{ .map = "10000 c py::endbr_push\n",
+		  .at_top = { 0, 4, 11 },
+		  .moved = { 5, 8, 10 } },
+	};
+	static const uint64_t stack[] = { 0, APP + FUNCTION(INNER) + 9, APP + FUNCTION(START) + 9 };
+
+	for (size_t i = 0; i < XP_COUNT(forms); i++) {
+		perf_map = forms[i].map;
+		xp_jit_drop(&context.process->jit);
+		for (size_t k = 0; k < 3; k++) {
+			unwind(JIT + forms[i].at_top[k], stack + 1, sizeof(stack) - 8);
+			EXPECT(found.end == XENPROF_END_COMPLETE && frame_is(1, "/bin", "inner"));
+			unwind(JIT + forms[i].moved[k], stack, sizeof(stack));
+			EXPECT(found.end == XENPROF_END_COMPLETE && frame_is(1, "/bin", "inner"));
+		}
+	}
+}
+
+static void the_latest_line_of_a_long_map_names_each_address(void)
+{
+	enum {
+		LINES = 30000,
+		ADDRESSES = 1 << 19
+	};
+	static char text[LINES * 20];
+	static uint16_t latest[ADDRESSES + 64];
+	XP_AUTO(xp_jit) jit = xp_jit_new(&tasks.jits, &files, context.process);
+	unsigned int seed = 1;
+	char *end = text;
+
+	for (unsigned int line = 1; line <= LINES; line++) {
+		const unsigned int start = rand_r(&seed) % ADDRESSES, size = 1 + rand_r(&seed) % 32;
+
+		end += sprintf(end, "%x %x %u\n", start, size, line);
+		for (unsigned int address = start; address < start + size; address++)
+			latest[address] = line;
+	}
+	perf_map = text;
+	for (uint64_t address = 0; address < XP_COUNT(latest); address++) {
+		const struct xp_region *symbol = xp_jit_find(jit, address, xp_time_exactly(0), 1);
+
+		EXPECT((symbol ? strtoul(symbol->name, NULL, 10) : 0) == latest[address]);
+	}
+}
+
 static void a_deep_stack_ends_at_the_limit(void)
 {
 	static uint64_t stack[XENPROF_MAX_FRAMES + 1];
@@ -439,6 +497,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		CONFINED(a_stack_crosses_memory_generated_code_and_a_file),
 		CONFINED(memory_alone_gives_what_it_has),
+		CONFINED(python_trampolines_are_passed_at_each_instruction),
+		CONFINED(the_latest_line_of_a_long_map_names_each_address),
 		CONFINED(a_deep_stack_ends_at_the_limit),
 		CONFINED(a_frame_in_another_register_is_found_with_warm_caches_too),
 		CONFINED(a_caller_gets_the_mapping_of_its_time),

@@ -29,6 +29,7 @@ enum xp_fake_manner {
 	XP_FAKE_MALFORMED, // defines a frame that is too short
 	XP_FAKE_OVERSIZED,
 	XP_FAKE_FOREIGN,  // answers what it was not asked
+	XP_FAKE_LATE,     // sends a late name after each answer
 	XP_FAKE_MISMATCH, // a worker whose image fits no domain
 };
 

@@ -10,6 +10,7 @@
 #include "coordinator/naming/channel.h"
 #include "coordinator/passive/worker.h"
 #include "coordinator/sealed/reader.h"
+#include "lib/process/map_lines.h"
 #include "lib/protocol/answer.h"
 #include "tests/unit/support/fake_host.h"
 
@@ -84,6 +85,21 @@ static void answer(struct peer *peer, const struct xp_message *message)
 	xp_answer_send(peer->answerer, &reply, frames, xp_capture_of(message) ? 2 : 1);
 }
 
+static void name_late(struct peer *peer)
+{
+	const uint32_t frame = xp_answer_frame(
+		peer->answerer, &(struct xp_named_frame){ .address = 16,
+	                                                  .image = XP_IMAGE_LATE_NAME,
+	                                                  .symbol = "late",
+	                                                  .offset = 8,
+	                                                  .layer = XENPROF_LAYER_USER });
+	const struct xenprof_answer name = {
+		.thread = xp_answer_thread(peer->answerer, &(struct xp_named_thread){ .pid = 7 })
+	};
+
+	xp_answer_send(peer->answerer, &name, &frame, 1);
+}
+
 static void handle(struct peer *peer, const struct xp_message *message, enum xp_fake_manner manner)
 {
 	if (message->type == XENPROF_MSG_SAMPLE && peer->domid != WORKER)
@@ -93,6 +109,8 @@ static void handle(struct peer *peer, const struct xp_message *message, enum xp_
 		return;
 	if (message->type == XENPROF_MSG_SAMPLE)
 		answer(peer, message);
+	if (message->type == XENPROF_MSG_SAMPLE && manner == XP_FAKE_LATE)
+		name_late(peer);
 	if (message->type == XENPROF_MSG_BIND) {
 		const struct xenprof_bound bound = {
 			.domain = ((const struct xenprof_bind *)message->body)->domain,
