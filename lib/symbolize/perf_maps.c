@@ -65,7 +65,7 @@ struct xp_error *xp_jit_names_read(struct xp_recording *recording, const char *p
 	struct xp_jit_name name = { .domain = domain };
 	struct xp_map_line line;
 	struct stat status;
-	size_t size;
+	size_t size = 0;
 
 	XP_TRY(xp_pid_of_perf_map(path, &name.pid));
 	int fd = xp_fs_open_regular(path, 0, &status);
@@ -77,7 +77,7 @@ struct xp_error *xp_jit_names_read(struct xp_recording *recording, const char *p
 	struct xp_error *error = text ? NULL : xp_error_os("cannot read %s", path);
 
 	xp_close(&fd);
-	if (error)
+	if (!text)
 		return xp_error_remedy(error,
 		                       "give a copy of the process's perf map, of at most %d MiB",
 		                       MAX_MAP_BYTES >> 20);
