@@ -17,6 +17,16 @@ lab-exec $domain "cp \$(which planted) /disk/; /disk/planted chain 1000 >/dev/nu
 	$in_guest start_servers; killall -STOP chain; $in_guest drop_caches"
 loads="$in_guest servers 14; $in_guest compress 5; killall -CONT chain; sleep 1; killall -STOP chain"
 
+# nginx has forked to become a daemon, so nothing maps its first page, and that has gone too.
+file=no-header.xp
+record_all "lab-exec $domain $in_guest servers 4" >/dev/null 2>&1
+select_work end --process=nginx
+between "nginx without its ELF header: percent of stacks that reach their entry point" "$(percent '.end == "complete"' true)" 95 100
+between "and its own samples, which the report counts as having no build-id" \
+	"$(json_report $file '.unnamed[] | select(.reason == "no build-id").samples' --process=nginx)" 50 1e9
+skip "nginx without its ELF header: its names come back with --root" "a file is matched only by its build-id"
+lab-exec $domain 'head -c 1 /disk/usr/bin/nginx' >/dev/null
+
 file=sealed.xp
 check "a session with no options runs" record_all "lab-exec $domain '$loads'"
 lab-exec $domain 'insmod /tmp/xenprof.ko; xenprof-agent >/dev/console 2>&1 &'
