@@ -15,6 +15,7 @@ enum xp_architecture {
 
 #define XP_MAX_CALL_BYTES 8
 #define XP_THREAD_END_BYTES 10
+#define XP_SWITCH_BYTES 7
 #define XP_OPERAND_BYTES 4
 #define XP_OPERAND_MEANINGS 2
 
@@ -64,6 +65,8 @@ struct xp_arch {
 	                             struct xp_instruction *out);
 	/** Whether @code is what a C library runs once the thread's function returns. */
 	bool (*ends_thread)(const uint8_t *code);
+	/** Whether the XP_SWITCH_BYTES at @code end in a jump by a switch statement's table. */
+	bool (*ends_in_switch)(const uint8_t *code);
 	bool (*sets_frame_pointer)(const uint8_t *code, size_t size);
 	/** The addresses that @code, which is at @address, may stand for if it is an operand. */
 	void (*decode_operand)(const uint8_t *code, uint64_t address,

@@ -76,6 +76,17 @@ static bool ends_thread(const uint8_t *code)
 	       !memcmp(code, "\xf4\x66", 2) || !memcmp(code, "\xf4\x0f\x1f", 3);
 }
 
+/** "add %table, %target; jmp *%target". A call through a pointer has nothing to add. */
+static bool ends_in_switch(const uint8_t *code)
+{
+	const uint8_t *jump = code + XP_SWITCH_BYTES - 2, *start = jump;
+
+	start -= start[-1] == 0x41; // REX.B
+	start -= start[-1] == 0x3e; // notrack
+	return jump[0] == 0xff && (jump[1] & 0xf8) == 0xe0 && (start[-3] & 0xfa) == 0x48 &&
+	       start[-2] == 0x01 && (start[-1] & 0xc7) == (jump[1] & 0xc7);
+}
+
 static bool sets_frame_pointer(const uint8_t *code, size_t size)
 {
 	static const uint8_t move[] = { 0x48, 0x89, 0xe5 }; // mov %rsp, %rbp
@@ -157,6 +168,7 @@ const struct xp_arch xp_arch_x86_64 = {
 	.is_return = is_return,
 	.decode_instruction = xp_x86_decode_instruction,
 	.ends_thread = ends_thread,
+	.ends_in_switch = ends_in_switch,
 	.sets_frame_pointer = sets_frame_pointer,
 	.decode_operand = decode_operand,
 

@@ -291,6 +291,14 @@ static bool may_change_frames(const struct path *path, const struct xp_instructi
 	       (uint32_t)path->sp.offset % STACK_ALIGNMENT == path->alignment;
 }
 
+static bool follows_switch(struct xp_binary *binary, uint64_t address)
+{
+	uint8_t code[XP_SWITCH_BYTES];
+
+	return binary->ops->read(binary, address - sizeof(code), code, sizeof(code)) &&
+	       xp_host_arch->ends_in_switch(code);
+}
+
 /** Returns true with @path at a return, or with a @goal at the instruction that ends there. */
 static bool follow(struct xp_row_deriver *deriver, struct path *path, uint64_t goal)
 {
@@ -314,6 +322,9 @@ static bool follow(struct xp_row_deriver *deriver, struct path *path, uint64_t g
 			branch.address = instruction->target;
 			XP_PUSH(&deriver->paths, branch);
 		}
+		// The table may not be resident, but a case comes straight after the jump.
+		if (flow == XP_FLOW_STOP && follows_switch(deriver->binary, path->address))
+			XP_PUSH(&deriver->paths, *path);
 		if (flow == XP_FLOW_CALL && !note_call(path))
 			break;
 		if (goal && path->address == goal)
