@@ -15,7 +15,7 @@ cp "$(which planted)" root/disk/
 wait
 lab-exec $domain "cp \$(which planted) /disk/; /disk/planted chain 1000 >/dev/null 2>&1 &
 	$in_guest start_servers; killall -STOP chain; $in_guest drop_caches"
-loads="$in_guest servers 14; $in_guest compress 5; killall -CONT chain; sleep 1; killall -STOP chain"
+loads="$in_guest servers 14; $in_guest compress 12; killall -CONT chain; sleep 1; killall -STOP chain"
 
 # nginx has forked to become a daemon, so nothing maps its first page, and that has gone too.
 file=no-header.xp
