@@ -27,7 +27,7 @@ static const char *const readable_files[] = {
 	"/proc/[0-9]*/stat",
 	"/proc/[0-9]*/task/[0-9]*/cgroup",
 	"/proc/[0-9]*/task/[0-9]*/comm",
-	XP_MOVES_FORMAT,
+	(XP_MOVES_FORMAT),
 	"/sys/module/*/notes/.note.gnu.build-id",
 	"/sys/module/*/sections/*",
 	"/sys/module/*/sections/.[!.]*",
