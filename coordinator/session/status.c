@@ -27,12 +27,13 @@ static const char *naming_of(const struct xp_live_domain *domain)
 		return "agent connected";
 	if (xp_mode_is_counted_only(domain->info.mode))
 		return "only counted";
+	if (domain->info.mode == XP_DOMAIN_ACTIVE)
+		return domain->info.look == XP_LOOK_LINUX ? "no agent, named from its memory"
+		                                          : "no agent";
 	if (domain->info.look == XP_LOOK_LINUX)
 		return "Linux, named from its memory";
 	if (domain->info.look == XP_LOOK_WINDOWS)
 		return "Windows, named from its memory";
-	if (domain->info.mode == XP_DOMAIN_ACTIVE)
-		return "no agent";
 	if (domain->worker)
 		return "kernel mapped";
 	return domain->info.look == XP_LOOK_FAILED ? "no names" : "no names yet";
