@@ -55,8 +55,9 @@ await 60 has_free -ge 300
 lab-guest web --type pvh --cpus "$last" -- "$urandom_loop"
 check "with a guest, and $(xl info free_memory) MiB free, a session runs" xenprof record -d 2
 same "and names the guest's kernel" "$(hottest $file web "--cpu=$last")" chacha_permute
-select_rows end --domain=web --layer=kernel
-between "with this percentage of its stacks" "$(percent '.end | test("complete|user")' true)" 90 100
+# They go on into busybox, which has no unwind data, so the kernel's part is what counts.
+select_stacks --domain=web --layer=kernel
+between "with this percentage of its stacks" "$(stack_percent ';entry_SYSCALL_64' .)" 90 100
 
 xl pause web
 xl mem-set 0 $(($(dom0_mib) + $(xl info free_memory) - 1))m
