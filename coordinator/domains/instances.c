@@ -63,6 +63,7 @@ void xp_instances_free_expired(struct xp_domains *domains)
 		*link = domain->predecessor;
 		domains->ended.items[i] = domains->ended.items[--domains->ended.count];
 		domains->hooks.expired(domains->hooks.context, domain);
+		domains->sink->ops->forget(domains->sink, domain->info.id);
 		free_domain(domain);
 	}
 }

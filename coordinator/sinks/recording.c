@@ -2,15 +2,9 @@
 // The sink that writes one recording.
 #include "coordinator/sinks/recording.h"
 
-struct recording_sink {
-	struct xp_sink base;
-	struct xp_writer *writer;
-	const char *path;
-};
-
 static struct xp_writer *writer_of(const struct xp_sink *sink)
 {
-	return ((const struct recording_sink *)sink)->writer;
+	return ((const struct xp_recording_sink *)sink)->writer;
 }
 
 static void put_session(struct xp_sink *sink, const struct xp_session_info *session)
@@ -21,6 +15,11 @@ static void put_session(struct xp_sink *sink, const struct xp_session_info *sess
 static void put_domain(struct xp_sink *sink, const struct xp_domain_info *domain)
 {
 	xp_writer_domain(writer_of(sink), domain);
+}
+
+static void forget_domain(struct xp_sink *sink, uint32_t domain_id)
+{
+	xp_writer_forget_domain(writer_of(sink), domain_id);
 }
 
 static void put_times(struct xp_sink *sink, const struct xp_totals *totals,
@@ -84,12 +83,13 @@ static struct xp_error *finish(struct xp_sink *sink)
 
 static const char *location(const struct xp_sink *sink)
 {
-	return xp_writer_moved_to(writer_of(sink)) ?: ((const struct recording_sink *)sink)->path;
+	return xp_writer_moved_to(writer_of(sink))
+	               ?: ((const struct xp_recording_sink *)sink)->path;
 }
 
 static void release(struct xp_sink *sink)
 {
-	xp_writer_drop(&((struct recording_sink *)sink)->writer);
+	xp_writer_drop(&((struct xp_recording_sink *)sink)->writer);
 }
 
 struct xp_sink *xp_recording_sink_new(struct xp_writer *writer, const char *path)
@@ -97,6 +97,7 @@ struct xp_sink *xp_recording_sink_new(struct xp_writer *writer, const char *path
 	static const struct xp_sink_ops ops = {
 		.session = put_session,
 		.domain = put_domain,
+		.forget = forget_domain,
 		.times = put_times,
 		.detail = detail,
 		.string = put_string,
@@ -111,9 +112,9 @@ struct xp_sink *xp_recording_sink_new(struct xp_writer *writer, const char *path
 		.location = location,
 		.release = release,
 	};
-	struct recording_sink *self = xp_alloc(1, sizeof(*self));
+	struct xp_recording_sink *self = xp_alloc(1, sizeof(*self));
 
-	*self = (struct recording_sink){
+	*self = (struct xp_recording_sink){
 		.base = { .ops = &ops, .epoch = xp_writer_epoch(writer) },
 		.writer = writer,
 		.path = path,

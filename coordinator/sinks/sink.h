@@ -18,6 +18,8 @@ struct xp_sink_ops {
 	/** A later call replaces what an earlier one said, here and for a domain of the same id. */
 	void (*session)(struct xp_sink *sink, const struct xp_session_info *session);
 	void (*domain)(struct xp_sink *sink, const struct xp_domain_info *domain);
+	/** Nothing will refer to this domain again. */
+	void (*forget)(struct xp_sink *sink, uint32_t domain_id);
 	/** The vCPUs whose time has changed, and the totals. About once a second. */
 	void (*times)(struct xp_sink *sink, const struct xp_totals *totals,
 	              const struct xp_vcpu_time *times, size_t count);

@@ -187,6 +187,14 @@ void xp_writer_domain(struct xp_writer *writer, const struct xp_domain_info *dom
 	queue_domain(writer, written);
 }
 
+void xp_writer_forget_domain(struct xp_writer *writer, uint32_t id)
+{
+	struct xp_written_domain *domain = xp_written_domains_find(&writer->domains, id);
+
+	if (domain)
+		domain->is_expired = true;
+}
+
 void xp_writer_progress(struct xp_writer *writer, const struct xp_totals *totals,
                         const struct xp_vcpu_time *times, size_t count)
 {
@@ -468,6 +476,7 @@ static void start_epoch(struct xp_writer *writer)
 		writer->written_bytes[kind] = 0;
 	}
 	writer->depths.count = 0;
+	xp_written_domains_remove_expired(&writer->domains);
 	writer->epoch++;
 	writer->starts_epoch = writer->session_is_waiting = true;
 	xp_encode_records(&writer->codec, &writer->progress, XP_RECORD_BASELINE, &writer->totals,
@@ -486,6 +495,35 @@ struct xp_error *xp_writer_flush(struct xp_writer *writer)
 	if (defined_bytes >= EPOCH_BYTES(writer->budget.limit) ||
 	    xp_writer_file_wants_epoch(writer->file))
 		start_epoch(writer);
+	return NULL;
+}
+
+struct xp_error *xp_writer_end_file(struct xp_writer *writer)
+{
+	struct xp_error *error = write_chunk(writer, true);
+
+	xp_writer_file_drop(&writer->file);
+	writer->has_failed = true;
+	// The next file has a budget of its own.
+	xp_budget_clear(&writer->budget);
+	writer->budget = (struct xp_budget){ .limit = xp_max_defined_bytes };
+	for (size_t i = 0; i < writer->domains.list.count; i++) {
+		struct xp_written_domain *domain = &writer->domains.list.items[i];
+		struct xp_domain_info guest = { .domid = domain->stored.domid };
+
+		memcpy(guest.uuid, domain->stored.uuid, sizeof(guest.uuid));
+		domain->account = xp_budget_account(&writer->budget, &guest);
+	}
+	start_epoch(writer);
+	return error;
+}
+
+struct xp_error *xp_writer_next_file(struct xp_writer *writer, const char *path, uint64_t unix_ns)
+{
+	XP_TRY(xp_writer_file_create(path, 0, &writer->file));
+	writer->session.start_unix_ns =
+		unix_ns - (writer->totals.time_ns - writer->session.start_ns);
+	writer->has_failed = false;
 	return NULL;
 }
 

@@ -23,6 +23,8 @@ const char *xp_writer_moved_to(const struct xp_writer *writer);
 
 void xp_writer_session(struct xp_writer *writer, const struct xp_session_info *session);
 void xp_writer_domain(struct xp_writer *writer, const struct xp_domain_info *domain);
+/** Nothing will refer to this domain again, so the next epoch may free what is kept of it. */
+void xp_writer_forget_domain(struct xp_writer *writer, uint32_t id);
 /** The vCPUs whose time has changed, and the totals, as they stood at totals->time_ns. */
 void xp_writer_progress(struct xp_writer *writer, const struct xp_totals *totals,
                         const struct xp_vcpu_time *times, size_t count);
@@ -53,5 +55,12 @@ bool xp_writer_is_full(const struct xp_writer *writer);
  */
 XP_RESULT xp_writer_flush(struct xp_writer *writer);
 uint32_t xp_writer_epoch(const struct xp_writer *writer);
+/**
+ * Flush, mark the file as whole, close it without waiting for the disk, and start an epoch. If that
+ * fails, or there is no file, what was waiting is dropped. Flush again only with a next file.
+ */
+XP_RESULT xp_writer_end_file(struct xp_writer *writer);
+/** Put that epoch in a new file. @unix_ns is the clock time of the last totals. */
+XP_RESULT xp_writer_next_file(struct xp_writer *writer, const char *path, uint64_t unix_ns);
 /** Flush, and mark the recording as whole. */
 XP_RESULT xp_writer_finish(struct xp_writer *writer);

@@ -68,3 +68,27 @@ bool xp_written_domains_set_vcpu(struct xp_written_domains *domains,
 	domains->vcpus.items[index] = *time;
 	return is_new;
 }
+
+void xp_written_domains_remove_expired(struct xp_written_domains *domains)
+{
+	struct xp_written_domains old = *domains;
+
+	xp_written_domains_init(domains);
+	for (size_t i = 0; i < old.list.count; i++) {
+		struct xp_written_domain *domain = &old.list.items[i];
+
+		if (domain->is_expired)
+			continue;
+		xp_intern(&domains->ids, &domain->stored.id);
+		XP_PUSH(&domains->list, *domain);
+		memset(domain->strings, 0, sizeof(domain->strings));
+	}
+	for (size_t i = 0; i < old.vcpus.count; i++) {
+		const struct xp_written_domain *domain =
+			xp_written_domains_find(&old, old.vcpus.items[i].domain);
+
+		if (!domain || !domain->is_expired)
+			xp_written_domains_set_vcpu(domains, &old.vcpus.items[i]);
+	}
+	xp_written_domains_clear(&old);
+}

@@ -9,7 +9,7 @@ struct xp_written_domain {
 	struct xp_stored_domain stored; // without its strings' ids, which are an epoch's
 	char *strings[XP_NR_DOMAIN_STRINGS];
 	uint32_t account; // in the writer's budget
-	bool is_waiting, is_in_epoch;
+	bool is_waiting, is_in_epoch, is_expired;
 };
 
 struct xp_written_domains {
@@ -27,6 +27,9 @@ struct xp_written_domain *xp_written_domains_set(struct xp_written_domains *doma
 /** Returns whether the vCPU is new. */
 bool xp_written_domains_set_vcpu(struct xp_written_domains *domains,
                                  const struct xp_vcpu_time *time);
+
+/** This moves the others in the list, so none may be waiting. */
+void xp_written_domains_remove_expired(struct xp_written_domains *domains);
 
 static inline struct xp_written_domain *
 xp_written_domains_find(const struct xp_written_domains *domains, uint32_t id)

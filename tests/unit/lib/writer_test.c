@@ -193,6 +193,36 @@ static void a_file_that_was_emptied_is_no_success(void **state)
 	xp_test_fails(xp_writer_finish(writer), XP_ERR_SYSTEM, "overwritten");
 }
 
+static void a_next_file_reads_alone_and_counts_from_the_last(void **state)
+{
+	XP_AUTO(xp_writer) writer = begin(PATH, 0);
+	XP_AUTO(xp_recording) next = NULL;
+	struct xp_vcpu_time time = { .domain = XP_TEST_GUEST, .running_ns = 700 };
+
+	(void)state;
+	xp_writer_progress(writer, &(struct xp_totals){ .time_ns = 1000, .lost = 3 }, &time, 1);
+	xp_writer_forget_domain(writer, XP_TEST_OTHER);
+	xp_test_succeeds(xp_writer_end_file(writer));
+	xp_test_fails(xp_writer_next_file(writer, "absent/next.xp", 0), XP_ERR_SYSTEM, "absent");
+	xp_test_succeeds(xp_writer_next_file(writer, "next.xp", 51000));
+	add_sample(writer, XP_TEST_GUEST, 1);
+	add_sample(writer, XP_TEST_GUEST, 2);
+	time.running_ns = 900;
+	xp_writer_progress(writer, &(struct xp_totals){ .time_ns = 2000, .lost = 4 }, &time, 1);
+	xp_test_succeeds(xp_writer_end_file(writer));
+
+	assert_int_equal(samples_in(PATH), 1);
+	xp_test_succeeds(xp_recording_read("next.xp", NULL, NULL, &next));
+	assert_true(next->is_complete);
+	assert_int_equal(next->kept, 2);
+	assert_int_equal(next->totals.lost, 1);
+	assert_int_equal(next->start_ns, 1000);
+	assert_int_equal(next->session.start_unix_ns, 50000);
+	assert_int_equal(next->vcpus.items[0].running_ns, 200);
+	assert_int_equal(next->domains.count,
+	                 XP_TEST_OTHER); // the blank one, and not the forgotten
+}
+
 static void a_dash_is_refused(void **state)
 {
 	XP_AUTO(xp_writer) writer = NULL;
@@ -212,6 +242,7 @@ int main(void)
 		cmocka_unit_test(a_renamed_file_is_followed),
 		cmocka_unit_test(a_file_outlives_its_directory),
 		cmocka_unit_test(a_file_that_was_emptied_is_no_success),
+		cmocka_unit_test(a_next_file_reads_alone_and_counts_from_the_last),
 		cmocka_unit_test(a_dash_is_refused),
 	};
 
