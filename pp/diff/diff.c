@@ -6,10 +6,9 @@
 #include <math.h>
 
 #include "lib/profile/labels.h"
-#include "lib/profile/match.h"
-#include "lib/util/words.h"
 #include "lib/view/columns.h"
 #include "lib/view/rows.h"
+#include "pp/diff/stable_names.h"
 #include "pp/cli/selection_options.h"
 #include "pp/cli/table_options.h"
 #include "pp/cli/warnings.h"
@@ -67,64 +66,6 @@ static void clear_comparison(struct comparison *comparison)
 	xp_profile_drop(&comparison->profiles[AFTER]);
 	xp_intern_clear(&comparison->ids);
 	free(comparison->changes.items);
-}
-
-/** The instances of a domain are one here, since domids do not last from run to run. */
-static const char *stable_name(struct xp_profile *profile, uint32_t domain)
-{
-	const struct xp_domain_info *info = &profile->recording->domains.items[domain].info;
-
-	if (!*info->name || domain == profile->host)
-		return profile->domains[domain].label;
-	if (profile->domains[domain].twins[0]) {
-		XP_AUTO_FREE char *uuid = xp_uuid_text(info->uuid);
-
-		return xp_label_format(profile, "%s (%s)", info->name, uuid);
-	}
-	return xp_name_is_reserved(info->name, info->domid)
-	               ? xp_label_format(profile, "%s#", info->name)
-	               : xp_label(profile, info->name);
-}
-
-static const char *stable_domain(struct xp_profile *profile, const struct xp_entry *entry)
-{
-	return stable_name(profile, entry->domain);
-}
-
-static const char *stable_bill(struct xp_profile *profile, const struct xp_entry *entry)
-{
-	return stable_name(profile, xp_payer_of(profile, entry));
-}
-
-static const char *stable_serves(struct xp_profile *profile, const struct xp_entry *entry)
-{
-	return xp_payer_of(profile, entry) == entry->domain ? xp_no_label
-	                                                    : stable_bill(profile, entry);
-}
-
-/** Without what changes from build to build: addresses, Xen's file#, and clones' .isra.0. */
-static const char *stable_symbol(struct xp_profile *profile, const struct xp_entry *entry)
-{
-	if (!entry->frame || !xp_frame_at(profile->recording, entry->frame)->symbol)
-		return xp_layer_placeholders[entry->layer];
-	const char *label = xp_symbol_label(profile, entry->frame), *hash = strrchr(label, '#');
-	const char *name = hash && entry->layer == XP_LAYER_XEN ? hash + 1 : label;
-	const int length = xp_length_without_clone(name);
-
-	return name == label && !name[length] ? label
-	                                      : xp_label_format(profile, "%.*s", length, name);
-}
-
-static void use_stable_keys(struct xp_keys *keys)
-{
-	static const struct xp_key stable[] = { { .name = "domain", .of = stable_domain },
-		                                { .name = "bill", .of = stable_bill },
-		                                { .name = "serves", .of = stable_serves },
-		                                { .name = "symbol", .of = stable_symbol } };
-
-	for (size_t i = 0; i < XP_COUNT(stable); i++)
-		if (xp_keys_find(keys, stable[i].name) >= 0)
-			keys->items[xp_keys_find(keys, stable[i].name)] = &stable[i];
 }
 
 static bool is_work(struct xp_profile *profile, const struct xp_entry *entry, void *context)
@@ -382,7 +323,7 @@ static struct xp_error *run_diff(const char *const *operands)
 	if (xp_keys_find(&comparison.keys, "event") >= 0)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "diff compares one event"),
 		                       "choose it with --event");
-	use_stable_keys(&comparison.keys);
+	xp_use_stable_keys(&comparison.keys);
 	XP_TRY(xp_given_selection(&comparison.selection));
 	XP_TRY(add_side(&comparison, BEFORE, operands[BEFORE]));
 	XP_TRY(add_side(&comparison, AFTER, operands[AFTER]));
