@@ -49,6 +49,7 @@ struct xp_error *xp_export_load(const struct xp_export_format *format,
 		                     profile->recording->session.events[profile->event].name),
 			"leave out --unit");
 	export->events = describe_events(profile);
+	export->filters = xp_selection_describe(selection, export->profile);
 	*out = XP_TAKE(export);
 	return NULL;
 }
@@ -74,8 +75,11 @@ GStrv xp_export_summary(const struct xp_export *export)
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 	g_auto(GStrv) lines = xp_summary_lines(export->profile);
 	XP_AUTO_FREE char *events = xp_format("Event:    %s", export->events);
+	XP_AUTO_FREE char *filters = xp_format("Filter:   %s", export->filters);
 
 	g_strv_builder_addv(builder, (const char **)lines);
+	if (*export->filters)
+		g_strv_builder_add(builder, filters);
 	// A lone event is in the line about the source.
 	if (export->profile->recording->session.nr_events > 1)
 		g_strv_builder_add(builder, events);

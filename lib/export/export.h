@@ -13,6 +13,7 @@ struct xp_export {
 	struct xp_profile *profile;
 	struct xp_timeline *timeline; // for the formats that ask for one
 	char *events;                 // which one is held, and which are left out
+	const char *filters;          // as options, or empty
 	bool is_in_time;              // microseconds, not samples, in a format that has a unit
 	FILE *out;                    // while it is written
 };
@@ -38,7 +39,7 @@ void xp_export_drop(struct xp_export **export);
 
 // The rest is for the formats.
 
-/** The lines of the report's header, and one about the events. */
+/** The lines of the report's header, and those about the filters and the events. */
 GStrv xp_export_summary(const struct xp_export *export);
 
 /** @value as an integer, even from a recording whose numbers make no sense. */

@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 #include <glib.h>
 
+#include "lib/profile/labels.h"
 #include "lib/profile/match.h"
 #include "lib/util/words.h"
 
@@ -165,6 +166,22 @@ static const struct {
 static const char *list_for(const struct xp_selection *selection, size_t filter)
 {
 	return *(const char *const *)((const char *)selection + filters[filter].offset);
+}
+
+static void describe_filter(GString *text, const char *key, const char *list)
+{
+	if (list)
+		g_string_append_printf(text, "%s--%s=%s", text->len ? " " : "", key, list);
+}
+
+const char *xp_selection_describe(const struct xp_selection *selection, struct xp_profile *profile)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	describe_filter(text, "domain", selection->domain);
+	for (size_t i = 0; i < XP_COUNT(filters); i++)
+		describe_filter(text, filters[i].key, list_for(selection, i));
+	return xp_label(profile, text->str);
 }
 
 static struct xp_scope scope_for(const struct xp_selection *selection, const struct xp_keys *keys)

@@ -31,6 +31,9 @@ XP_RESULT xp_selection_load_unfiltered(const struct xp_selection *selection, con
                                        const struct xp_keys *keys, struct xp_profile **out);
 XP_RESULT xp_selection_filter(const struct xp_selection *selection, struct xp_profile *profile);
 
+/** A label of @profile that gives the filters on keys as options. It is empty if there are none. */
+const char *xp_selection_describe(const struct xp_selection *selection, struct xp_profile *profile);
+
 /** Keep the entries whose @key matches @list, or else those whose key does not. */
 void xp_profile_filter_by(struct xp_profile *profile, const struct xp_key *key, const char *list,
                           bool keeps_matches);

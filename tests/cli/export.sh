@@ -46,6 +46,10 @@ for format in html folded pprof speedscope perf-script; do
 	prints "$format says which event it leaves out" "$told" xenprof export events -f "$format" -o told
 	[ "$format" = folded ] || check "and so does its file" sh -c "zcat -f told | grep -aqE '$told'"
 done
+for format in html pprof perf-script; do
+	xenprof export lossy -f "$format" --domain='w*' --layer=xen,kernel -o told
+	check "$format names its filter" sh -c "zcat -f told | grep -aqF -e '--domain=w* --layer=xen,kernel'"
+done
 prints "or the other" 'cache-misses; left out: cycles' xenprof export events -f folded --event=cache-misses
 
 # shellcheck disable=SC2317 # check calls it
