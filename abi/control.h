@@ -11,9 +11,10 @@
 
 #include "counters.h"
 #include "sample.h"
+#include "stint.h"
 
 #define XENPROF_NODE "xenprof"
-#define XENPROF_CONTROL_VERSION 3 /* any other gets EACCES, as with domctl */
+#define XENPROF_CONTROL_VERSION 4 /* any other gets EACCES, as with domctl */
 
 /* A live patch that does not fit Xen prints this and a name, and fails to apply with ENOEXEC. */
 #define XENPROF_LAYOUT_MESSAGE "xenprof: this Xen differs from the payload's source in "
@@ -45,16 +46,17 @@ struct xenprof_open {
 
 /*
  * Allocate a CPU's rings and list their frames, to be mapped from DOMID_XEN: a header page, the
- * sample pages, then the capture pages. One call allocates only a few, so repeat it while it gives
- * EAGAIN. ENODEV for a CPU that is not online; one that comes online later can be added then.
+ * sample pages, the capture pages, then the stint pages. One call allocates only a few, so repeat
+ * it while it gives EAGAIN. ENODEV for a CPU that is not online; one that comes online later can be
+ * added then.
  */
 #define XENPROF_OP_ADD_CPU 2
 struct xenprof_add_cpu {
 	uint32_t cpu;
 	uint32_t sample_pages;  /* a power of two */
 	uint32_t capture_pages; /* likewise */
-	uint32_t reserved;
-	uint64_t frames; /* address of an array of uint64_t */
+	uint32_t stint_pages;   /* likewise, or 0 to leave the schedule out */
+	uint64_t frames;        /* address of an array of uint64_t */
 };
 #define XENPROF_MAX_RING_PAGES 2048
 
@@ -99,7 +101,11 @@ struct xenprof_runstates {
 #define XENPROF_MAX_RUNSTATES 1024
 
 struct xenprof_runstate {
-	uint32_t domid, vcpu;
+	uint16_t domid, vcpu;
+	uint16_t cpu;  /* where it runs, is queued, or last ran */
+	uint8_t state; /* Xen's RUNSTATE_* */
+	uint8_t held;  /* XENPROF_HELD_* */
+	uint64_t since_ns;
 	uint64_t running_ns, runnable_ns, blocked_ns, offline_ns;
 };
 
@@ -146,7 +152,7 @@ struct xenprof_op {
 
 /*
  * Indices count bytes and run freely. A record may wrap, so a reader does best to map a ring twice
- * in a row. Xen reads the two consumer indices from here and nothing else.
+ * in a row. Xen reads the consumer indices from here and nothing else.
  */
 struct xenprof_ring_header {
 	uint32_t sample_prod, capture_prod;
@@ -160,9 +166,12 @@ struct xenprof_ring_header {
 	};
 
 	uint32_t sample_cons, capture_cons;
+
+	uint32_t stint_prod, stint_cons;
+	uint64_t stints_lost;
 };
 
 _Static_assert(sizeof(struct xenprof_op) == 256, "xenprof_op is ABI");
-_Static_assert(sizeof(struct xenprof_ring_header) == 136, "xenprof_ring_header is ABI");
+_Static_assert(sizeof(struct xenprof_ring_header) == 152, "xenprof_ring_header is ABI");
 
 #endif

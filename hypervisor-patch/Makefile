@@ -8,6 +8,7 @@ obj-y += common/policy.o
 obj-y += common/ring-pages.o
 obj-y += common/ring.o
 obj-y += common/runstates.o
+obj-y += common/schedule.o
 obj-y += common/session.o
 obj-y += common/state.o
 obj-y += hooks/builtin.o

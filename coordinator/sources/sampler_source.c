@@ -142,7 +142,7 @@ static struct xp_error *read_runstates(const struct sampler_source *self, xp_run
                                        uint64_t *time_ns)
 {
 	// As many as fit in the one page that libxencall keeps ready.
-	struct xenprof_runstate batch[90] = { 0 };
+	struct xenprof_runstate batch[80] = { 0 };
 	struct xenprof_op op = { .cmd = XENPROF_OP_RUNSTATES,
 		                 .u.runstates.count = XP_COUNT(batch) };
 
@@ -158,7 +158,7 @@ static struct xp_error *read_runstates(const struct sampler_source *self, xp_run
 			                                   .runnable_ns = vcpu->runnable_ns,
 			                                   .blocked_ns = vcpu->blocked_ns,
 			                                   .offline_ns = vcpu->offline_ns });
-			op.u.runstates.first = (vcpu->domid << 16 | vcpu->vcpu) + 1;
+			op.u.runstates.first = ((uint32_t)vcpu->domid << 16 | vcpu->vcpu) + 1;
 		}
 	}
 	*time_ns = op.u.runstates.time_ns;

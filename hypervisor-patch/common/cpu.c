@@ -4,6 +4,7 @@
 
 #include "common/cpu.h"
 #include "common/ring-pages.h"
+#include "common/schedule.h"
 #include "x86/counters.h"
 #include "x86/timer.h"
 
@@ -17,6 +18,8 @@ static void set_clock(struct sampler_cpu *c)
 
 static void set_tick(struct sampler_cpu *c)
 {
+    BUILD_BUG_ON(SECONDS(1) / TICKS_PER_SECOND > XENPROF_STINT_DELAY_NS);
+
     set_timer(&c->tick, NOW() + SECONDS(1) / TICKS_PER_SECOND);
 }
 
@@ -28,6 +31,7 @@ static void cf_check tick(void *data)
     local_irq_disable();
     set_clock(c);
     xenprof_counters_tick(c);
+    xenprof_schedule_tick(c);
     local_irq_enable();
 
     xenprof_rings_signal(c);
@@ -41,6 +45,7 @@ static void cf_check start_here(void *unused)
     c->clock_scale = ((uint64_t)MILLISECS(1) << 32) / cpu_khz;
     set_clock(c);
     set_tick(c);
+    xenprof_schedule_start(c);
 
     if ( xenprof.config.source == XENPROF_SOURCE_COUNTERS )
         xenprof_counters_start(c);
@@ -53,6 +58,7 @@ static void cf_check stop_here(void *unused)
     struct sampler_cpu *c = this_sampler_cpu();
 
     xenprof_counters_stop(c);
+    xenprof_schedule_stop(c);
     c->running = false;
     c->timer_armed = false;
     c->capture_vcpu = NULL;

@@ -51,9 +51,12 @@ static int add_page(struct sampler_cpu *c, const struct xenprof_add_cpu *add)
 int xenprof_rings_alloc(struct sampler_cpu *c,
                         const struct xenprof_add_cpu *add)
 {
-    unsigned int i, total = 1 + add->sample_pages + add->capture_pages;
+    unsigned int i,
+        total = 1 + add->sample_pages + add->capture_pages + add->stint_pages;
 
-    if ( !is_ring_size(add->sample_pages) || !is_ring_size(add->capture_pages) )
+    if ( !is_ring_size(add->sample_pages) ||
+         !is_ring_size(add->capture_pages) ||
+         (add->stint_pages && !is_ring_size(add->stint_pages)) )
         return -EINVAL;
 
     if ( c->header )
@@ -68,9 +71,12 @@ int xenprof_rings_alloc(struct sampler_cpu *c,
         c->samples = xenprof_new_ring(c->pages + 1, add->sample_pages);
         c->captures = xenprof_new_ring(c->samples.pages + add->sample_pages,
                                        add->capture_pages);
+        c->stints = xenprof_new_ring(c->captures.pages + add->capture_pages,
+                                     add->stint_pages);
     }
     else if ( PFN_DOWN(c->samples.size) != add->sample_pages ||
-              PFN_DOWN(c->captures.size) != add->capture_pages )
+              PFN_DOWN(c->captures.size) != add->capture_pages ||
+              PFN_DOWN(c->stints.size) != add->stint_pages )
         return -EINVAL;
 
     for ( i = 0; c->nr_pages < total; i++ )
@@ -84,6 +90,7 @@ int xenprof_rings_alloc(struct sampler_cpu *c,
     c->header = c->pages[0];
     c->samples.cons = &c->header->sample_cons;
     c->captures.cons = &c->header->capture_cons;
+    c->stints.cons = &c->header->stint_cons;
     c->capture_id = 0;
 
     return 0;
@@ -114,6 +121,7 @@ void xenprof_rings_free(struct sampler_cpu *c)
 void xenprof_rings_signal(struct sampler_cpu *c)
 {
     if ( xenprof_ring_needs_draining(&c->samples) ||
-         xenprof_ring_needs_draining(&c->captures) )
+         xenprof_ring_needs_draining(&c->captures) ||
+         (c->stints.size && xenprof_ring_needs_draining(&c->stints)) )
         notify_via_xen_event_channel(xenprof.owner, xenprof.port);
 }

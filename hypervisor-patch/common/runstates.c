@@ -3,6 +3,7 @@
 #include <xen/guest_access.h>
 
 #include "common/runstates.h"
+#include "common/schedule.h"
 
 /* Returns 1 when the caller's array is full. */
 static int put_runstate(struct xenprof_runstates *list, unsigned int room,
@@ -15,10 +16,14 @@ static int put_runstate(struct xenprof_runstates *list, unsigned int room,
     to = guest_handle_from_ptr(_p(list->entries + list->count * sizeof(entry)),
                                void);
 
-    if ( ((entry.domid << 16) | entry.vcpu) < list->first )
+    if ( (((unsigned int)entry.domid << 16) | entry.vcpu) < list->first )
         return 0;
 
     vcpu_runstate_get(v, &state);
+    entry.cpu = v->processor;
+    entry.state = state.state;
+    entry.held = xenprof_held_by(v);
+    entry.since_ns = state.state_entry_time;
     entry.running_ns = state.time[RUNSTATE_running];
     entry.runnable_ns = state.time[RUNSTATE_runnable];
     entry.blocked_ns = state.time[RUNSTATE_blocked];

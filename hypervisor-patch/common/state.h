@@ -18,7 +18,7 @@
 
 struct sampler_cpu {
     struct xenprof_ring_header *header; /* writable by dom0; NULL if no rings */
-    struct ring samples, captures;
+    struct ring samples, captures, stints;
     void **pages; /* the header's, then each ring's */
     unsigned int nr_pages;
 
@@ -35,6 +35,12 @@ struct sampler_cpu {
     /* The domctl or sysctl that it was sampled in, or 0, and its argument. */
     unsigned int control_call;
     unsigned long control_op;
+
+    /* The last stint that was seen. Its vCPU may be gone, so only compare. */
+    const struct vcpu *stint_vcpu;
+    s_time_t stint_start;
+    uint8_t held; /* XENPROF_HELD_*, at the last entry to the scheduler */
+    bool records_stints;
 
     struct cpu_counters pmu;
 

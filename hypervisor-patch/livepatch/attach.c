@@ -16,6 +16,7 @@
 #include <asm/endbr.h>
 
 #include "common/control.h"
+#include "common/schedule.h"
 #include "common/session.h"
 #include "livepatch/watchdog.h"
 #include "x86/capture.h"
@@ -24,7 +25,7 @@
 
 #define JMP_OPCODE 0xe9
 
-static softirq_handler *softirq_slot, xens_timer_softirq;
+static softirq_handler *softirqs, xens_timer_softirq;
 static direct_handler_t **interrupt_slot, *xens_timer_interrupt;
 
 /* No softirq number is free. The timers' runs before the scheduler's. */
@@ -140,8 +141,6 @@ static void add_notifier(struct notifier_head *cpu_chain)
 
 static int cf_check attach(livepatch_payload_t *payload)
 {
-    softirq_handler *softirqs =
-        FIND_STATIC("common/", "softirq.c#softirq_handlers");
     direct_handler_t **interrupts =
         FIND_STATIC("arch/x86/", "irq.c#direct_apic_vector");
     struct notifier_head *cpu_chain = FIND_STATIC("common/", "cpu.c#cpu_chain");
@@ -160,8 +159,9 @@ static int cf_check attach(livepatch_payload_t *payload)
     xenprof_init(TIMER_SOFTIRQ);
     add_notifier(cpu_chain);
 
-    softirq_slot = &softirqs[TIMER_SOFTIRQ];
-    xens_timer_softirq = xchg(softirq_slot, timer_softirq);
+    softirqs = FIND_STATIC("common/", "softirq.c#softirq_handlers");
+    xens_timer_softirq = xchg(&softirqs[TIMER_SOFTIRQ], timer_softirq);
+    xenprof_schedule_attach(softirqs);
     interrupt_slot = &interrupts[LOCAL_TIMER_VECTOR];
     xens_timer_interrupt = xchg(interrupt_slot, timer_interrupt);
 
@@ -194,7 +194,8 @@ static int cf_check detach(livepatch_payload_t *payload)
     ACCESS_ONCE(post_revert) = after_action;
     write_microcode_entry(microcode_saved);
     *interrupt_slot = xens_timer_interrupt;
-    *softirq_slot = xens_timer_softirq;
+    xenprof_schedule_detach(softirqs);
+    softirqs[TIMER_SOFTIRQ] = xens_timer_softirq;
     list_del(&xenprof_cpu_notifier.chain);
     remove_node();
 

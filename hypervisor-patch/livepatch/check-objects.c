@@ -86,6 +86,26 @@ static const char *check_domains(void)
     return NULL;
 }
 
+/* The caller stays in its state, and only its running time grows. */
+static const char *check_runstate(void)
+{
+    const struct vcpu_runstate_info *ours = &current->runstate;
+    struct vcpu_runstate_info xens;
+    unsigned int cpu;
+
+    vcpu_runstate_get(current, &xens);
+    REQUIRE(xens.state_entry_time == ours->state_entry_time,
+            "struct vcpu: runstate.state_entry_time");
+    REQUIRE(xens.state == ours->state, "struct vcpu: runstate.state");
+    REQUIRE(xens.time[RUNSTATE_runnable] == ours->time[RUNSTATE_runnable],
+            "struct vcpu: runstate.time");
+
+    for_each_online_cpu (cpu)
+        REQUIRE(idle_vcpu[cpu]->processor == cpu, "struct vcpu: processor");
+
+    return NULL;
+}
+
 static const char *check_event_channels(void)
 {
     const struct evtchn *channels = current->domain->evtchn;
@@ -146,6 +166,12 @@ static const char *check_interrupts(void)
                 softirqs[TIMER_SOFTIRQ] ==
                     FIND_STATIC("common/", "timer.c#timer_softirq_action"),
             "TIMER_SOFTIRQ");
+    REQUIRE(softirqs[SCHEDULE_SOFTIRQ] ==
+                FIND_STATIC("common/sched/", "core.c#schedule"),
+            "SCHEDULE_SOFTIRQ");
+    REQUIRE(softirqs[SCHED_SLAVE_SOFTIRQ] ==
+                FIND_STATIC("common/sched/", "core.c#sched_slave"),
+            "SCHED_SLAVE_SOFTIRQ");
     REQUIRE(FIND_MICROCODE_UPDATE(), "microcode_update");
     REQUIRE(vectors && vectors[EVENT_CHECK_VECTOR] ==
                            FIND_GLOBAL("event_check_interrupt"),
@@ -302,5 +328,6 @@ const char *xenprof_check_objects(void)
            ?: check_event_channels() ?: check_pages()
            ?: check_interrupts()  ?: check_cpu_data()
            ?: check_hypfs()       ?: check_notifiers()
-           ?: check_sizes()       ?: check_vmcb();
+           ?: check_sizes()       ?: check_vmcb()
+           ?: check_runstate();
 }

@@ -35,12 +35,10 @@ struct field {
 static const struct field fields[] = {
 #ifdef CONFIG_COMPAT
     FIELD(vcpu, hcall_compat, "copy_to_user_hvm", "copy_from_user_hvm"),
-    FIELD_AFTER(vcpu, mc_state.flags, hcall_compat, "do_multicall",
-                "hypercall_create_continuation"),
-#else
-    FIELD_AFTER(vcpu, mc_state.flags, hcall_preempted, "do_multicall",
-                "hypercall_create_continuation"),
 #endif
+    FIELD(vcpu, pause_flags, "vcpu_unblock", "vcpu_block"),
+    FIELD_AFTER(vcpu, mc_state.flags, pause_flags, "do_multicall",
+                "hypercall_create_continuation"),
     FIELD_AFTER(vcpu, mc_state.call.op, mc_state.flags, "do_multicall"),
 #ifdef CONFIG_PV
     FIELD(vcpu, arch.flags, "lstar_enter", "toggle_guest_mode"),
@@ -72,6 +70,7 @@ static const struct field fields[] = {
     FIELD_ABOVE(domain, is_privileged,
                 offsetof(struct domain, is_privileged) - 1,
                 "ctxt_switch_levelling"),
+    FIELD_AFTER(domain, pause_count, is_dying, "domain_unpause", "vcpu_wake"),
     FIELD_AFTER(domain, refcnt, is_dying, "get_domain_by_id",
                 "share_xen_page_with_guest"),
 #ifdef CONFIG_PV32
