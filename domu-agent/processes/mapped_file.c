@@ -16,6 +16,10 @@
 
 #define MAX_ANCESTORS 8
 #define PAGE_BYTES 4096
+// An open file keeps its file system from being unmounted. On the root's, it only holds the space
+// of a program that was deleted.
+#define LINGER_NS (500 * XP_NS_PER_MS)
+#define LINGER_ON_ROOT_NS (60 * XP_NS_PER_S)
 
 /** A file's mtime and ctime by xp_guest_now(). They are kept, as in PV a clock is a system call. */
 struct file_times {
@@ -181,6 +185,13 @@ static bool was_written_since(const struct search *search, const struct file_tim
 	return !path;
 }
 
+static bool is_on_root(const struct stat *status)
+{
+	struct stat root;
+
+	return !stat("/", &root) && root.st_dev == status->st_dev;
+}
+
 static struct xp_binary *open_new(const struct search *search, int fd)
 {
 	const struct xp_region *mapping = search->query->mapping;
@@ -209,6 +220,7 @@ static struct xp_binary *open_new(const struct search *search, int fd)
 		                      .inode = mapping->inode,
 		                      .times = times };
 	xp_image_binary_init(&file->binary, image, &header, fcntl(fd, F_DUPFD_CLOEXEC, 0));
+	file->binary.base.linger_ns = is_on_root(&search->status) ? LINGER_ON_ROOT_NS : LINGER_NS;
 	return &file->binary.base;
 }
 

@@ -197,6 +197,7 @@ struct xp_error *xp_exchange_run(struct xp_exchange *exchange, const void *bytes
 		XP_TRY(handle(exchange, &message, arrived));
 	}
 	xp_late_names_send(exchange->late_names, false, exchange->answerer, exchange->recording);
+	xp_binaries_release(describer->binaries, arrived);
 	if (size && !has_clock && !exchange->has_stopped &&
 	    (exchange->nr_times < FIRST_TIMES || arrived - exchange->answered > TIME_INTERVAL_NS))
 		xp_exchange_ask_time(exchange);

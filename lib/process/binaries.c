@@ -10,10 +10,14 @@
 // A binary that is in use is not closed to save memory, as reading it again costs far more.
 #define IDLE_SAMPLES 2048
 #define MAX_HEAP_BYTES (44 << 20)
+#define RELEASE_INTERVAL_NS (500 * XP_NS_PER_MS)
+// A user that lives on may have unloaded the file, or have run another program.
+#define LINGERS_WITH_USER 60
 
 struct xp_binaries {
 	const struct xp_tasks *tasks;
 	uint64_t samples;
+	uint64_t released_ns, released_samples; // at the last look for files to let go
 	size_t count;
 	bool has_grown;
 	XP_ARRAY(struct xp_binary *) slots; // NULL if free
@@ -87,6 +91,38 @@ bool xp_binaries_trim(struct xp_binaries *binaries)
 	return binaries->count < before;
 }
 
+static bool has_lingered(const struct xp_binaries *binaries, const struct xp_binary *binary,
+                         uint64_t idle_ns)
+{
+	return binary->linger_ns && idle_ns >= binary->linger_ns &&
+	       (idle_ns >= LINGERS_WITH_USER * binary->linger_ns ||
+	        !xp_tasks_process_exists(binaries->tasks, binary->last_pid));
+}
+
+void xp_binaries_release(struct xp_binaries *binaries, uint64_t now_ns)
+{
+	if (now_ns - binaries->released_ns < RELEASE_INTERVAL_NS)
+		return;
+	for (size_t i = 0; i < binaries->slots.count; i++) {
+		struct xp_binary *binary = binaries->slots.items[i];
+
+		if (binary && binary->last_used >= binaries->released_samples)
+			binary->used_ns = now_ns;
+		else if (binary && has_lingered(binaries, binary, now_ns - binary->used_ns))
+			close_binary(binaries, binary);
+	}
+	binaries->released_ns = now_ns;
+	binaries->released_samples = binaries->samples + 1;
+}
+
+static struct xp_binary *use(const struct xp_binaries *binaries, const struct xp_process *process,
+                             struct xp_binary *binary)
+{
+	binary->last_used = binaries->samples;
+	binary->last_pid = process ? process->pid : 0;
+	return binary;
+}
+
 static void add_binary(struct xp_binaries *binaries, struct xp_binary *binary)
 {
 	uint32_t slot = 0;
@@ -130,8 +166,7 @@ struct xp_binary *xp_binaries_open(struct xp_binaries *binaries, const struct xp
 		return NULL;
 	if (!binary->id)
 		add_binary(binaries, binary);
-	binary->last_used = binaries->samples;
-	return binary;
+	return use(binaries, process, binary);
 }
 
 static __attribute__((noinline)) struct xp_binary *attach_binary(struct xp_binaries *binaries,
@@ -168,8 +203,7 @@ struct xp_binary *xp_binaries_find(struct xp_binaries *binaries, const struct xp
 
 	if (!binary || binary->id != mapping->binary_id)
 		return attach_binary(binaries, process, mapping, address);
-	binary->last_used = binaries->samples;
-	return binary;
+	return use(binaries, process, binary);
 }
 
 static bool copy_section(void *context, const char *name, uint8_t *bytes, struct xp_section *out)

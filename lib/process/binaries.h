@@ -27,6 +27,9 @@ struct xp_binary *xp_binaries_open(struct xp_binaries *binaries, const struct xp
  */
 bool xp_binaries_trim(struct xp_binaries *binaries);
 
+/** Between samples, each second or more often: close those that have lingered for their time. */
+void xp_binaries_release(struct xp_binaries *binaries, uint64_t now_ns);
+
 /** Its unwind tables, which are read on first use. */
 struct xp_cfi *xp_binary_cfi(struct xp_binary *binary);
 /** The same for the table of its Go code, which may be empty. */

@@ -39,9 +39,11 @@ struct xp_binary {
 	uint64_t entry;       // or 0
 	bool is_64_bit;
 	bool has_guesses; // among the rows that were derived for it
+	// If it holds a file open: how long it may, once its last user has gone. Else 0.
+	uint64_t linger_ns;
 	// The provider sets these to zero, and binaries.c keeps them.
-	uint32_t slot;
-	uint64_t id, last_used;
+	uint32_t slot, last_pid;
+	uint64_t id, last_used, used_ns;
 	struct xp_cfi *cfi;
 	struct xp_go_unwinder go;
 	uint64_t builtins_start, builtins_end; // of V8, as far as user_stack.c has met them

@@ -46,6 +46,15 @@ same "a program that was overwritten does not get the new one's names" "$(confus
 named "though it was sampled" '.process == "first"'
 named "and the last one has its own" '.process == "first" and .symbol == "twin_b_work"'
 
+file=$work/mounted.xp
+mkdir "$work/disk"
+check "a program on a file system of its own is sampled" unshare -m ask-agent "$file" driver stacks \
+	sh -c "mount -t tmpfs none $work/disk && cp $(command -v twin-a) $work/disk/mounted && $work/disk/mounted 3e8 &&
+	sleep 0.5 && for try in \$(seq 50); do umount $work/disk && exec touch $work/unmounted; sleep 0.2; done"
+check "which can then be unmounted, while the agent still runs" test -e "$work/unmounted"
+select_rows process,symbol --layer=user
+named "and that program has its names" '.process == "mounted" and .symbol == "twin_a_work"'
+
 file=$work/private.xp
 cp "$(command -v twin-a)" "$work/private" && chmod 700 "$work/private"
 check_parser "the process that parses programs" "$(ask-agent "$file" driver stacks sh -c \
