@@ -138,8 +138,13 @@ struct xenprof_answer {
 	uint64_t id;
 	uint32_t thread;
 	uint16_t end;
-	uint16_t serves; /* the domid that a backend was working for, or XENPROF_UNKNOWN */
+	uint16_t serves; /* the domid that a backend was working for, these, or XENPROF_UNKNOWN */
 };
+/* A program that works for any guest. dom0's coordinator works out which. */
+#define XENPROF_SERVES_STORE 0xfff0
+#define XENPROF_SERVES_CONSOLE 0xfff1
+#define XENPROF_SERVES_ONE_TARGET 0xfff2 /* a toolstack's program, for one guest at a time */
+#define XENPROF_SERVES_ANY_TARGET 0xfff3 /* a toolstack's daemon */
 
 struct xenprof_bind {
 	uint32_t domain;

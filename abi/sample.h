@@ -94,9 +94,9 @@ struct xenprof_capture {
 	uint32_t id;
 	uint32_t size;  /* with the bytes that follow */
 	uint32_t flags; /* XENPROF_CAPTURE_* */
-	/* Of the control domain's domctl or sysctl. They are in its memory, which no NMI reads. */
-	uint16_t operation;
-	uint16_t target; /* the domid that a domctl is for, or 0 */
+	/* Of the control domain's hypercall. They are in its memory, which no NMI reads. */
+	uint16_t operation; /* of a domctl or sysctl */
+	uint16_t target; /* the domid that a domctl is for, or whose pages it maps or adds; or 0 */
 	uint64_t regs[XENPROF_NR_REGS];
 	struct xenprof_context context;
 	struct xenprof_segment segments[XENPROF_NR_SEGMENTS];

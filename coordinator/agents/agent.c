@@ -27,24 +27,38 @@ static struct xp_error *on_hello(void *owner, const struct xenprof_hello *hello)
 	return NULL;
 }
 
-static uint32_t on_serves(void *owner, uint16_t domid)
+static struct xp_live_domain *client_with(const struct xp_domain_agent *agent, uint16_t domid)
 {
-	struct xp_domain_agent *agent = owner;
 	const struct xp_agents *agents = agent->agents;
-
-	if (domid >= DOMID_FIRST_RESERVED)
-		return 0;
 	struct xp_live_domain *client = xp_domains_index(agents->domains)->by_domid[domid];
 
 	// A QEMU works for its guest before that first runs. Only dom0's word adds a domain.
 	if (!client && xp_agent_is_local(agent) && !agents->is_stopping)
-		client = xp_domains_discover(agents->domains, domid);
+		return xp_domains_discover(agents->domains, domid);
+	return client;
+}
+
+static void on_serves(void *owner, uint16_t serves, const struct xenprof_sample *sample,
+                      struct xp_naming *naming)
+{
+	struct xp_domain_agent *agent = owner;
+	const struct xp_agents *agents = agent->agents;
+	struct xp_payer payer = { 0 };
+
+	if (serves < DOMID_FIRST_RESERVED)
+		payer.domain = client_with(agent, serves);
+	else if (xp_agent_is_local(agent))
+		payer = xp_bills_for_service(agents->bills, serves, naming->thread, sample);
+	struct xp_live_domain *client =
+		payer.domid ? client_with(agent, payer.domid) : payer.domain;
+
 	if (!client || client == agent->domain ||
 	    !xp_backends_serves(&agent->backends, agents->host, &agent->domain->info,
 	                        &client->info))
-		return 0;
+		return;
 	client->billed_ns = xp_domains_totals(agents->domains)->time_ns;
-	return client->info.id;
+	naming->serves = client->info.id;
+	naming->is_estimate = payer.is_estimate;
 }
 
 void xp_agent_report_dropped(struct xp_domain_agent *agent, const struct xp_error *why)

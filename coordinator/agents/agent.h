@@ -5,6 +5,7 @@
 #include <glib.h>
 
 #include "coordinator/agents/local_agent.h"
+#include "coordinator/bills/bills.h"
 #include "coordinator/domains/backends.h"
 #include "coordinator/domains/domains.h"
 #include "coordinator/naming/router.h"
@@ -28,6 +29,7 @@ struct xp_agents {
 	const struct xp_source *source;
 	struct xp_domains *domains;
 	struct xp_router *router;
+	struct xp_bills *bills;
 	const char *vmlinux;
 
 	XP_ARRAY(struct xp_domain_agent *) all;

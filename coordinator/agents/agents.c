@@ -56,7 +56,7 @@ static void free_agent(void *pointer)
 
 struct xp_agents *xp_agents_new(const struct xp_host *host, const struct xp_source *source,
                                 struct xp_domains *domains, struct xp_router *router,
-                                const char *vmlinux)
+                                struct xp_bills *bills, const char *vmlinux)
 {
 	struct xp_agents *agents = xp_alloc(1, sizeof(*agents));
 
@@ -65,6 +65,7 @@ struct xp_agents *xp_agents_new(const struct xp_host *host, const struct xp_sour
 		.source = source,
 		.domains = domains,
 		.router = router,
+		.bills = bills,
 		.vmlinux = vmlinux,
 		.by_id = g_hash_table_new_full(NULL, NULL, NULL, free_agent),
 	};

@@ -2,6 +2,7 @@
 // Connecting to agents: dom0's, which we start, and those that guests offer in xenstore.
 #pragma once
 
+#include "coordinator/bills/bills.h"
 #include "coordinator/domains/domains.h"
 #include "coordinator/naming/router.h"
 
@@ -10,7 +11,7 @@ struct xp_agents;
 /** The arguments must outlive the result. @vmlinux, which is for dom0's agent, may be NULL. */
 struct xp_agents *xp_agents_new(const struct xp_host *host, const struct xp_source *source,
                                 struct xp_domains *domains, struct xp_router *router,
-                                const char *vmlinux);
+                                struct xp_bills *bills, const char *vmlinux);
 /** Close the peers first. */
 void xp_agents_drop(struct xp_agents **agents);
 

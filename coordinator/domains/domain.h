@@ -10,6 +10,7 @@
 struct xp_live_domain {
 	struct xp_domain_info info;
 	bool hvm;
+	uint64_t nr_pages; // when it was last listed
 	const char *image; // as the user gave it, or NULL
 	bool admits_agent; // if it is passive, it turns active when one comes
 	bool is_listed_by_name;

@@ -79,6 +79,7 @@ static struct xp_live_domain *add_recent(struct xp_domains *domains,
 		xp_instances_add(domains, info->domain, xp_format("%s", recent->name));
 
 	domain->hvm = info->flags & XEN_DOMINF_hvm_guest;
+	domain->nr_pages = info->tot_pages;
 	domain->info.type = xp_listed_type(info);
 	xp_host_domain_uuid(domains->host, info->handle, domain->info.uuid);
 	// Finding its owner can lead back to it, so it is safe until it has its own mode.
@@ -150,6 +151,7 @@ static bool follow(struct xp_domains *domains, const xp_listing *listing,
 
 	if (!info || !has_uuid(domain, info->handle))
 		return false;
+	domain->nr_pages = info->tot_pages;
 	if (!instance->has_run && info->cpu_time) {
 		find_owner(domains, domain, info);
 		xp_instances_describe(domains, domain);

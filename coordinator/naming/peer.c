@@ -257,7 +257,7 @@ static struct xp_error *handle_answer(struct xp_peer *peer, const struct xp_mess
 	if (pending->kind == XP_QUESTION_FALLBACK)
 		naming.end = XENPROF_END_NO_ANSWER;
 	if (answer->serves != XENPROF_UNKNOWN && peer->ops->serves)
-		naming.serves = peer->ops->serves(peer->owner, answer->serves);
+		peer->ops->serves(peer->owner, answer->serves, &pending->unwound.sample, &naming);
 	if (pending->kind == XP_QUESTION_FLAT && naming.stack)
 		xp_sites_write_flat(peer->peers->sites, &pending->unwound, &naming);
 	else

@@ -20,8 +20,9 @@ struct xp_peer_ops {
 	struct xp_error *(*hello)(void *owner, const struct xenprof_hello *hello);
 	struct xp_error *(*bound)(void *owner, const struct xenprof_bound *bound, const char *text);
 	struct xp_error *(*report)(void *owner, const struct xp_message *message); // LOOKED or NOTE
-	/** The id of the domain with @domid, if the peer may bill it, or 0. */
-	uint32_t (*serves)(void *owner, uint16_t domid);
+	/** Put in @naming who pays for @sample, if the peer may bill the one that it @serves. */
+	void (*serves)(void *owner, uint16_t serves, const struct xenprof_sample *sample,
+	               struct xp_naming *naming);
 	/** The peer is about to be freed. @why is NULL if it just left. */
 	void (*closed)(void *owner, const struct xp_error *why);
 };

@@ -140,6 +140,9 @@ static __attribute__((noinline)) void route_new(struct xp_router *router, uint32
 			fall_back(router, peer, &unwound, capture);
 		return;
 	}
+	if (sample->cause.kind == XENPROF_CAUSE_IDLE_VCPU && router->hooks.bill &&
+	    router->hooks.bill(router->hooks.context, &unwound, &naming))
+		is_flat = false;
 	if (agent_left && is_domains) {
 		naming.end = XENPROF_END_NO_ANSWER;
 	} else if (sample->capture && !capture) {

@@ -14,6 +14,8 @@ struct xp_router_hooks {
 	void (*need_worker)(void *context, struct xp_live_domain *domain);
 	/** Too much is held: release a domain to a worker, even one that is looking, or fail. */
 	bool (*stop_holding)(void *context);
+	/** Bill an idle vCPU's sample. False if none like it is ever billed. This may be NULL. */
+	bool (*bill)(void *context, const struct xp_unwound *unwound, struct xp_naming *naming);
 	void *context;
 };
 

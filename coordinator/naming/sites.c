@@ -219,6 +219,7 @@ static struct xp_site bare_site(const struct xp_unwound *unwound, const struct x
 		.guest_end = naming->end,
 		.xen_end = unwound->xen_end,
 		.target = sample->target,
+		.is_estimate = naming->is_estimate,
 	};
 }
 

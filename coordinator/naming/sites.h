@@ -20,7 +20,8 @@ struct xp_unwound {
 /** A sample's guest part, in the sink's ids. With no stack, its bare address is used. */
 struct xp_naming {
 	uint32_t stack, thread, serves;
-	uint32_t end; // XENPROF_END_*
+	uint16_t end;     // XENPROF_END_*
+	bool is_estimate; // @serves is
 };
 
 /** The arguments must outlive it. Flush @sink only through xp_sites_flush(). */

@@ -36,6 +36,7 @@ struct xp_pipeline {
 	struct xp_router *router;
 	struct xp_peers *peers; // the router's
 	struct xp_agents *agents;
+	struct xp_bills *bills;
 	struct xp_guests *guests;
 	struct xp_pool *pool;
 	struct xp_xen_names *xen;
@@ -58,6 +59,7 @@ static void on_domain_started(void *context, struct xp_live_domain *domain)
 {
 	const struct xp_pipeline *pipeline = context;
 
+	xp_bills_domain_started(pipeline->bills, domain);
 	xp_agents_domain_started(pipeline->agents, domain);
 	xp_guests_domain_started(pipeline->guests, domain);
 }
@@ -80,6 +82,7 @@ static void on_domain_expired(void *context, struct xp_live_domain *domain)
 {
 	const struct xp_pipeline *pipeline = context;
 
+	xp_bills_domain_expired(pipeline->bills, domain);
 	xp_guests_domain_expired(pipeline->guests, domain);
 	xp_pool_remove(pipeline->pool, domain);
 }
@@ -104,6 +107,11 @@ static bool stop_holding(void *context)
 	return xp_guests_stop_holding(((struct xp_pipeline *)context)->guests);
 }
 
+static bool bill(void *context, const struct xp_unwound *unwound, struct xp_naming *naming)
+{
+	return xp_bills_for_xen(((struct xp_pipeline *)context)->bills, unwound, naming);
+}
+
 struct xp_error *xp_pipeline_open(const struct xp_host *host, const struct xp_options *options,
                                   const struct xp_lists *lists, struct xp_sink *sink,
                                   struct xp_pipeline **out)
@@ -120,6 +128,7 @@ struct xp_error *xp_pipeline_open(const struct xp_host *host, const struct xp_op
 		.discover = discover,
 		.need_worker = need_worker,
 		.stop_holding = stop_holding,
+		.bill = bill,
 		.context = self,
 	};
 
@@ -133,8 +142,9 @@ struct xp_error *xp_pipeline_open(const struct xp_host *host, const struct xp_op
 	self->router = xp_router_new(self->source, xp_domains_index(self->domains), self->sites,
 	                             &router_hooks);
 	self->peers = xp_router_peers(self->router);
-	self->agents =
-		xp_agents_new(host, self->source, self->domains, self->router, options->vmlinux);
+	self->bills = xp_bills_new(host, self->source, sink, self->xen->symbols);
+	self->agents = xp_agents_new(host, self->source, self->domains, self->router, self->bills,
+	                             options->vmlinux);
 	self->pool = xp_pool_new(self->domains, self->router);
 	xp_guests_connect(self->guests, self->source, self->domains, self->router, self->pool);
 	XP_TRY(xp_domains_refresh(self->domains));
@@ -166,6 +176,7 @@ void xp_pipeline_drop(struct xp_pipeline **pointer)
 	xp_guests_drop(&self->guests);
 	xp_pool_drop(&self->pool);
 	xp_agents_drop(&self->agents);
+	xp_bills_drop(&self->bills);
 	xp_router_drop(&self->router);
 	xp_domains_drop(&self->domains);
 	xp_sites_drop(&self->sites);
@@ -358,6 +369,7 @@ struct xp_error *xp_pipeline_start(struct xp_pipeline *pipeline)
 	describe_session(pipeline);
 	XP_TRY(pipeline->source->ops->start(pipeline->source));
 	pipeline->state = SAMPLING;
+	xp_bills_start(pipeline->bills);
 	xp_pool_enter(pipeline->pool, XP_POOL_SAMPLING);
 	xp_store_set_patience(pipeline->host->xenstore, STORE_TIMEOUT_NS);
 	return NULL;

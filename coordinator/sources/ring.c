@@ -59,8 +59,9 @@ struct xp_error *xp_ring_drain(const struct xp_ring *ring, xp_sample_fn *take, v
 		if (!sound)
 			break;
 		if (capture && capture->flags & XENPROF_CAPTURE_OPERATION &&
-		    XENPROF_CAUSE_IS_CONTROL(sample->cause)) {
-			sample->cause.detail = capture->operation;
+		    sample->cause.kind == XENPROF_CAUSE_HYPERCALL) {
+			if (XENPROF_CAUSE_IS_CONTROL(sample->cause))
+				sample->cause.detail = capture->operation;
 			sample->target = capture->target;
 		}
 		take(context, ring->cpu, sample, capture);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Recognising netback, blkback, QEMU and tapdisk.
+// Recognising netback, blkback, QEMU, tapdisk and dom0's services.
 #include "domu-agent/processes/backends.h"
 
 #include <ctype.h>
@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "domu-agent/system/procfs.h"
+#include "lib/protocol/services.h"
 
 #include "abi/sample.h"
 
@@ -116,6 +117,8 @@ uint16_t xp_backend_serves(const struct xp_task *task, const struct xp_task *lea
 		process->serves = xp_qemu_serves(arguments ?: "", size);
 	if (!strncmp(leader->name, "tapdisk", 7))
 		process->serves = tapdisk_serves(process->pid);
+	if (process->serves >= FIRST_RESERVED_DOMID)
+		process->serves = xp_service_named(leader->name);
 	process->serves_until = now + RECHECK_NS;
 	return process->serves;
 }

@@ -4,15 +4,13 @@
 
 #include <asm/hvm/nestedhvm.h>
 
-#include <public/domctl.h>
-#include <public/sysctl.h>
-
 #include "common/fields.h"
 #include "common/policy.h"
 #include "common/ring-pages.h"
 #include "x86/capture.h"
 #include "x86/cause.h"
 #include "x86/guest-memory.h"
+#include "x86/operation.h"
 
 /* A capture that is being written, and the bytes that it may take in all. */
 struct draft {
@@ -161,28 +159,6 @@ static void copy_stacks(struct draft *draft, unsigned int copy)
         copy_user_stack(draft, sp);
 }
 
-/* Another domain's would be refused, and could name any target. */
-static void read_operation(const struct sampler_cpu *c, struct draft *draft)
-{
-    struct xenprof_capture *capture = &draft->capture;
-    unsigned long head, target = 0;
-
-    BUILD_BUG_ON(offsetof(struct xen_domctl, cmd) ||
-                 offsetof(struct xen_sysctl, cmd) ||
-                 offsetof(struct xen_domctl, domain) != sizeof(head));
-
-    if ( !c->control_call || !is_control_domain(draft->walk.domain) ||
-         !read_guest_word(&draft->walk, c->control_op, &head) ||
-         (c->control_call == __HYPERVISOR_domctl &&
-          !read_guest_word(&draft->walk, c->control_op + sizeof(head),
-                           &target)) )
-        return;
-
-    capture->operation = min((uint32_t)head, XENPROF_UNKNOWN + 0U);
-    capture->target = (domid_t)target < DOMID_FIRST_RESERVED ? target : 0;
-    capture->flags |= XENPROF_CAPTURE_OPERATION;
-}
-
 static void write_capture(struct sampler_cpu *c, struct vcpu *v,
                           unsigned int id)
 {
@@ -225,7 +201,8 @@ static void write_capture(struct sampler_cpu *c, struct vcpu *v,
         capture->flags |= XENPROF_CAPTURE_WORDS;
     }
 
-    read_operation(c, &draft);
+    if ( c->control_call )
+        read_operation(c, &draft.walk, capture);
 
     /* Stacks leave a part of the ring alone: the process matters more. */
     draft.ring = &c->captures;

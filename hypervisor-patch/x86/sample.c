@@ -7,6 +7,7 @@
 #include <asm/hvm/nestedhvm.h>
 
 #include "x86/cause.h"
+#include "x86/operation.h"
 #include "x86/sample.h"
 
 void xenprof_count_lost(struct sampler_cpu *c, unsigned int event,
@@ -35,11 +36,8 @@ static void want_capture(struct sampler_cpu *c, struct vcpu *v,
     }
 
     /* The first, as a debug Xen spoils the argument once the call is over. */
-    if ( XENPROF_CAUSE_IS_CONTROL(sample->cause) && !c->control_call )
-    {
-        c->control_call = sample->cause.number;
-        c->control_op = guest_cpu_user_regs()->rdi;
-    }
+    if ( sample->cause.kind == XENPROF_CAUSE_HYPERCALL && !c->control_call )
+        note_operation(c, sample->cause);
 
     sample->capture = c->capture_id;
     raise_softirq(xenprof.softirq);

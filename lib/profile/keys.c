@@ -49,6 +49,11 @@ static const char *serves_of(struct xp_profile *profile, const struct xp_entry *
 	return payer == entry->domain ? xp_no_label : profile->domains[payer].label;
 }
 
+static const char *basis_of(struct xp_profile *profile, const struct xp_entry *entry)
+{
+	return xp_label(profile, xp_is_estimate(profile, entry) ? "estimate" : "exact");
+}
+
 /** Its domid, if several domains of the recording had that, or none. */
 static const char *target_of(struct xp_profile *profile, const struct xp_entry *entry)
 {
@@ -255,6 +260,7 @@ static const struct xp_key all_keys[] = {
 	{ .name = "event", .of = event_of },
 	{ .name = "bill", .of = bill_of },
 	{ .name = "serves", .of = serves_of },
+	{ .name = "basis", .of = basis_of },
 	{ .name = "end", .of = end_of },
 	{ .name = "xen_end", .of = xen_end_of },
 };

@@ -88,9 +88,12 @@ unsigned int xp_known_states(const struct xp_profile *profile)
 
 uint32_t xp_payer_of(const struct xp_profile *profile, const struct xp_entry *entry)
 {
-	if (entry->domain == profile->host)
+	const struct xp_site *site = xp_entry_site(profile, entry);
+
+	// What Xen does by itself is for a guest only on an idle vCPU.
+	if (entry->domain == profile->host && (!site->serves || site->domain != profile->host))
 		return profile->host;
-	const uint32_t served = xp_entry_site(profile, entry)->serves ?: entry->domain;
+	const uint32_t served = site->serves ?: entry->domain;
 
 	return profile->recording->domains.items[served].info.owner ?: served;
 }

@@ -155,6 +155,13 @@ unsigned int xp_known_states(const struct xp_profile *profile);
 /** The domain that pays for an entry: the one served, a stub domain's owner, or its own. */
 uint32_t xp_payer_of(const struct xp_profile *profile, const struct xp_entry *entry);
 
+/** Whether that is only an estimate. */
+static inline bool xp_is_estimate(const struct xp_profile *profile, const struct xp_entry *entry)
+{
+	return xp_entry_site(profile, entry)->is_estimate &&
+	       xp_payer_of(profile, entry) != entry->domain;
+}
+
 /** An import of text with no time field has neither a length nor an order. */
 static inline bool xp_has_times(const struct xp_profile *profile)
 {

@@ -105,7 +105,7 @@ struct xp_thread {
 struct xp_site {
 	uint64_t address_space;
 	uint32_t domain; // whose vCPU was running, whatever the cause
-	uint32_t serves; // the domain that a backend was working for
+	uint32_t serves; // the domain that this work was for, if that is another
 	uint32_t thread;
 	uint32_t stack; // user frames, kernel frames, Xen's; 0 in an unlisted domain's own code
 	struct xenprof_cause cause;
@@ -114,7 +114,8 @@ struct xp_site {
 	uint8_t layer; // XENPROF_LAYER_*; reports tell idle apart
 	uint8_t event;
 	uint8_t guest_end, xen_end; // XENPROF_END_*, for the two parts of the stack
-	uint16_t target;            // the domid that a domctl was for, or 0
+	uint16_t target : 15;       // the domid that a hypercall of dom0's worked on, or 0
+	uint16_t is_estimate : 1;   // @serves is
 };
 
 struct xp_sample {

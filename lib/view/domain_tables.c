@@ -12,6 +12,7 @@ struct domain_sums {
 	uint32_t domain;
 	double parts[XP_NR_LAYERS]; // layers, or charges
 	double total;
+	double estimated; // of the total
 	bool is_shown;
 };
 
@@ -288,7 +289,7 @@ enum xp_charge xp_charge_for(const struct xp_profile *profile, const bool *provi
                              const struct xp_entry *entry)
 {
 	if (xp_payer_of(profile, entry) != entry->domain)
-		return XP_BACKENDS;
+		return entry->domain == profile->host ? XP_XEN_FOR_IT : XP_BACKENDS;
 	if (entry->layer == XP_LAYER_IDLE)
 		return XP_IDLING;
 	if (providers[entry->domain])
@@ -306,14 +307,17 @@ struct xp_table *xp_bill_table(struct xp_profile *profile)
 
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		const struct xp_entry *entry = &profile->entries.items[i];
+		struct domain_sums *payer = &sums[xp_payer_of(profile, entry)];
 
-		add_to(&sums[xp_payer_of(profile, entry)], xp_charge_for(profile, providers, entry),
-		       entry->amount.value);
+		add_to(payer, xp_charge_for(profile, providers, entry), entry->amount.value);
+		if (xp_is_estimate(profile, entry))
+			payer->estimated += entry->amount.value;
 	}
 	xp_table_column(table, "domain", XP_COLUMN_TEXT);
 	for (size_t i = 0; i < XP_COUNT(names); i++)
 		xp_table_column(table, names[i], XP_COLUMN_MS);
 	xp_table_column(table, "percent", XP_COLUMN_PERCENT);
+	xp_table_column(table, "estimated_ms", XP_COLUMN_MS);
 	sort_sums(profile, sums);
 	for (struct domain_sums *row = sums; row < sums + profile->recording->domains.count;
 	     row++) {
@@ -326,6 +330,7 @@ struct xp_table *xp_bill_table(struct xp_profile *profile)
 			xp_table_number(table, xp_ms(profile, profile->event, row->parts[charge]));
 		xp_table_number(table, xp_ms(profile, profile->event, row->total));
 		xp_table_number(table, xp_percent(profile, profile->event, row->total));
+		xp_table_number(table, xp_ms(profile, profile->event, row->estimated));
 	}
 	return table;
 }

@@ -52,7 +52,8 @@ static const struct poptOption report_options[] = {
 static const char bill_title[] =
 	"The bill: what each domain costs the host\n"
 	"  backend: work done for it in other domains, such as its network, disks and QEMU\n"
-	"  shared:  work of Xen, dom0 or a driver domain that is for no one guest";
+	"  shared:  work of Xen, dom0 or a driver domain that is for no one guest\n"
+	"  estimated: the part of the total whose guest is inferred, as for xenstored";
 
 /** For people, numbers come before names of any length. The overview is briefer still. */
 static struct xp_table *rows_table(struct xp_profile *profile, const struct xp_keys *keys,
