@@ -8,6 +8,7 @@
 
 static void a_storm_pays_for_the_daemon(void **state)
 {
+	(void)state;
 	const struct xp_reads reads = { .calls = 10000, .bytes = 40000 };
 
 	assert_true(xp_ring_share(XP_RING_STORE, 300000, 300000, reads) == 1);
@@ -17,6 +18,7 @@ static void a_storm_pays_for_the_daemon(void **state)
 
 static void a_quiet_guest_does_not_pay_for_what_is_unseen(void **state)
 {
+	(void)state;
 	const struct xp_reads from_a_private_ring = { .calls = 10000, .bytes = 40000 };
 	const struct xp_reads from_a_socket = { .calls = 10, .bytes = 40000 };
 
@@ -26,6 +28,7 @@ static void a_quiet_guest_does_not_pay_for_what_is_unseen(void **state)
 
 static void shares_never_pass_the_whole(void **state)
 {
+	(void)state;
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
 	for (int round = 0; round < 10000; round++) {
@@ -53,6 +56,7 @@ static uint16_t follow(struct xp_toolstack *toolstack, uint64_t thread, uint64_t
 
 static void a_thread_keeps_its_last_target(void **state)
 {
+	(void)state;
 	struct xp_toolstack toolstack = { 0 };
 
 	assert_int_equal(follow(&toolstack, 1, 1, XEN_DOMCTL_getdomaininfo, 7), 0);
