@@ -110,6 +110,7 @@ test: packages
 	@tests/run
 
 test-more: packages
+	@tests/install-packages tests/more/packages.txt
 	@tests/run --more
 
 demo: packages
