@@ -24,6 +24,7 @@ provide() {
 	debian) dir=$(debian_piece "${OPT[series]}") ;;
 	xen-source) dir=$(xen_source_piece "${OPT[series]}") ;;
 	disk) dir=$(disk_piece) ;;
+	runtimes) dir=$(runtimes_piece) ;;
 	snapshot-*) dir=$(snapshot_piece "${1#*-}") ;;
 	hostile) dir=$(hostile_piece) ;;
 	perf) dir=$(perf_piece) ;;

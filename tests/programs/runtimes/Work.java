@@ -18,8 +18,9 @@ public class Work {
 
 	public static void main(String[] args) {
 		long sum = 0;
+		final long end = System.nanoTime() + (args.length > 0 ? Long.parseLong(args[0]) : 1) * 1000000000;
 
-		for (int i = 0; i < 3000; i++)
+		while (System.nanoTime() < end)
 			sum += fib(25) + count(3000);
 		System.out.println(ProcessHandle.current().pid());
 		System.exit(sum > 0 ? 0 : 1);

@@ -21,5 +21,5 @@ function serve(rows) {
 const rows = Array.from({ length: 500 }, (_, i) => ({ key: i * 7919 % 1000, name: `row${i}` }));
 
 console.log(process.pid);
-while (process.cpuUsage().user < 800000)
+for (const start = process.cpuUsage(); process.cpuUsage(start).user < 1e6 * (process.argv[2] ?? 0.8);)
 	serve(rows);

@@ -2,6 +2,7 @@
 """Spends its time in Python functions, and in C below them."""
 import json
 import os
+import sys
 import time
 
 
@@ -19,5 +20,6 @@ def serve(rows: list[dict[str, int]]) -> int:
 
 print(os.getpid())
 ROWS = [{"key": i} for i in range(100)]
-while time.process_time() < 0.8:
+END = time.process_time() + float((sys.argv[1:] or [0.8])[0])
+while time.process_time() < END:
     serve(ROWS)
