@@ -2,6 +2,8 @@
 // The sink that writes one recording.
 #include "coordinator/sinks/recording.h"
 
+#include <glib.h>
+
 static struct xp_writer *writer_of(const struct xp_sink *sink)
 {
 	return ((const struct xp_recording_sink *)sink)->writer;
@@ -25,6 +27,7 @@ static void forget_domain(struct xp_sink *sink, uint32_t domain_id)
 static void put_times(struct xp_sink *sink, const struct xp_totals *totals,
                       const struct xp_vcpu_time *times, size_t count)
 {
+	xp_writer_clock(writer_of(sink), totals->time_ns, g_get_real_time() * 1000);
 	xp_writer_progress(writer_of(sink), totals, times, count);
 }
 

@@ -6,6 +6,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "lib/recording/index/sums.h"
 #include "lib/util/varint.h"
 
 #define MAX_COLUMNS 8
@@ -83,11 +84,22 @@ static const struct table {
 	[XP_RECORD_SAMPLES] = { sizeof(struct xp_sample),
 	                        { COLUMN(xp_sample, time_us, DELTA), COLUMN(xp_sample, cpu, PLAIN),
 	                          COLUMN(xp_sample, site, ID) } },
+	[XP_RECORD_INDEX] = { .row_size = sizeof(struct xp_stored_index) },
+	[XP_RECORD_SUMS] = { sizeof(struct xp_sum),
+	                     { COLUMN(xp_sum, time_ns, DELTA), COLUMN(xp_sum, ns, PLAIN),
+	                       COLUMN(xp_sum, samples, PLAIN), COLUMN(xp_sum, site, DELTA),
+	                       COLUMN(xp_sum, layer, PLAIN) } },
 };
 
 uint32_t xp_checksum(const void *bytes, size_t size)
 {
 	return XXH3_64bits(bytes, size);
+}
+
+uint32_t xp_index_checksum(const struct xp_stored_index *index)
+{
+	return xp_checksum((const char *)index + sizeof(index->checksum),
+	                   sizeof(*index) - sizeof(index->checksum));
 }
 
 void xp_seal_chunk(uint8_t *chunk, uint32_t epoch, uint32_t size)
@@ -381,7 +393,7 @@ static bool take_rows(struct xp_codec *codec, struct xp_cursor *in, const struct
 
 	out->count = count;
 	out->is_extended = nr_stored > nr_known;
-	if (codec->decodes_only_samples && out->type != XP_RECORD_SAMPLES) {
+	if (codec->skipped & XP_RECORD_BIT(out->type)) {
 		out->rows = NULL;
 		return skip_columns(in, nr_stored);
 	}
@@ -411,12 +423,14 @@ enum xp_decoding xp_decode_record(struct xp_codec *codec, struct xp_cursor *in,
 	const uint8_t type = *in->next++;
 
 	*out = (struct xp_record){ .type = XP_RECORD_PADDING };
-	if (type >= XP_NR_RECORD_TYPES)
+	if (type > XP_RECORD_END &&
+	    (type >= XP_NR_RECORD_TYPES || !tables[type].row_size || codec->reads_version_1))
 		return skip_record(codec, in, type);
 	const struct table *table = &tables[type];
 
-	codec->column = codec->column ?: xp_alloc(1, XP_MAX_COLUMN_BYTES);
-	codec->rows = codec->rows ?: xp_alloc(1, MAX_ROWS_BYTES);
+	// Not zeroed, which would take longer than reading a small file.
+	codec->column = codec->column ?: xp_grow(NULL, &(size_t){ 0 }, XP_MAX_COLUMN_BYTES, 1);
+	codec->rows = codec->rows ?: xp_grow(NULL, &(size_t){ 0 }, MAX_ROWS_BYTES, 1);
 	*out = (struct xp_record){ .type = type, .rows = codec->rows, .row_size = table->row_size };
 	return !table->row_size || take_rows(codec, in, table, out) ? XP_DECODED
 	                                                            : XP_MALFORMED_RECORD;

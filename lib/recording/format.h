@@ -45,9 +45,31 @@ enum xp_record_type {
 	XP_RECORD_VCPUS,
 	XP_RECORD_SAMPLES,
 	XP_RECORD_END,
+	XP_RECORD_INDEX = 20,
+	XP_RECORD_SUMS,
 	XP_NR_RECORD_TYPES,
 	XP_FIRST_NEEDED_RECORD = 128 // a reader may step over an unknown type below this
 };
+
+#define XP_RECORD_BIT(type) (1U << (type))
+_Static_assert(XP_NR_RECORD_TYPES <= 32, "a set of types must fit 32 bits");
+
+/** The first record of a chunk. With it, a reader can pass the chunk over. */
+struct xp_stored_index {
+	uint32_t checksum; // of the fields below
+	uint32_t flags;
+	// The records of types 1 to 7 come next, and can be read without the rest.
+	uint32_t definitions_size, definitions_checksum;
+	uint64_t nr_samples, first_sample_ns, last_sample_ns;
+	uint64_t clock_offset_ns; // as in struct xp_clock_step, or 0
+	struct xp_totals totals;  // the last so far
+};
+
+#define XP_CHUNK_HAS_SESSION 1
+#define XP_CHUNK_HAS_ALL_VCPUS 2  // as they stood at its start
+#define XP_CHUNK_HAS_LATE_NAMES 4 // perhaps
+#define XP_CHUNK_OF_HOST 8        // the recording has Xen's accounting
+#define XP_CHUNK_IS_LAST 16
 
 enum {
 	XP_HOST,
@@ -104,7 +126,7 @@ struct xp_cursor {
 /** Working memory for coding records. All zeros is ready. */
 struct xp_codec {
 	bool reads_version_1;
-	bool decodes_only_samples; // other records have a count, but no rows
+	uint32_t skipped; // a bit for each type whose records get a count, but no rows
 	ZSTD_CCtx *compressor;
 	ZSTD_DCtx *decompressor;
 	uint8_t *column;
@@ -126,6 +148,7 @@ enum xp_decoding {
 };
 
 uint32_t xp_checksum(const void *bytes, size_t size);
+uint32_t xp_index_checksum(const struct xp_stored_index *index);
 /** Fill in the header at @chunk, for the @size bytes that follow it. */
 void xp_seal_chunk(uint8_t *chunk, uint32_t epoch, uint32_t size);
 /** Append as many records as @count rows need. */

@@ -2,6 +2,7 @@
 // What the caller of a reader wants kept, and wants to be told.
 #pragma once
 
+#include "lib/recording/index/sums.h"
 #include "lib/recording/tables.h"
 
 /** Gets samples in the file's order. Their sites are defined by then. */
@@ -23,7 +24,11 @@ typedef void xp_progress_callback(void *context, const struct xp_recording *reco
 
 struct xp_read_options {
 	unsigned int omissions;
-	xp_samples_callback *on_samples;   // or NULL
-	xp_progress_callback *on_progress; // or NULL
+	xp_samples_callback *on_samples;                                         // or NULL
+	xp_progress_callback *on_progress;                                       // or NULL
+	void (*on_sums)(void *context, const struct xp_sum *sums, size_t count); // or NULL
 	void *context;
+	// Unless it is empty, what lies well outside this may be left unread. The recording's vCPUs
+	// then mean nothing after the last progress, but its totals are those of the whole file.
+	struct xp_span window;
 };

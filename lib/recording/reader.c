@@ -24,12 +24,39 @@ static void infer_measured_states(struct xp_recording *recording)
 		recording->vcpus.items[i].measured = measured;
 }
 
+/** The index, if there was one, has given the clock's steps. */
+static void start_clock(struct xp_recording *recording)
+{
+	const struct xp_session_info *session = &recording->session;
+
+	if (!session->start_unix_ns)
+		recording->clock.steps.count = 0;
+	if (!recording->clock.steps.count)
+		xp_clock_add(&recording->clock,
+		             (struct xp_clock_step){ .offset_ns = session->start_unix_ns -
+		                                                  session->start_ns });
+}
+
+static void finish_from_index(struct xp_recording *recording)
+{
+	const struct xp_index *index = &recording->reader->index;
+	const struct xp_indexed_chunk *last = &index->chunks.items[index->chunks.count - 1];
+
+	recording->is_trimmed = index->chunks.items[0].epoch;
+	recording->is_complete = last->flags & XP_CHUNK_IS_LAST;
+	recording->totals = last->totals;
+	recording->kept = index->kept;
+}
+
 static void finish_totals(struct xp_recording *recording)
 {
 	const struct xp_reader *reader = recording->reader;
 	struct xp_totals *totals = &recording->totals;
 
 	recording->is_trimmed = reader->first_epoch;
+	if (reader->is_partial)
+		finish_from_index(recording);
+	start_clock(recording);
 	recording->is_running = reader->file.is_locked && !recording->is_complete;
 	recording->end_ns = XP_MAX(recording->end_ns, XP_MAX(totals->time_ns, recording->start_ns));
 	subtract(&totals->lost, reader->baseline.lost);
@@ -59,10 +86,9 @@ struct xp_error *xp_recording_read(const char *path, xp_samples_callback *callba
 		path, &(struct xp_read_options){ .on_samples = callback, .context = context }, out);
 }
 
-struct xp_error *xp_recording_read_with(const char *path, const struct xp_read_options *options,
-                                        struct xp_recording **out)
+struct xp_recording *xp_recording_new(void)
 {
-	XP_AUTO(xp_recording) recording = xp_alloc(1, sizeof(*recording));
+	struct xp_recording *recording = xp_alloc(1, sizeof(*recording));
 	struct xp_reader *reader = recording->reader = xp_alloc(1, sizeof(*reader));
 
 	recording->frames.key_size = sizeof(struct xp_frame);
@@ -70,23 +96,109 @@ struct xp_error *xp_recording_read_with(const char *path, const struct xp_read_o
 	recording->threads.key_size = sizeof(struct xp_thread);
 	recording->sites.key_size = sizeof(struct xp_site);
 	reader->vcpu_ids.key_size = offsetof(struct xp_vcpu_time, running_ns);
+	reader->ids_of_texts.key_size = sizeof(uint32_t);
+	reader->file.fd = -1;
+	XP_PUSH(&recording->domains,
+	        (struct xp_domain){ .info = { .name = "", .type = "", .note = "" } });
+	return recording;
+}
+
+struct xp_error *xp_recording_open(const char *path, struct xp_recording **out)
+{
+	XP_AUTO(xp_recording) recording = xp_recording_new();
+
+	XP_TRY(xp_reader_file_open(path, &recording->reader->file));
+	*out = XP_TAKE(recording);
+	return NULL;
+}
+
+static struct xp_error *cut_too_soon(const struct xp_reader *reader, enum xp_errc code)
+{
+	return xp_error_remedy(xp_error_new(code, "%s was cut before the end of its first chunk",
+	                                    reader->file.path),
+	                       "record again, or take a new copy of the file");
+}
+
+static struct xp_error *measure_by_reading(struct xp_recording *recording)
+{
+	XP_AUTO(xp_recording) whole = xp_recording_new();
+
+	whole->reader->file = recording->reader->file;
+	struct xp_error *error =
+		xp_recording_scan(whole, &(struct xp_read_options){ .omissions = XP_OMIT_REPLAY });
+
+	recording->reader->file = whole->reader->file;
+	whole->reader->file = (struct xp_reader_file){ .fd = -1 };
+	recording->session.start_ns = whole->session.start_ns;
+	recording->session.start_unix_ns = whole->session.start_unix_ns;
+	recording->start_ns = whole->start_ns;
+	recording->end_ns = whole->end_ns;
+	return error;
+}
+
+struct xp_error *xp_recording_measure(struct xp_recording *recording, bool forgives_damage)
+{
+	struct xp_reader *reader = recording->reader;
+	struct xp_index *index = &reader->index;
+	struct xp_chunk_start first;
+
+	XP_TRY(xp_index_read(&reader->file, forgives_damage, index));
+	XP_TRY(xp_reader_file_peek(&reader->file, sizeof(struct xp_file_header), &first));
+	if (!first.is_whole || (index->chunks.count && !index->session.nr_events))
+		return cut_too_soon(reader, forgives_damage ? XP_ERR_NOT_FOUND : XP_ERR_MALFORMED);
+	if (index->chunks.count) {
+		const uint64_t read_ns =
+			index->chunks.items[index->chunks.count - 1].totals.time_ns;
+
+		recording->session.start_ns = index->session.start_ns;
+		recording->session.start_unix_ns = index->session.start_unix_ns;
+		recording->start_ns = XP_MAX(index->session.start_ns, index->baseline.time_ns);
+		recording->end_ns =
+			XP_MAX(recording->start_ns, XP_MAX(read_ns, index->last_sample_ns));
+		recording->clock = index->clock;
+		index->clock = (struct xp_clock){ 0 };
+	} else {
+		XP_TRY(measure_by_reading(recording));
+	}
+	start_clock(recording);
+	return NULL;
+}
+
+struct xp_error *xp_recording_scan(struct xp_recording *recording,
+                                   const struct xp_read_options *options)
+{
+	struct xp_reader *reader = recording->reader;
+
 	reader->frames.is_identity = reader->stacks.is_identity = true;
 	reader->maps_first_sites = options->omissions & (XP_OMIT_PROCESS_IDS | XP_OMIT_VCPUS);
 	reader->threads.is_identity = reader->sites.is_identity = !reader->maps_first_sites;
 	reader->options = *options;
-	reader->ids_of_texts.key_size = sizeof(uint32_t);
-	XP_PUSH(&recording->domains,
-	        (struct xp_domain){ .info = { .name = "", .type = "", .note = "" } });
-	XP_TRY(xp_reader_file_open(path, &reader->file));
-	XP_TRY(xp_reader_file_scan(&reader->file, false, xp_take_record, recording));
+	reader->plan = (struct xp_plan){ .stages[XP_WHOLE_CHUNKS] = XP_WHOLE_FILE };
+	if (xp_span_ns(options->window) &&
+	    xp_index_plan(&reader->index, options->window, &reader->plan)) {
+		reader->is_partial = true;
+		reader->baseline = reader->index.baseline;
+		recording->totals = reader->plan.totals;
+	}
+	for (size_t i = 0; i < XP_NR_STAGES; i++)
+		XP_TRY(xp_reader_file_scan(&reader->file, &reader->plan.stages[i], xp_take_record,
+		                           recording));
+	xp_codec_clear(&reader->file.codec);
 	if (!recording->session.nr_events)
-		return xp_error_remedy(xp_error_new(XP_ERR_MALFORMED,
-		                                    "%s was cut before the end of its first chunk",
-		                                    path),
-		                       "record again, or take a new copy of the file");
+		return cut_too_soon(reader, XP_ERR_MALFORMED);
 	if (options->on_progress)
 		options->on_progress(options->context, recording);
 	finish_totals(recording);
+	return NULL;
+}
+
+struct xp_error *xp_recording_read_with(const char *path, const struct xp_read_options *options,
+                                        struct xp_recording **out)
+{
+	XP_AUTO(xp_recording) recording = NULL;
+
+	XP_TRY(xp_recording_open(path, &recording));
+	XP_TRY(xp_recording_scan(recording, options));
 	*out = XP_TAKE(recording);
 	return NULL;
 }
@@ -134,7 +246,26 @@ struct xp_error *xp_recording_replay(struct xp_recording *recording, xp_samples_
 		                 context };
 
 	assert(!(reader->options.omissions & XP_OMIT_REPLAY));
-	return xp_reader_file_scan(&reader->file, true, replay_record, &replay);
+	for (size_t i = 0; i <= XP_WHOLE_CHUNKS; i++) {
+		struct xp_scan scan = reader->plan.stages[i];
+
+		scan.skipped = ~XP_RECORD_BIT(XP_RECORD_SAMPLES);
+		XP_TRY(xp_reader_file_scan(&reader->file, &scan, replay_record, &replay));
+	}
+	xp_codec_clear(&reader->file.codec);
+	return NULL;
+}
+
+void xp_recording_shed(struct xp_recording *recording)
+{
+	const uint32_t nr_sites = recording->sites.count;
+
+	xp_intern_clear(&recording->strings);
+	xp_intern_clear(&recording->frames);
+	xp_intern_clear(&recording->stacks);
+	xp_intern_clear(&recording->threads);
+	xp_intern_clear(&recording->sites);
+	recording->sites.count = nr_sites;
 }
 
 void xp_recording_drop(struct xp_recording **pointer)
@@ -161,6 +292,8 @@ void xp_recording_drop(struct xp_recording **pointer)
 	for (size_t i = 0; i < XP_COUNT(arrays); i++)
 		free(arrays[i]);
 	xp_reader_file_close(&reader->file);
+	xp_index_clear(&reader->index);
+	free(recording->clock.steps.items);
 	free(reader);
 	free(recording);
 }

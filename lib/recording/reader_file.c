@@ -12,6 +12,7 @@
 #include "lib/sandbox/fs.h"
 
 #define RECORD_AGAIN "record again, or take a new copy of the file"
+#define PEEKED_BYTES 256
 #define READ_WITH_NEWER "read it with the xenprof that recorded it, or a newer one"
 
 const char xp_needs_newer_reader[] =
@@ -87,15 +88,98 @@ struct xp_error *xp_reader_file_open(const char *path, struct xp_reader_file *fi
 	return check_header(file);
 }
 
-static const char *scan_chunk(struct xp_codec *codec, const struct xp_chunk_header *header,
-                              const uint8_t *body, xp_record_callback *callback, void *context)
+static void find_index(struct xp_reader_file *file, struct xp_cursor in, struct xp_chunk_start *out)
 {
-	struct xp_cursor in = { body, body + header->size };
+	const uint8_t *start = in.next;
+	struct xp_record record;
+
+	file->codec.skipped = 0;
+	if (file->version == 1 || in.next == in.end || *in.next != XP_RECORD_INDEX ||
+	    xp_decode_record(&file->codec, &in, &record) != XP_DECODED)
+		return;
+	memcpy(&out->index, record.rows, sizeof(out->index));
+	out->index_size = in.next - start;
+	out->has_index = out->index.checksum == xp_index_checksum(&out->index) &&
+	                 out->index.definitions_size <= out->header.size - out->index_size;
+}
+
+struct xp_error *xp_reader_file_peek(struct xp_reader_file *file, uint64_t offset,
+                                     struct xp_chunk_start *out)
+{
+	struct xp_chunk_header *header = &out->header;
+	const uint64_t left = file->size - XP_MIN(offset, file->size);
+	uint8_t bytes[sizeof(*header) + PEEKED_BYTES];
+	const uint8_t *body = bytes + sizeof(*header);
+
+	*out = (struct xp_chunk_start){ .offset = offset };
+	if (left < sizeof(*header))
+		return NULL;
+	XP_TRY(read_at(file, offset, bytes, XP_MIN(sizeof(bytes), left)));
+	memcpy(header, bytes, sizeof(*header));
+	if (header->header_checksum !=
+	    xp_checksum(header, offsetof(struct xp_chunk_header, header_checksum)))
+		return damaged(file, offset, "a chunk's header fails its checksum");
+	if (header->size > XP_MAX_CHUNK_BYTES)
+		return damaged(file, offset, "a chunk is larger than the limit");
+	out->is_whole = sizeof(*header) + header->size <= left;
+	if (out->is_whole)
+		find_index(file,
+		           (struct xp_cursor){ body, body + XP_MIN(header->size, PEEKED_BYTES) },
+		           out);
+	return NULL;
+}
+
+static struct xp_error *read_body(struct xp_reader_file *file, const struct xp_chunk_start *chunk,
+                                  bool only_definitions, struct xp_bytes *body)
+{
+	const bool is_part = only_definitions && chunk->has_index;
+	const uint32_t size = is_part ? chunk->index.definitions_size : chunk->header.size;
+
+	body->array.count = 0;
+	XP_RESERVE(&body->array, (size_t)size + 1);
+	body->array.count = size;
+	XP_TRY(read_at(file,
+	               chunk->offset + sizeof(chunk->header) + (is_part ? chunk->index_size : 0),
+	               body->array.items, size));
+	if (xp_checksum(body->array.items, size) !=
+	    (is_part ? chunk->index.definitions_checksum : chunk->header.body_checksum))
+		return damaged(file, chunk->offset, "a chunk fails its checksum");
+	return NULL;
+}
+
+static void clear_bytes(struct xp_bytes *bytes)
+{
+	free(bytes->array.items);
+}
+
+struct xp_error *xp_reader_file_end_at_damage(struct xp_reader_file *file)
+{
+	__attribute__((cleanup(clear_bytes))) struct xp_bytes body = { 0 };
+	struct xp_chunk_start chunk;
+
+	for (uint64_t offset = sizeof(struct xp_file_header);;
+	     offset += sizeof(chunk.header) + chunk.header.size) {
+		XP_AUTO(xp_error) error = xp_reader_file_peek(file, offset, &chunk);
+
+		if (!error && chunk.is_whole)
+			error = read_body(file, &chunk, false, &body);
+		if (error && error->code != XP_ERR_MALFORMED)
+			return XP_TAKE(error);
+		if (error)
+			file->size = offset;
+		if (error || !chunk.is_whole)
+			return NULL;
+	}
+}
+
+static const char *scan_chunk(struct xp_codec *codec, const struct xp_chunk_header *header,
+                              const struct xp_bytes *body, xp_record_callback *callback,
+                              void *context)
+{
+	struct xp_cursor in = { body->array.items, body->array.items + body->array.count };
 	uint64_t row_bytes = 0;
 	const char *fault = NULL;
 
-	if (xp_checksum(body, header->size) != header->body_checksum)
-		return "a chunk fails its checksum";
 	while (!fault && in.next < in.end) {
 		struct xp_record record;
 		const enum xp_decoding result = xp_decode_record(codec, &in, &record);
@@ -113,30 +197,22 @@ static const char *scan_chunk(struct xp_codec *codec, const struct xp_chunk_head
 	return fault;
 }
 
-struct xp_error *xp_reader_file_scan(struct xp_reader_file *file, bool only_samples,
+struct xp_error *xp_reader_file_scan(struct xp_reader_file *file, const struct xp_scan *scan,
                                      xp_record_callback *callback, void *context)
 {
-	__attribute__((cleanup(xp_codec_clear))) struct xp_codec codec = {
-		.reads_version_1 = file->version == 1, .decodes_only_samples = only_samples
-	};
-	XP_AUTO_FREE uint8_t *body = NULL;
-	struct xp_chunk_header header;
-	size_t capacity = 0;
+	__attribute__((cleanup(clear_bytes))) struct xp_bytes body = { 0 };
+	struct xp_chunk_start chunk;
 
-	for (uint64_t offset = sizeof(struct xp_file_header); offset + sizeof(header) <= file->size;
-	     offset += sizeof(header) + header.size) {
-		XP_TRY(read_at(file, offset, &header, sizeof(header)));
-		if (header.header_checksum !=
-		    xp_checksum(&header, offsetof(struct xp_chunk_header, header_checksum)))
-			return damaged(file, offset, "a chunk's header fails its checksum");
-		if (header.size > XP_MAX_CHUNK_BYTES)
-			return damaged(file, offset, "a chunk is larger than the limit");
-		if (offset + sizeof(header) + header.size > file->size)
+	for (uint64_t offset = scan->from; offset < scan->to;
+	     offset += sizeof(chunk.header) + chunk.header.size) {
+		XP_TRY(xp_reader_file_peek(file, offset, &chunk));
+		if (!chunk.is_whole)
 			break;
-		if (header.size >= capacity)
-			body = xp_grow(body, &capacity, header.size + 1, 1);
-		XP_TRY(read_at(file, offset + sizeof(header), body, header.size));
-		const char *fault = scan_chunk(&codec, &header, body, callback, context);
+		XP_TRY(read_body(file, &chunk, scan->only_definitions, &body));
+		file->codec.reads_version_1 = file->version == 1;
+		file->codec.skipped = scan->skipped;
+		const char *fault =
+			scan_chunk(&file->codec, &chunk.header, &body, callback, context);
 
 		if (fault == xp_needs_newer_reader)
 			return xp_error_remedy(
@@ -151,5 +227,6 @@ struct xp_error *xp_reader_file_scan(struct xp_reader_file *file, bool only_samp
 void xp_reader_file_close(struct xp_reader_file *file)
 {
 	xp_close(&file->fd);
+	xp_codec_clear(&file->codec);
 	free(XP_TAKE(file->path));
 }

@@ -15,6 +15,24 @@ struct xp_reader_file {
 	uint64_t size; // when it was opened
 	uint32_t version;
 	bool is_locked;
+	struct xp_codec codec;
+};
+
+/** Which chunks to read, and what of them. */
+struct xp_scan {
+	uint64_t from, to; // the offset of a chunk, and one that no chunk read starts at or after
+	uint32_t skipped;  // as in struct xp_codec
+	bool only_definitions;
+};
+
+#define XP_WHOLE_FILE ((struct xp_scan){ .from = sizeof(struct xp_file_header), .to = UINT64_MAX })
+
+struct xp_chunk_start {
+	uint64_t offset;
+	bool is_whole, has_index; // the file may end before the chunk does
+	struct xp_chunk_header header;
+	struct xp_stored_index index;
+	uint32_t index_size; // of its record
 };
 
 /** The fault of a record that only a later reader understands. The file is not damaged. */
@@ -22,8 +40,12 @@ extern const char xp_needs_newer_reader[];
 
 /** Whether or not this fails, the caller then calls xp_reader_file_close(). */
 XP_RESULT xp_reader_file_open(const char *path, struct xp_reader_file *file);
-/** Yield the records of every whole chunk, from the first. With @only_samples, no others have rows.
- */
-XP_RESULT xp_reader_file_scan(struct xp_reader_file *file, bool only_samples,
+/** Take the file to end before the first chunk that fails a checksum. */
+XP_RESULT xp_reader_file_end_at_damage(struct xp_reader_file *file);
+/** Read the first bytes of the chunk at @offset. */
+XP_RESULT xp_reader_file_peek(struct xp_reader_file *file, uint64_t offset,
+                              struct xp_chunk_start *out);
+/** Yield the records of whole chunks. */
+XP_RESULT xp_reader_file_scan(struct xp_reader_file *file, const struct xp_scan *scan,
                               xp_record_callback *callback, void *context);
 void xp_reader_file_close(struct xp_reader_file *file);

@@ -272,6 +272,8 @@ static const char *take_baseline(struct xp_recording *recording, const struct xp
 {
 	struct xp_reader *reader = recording->reader;
 
+	if (reader->is_partial)
+		return NULL;
 	reader->vcpus_are =
 		reader->epoch == reader->first_epoch ? XP_IN_BASELINE : XP_IN_LATER_BASELINE;
 	if (reader->vcpus_are == XP_IN_BASELINE) {
@@ -343,6 +345,27 @@ static const char *take_samples(struct xp_recording *recording, struct xp_sample
 	return NULL;
 }
 
+static const char *take_index(struct xp_recording *recording, const struct xp_stored_index *row)
+{
+	if (row->clock_offset_ns && !recording->reader->index.chunks.count)
+		xp_clock_add(&recording->clock,
+		             (struct xp_clock_step){ row->totals.time_ns, row->clock_offset_ns });
+	return NULL;
+}
+
+static const char *take_sums(struct xp_recording *recording, struct xp_sum *sums, size_t count)
+{
+	const struct xp_reader *reader = recording->reader;
+
+	if (!reader->options.on_sums)
+		return NULL;
+	for (size_t i = 0; i < count; i++)
+		if (!sums[i].site || !translate(&reader->sites, &sums[i].site))
+			return BAD_ID;
+	reader->options.on_sums(reader->options.context, sums, count);
+	return NULL;
+}
+
 static size_t defined_bytes(const struct xp_recording *recording)
 {
 	return recording->strings.bytes.count + recording->frames.bytes.count +
@@ -371,6 +394,8 @@ const char *xp_take_record(void *context, uint32_t epoch, const struct xp_record
 	struct xp_recording *recording = context;
 	struct xp_reader *reader = recording->reader;
 
+	if (!record->rows)
+		return NULL;
 	if (!reader->has_begun)
 		reader->first_epoch = reader->epoch = epoch;
 	reader->has_begun = true;
@@ -411,6 +436,10 @@ const char *xp_take_record(void *context, uint32_t epoch, const struct xp_record
 		return TAKE_ROWS(xp_vcpu_time, take_vcpu);
 	case XP_RECORD_SAMPLES:
 		return take_samples(recording, record->rows, record->count);
+	case XP_RECORD_INDEX:
+		return TAKE_ROWS(xp_stored_index, take_index);
+	case XP_RECORD_SUMS:
+		return take_sums(recording, record->rows, record->count);
 	default:
 		recording->is_complete = record->type == XP_RECORD_END;
 		return NULL;

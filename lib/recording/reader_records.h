@@ -2,8 +2,8 @@
 // A reader's state, and the taking of records into it.
 #pragma once
 
+#include "lib/recording/index/index.h"
 #include "lib/recording/read_options.h"
-#include "lib/recording/reader_file.h"
 
 /** From ids in the file to ids in the recording. */
 struct xp_id_map {
@@ -17,6 +17,9 @@ struct xp_id_map {
 struct xp_reader {
 	struct xp_reader_file file;
 	struct xp_read_options options;
+	struct xp_index index; // empty unless it was asked for
+	struct xp_plan plan;
+	bool is_partial; // it passes over chunks, and the index stands in for them
 	bool has_begun;
 	bool maps_first_sites; // the first epoch's, as it does every later one's
 	uint32_t first_epoch, epoch;

@@ -4,8 +4,13 @@
 
 #include <string.h>
 
+#include "lib/recording/index/clock.h"
 #include "lib/recording/recording.h"
 #include "lib/util/intern.h"
+
+// The image of a frame that stands for a line of a perf map, read after its samples. The address
+// and the offset are its range.
+#define XP_IMAGE_LATE_NAME "[late name]"
 
 struct xp_domain {
 	struct xp_domain_info info;  // id and owner are indexes of domains; strings are printable
@@ -19,6 +24,7 @@ struct xp_recording {
 	struct xp_totals totals;
 	uint64_t kept;
 	uint64_t start_ns, end_ns; // of what the file holds; vcpus and totals count from start_ns
+	struct xp_clock clock; // without session.start_unix_ns, it shows the time since the start
 	bool is_complete;
 	bool is_trimmed; // its oldest part was given up
 	bool is_running; // its writer still has it open
@@ -29,6 +35,12 @@ struct xp_recording {
 
 /** The domain that stands for Xen, or 0 in an import or an agent's own recording. */
 uint32_t xp_recording_host(const struct xp_recording *recording);
+
+/** The time since 1970, by the host's clock, at @time_ns on the samples' clock. */
+static inline uint64_t xp_unix_ns(const struct xp_recording *recording, uint64_t time_ns)
+{
+	return time_ns + xp_clock_step_at(&recording->clock, time_ns)->offset_ns;
+}
 
 /** The id of @text, which is added if it is new. */
 uint32_t xp_recording_add_string(struct xp_recording *recording, const char *text);

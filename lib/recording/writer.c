@@ -15,6 +15,7 @@
 #define EPOCH_BYTES(limit) ((limit) / 64 * 5) // 80 MiB
 // By then no sample of a domain that has ended is still waiting for its names.
 #define FORGET_DOMAIN_AFTER_NS (600 * XP_NS_PER_S)
+#define ALL_VCPUS_EVERY_NS (30 * XP_NS_PER_S) // a reader of a window begins at such a chunk
 #define INDEX_BYTES 12 // what a definition takes in its hash table, on average
 
 enum {
@@ -46,6 +47,12 @@ struct xp_writer {
 	struct xp_written_domains domains;
 	XP_ARRAY(uint32_t) waiting_domains;
 	struct xp_totals totals;
+
+	// For the index.
+	struct xp_clock_tracker clock;
+	uint32_t chunk_flags;
+	uint64_t all_vcpus_ns; // when they were last written
+	bool is_of_host, has_late_names;
 
 	struct xp_bytes progress, chunk;
 	struct xp_codec codec;
@@ -153,8 +160,15 @@ void xp_writer_session(struct xp_writer *writer, const struct xp_session_info *s
 		stored->periods[i] = session->events[i].period;
 		stored->periods_ns[i] = session->events[i].period_ns;
 	}
+	if (session->start_unix_ns && !writer->clock.offset_ns)
+		xp_writer_clock(writer, session->start_ns, session->start_unix_ns);
 	writer->session_is_waiting = true;
 	writer->highest_cpu = XP_MAX(writer->highest_cpu, XP_MAX(session->nr_cpus, 1) - 1);
+}
+
+void xp_writer_clock(struct xp_writer *writer, uint64_t time_ns, uint64_t unix_ns)
+{
+	xp_clock_track(&writer->clock, time_ns, unix_ns);
 }
 
 static void queue_domain(struct xp_writer *writer, struct xp_written_domain *domain)
@@ -183,6 +197,7 @@ void xp_writer_domain(struct xp_writer *writer, const struct xp_domain_info *dom
 	// A new domain is in no epoch yet.
 	if (!written->is_in_epoch)
 		written->account = xp_budget_account(&writer->budget, domain);
+	writer->is_of_host |= domain->mode == XP_DOMAIN_HOST;
 	writer->highest_id = XP_MAX(writer->highest_id, domain->id);
 	queue_domain(writer, written);
 }
@@ -218,6 +233,8 @@ uint32_t xp_writer_string(struct xp_writer *writer, const char *bytes, size_t si
 	size = size ? strnlen(bytes, XP_MIN(size, XENPROF_MAX_STRING_BYTES)) : 0;
 	const uint32_t id = size ? xp_intern_string(strings, bytes, size) : 0;
 
+	if (size == strlen(XP_IMAGE_LATE_NAME) && !memcmp(bytes, XP_IMAGE_LATE_NAME, size))
+		writer->has_late_names = true;
 	writer->waiting_bytes += strings->bytes.count - before;
 	writer->uncharged_bytes += strings->bytes.count - before;
 	return id;
@@ -288,6 +305,11 @@ void xp_writer_sample(struct xp_writer *writer, uint64_t time_ns, uint32_t cpu, 
 		grow_and_add(writer, sample);
 }
 
+void xp_writer_sums(struct xp_writer *writer, const struct xp_sum *sums, size_t count)
+{
+	xp_encode_records(&writer->codec, &writer->progress, XP_RECORD_SUMS, sums, count);
+}
+
 bool xp_writer_is_full(const struct xp_writer *writer)
 {
 	return writer->waiting_bytes + writer->samples.count * sizeof(struct xp_sample) >=
@@ -352,6 +374,34 @@ static void put_progress(struct xp_writer *writer)
 		       progress->array.items, progress->array.count);
 	writer->chunk.row_bytes += progress->row_bytes;
 	progress->array.count = progress->row_bytes = 0;
+}
+
+/** Complete the index record, whose row ends at @start, where the definitions begin. */
+static void fill_index(struct xp_writer *writer, size_t start, size_t definitions_end)
+{
+	uint8_t *definitions = writer->chunk.array.items + start;
+	const size_t count = writer->samples.count;
+	uint64_t first_us = count ? UINT64_MAX : 0, last_us = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		first_us = XP_MIN(first_us, writer->samples.items[i].time_us);
+		last_us = XP_MAX(last_us, writer->samples.items[i].time_us);
+	}
+	struct xp_stored_index index = {
+		.flags = writer->chunk_flags | (writer->is_of_host ? XP_CHUNK_OF_HOST : 0) |
+		         (writer->has_late_names ? XP_CHUNK_HAS_LATE_NAMES : 0),
+		.definitions_size = definitions_end - start,
+		.definitions_checksum = xp_checksum(definitions, definitions_end - start),
+		.nr_samples = count,
+		.first_sample_ns = first_us * 1000,
+		.last_sample_ns = last_us * 1000,
+		.clock_offset_ns = writer->clock.offset_ns,
+		.totals = writer->totals,
+	};
+
+	index.checksum = xp_index_checksum(&index);
+	memcpy(definitions - sizeof(index), &index, sizeof(index));
+	writer->chunk_flags = 0;
 }
 
 static void seal_chunk(struct xp_writer *writer)
@@ -419,11 +469,17 @@ static struct xp_error *write_chunk(struct xp_writer *writer, bool is_last)
 
 	chunk->array.count = chunk->row_bytes = 0;
 	(void)XP_EXTEND(&chunk->array, sizeof(struct xp_chunk_header));
+	put(writer, XP_RECORD_INDEX, &(struct xp_stored_index){ 0 }, 1);
+	const size_t index_end = chunk->array.count;
+
+	writer->chunk_flags |= (writer->session_is_waiting ? XP_CHUNK_HAS_SESSION : 0) |
+	                       (is_last ? XP_CHUNK_IS_LAST : 0);
 	put_strings_session_and_domains(writer);
 	put_definitions(writer, FRAMES, XP_RECORD_FRAMES);
 	put_definitions(writer, STACKS, XP_RECORD_STACKS);
 	put_definitions(writer, THREADS, XP_RECORD_THREADS);
 	put_definitions(writer, SITES, XP_RECORD_SITES);
+	fill_index(writer, index_end, chunk->array.count);
 	put_progress(writer);
 	put(writer, XP_RECORD_SAMPLES, writer->samples.items, writer->samples.count);
 	if (is_last)
@@ -442,31 +498,46 @@ static struct xp_error *write_chunk(struct xp_writer *writer, bool is_last)
 	return error;
 }
 
-/** Those that ended long ago are left out, or each epoch would be larger than the last. */
-static void repeat_domains(struct xp_writer *writer)
+/** Such a domain is not repeated, or each epoch would be larger than the last. */
+static bool is_long_gone(const struct xp_writer *writer, const struct xp_written_domain *domain)
+{
+	return domain->is_expired ||
+	       (domain->stored.end_ns &&
+	        domain->stored.end_ns + FORGET_DOMAIN_AFTER_NS <= writer->totals.time_ns);
+}
+
+/** Begin the next chunk with the times of all vCPUs in the epoch. */
+static void repeat_vcpus(struct xp_writer *writer, bool is_new_epoch)
 {
 	XP_ARRAY(struct xp_vcpu_time) vcpus = { 0 };
 
-	for (size_t i = 0; i < writer->domains.list.count; i++) {
-		struct xp_written_domain *domain = &writer->domains.list.items[i];
-
-		domain->is_in_epoch = false;
-		if (!domain->stored.end_ns ||
-		    domain->stored.end_ns + FORGET_DOMAIN_AFTER_NS > writer->totals.time_ns)
-			queue_domain(writer, domain);
-	}
 	for (size_t i = 0; i < writer->domains.vcpus.count; i++) {
 		const struct xp_written_domain *domain = xp_written_domains_find(
 			&writer->domains, writer->domains.vcpus.items[i].domain);
 
-		if (!domain || !domain->is_in_epoch)
+		if (!domain || !domain->is_in_epoch || is_long_gone(writer, domain))
 			continue;
 		XP_PUSH(&vcpus, writer->domains.vcpus.items[i]);
-		charge(writer, domain, sizeof(*vcpus.items));
+		if (is_new_epoch)
+			charge(writer, domain, sizeof(*vcpus.items));
 	}
 	xp_encode_records(&writer->codec, &writer->progress, XP_RECORD_VCPUS, vcpus.items,
 	                  vcpus.count);
 	free(vcpus.items);
+	writer->chunk_flags |= XP_CHUNK_HAS_ALL_VCPUS;
+	writer->all_vcpus_ns = writer->totals.time_ns;
+}
+
+static void repeat_domains(struct xp_writer *writer)
+{
+	for (size_t i = 0; i < writer->domains.list.count; i++) {
+		struct xp_written_domain *domain = &writer->domains.list.items[i];
+
+		domain->is_in_epoch = false;
+		if (!is_long_gone(writer, domain))
+			queue_domain(writer, domain);
+	}
+	repeat_vcpus(writer, true);
 }
 
 static void start_epoch(struct xp_writer *writer)
@@ -476,6 +547,7 @@ static void start_epoch(struct xp_writer *writer)
 		writer->written_bytes[kind] = 0;
 	}
 	writer->depths.count = 0;
+	writer->has_late_names = false;
 	xp_written_domains_remove_expired(&writer->domains);
 	writer->epoch++;
 	writer->starts_epoch = writer->session_is_waiting = true;
@@ -495,6 +567,9 @@ struct xp_error *xp_writer_flush(struct xp_writer *writer)
 	if (defined_bytes >= EPOCH_BYTES(writer->budget.limit) ||
 	    xp_writer_file_wants_epoch(writer->file))
 		start_epoch(writer);
+	else if (writer->totals.time_ns >=
+	         XP_MAX(writer->all_vcpus_ns, writer->session.start_ns) + ALL_VCPUS_EVERY_NS)
+		repeat_vcpus(writer, false);
 	return NULL;
 }
 
@@ -523,6 +598,7 @@ struct xp_error *xp_writer_next_file(struct xp_writer *writer, const char *path,
 	XP_TRY(xp_writer_file_create(path, 0, &writer->file));
 	writer->session.start_unix_ns =
 		unix_ns - (writer->totals.time_ns - writer->session.start_ns);
+	writer->clock = (struct xp_clock_tracker){ .offset_ns = unix_ns - writer->totals.time_ns };
 	writer->has_failed = false;
 	return NULL;
 }

@@ -2,6 +2,7 @@
 // Writing a recording. Only xp_writer_flush() and xp_writer_finish() touch the file.
 #pragma once
 
+#include "lib/recording/index/sums.h"
 #include "lib/recording/writer_budget.h"
 #include "lib/util/error.h"
 
@@ -29,6 +30,9 @@ void xp_writer_forget_domain(struct xp_writer *writer, uint32_t id);
 void xp_writer_progress(struct xp_writer *writer, const struct xp_totals *totals,
                         const struct xp_vcpu_time *times, size_t count);
 
+/** The host's clock showed @unix_ns at @time_ns, or soon after. Drift and steps are followed. */
+void xp_writer_clock(struct xp_writer *writer, uint64_t time_ns, uint64_t unix_ns);
+
 /**
  * What a domain's next sample may define, so that its guest keeps to its share of the file. A
  * site's domain is charged for all that was defined since the last site. For a caller that takes
@@ -45,6 +49,9 @@ uint32_t xp_writer_site(struct xp_writer *writer, const struct xp_site *site);
 
 /** Samples need not come in order of time. */
 void xp_writer_sample(struct xp_writer *writer, uint64_t time_ns, uint32_t cpu, uint32_t site);
+
+/** For a summary, in place of samples. Their sites must be of this epoch. */
+void xp_writer_sums(struct xp_writer *writer, const struct xp_sum *sums, size_t count);
 
 /** Whether enough is waiting that the caller should flush now. */
 bool xp_writer_is_full(const struct xp_writer *writer);
