@@ -5,6 +5,7 @@
 
 #include "coordinator/commands/check.h"
 #include "coordinator/commands/detached.h"
+#include "coordinator/commands/serving.h"
 #include "coordinator/passive/worker.h"
 #include "coordinator/sealed/launcher.h"
 #include "coordinator/session/session.h"
@@ -29,8 +30,9 @@ static const struct xp_command record_command = {
 };
 
 static const struct xp_command *const commands[] = {
-	&record_command,    &xp_start_command, &xp_stop_command,    &xp_status_command,
-	&xp_events_command, &xp_check_command, &xp_sampler_command,
+	&record_command,     &xp_start_command,         &xp_stop_command,
+	&xp_status_command,  &xp_events_command,        &xp_check_command,
+	&xp_sampler_command, &xp_serve_session_command, &xp_serve_pause_command,
 };
 
 int main(int argc, char **argv)

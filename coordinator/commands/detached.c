@@ -73,6 +73,14 @@ static void print_log(void)
 
 static struct xp_error *no_session(void)
 {
+	pid_t pid;
+
+	XP_TRY(xp_lock_find_holder(XP_LOCK_SERVE, &pid));
+	if (pid)
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_BUSY, "the only session is that of `xenprof serve`"),
+			"end it with `systemctl stop xenprof`, or for the time of one command "
+			"with `xenprof serve --pause -- COMMAND`");
 	return xp_error_remedy(xp_error_new(XP_ERR_NOT_FOUND, "no session is running"),
 	                       "begin one with `xenprof start`");
 }
@@ -82,7 +90,7 @@ static struct xp_error *run_stop(const char *const *operands)
 	pid_t pid;
 
 	(void)operands;
-	XP_TRY(xp_lock_find_holder(&pid));
+	XP_TRY(xp_lock_find_holder(XP_LOCK_USER, &pid));
 	if (pid)
 		XP_TRY(xp_lock_stop_holder(pid, print_log));
 	print_log();
@@ -97,14 +105,19 @@ static struct xp_error *run_stop(const char *const *operands)
 static struct xp_error *run_status(const char *const *operands)
 {
 	XP_AUTO_FREE char *status = NULL;
+	enum xp_lock_kind kind = XP_LOCK_USER;
 	pid_t pid;
 
 	(void)operands;
-	XP_TRY(xp_lock_find_holder(&pid));
+	XP_TRY(xp_lock_find_holder(kind, &pid));
 	print_log();
+	if (!pid) {
+		kind = XP_LOCK_SERVE;
+		XP_TRY(xp_lock_find_holder(kind, &pid));
+	}
 	if (!pid)
 		return no_session();
-	XP_TRY(xp_lock_ask_status(pid, &status));
+	XP_TRY(xp_lock_ask_status(kind, pid, &status));
 	fputs(status, stdout);
 	return NULL;
 }

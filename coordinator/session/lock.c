@@ -15,24 +15,30 @@
 
 #include "coordinator/xen/sampler.h"
 
-#define LOCK_PATH XP_RUN_DIRECTORY "/lock"
 #define STEP_MS 50
 #define SILENT_WAIT_MS 2000
 #define STATUS_WAIT_MS 8000
 #define STOP_WAIT_MS 300000 // longer than a session waits for its agents, and then its workers
 
-static const struct sockaddr_un address = { .sun_family = AF_UNIX,
-	                                    .sun_path = XP_RUN_DIRECTORY "/status" };
+static const struct {
+	const char *lock;
+	struct sockaddr_un status;
+} places[] = {
+	[XP_LOCK_USER] = { .lock = XP_RUN_DIRECTORY "/lock",
+	                   .status = { AF_UNIX, XP_RUN_DIRECTORY "/status" } },
+	[XP_LOCK_SERVE] = { .lock = XP_RUN_DIRECTORY "/serve.lock",
+	                    .status = { AF_UNIX, XP_RUN_DIRECTORY "/serve.status" } },
+};
 
-static struct xp_error *open_lock(int *fd)
+struct xp_error *xp_lock_open(const char *path, int *fd)
 {
 	(void)mkdir(XP_RUN_DIRECTORY, 0700);
-	*fd = open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	return *fd < 0 ? xp_error_remedy(xp_error_os("cannot open " LOCK_PATH), "run this as root")
+	*fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	return *fd < 0 ? xp_error_remedy(xp_error_os("cannot open %s", path), "run this as root")
 	               : NULL;
 }
 
-static pid_t holder(int fd)
+pid_t xp_lock_holder(int fd)
 {
 	struct flock lock = { .l_type = F_WRLCK };
 
@@ -41,19 +47,23 @@ static pid_t holder(int fd)
 
 struct xp_error *xp_lock_take(struct xp_lock *lock)
 {
-	XP_TRY(open_lock(&lock->fd));
+	const struct sockaddr_un *address = &places[lock->kind].status;
+
+	XP_TRY(xp_lock_open(places[lock->kind].lock, &lock->fd));
 	if (fcntl(lock->fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }))
-		return xp_session_is_busy(holder(lock->fd));
+		return xp_session_is_busy(xp_lock_holder(lock->fd));
 
 	// An earlier session's result must not be taken for this one's.
-	unlink(XP_LOG_PATH);
-	unlink(XP_UNFINISHED_PATH);
-	unlink(address.sun_path);
+	if (lock->kind == XP_LOCK_USER) {
+		unlink(XP_LOG_PATH);
+		unlink(XP_UNFINISHED_PATH);
+	}
+	unlink(address->sun_path);
 	lock->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (lock->listener < 0 ||
-	    bind(lock->listener, (const struct sockaddr *)&address, sizeof(address)) ||
+	    bind(lock->listener, (const struct sockaddr *)address, sizeof(*address)) ||
 	    listen(lock->listener, SOMAXCONN))
-		return xp_error_os("cannot listen on %s", address.sun_path);
+		return xp_error_os("cannot listen on %s", address->sun_path);
 	return NULL;
 }
 
@@ -71,12 +81,12 @@ void xp_lock_answer(const struct xp_lock *lock, const char *status)
 		send(client, status, strlen(status), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-struct xp_error *xp_lock_find_holder(pid_t *pid)
+struct xp_error *xp_lock_find_holder(enum xp_lock_kind kind, pid_t *pid)
 {
 	XP_AUTO_CLOSE int lock = -1;
 
-	XP_TRY(open_lock(&lock));
-	*pid = holder(lock);
+	XP_TRY(xp_lock_open(places[kind].lock, &lock));
+	*pid = xp_lock_holder(lock);
 	return NULL;
 }
 
@@ -96,14 +106,15 @@ static bool becomes_readable(int fd, int ms)
 	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, ms) > 0;
 }
 
-struct xp_error *xp_lock_ask_status(pid_t pid, char **status)
+struct xp_error *xp_lock_ask_status(enum xp_lock_kind kind, pid_t pid, char **status)
 {
+	const struct sockaddr_un *address = &places[kind].status;
 	XP_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	g_autoptr(GString) text = g_string_new("");
 	char piece[4096];
 	ssize_t size;
 
-	if (!connect(fd, (const struct sockaddr *)&address, sizeof(address))) {
+	if (!connect(fd, (const struct sockaddr *)address, sizeof(*address))) {
 		if (!becomes_readable(fd, SILENT_WAIT_MS))
 			xp_say("waiting for the session, pid %d%s", pid, state_of(pid));
 		while (becomes_readable(fd, STATUS_WAIT_MS) &&
@@ -129,13 +140,13 @@ struct xp_error *xp_lock_stop_holder(pid_t pid, void (*meanwhile)(void))
 	XP_AUTO_CLOSE int process = pidfd_open(pid, 0);
 	XP_AUTO_CLOSE int lock = -1;
 
-	XP_TRY(open_lock(&lock));
+	XP_TRY(xp_lock_open(places[XP_LOCK_USER].lock, &lock));
 	if (kill(pid, SIGTERM))
 		return xp_error_os("cannot signal pid %d", pid);
 	// A stopped process takes no signal until it is continued.
 	kill(pid, SIGCONT);
 	for (int ms = 0;
-	     !becomes_readable(process, STEP_MS) && (process >= 0 || holder(lock) == pid);
+	     !becomes_readable(process, STEP_MS) && (process >= 0 || xp_lock_holder(lock) == pid);
 	     ms += STEP_MS) {
 		if (ms == SILENT_WAIT_MS)
 			xp_say("waiting for the session, pid %d, to save its recording", pid);

@@ -13,10 +13,22 @@
 #define XP_LOG_PATH XP_RUN_DIRECTORY "/log"
 #define XP_UNFINISHED_PATH XP_RUN_DIRECTORY "/unfinished"
 
+/** A host has at most one session of each kind, and pause.h has them take turns. */
+enum xp_lock_kind {
+	XP_LOCK_USER,
+	XP_LOCK_SERVE
+};
+
 /** Closing both gives the lock up, however the process ends. */
 struct xp_lock {
+	enum xp_lock_kind kind;
 	int fd, listener;
 };
+
+/** Open a file of XP_RUN_DIRECTORY, to lock it or to ask who has. */
+XP_RESULT xp_lock_open(const char *path, int *fd);
+/** Another process that holds a lock on @fd's file, or 0. */
+pid_t xp_lock_holder(int fd);
 
 XP_RESULT xp_lock_take(struct xp_lock *lock);
 void xp_lock_release(struct xp_lock *lock);
@@ -24,8 +36,8 @@ void xp_lock_release(struct xp_lock *lock);
 void xp_lock_answer(const struct xp_lock *lock, const char *status);
 
 /** *@pid is 0 if no session runs. */
-XP_RESULT xp_lock_find_holder(pid_t *pid);
+XP_RESULT xp_lock_find_holder(enum xp_lock_kind kind, pid_t *pid);
 /** Have the session write out what it holds, and get its status. Both waits are bounded. */
-XP_RESULT xp_lock_ask_status(pid_t pid, char **status);
-/** End the session and wait for it, calling @meanwhile now and then. */
+XP_RESULT xp_lock_ask_status(enum xp_lock_kind kind, pid_t pid, char **status);
+/** End the user's session and wait for it, calling @meanwhile now and then. */
 XP_RESULT xp_lock_stop_holder(pid_t pid, void (*meanwhile)(void));

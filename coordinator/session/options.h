@@ -17,6 +17,7 @@ struct xp_options {
 	struct xp_source_options source;
 	uint64_t max_bytes;
 	int quiet;
+	bool is_serving; // the output is then a history's directory
 };
 
 /** The options of `record`, `start` and `top`. */

@@ -6,10 +6,12 @@
 #include <glib.h>
 
 #include "coordinator/first_error.h"
-#include "coordinator/session/lock.h"
+#include "coordinator/session/pause.h"
 #include "coordinator/session/pipeline.h"
 #include "coordinator/session/preflight.h"
+#include "coordinator/sinks/history.h"
 #include "coordinator/sinks/recording.h"
+#include "lib/history/service.h"
 #include "lib/util/spawn.h"
 
 #define TICK_NS XP_NS_PER_S
@@ -23,6 +25,7 @@ struct xp_session {
 	struct xp_signals signals;
 	struct xp_host *host;
 	struct xp_lock lock;
+	int pause; // of `serve`
 	struct xp_lists *lists;
 	struct xp_sink *sink;
 	struct xp_pipeline *pipeline;
@@ -32,20 +35,39 @@ static struct xp_error *open_sink(const struct xp_options *options, struct xp_si
 {
 	struct xp_writer *writer;
 
+	if (options->is_serving)
+		return xp_history_sink_open(options->output,
+		                            options->max_bytes / XP_FILES_IN_HISTORY, out);
 	XP_TRY(xp_writer_create(options->output, options->max_bytes, &writer));
 	*out = xp_recording_sink_new(writer, options->output);
 	return NULL;
 }
 
+static struct xp_error *pause_serve(struct xp_session *session)
+{
+	g_autofree char *path = g_canonicalize_filename(session->options->output, NULL);
+	XP_AUTO_FREE char *reason = xp_format("another session was recording, to %s", path);
+
+	return xp_pause_serve(reason, &session->signals, &session->pause);
+}
+
 static struct xp_error *open_session(struct xp_session *session)
 {
+	const bool is_serving = session->options->is_serving;
+
 	// Each agent's channel takes a few.
 	xp_allow_many_files();
 	XP_TRY(xp_signals_catch(&session->signals));
+	if (is_serving)
+		XP_TRY(xp_pause_await_turn(&session->lock, &session->signals));
 	XP_TRY(xp_host_open(&session->host));
-	XP_TRY(xp_lock_take(&session->lock));
+	if (!is_serving)
+		XP_TRY(xp_lock_take(&session->lock));
 	XP_TRY(xp_preflight(session->host, session->options, &session->signals, &session->lists));
 	XP_TRY(open_sink(session->options, &session->sink));
+	// Last, so that a wrong command line costs the history nothing.
+	if (!is_serving)
+		XP_TRY(pause_serve(session));
 	return xp_pipeline_open(session->host, session->options, session->lists, session->sink,
 	                        &session->pipeline);
 }
@@ -61,6 +83,7 @@ static void xp_session_drop(struct xp_session **pointer)
 	xp_host_drop(&session->host);
 	xp_close(&session->signals.fd);
 	xp_lock_release(&session->lock);
+	xp_close(&session->pause);
 	free(session);
 }
 
@@ -196,7 +219,10 @@ struct xp_error *xp_session_run(const struct xp_options *options, void (*on_samp
 		.options = options,
 		.command = options->command,
 		.signals.fd = -1,
-		.lock = { .fd = -1, .listener = -1 },
+		.lock = { .kind = options->is_serving ? XP_LOCK_SERVE : XP_LOCK_USER,
+		          .fd = -1,
+		          .listener = -1 },
+		.pause = -1,
 	};
 	XP_TRY(open_session(session));
 	XP_TRY(prepare(session));

@@ -2,6 +2,7 @@
 // What ends a session from outside: a signal, or the exit of the user's command.
 #include "coordinator/session/signals.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -64,6 +65,10 @@ struct xp_error *xp_signals_command_failure(const struct xp_signals *signals, co
 
 struct xp_error *xp_signals_interruption(const struct xp_signals *signals)
 {
-	return signals->must_end ? xp_error_new(XP_ERR_BUSY, "interrupted before sampling began")
-	                         : NULL;
+	if (!signals->must_end)
+		return NULL;
+	struct xp_error *error = xp_error_new(XP_ERR_BUSY, "interrupted before sampling began");
+
+	error->os_error = EINTR;
+	return error;
 }

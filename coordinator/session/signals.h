@@ -20,5 +20,5 @@ void xp_signals_read(struct xp_signals *signals);
 void xp_signals_end_command(struct xp_signals *signals);
 /** The error for a command called @name that has exited with a failure, or NULL. */
 XP_RESULT xp_signals_command_failure(const struct xp_signals *signals, const char *name);
-/** The error for a signal that came before sampling began, or NULL. */
+/** The error for a signal that came before sampling began, with EINTR; or NULL. */
 XP_RESULT xp_signals_interruption(const struct xp_signals *signals);

@@ -20,7 +20,8 @@ struct xp_source_options {
 	int hz;
 	int no_stacks;
 	int stack_bytes;
-	int ring_pages; // 0 to suit the rate
+	int ring_pages;         // 0 to suit the rate
+	bool refuses_drawbacks; // `auto` fails rather than settle for a source that has one
 };
 
 /** A vCPU's time in each state, from any fixed origin. The idle domain's vCPUs are the CPUs. */

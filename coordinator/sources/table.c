@@ -74,6 +74,8 @@ struct xp_error *xp_source_open(const struct xp_host *host, const struct xp_sour
 	for (size_t i = 0; i < XP_COUNT(types); i++) {
 		if (!is_candidate(types[i], options))
 			continue;
+		if (missing && types[i]->drawback && options->refuses_drawbacks)
+			break;
 		XP_AUTO(xp_error) error = types[i]->open(host, options, out);
 
 		if (!error && missing)

@@ -2,7 +2,7 @@
 // Running a session on the fake host, and reading what it said and recorded.
 #include <string.h>
 
-#include "coordinator/session/lock.h"
+#include "coordinator/session/pause.h"
 #include "coordinator/session/session.h"
 #include "tests/unit/support/fake_host.h"
 
@@ -11,6 +11,13 @@ static struct xp_recording *recording;
 static struct xp_error *fake_xp_lock_take(struct xp_lock *lock)
 {
 	(void)lock;
+	return NULL;
+}
+
+static struct xp_error *fake_xp_pause_serve(const char *reason, struct xp_signals *signals, int *fd)
+{
+	(void)reason, (void)signals;
+	*fd = -1;
 	return NULL;
 }
 
@@ -100,4 +107,5 @@ struct xp_fake_counts xp_fake_count(const char *name, unsigned int nth)
 }
 
 XP_REPLACE(xp_lock_take);
+XP_REPLACE(xp_pause_serve);
 XP_REPLACE(xp_say);
