@@ -153,12 +153,6 @@ static void add_ends(struct xp_symtab *table, const struct xp_elf *elf)
 			xp_symtab_add(table, section->vma + section->size, 0, 'd', "", NULL);
 }
 
-void xp_elf_read_plt(const struct xp_elf *elf, struct xp_symtab *table)
-{
-	add_plt(table, elf);
-	add_ends(table, elf);
-}
-
 void xp_elf_read_symbols(const struct xp_elf *elf, const struct xp_elf *debug,
                          struct xp_symtab *table)
 {

@@ -8,8 +8,6 @@
 /** Add the symbols of @elf, or those of @debug if it has any, to @table. */
 void xp_elf_read_symbols(const struct xp_elf *elf, const struct xp_elf *debug,
                          struct xp_symtab *table);
-/** The same for the stubs of its PLT alone. */
-void xp_elf_read_plt(const struct xp_elf *elf, struct xp_symtab *table);
 
 /** The type that a symbol with this st_info has in code, or 0 if it is no place's name. */
 char xp_elf_symbol_type(uint8_t info);

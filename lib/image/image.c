@@ -11,33 +11,11 @@
 #include "lib/image/debug_file.h"
 #include "lib/image/elf_symbols.h"
 #include "lib/image/internal.h"
-#include "lib/image/partial_symbols.h"
+#include "lib/image/on_disk/names.h"
 #include "lib/image/unpack.h"
 #include "lib/sandbox/fs.h"
 #include "lib/symbols/kallsyms.h"
 #include "lib/symbols/symtab_text.h"
-
-#define MAX_NAME_BYTES_IN_MEMORY (1 << 20)
-
-struct xp_names_on_disk {
-	int fd; // of the file that has the symbols
-	struct stat status;
-	struct xp_partial_elf elf;
-	struct xp_partial_symbols *symbols;
-	struct xp_symtab *plt; // read on first use
-};
-
-static void drop_names_on_disk(struct xp_names_on_disk **pointer)
-{
-	struct xp_names_on_disk *names = XP_TAKE(*pointer);
-
-	if (!names)
-		return;
-	xp_partial_symbols_drop(&names->symbols);
-	xp_partial_elf_clear(&names->elf);
-	xp_symtab_drop(&names->plt);
-	free(names);
-}
 
 // Reads to the end and trusts no size, as /proc/kallsyms has none.
 static struct xp_error *read_map(struct xp_image *image, int fd)
@@ -133,7 +111,7 @@ void xp_image_drop(struct xp_image **pointer)
 	xp_elf_close(&image->elf);
 	xp_elf_close(&image->debug);
 	xp_symtab_drop(&image->symbols);
-	drop_names_on_disk(&image->on_disk);
+	xp_names_on_disk_drop(&image->on_disk);
 	xp_go_table_drop(&image->go_table);
 	free(image->anchors);
 	free(image->demangled);
@@ -203,58 +181,10 @@ struct xp_section_source xp_image_source(struct xp_image *image)
 		                           .read = read_loaded };
 }
 
-/** A file that has been written to may have other names where the table points. */
-static bool read_unchanged(void *context, uint64_t from, void *bytes, size_t size)
-{
-	const struct xp_names_on_disk *names = context;
-	struct stat now;
-
-	return pread(names->fd, bytes, size, from) == (ssize_t)size && !fstat(names->fd, &now) &&
-	       !memcmp(&now.st_mtim, &names->status.st_mtim, sizeof(now.st_mtim));
-}
-
 void xp_image_leave_names_on_disk(struct xp_image *image)
 {
-	const struct xp_elf *from = xp_elf_has_symbols(&image->debug) ? &image->debug : &image->elf;
-	struct xp_symbol_table_place table;
-
-	if (!from->bfd || image->on_disk)
-		return;
-	struct xp_names_on_disk *names = image->on_disk = xp_alloc(1, sizeof(*names));
-
-	names->fd = from->fd;
-	names->elf = (struct xp_partial_elf){ .read = read_unchanged, .context = names };
-	if (!fstat(names->fd, &names->status) && xp_partial_elf_update(&names->elf) &&
-	    xp_partial_elf_find_symbols(&names->elf, SHT_SYMTAB, &table) &&
-	    table.strings_size > MAX_NAME_BYTES_IN_MEMORY)
-		names->symbols = xp_partial_symbols_new(&names->elf, NULL);
-	else
-		drop_names_on_disk(&image->on_disk);
-}
-
-static bool is_in_plt(const struct xp_image *image, uint64_t address)
-{
-	for (const asection *section = image->elf.bfd->sections; section; section = section->next)
-		if (address - section->vma < section->size && !strncmp(section->name, ".plt", 4))
-			return true;
-	return false;
-}
-
-static bool look_on_disk(struct xp_image *image, uint64_t address, struct xp_symbol *out)
-{
-	struct xp_names_on_disk *names = image->on_disk;
-
-	if (!is_in_plt(image, address))
-		return xp_partial_symbols_lookup(names->symbols, address, out);
-	if (!names->plt) {
-		names->plt = xp_symtab_new();
-		xp_elf_read_plt(&image->elf, names->plt);
-		xp_symtab_finish(names->plt);
-	}
-	if (!xp_symtab_lookup(names->plt, address, out))
-		return false;
-	xp_demangle(out, &image->demangled);
-	return true;
+	if (image->elf.bfd && !image->on_disk)
+		image->on_disk = xp_names_on_disk_new(&image->elf, &image->debug);
 }
 
 bool xp_image_lookup(struct xp_image *image, uint64_t address, struct xp_symbol *out)
@@ -268,7 +198,7 @@ bool xp_image_lookup(struct xp_image *image, uint64_t address, struct xp_symbol 
 	if (xp_go_table_lookup(image->go_table, address, out))
 		return true;
 	if (image->on_disk)
-		return look_on_disk(image, address, out);
+		return xp_names_on_disk_lookup(image->on_disk, address, out);
 	if (!xp_symtab_lookup(xp_image_symbols(image), address, out))
 		return false;
 	xp_demangle(out, &image->demangled);
@@ -284,7 +214,7 @@ static char *join(const char *root, const char *path)
 static bool forget_symbols(struct xp_image *image)
 {
 	xp_symtab_drop(&image->symbols);
-	drop_names_on_disk(&image->on_disk);
+	xp_names_on_disk_drop(&image->on_disk);
 	free(XP_TAKE(image->anchors));
 	return true;
 }

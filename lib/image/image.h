@@ -40,8 +40,7 @@ const struct xp_symtab *xp_image_symbols(struct xp_image *image);
 XP_RESULT xp_image_require_symbols(struct xp_image *image);
 /** As xp_symtab_lookup(), but demangled. The name is valid until the next lookup. */
 bool xp_image_lookup(struct xp_image *image, uint64_t address, struct xp_symbol *out);
-/** From now on, if its names are many, have lookups read each from the file. They are then slower.
- */
+/** From now on, have lookups read only the names that they need. That suits a few thousand. */
 void xp_image_leave_names_on_disk(struct xp_image *image);
 /** The source of @address. *@file lasts as the image does. */
 bool xp_image_source_line(struct xp_image *image, uint64_t address, const char **file,

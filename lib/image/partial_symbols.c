@@ -10,13 +10,13 @@
 #include "lib/util/sort.h"
 
 #define MAX_SYMBOLS (1 << 21)
-#define CHUNK_SYMBOLS 64
+#define CHUNK_SYMBOLS 128
 #define NEIGHBOURS 32 // how far back a symbol that encloses others is sought
 #define MAX_SIZE ((1 << 24) - 1)
 #define PAGE_BYTES 4096
 #define NAME_STEP_BYTES 256
 #define MAX_NAME_BYTES 8192
-#define MAX_KEPT_NAME_BYTES (256 << 10)
+#define MAX_KEPT_BYTES (512 << 10)
 
 struct entry {
 	uint64_t address;
@@ -35,16 +35,26 @@ struct table {
 	size_t count;
 };
 
+/** Which of the symbols that end a table's first @count hold an address: a bit for each. */
+struct question {
+	uint32_t count : 31, is_dynamic : 1;
+	uint32_t holders;
+};
+
+struct choice {
+	uint64_t address, size; // 0 if none names it
+	size_t name;            // in the names
+	bool is_final;          // all the holders' names could be read
+};
+
 struct xp_partial_symbols {
 	struct xp_partial_elf *elf;
 	xp_table_sharer *share;
 	struct table tables[2];
-	// The names that were read, by their offsets in the file.
-	struct xp_intern offsets;
-	XP_ARRAY(size_t) places;
+	// Each choice is made once, as it reads names and demangles one.
+	struct xp_intern questions;
+	XP_ARRAY(struct choice) choices;
 	XP_ARRAY(char) names;
-	struct xp_symtab *nearby; // of the last lookup
-	char *demangled;
 };
 
 struct xp_partial_symbols *xp_partial_symbols_new(struct xp_partial_elf *elf,
@@ -56,7 +66,7 @@ struct xp_partial_symbols *xp_partial_symbols_new(struct xp_partial_elf *elf,
 		.elf = elf,
 		.share = share,
 		.tables = { { .type = SHT_SYMTAB }, { .type = SHT_DYNSYM } },
-		.offsets.key_size = sizeof(uint64_t),
+		.questions.key_size = sizeof(struct question),
 	};
 	return symbols;
 }
@@ -71,11 +81,9 @@ void xp_partial_symbols_drop(struct xp_partial_symbols **pointer)
 		free(symbols->tables[i].has_chunk);
 		free(symbols->tables[i].own.items);
 	}
-	xp_intern_clear(&symbols->offsets);
-	free(symbols->places.items);
+	xp_intern_clear(&symbols->questions);
+	free(symbols->choices.items);
 	free(symbols->names.items);
-	xp_symtab_drop(&symbols->nearby);
-	free(symbols->demangled);
 	free(symbols);
 }
 
@@ -141,6 +149,12 @@ static bool find_table(struct xp_partial_elf *elf, struct table *table)
 	return true;
 }
 
+static void forget_choices(struct xp_partial_symbols *symbols)
+{
+	xp_intern_clear(&symbols->questions);
+	symbols->choices.count = symbols->names.count = 0;
+}
+
 static void read_table(struct xp_partial_symbols *symbols, struct table *table)
 {
 	table->was_tried = true;
@@ -155,6 +169,7 @@ static void read_table(struct xp_partial_symbols *symbols, struct table *table)
 		}
 	if (table->nr_missing_chunks == missing)
 		return;
+	forget_choices(symbols);
 	xp_sort_by_address(table->own.items, table->own.count, sizeof(struct entry));
 	table->entries = table->own.items;
 	table->count = table->own.count;
@@ -169,52 +184,79 @@ static void read_table(struct xp_partial_symbols *symbols, struct table *table)
 	}
 }
 
-/** Append the string at @offset, which must end within @room, to the names. */
-static bool read_string(struct xp_partial_symbols *symbols, uint64_t offset, uint64_t room)
+/** @text has MAX_NAME_BYTES. */
+static bool read_name(const struct xp_partial_elf *elf, const struct table *table,
+                      const struct entry *entry, char *text)
 {
-	const struct xp_partial_elf *elf = symbols->elf;
+	if (entry->name >= table->place.strings_size)
+		return false;
+	const size_t room = XP_MIN(table->place.strings_size - entry->name, MAX_NAME_BYTES);
 
-	for (size_t part; room; offset += part, room -= part) {
-		char text[NAME_STEP_BYTES];
+	for (size_t done = 0, part; done < room; done += part) {
+		const uint64_t offset = table->place.strings + entry->name + done;
 
-		part = XP_MIN(XP_MIN(room, sizeof(text)), PAGE_BYTES - offset % PAGE_BYTES);
-		if (!elf->read(elf->context, offset, text, part))
+		part = XP_MIN(XP_MIN(room - done, NAME_STEP_BYTES),
+		              PAGE_BYTES - offset % PAGE_BYTES);
+		if (!elf->read(elf->context, offset, text + done, part))
 			return false;
-		const char *end = memchr(text, '\0', part);
-		const size_t size = end ? (size_t)(end - text) + 1 : part;
-
-		memcpy(XP_EXTEND(&symbols->names, size), text, size);
-		if (end)
+		if (memchr(text + done, '\0', part))
 			return true;
 	}
 	return false;
 }
 
-/** NULL if it cannot be read. It lasts until the next call. */
-static const char *name_of(struct xp_partial_symbols *symbols, const struct table *table,
-                           const struct entry *entry)
+/** Bit 0 is for the last of the first @count, which start at or below @address. */
+static uint32_t find_holders(const struct table *table, size_t count, uint64_t address)
 {
-	const uint64_t offset = table->place.strings + entry->name;
+	const struct entry *const last = table->entries + count - 1;
+	const size_t nr_near = XP_MIN(count, NEIGHBOURS);
+	// A symbol with no size runs up to the next, which only a whole .symtab is sure to have.
+	bool takes_unsized =
+		table->type == SHT_SYMTAB && !table->nr_missing_chunks && count < table->count;
+	uint32_t sized = 0, unsized = 0;
 
-	if (entry->name >= table->place.strings_size)
-		return NULL;
-	if (symbols->names.count > MAX_KEPT_NAME_BYTES) {
-		xp_intern_clear(&symbols->offsets);
-		symbols->places.count = symbols->names.count = 0;
-	}
-	const size_t index = xp_intern(&symbols->offsets, &offset) - 1, next = symbols->names.count;
+	for (size_t i = 0; i < nr_near; i++)
+		if (address - (last - i)->address < (last - i)->size)
+			sized |= 1U << i;
+	for (size_t i = 0; i < nr_near && (last - i)->address == last->address; i++)
+		if ((last - i)->size)
+			takes_unsized &= sized >> i & 1;
+		else if ((last - i)->type != 'd')
+			unsized |= 1U << i;
+	return sized | (takes_unsized ? unsized : 0);
+}
 
-	if (index == symbols->places.count)
-		XP_PUSH(&symbols->places, SIZE_MAX);
-	if (symbols->places.items[index] == SIZE_MAX) {
-		if (!read_string(symbols, offset,
-		                 XP_MIN(table->place.strings_size - entry->name, MAX_NAME_BYTES))) {
-			symbols->names.count = next;
-			return NULL;
-		}
-		symbols->places.items[index] = next;
+static struct choice choose(struct xp_partial_symbols *symbols, const struct table *table,
+                            struct question question)
+{
+	const struct entry *const last = table->entries + question.count - 1;
+	XP_AUTO(xp_symtab) holders = xp_symtab_new();
+	struct choice choice = { .name = symbols->names.count, .is_final = true };
+	XP_AUTO_FREE char *demangled = NULL;
+	char name[MAX_NAME_BYTES];
+	struct xp_symbol best;
+
+	// In order, so that they need no sorting.
+	for (uint32_t left = question.holders; left;) {
+		const int distance = NEIGHBOURS - 1 - __builtin_clz(left);
+		const struct entry *entry = last - distance;
+
+		left ^= 1U << distance;
+		if (read_name(symbols->elf, table, entry, name))
+			xp_elf_add_symbol(holders, entry->address, entry->size, entry->type, name);
+		else
+			choice.is_final = false;
 	}
-	return symbols->names.items + symbols->places.items[index];
+	if (question.count < table->count)
+		xp_symtab_add(holders, last[1].address, 0, 'd', "", NULL);
+	xp_symtab_finish(holders);
+	if (!xp_symtab_lookup(holders, last->address, &best))
+		return choice;
+	xp_demangle(&best, &demangled);
+	choice.address = best.address;
+	choice.size = best.size;
+	stpcpy(XP_EXTEND(&symbols->names, strlen(best.name) + 1), best.name);
+	return choice;
 }
 
 static bool look_in(struct xp_partial_symbols *symbols, const struct table *table, uint64_t address,
@@ -222,36 +264,29 @@ static bool look_in(struct xp_partial_symbols *symbols, const struct table *tabl
 {
 	const size_t count =
 		xp_count_up_to(table->entries, table->count, sizeof(struct entry), address);
+	const struct question question = { .count = count,
+		                           .is_dynamic = table->type == SHT_DYNSYM,
+		                           .holders = count ? find_holders(table, count, address)
+		                                            : 0 };
 
-	if (!count)
+	if (!question.holders)
 		return false;
-	const struct entry *const end = table->entries + count;
-	// A symbol with no size runs up to the next, which only a whole .symtab is sure to have.
-	bool takes_unsized =
-		table->type == SHT_SYMTAB && !table->nr_missing_chunks && count < table->count;
+	if (symbols->names.count + symbols->choices.count * sizeof(struct choice) > MAX_KEPT_BYTES)
+		forget_choices(symbols);
+	const size_t index = xp_intern(&symbols->questions, &question) - 1;
 
-	for (const struct entry *entry = end - XP_MIN(count, NEIGHBOURS); entry < end; entry++)
-		if (entry->address == end[-1].address && entry->size &&
-		    address - entry->address >= entry->size)
-			takes_unsized = false;
-	xp_symtab_drop(&symbols->nearby);
-	for (const struct entry *entry = end - XP_MIN(count, NEIGHBOURS); entry < end; entry++) {
-		const bool may_hold = entry->size ? address - entry->address < entry->size
-		                                  : takes_unsized && entry->type != 'd' &&
-		                                            entry->address == end[-1].address;
-		const char *name = may_hold ? name_of(symbols, table, entry) : NULL;
+	if (index == symbols->choices.count)
+		XP_PUSH(&symbols->choices, (struct choice){ 0 });
+	struct choice *choice = &symbols->choices.items[index];
 
-		if (!name)
-			continue;
-		symbols->nearby = symbols->nearby ?: xp_symtab_new();
-		xp_elf_add_symbol(symbols->nearby, entry->address, entry->size, entry->type, name);
-	}
-	if (!symbols->nearby)
+	if (!choice->is_final)
+		*choice = choose(symbols, table, question);
+	if (address - choice->address >= choice->size)
 		return false;
-	if (count < table->count)
-		xp_symtab_add(symbols->nearby, end->address, 0, 'd', "", NULL);
-	xp_symtab_finish(symbols->nearby);
-	return xp_symtab_lookup(symbols->nearby, address, out);
+	*out = (struct xp_symbol){ .name = symbols->names.items + choice->name,
+		                   .address = choice->address,
+		                   .size = choice->size };
+	return true;
 }
 
 bool xp_partial_symbols_lookup(struct xp_partial_symbols *symbols, uint64_t address,
@@ -262,10 +297,8 @@ bool xp_partial_symbols_lookup(struct xp_partial_symbols *symbols, uint64_t addr
 
 		if (!table->was_tried)
 			read_table(symbols, table);
-		if (look_in(symbols, table, address, out)) {
-			xp_demangle(out, &symbols->demangled);
+		if (look_in(symbols, table, address, out))
 			return true;
-		}
 	}
 	return false;
 }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "lib/process/providers.h"
-#include "lib/unwind/cfi_tables.h"
+#include "lib/unwind/dwarf/tables.h"
 
 /** A cache of instructions, for all of one guest's binaries. */
 struct xp_row_deriver;

@@ -8,7 +8,7 @@
 #include "lib/util/hash.h"
 
 #define MIN_ROW_BITS 7
-#define MAX_ROW_BITS 12
+#define MAX_ROW_BITS 14
 #define ROWS_PER_MISS 2
 #define MAX_OPERANDS 8
 #define BIT(reg) (1U << (reg))

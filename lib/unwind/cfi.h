@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/image/image.h"
-#include "lib/unwind/cfi_tables.h"
+#include "lib/unwind/dwarf/tables.h"
 
 #include "abi/agent.h"
 

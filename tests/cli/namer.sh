@@ -16,7 +16,7 @@ others() {
 		grep -vxE "$(echo "$allowed" | xargs | tr ' ' '|')" | sort | xargs
 }
 
-set -- lib/process/*.c lib/symbols/go_table.c lib/unwind/cfi*.c lib/protocol/answer.c lib/protocol/wire.c
+set -- lib/process/*.c lib/symbols/go_table.c lib/unwind/cfi.c lib/unwind/dwarf/*.c lib/protocol/answer.c lib/protocol/wire.c
 same "lib/process calls nothing that looks at this machine" "$(others "$@")" ""
 same "and code that does would be noticed" "$(others "$@" domu-agent/system/guest_clock.c)" clock_gettime
 finish

@@ -105,6 +105,40 @@ static void only_the_right_debug_file_is_used(void **state)
 	}
 }
 
+static size_t assert_same_names_on_disk(const char *path, const char *section, size_t step)
+{
+	XP_AUTO(xp_image) whole = open_image(path);
+	XP_AUTO(xp_image) lazy = open_image(path);
+	struct xp_section code = { 0 };
+	size_t named = 0;
+
+	xp_image_leave_names_on_disk(lazy);
+	xp_image_copy_section(whole, section, NULL, &code);
+	for (uint64_t at = code.address; at < code.address + code.size; at += step) {
+		assert_string_equal(name_at(lazy, at), name_at(whole, at));
+		named += !!*name_at(lazy, at);
+	}
+	return named;
+}
+
+static void names_on_disk_are_those_of_the_whole_table(void **state)
+{
+	static const char *const paths[] = { "/lib/x86_64-linux-gnu/libc.so.6",
+		                             "/lib/x86_64-linux-gnu/libstdc++.so.6", "library.so" };
+
+	(void)state;
+	build_library("");
+	for (size_t i = 0; i < XP_COUNT(paths); i++) {
+		assert_true(assert_same_names_on_disk(paths[i], ".plt", 13));
+		assert_true(assert_same_names_on_disk(paths[i], ".plt.got", 3));
+		assert_true(assert_same_names_on_disk(paths[i], ".text", i < 2 ? 397 : 1));
+	}
+	build_library("-fcf-protection -Wl,-z,ibtplt");
+	assert_true(assert_same_names_on_disk("library.so", ".plt.sec", 1));
+	assert_true(assert_same_names_on_disk("library.so", ".plt.got", 1));
+	assert_false(assert_same_names_on_disk("library.so", ".plt", 1));
+}
+
 static void a_compressed_module_is_laid_out_as_linux_does(void **state)
 {
 	(void)state;
@@ -238,6 +272,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_library_gives_names_lines_and_bytes),
 		cmocka_unit_test(only_the_right_debug_file_is_used),
+		cmocka_unit_test(names_on_disk_are_those_of_the_whole_table),
 		cmocka_unit_test(a_compressed_module_is_laid_out_as_linux_does),
 		cmocka_unit_test(a_vmlinuz_has_the_names_of_its_vmlinux),
 		cmocka_unit_test(files_that_will_not_do_name_the_cause),

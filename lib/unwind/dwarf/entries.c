@@ -1,17 +1,20 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // A binary search of .eh_frame_hdr, or else of an index that is made here. libdw would want each
 // section whole, and without .eh_frame_hdr it builds a tree of every FDE.
-#include "lib/unwind/cfi_entries.h"
+#include "lib/unwind/dwarf/entries.h"
 
 #include <dwarf.h>
 #include <string.h>
 
+#include "lib/util/intern.h"
 #include "lib/util/sort.h"
 
 #define PAGE_BYTES 4096
 #define MAX_ENTRY_BYTES (1 << 20)
 #define MAX_FDES (4 << 20)
 #define MAX_SECTION_BYTES (256 << 20)
+#define MAX_KEPT_BYTES (512 << 10)
+#define USUAL_ENTRY_BYTES 256
 #define FORMAT_MASK 0x0f
 
 /** Every entry starts so. The id of an FDE says where its CIE is. */
@@ -35,10 +38,26 @@ struct index_row {
 	uint64_t start, fde;
 };
 
-/** A section that no header indexes. */
+struct kept_fde {
+	uint64_t start, size;
+	struct xp_cfi_entry entry;
+	uint32_t cie;
+};
+
+/** The entries that were read. They are kept, as their source may be slow, or lose them. */
+struct kept_entries {
+	XP_ARRAY(uint8_t) bytes;
+	struct xp_intern cie_addresses, fde_addresses;
+	XP_ARRAY(struct xp_cie) cies; // in the order of those
+	XP_ARRAY(struct kept_fde) fdes;
+};
+
+/** A section of entries. */
 struct index {
 	const char *name;
 	bool is_debug, was_tried;
+	struct kept_entries kept;
+	// Unless a header indexes it:
 	struct xp_section section;
 	uint8_t *copy; // of .debug_frame, which is not loaded and may be compressed
 	XP_ARRAY(struct index_row) rows;
@@ -49,84 +68,73 @@ struct xp_cfi_entries {
 	bool tried_header;
 	struct header_table header;
 	struct index eh_frame, debug_frame;
-	// The last CIE that was read, and after it the last FDE.
-	XP_ARRAY(uint8_t) pair;
-	const struct index *cie_index;
-	uint64_t cie_address;
-	uint32_t cie_size;
-	uint8_t encoding; // of its FDEs' addresses
+	struct xp_fde last; // a frame's name and its rules are asked for together
 };
 
-/** Reading past the end gives zeros, and sets @has_failed. */
-struct cursor {
-	const uint8_t *next, *end;
-	uint64_t address; // of the next byte
-	bool has_failed;
-};
-
-static uint64_t take(struct cursor *cursor, size_t size)
-{
-	uint64_t value = 0;
-
-	if (size > (size_t)(cursor->end - cursor->next)) {
-		cursor->has_failed = true;
-		return 0;
-	}
-	memcpy(&value, cursor->next, size);
-	cursor->next += size;
-	cursor->address += size;
-	return value;
-}
-
-static void skip_leb128(struct cursor *cursor)
-{
-	while (take(cursor, 1) & 0x80)
-		;
-}
-
-static uint64_t take_number(struct cursor *cursor, uint8_t encoding)
+static uint64_t take_number(struct xp_cfi_bytes *bytes, uint8_t encoding)
 {
 	switch (encoding & FORMAT_MASK) {
 	case DW_EH_PE_udata4:
-		return take(cursor, 4);
+		return xp_cfi_take(bytes, 4);
 	case DW_EH_PE_sdata4:
-		return (int32_t)take(cursor, 4);
+		return (int32_t)xp_cfi_take(bytes, 4);
 	case DW_EH_PE_absptr:
 	case DW_EH_PE_udata8:
 	case DW_EH_PE_sdata8:
-		return take(cursor, 8);
+		return xp_cfi_take(bytes, 8);
 	default:
-		cursor->has_failed = true;
+		bytes->has_failed = true;
 		return 0;
 	}
 }
 
-/** How the FDEs of the CIE at @cursor, which is past its head, give their code's address. */
-static uint8_t take_encoding(struct cursor *cursor)
+static void take_augmentation(struct xp_cfi_bytes *bytes, const uint8_t *letters,
+                              struct xp_cie *cie)
 {
-	const uint8_t version = take(cursor, 1);
-	const uint8_t *augmentation = cursor->next;
+	struct xp_cfi_bytes data = *bytes;
+	bool has_encoding = false;
 
-	while (take(cursor, 1))
-		;
-	if (cursor->has_failed || *augmentation != 'z')
-		return DW_EH_PE_absptr;
-	take(cursor, version >= 4 ? 2 : 0); // the sizes of an address and of a segment
-	skip_leb128(cursor);                // the alignment of code
-	skip_leb128(cursor);                // and of data
-	skip_leb128(cursor);                // the return address's register
-	skip_leb128(cursor);                // the size of what follows
-	while (*++augmentation) {
-		if (*augmentation == 'R')
-			return take(cursor, 1);
-		if (*augmentation == 'P')
-			take_number(cursor, take(cursor, 1));
-		else if (*augmentation == 'L')
-			take(cursor, 1);
-		else if (*augmentation != 'S')
-			cursor->has_failed = true;
+	cie->has_augmentation_data = true;
+	xp_cfi_skip_block(bytes);
+	xp_cfi_take_leb128(&data, false);
+	for (; *letters; letters++) {
+		if (*letters == 'R') {
+			cie->encoding = xp_cfi_take(&data, 1);
+			has_encoding = true;
+		} else if (*letters == 'S') {
+			cie->is_signal = true;
+		} else if (has_encoding) {
+			continue;
+		} else if (*letters == 'P') {
+			take_number(&data, xp_cfi_take(&data, 1));
+		} else {
+			xp_cfi_take(&data, 1);
+			data.has_failed |= *letters != 'L';
+		}
 	}
-	return DW_EH_PE_absptr;
+	bytes->has_failed |= data.has_failed;
+}
+
+/** Move @bytes from the end of a CIE's head to its instructions. */
+static void take_cie(struct xp_cfi_bytes *bytes, struct xp_cie *cie)
+{
+	const uint8_t version = xp_cfi_take(bytes, 1);
+	const uint8_t *letters = bytes->next;
+
+	while (xp_cfi_take(bytes, 1))
+		;
+	xp_cfi_take(bytes, version >= 4 ? 2 : 0); // the sizes of an address and of a segment
+	cie->code_alignment = xp_cfi_take_leb128(bytes, false);
+	cie->data_alignment = xp_cfi_take_leb128(bytes, true);
+	cie->return_reg = version > 1 ? xp_cfi_take_leb128(bytes, false) : xp_cfi_take(bytes, 1);
+	if (bytes->has_failed || !*letters)
+		return;
+	if (*letters == 'z')
+		take_augmentation(bytes, letters + 1, cie);
+	else if (!strcmp((const char *)letters, "S"))
+		cie->is_signal = true;
+	else
+		bytes->has_failed = true;
 }
 
 static bool read_bytes(const struct xp_cfi_entries *entries, const struct index *index,
@@ -143,11 +151,9 @@ static bool read_bytes(const struct xp_cfi_entries *entries, const struct index 
 	return true;
 }
 
-static bool read_head(const struct xp_cfi_entries *entries, const struct index *index,
-                      uint64_t address, struct entry_head *out)
+static bool is_sound(const struct entry_head *head)
 {
-	return read_bytes(entries, index, address, out, sizeof(*out)) &&
-	       out->length >= sizeof(out->id) && out->length <= MAX_ENTRY_BYTES;
+	return head->length >= sizeof(head->id) && head->length <= MAX_ENTRY_BYTES;
 }
 
 static size_t entry_size(const struct entry_head *head)
@@ -155,19 +161,39 @@ static size_t entry_size(const struct entry_head *head)
 	return sizeof(head->length) + head->length;
 }
 
-/** Put the entry at @address at @offset in the pair, under @head. @out gets its body. */
-static bool read_body(struct xp_cfi_entries *entries, const struct index *index, uint64_t address,
-                      const struct entry_head *head, size_t offset, struct cursor *out)
+/** Add the entry at @address to the kept bytes. Most take one read, which is a system call. */
+static bool read_entry(const struct xp_cfi_entries *entries, struct index *index, uint64_t address,
+                       struct entry_head *head, struct xp_cfi_entry *out)
 {
-	entries->pair.count = offset;
-	uint8_t *entry = XP_EXTEND(&entries->pair, entry_size(head));
+	uint8_t first[USUAL_ENTRY_BYTES];
+	size_t known = XP_MIN(sizeof(first), PAGE_BYTES - address % PAGE_BYTES);
 
-	memcpy(entry, head, sizeof(*head));
-	*out = (struct cursor){ .next = entry + sizeof(*head),
-		                .end = entry + entry_size(head),
-		                .address = address + sizeof(*head) };
-	return read_bytes(entries, index, out->address, entry + sizeof(*head),
-	                  out->end - out->next);
+	if ((known < sizeof(*head) || !read_bytes(entries, index, address, first, known)) &&
+	    !read_bytes(entries, index, address, first, known = sizeof(*head)))
+		return false;
+	memcpy(head, first, sizeof(*head));
+	if (!is_sound(head))
+		return false;
+	*out = (struct xp_cfi_entry){ .offset = index->kept.bytes.count, .size = entry_size(head) };
+	known = XP_MIN(known, out->size);
+	uint8_t *rest = mempcpy(XP_EXTEND(&index->kept.bytes, out->size), first, known);
+
+	return known == out->size ||
+	       read_bytes(entries, index, address + known, rest, out->size - known);
+}
+
+static struct xp_cfi_bytes body_of(const struct index *index, const struct xp_cfi_entry *entry)
+{
+	const uint8_t *start = index->kept.bytes.items + entry->offset;
+
+	return (struct xp_cfi_bytes){ .next = start + sizeof(struct entry_head),
+		                      .end = start + entry->size };
+}
+
+static bool end_header(const struct xp_cfi_bytes *body, struct xp_cfi_entry *entry)
+{
+	entry->program = entry->size - (body->end - body->next);
+	return !body->has_failed;
 }
 
 static bool is_cie(const struct index *index, const struct entry_head *head)
@@ -175,50 +201,63 @@ static bool is_cie(const struct index *index, const struct entry_head *head)
 	return head->id == (index->is_debug ? DW_CIE_ID_32 : 0);
 }
 
-static bool read_cie(struct xp_cfi_entries *entries, const struct index *index, uint64_t address)
+/** Its number among the kept ones, counting from 1; or 0. */
+static uint32_t find_cie(const struct xp_cfi_entries *entries, struct index *index,
+                         uint64_t address)
 {
+	const uint32_t known = xp_intern_find(&index->kept.cie_addresses, &address);
+	struct xp_cie cie = { .encoding = DW_EH_PE_absptr };
 	struct entry_head head;
-	struct cursor body;
 
-	if (entries->cie_index == index && entries->cie_address == address)
-		return true;
-	entries->cie_index = NULL;
-	if (!read_head(entries, index, address, &head) || !is_cie(index, &head))
-		return false;
-	head.id = 0;
-	if (!read_body(entries, index, address, &head, 0, &body))
-		return false;
-	entries->encoding = take_encoding(&body);
-	entries->cie_size = entry_size(&head);
-	entries->cie_address = address;
-	entries->cie_index = body.has_failed ? NULL : index;
-	return !body.has_failed;
+	if (known || !read_entry(entries, index, address, &head, &cie.entry) ||
+	    !is_cie(index, &head))
+		return known;
+	struct xp_cfi_bytes body = body_of(index, &cie.entry);
+
+	take_cie(&body, &cie);
+	if (!end_header(&body, &cie.entry))
+		return 0;
+	XP_PUSH(&index->kept.cies, cie);
+	return xp_intern(&index->kept.cie_addresses, &address);
 }
 
-static bool read_fde(struct xp_cfi_entries *entries, const struct index *index, uint64_t address,
-                     struct xp_fde *out)
+static void forget_entries(struct kept_entries *kept)
 {
+	free(kept->bytes.items);
+	free(kept->cies.items);
+	free(kept->fdes.items);
+	xp_intern_clear(&kept->cie_addresses);
+	xp_intern_clear(&kept->fde_addresses);
+	*kept = (struct kept_entries){ .cie_addresses.key_size = sizeof(uint64_t),
+		                       .fde_addresses.key_size = sizeof(uint64_t) };
+}
+
+static bool read_fde(const struct xp_cfi_entries *entries, struct index *index, uint64_t address,
+                     struct kept_fde *out)
+{
+	struct kept_entries *kept = &index->kept;
 	struct entry_head head;
-	struct cursor body;
 
-	if (!read_head(entries, index, address, &head) || is_cie(index, &head) ||
-	    !read_cie(entries, index,
-	              index->is_debug ? index->section.address + head.id
-	                              : address + sizeof(head.length) - head.id))
+	if (kept->bytes.count + kept->fdes.count * sizeof(*out) > MAX_KEPT_BYTES)
+		forget_entries(kept);
+	if (!read_entry(entries, index, address, &head, &out->entry) || is_cie(index, &head))
 		return false;
-	const uint8_t base = entries->encoding & ~FORMAT_MASK;
+	out->cie = find_cie(entries, index,
+	                    index->is_debug ? index->section.address + head.id
+	                                    : address + sizeof(head.length) - head.id);
+	if (!out->cie)
+		return false;
+	const struct xp_cie *cie = &kept->cies.items[out->cie - 1];
+	const uint8_t base = cie->encoding & ~FORMAT_MASK;
+	struct xp_cfi_bytes body = body_of(index, &out->entry);
 
-	head.id = entries->cie_size + sizeof(head.length);
-	if (!read_body(entries, index, address, &head, entries->cie_size, &body))
-		return false;
-	out->start = base == DW_EH_PE_pcrel ? body.address : 0;
-	out->start += take_number(&body, entries->encoding);
-	out->size = take_number(&body, entries->encoding);
-	// The FDE keeps its address, since its code's may count from there.
-	out->eh_frame = (struct xp_section){ .address = address - entries->cie_size,
-		                             .size = entries->pair.count,
-		                             .bytes = entries->pair.items };
-	return !body.has_failed && (base == DW_EH_PE_pcrel || base == DW_EH_PE_absptr);
+	out->start = base == DW_EH_PE_pcrel ? address + sizeof(head) : 0;
+	out->start += take_number(&body, cie->encoding);
+	out->size = take_number(&body, cie->encoding);
+	if (cie->has_augmentation_data)
+		xp_cfi_skip_block(&body);
+	return end_header(&body, &out->entry) &&
+	       (base == DW_EH_PE_pcrel || base == DW_EH_PE_absptr);
 }
 
 static size_t count_pages(const struct header_table *table)
@@ -253,27 +292,34 @@ static void open_header(struct xp_cfi_entries *entries)
 	entries->header.pages = xp_alloc(count_pages(&entries->header), sizeof(uint8_t *));
 }
 
-/** The word at @offset in the header's table. Unlike a row, none lies across two pages. */
-static bool read_header_word(struct xp_cfi_entries *entries, size_t offset, uint64_t *address)
+static __attribute__((noinline)) bool read_header_page(struct xp_cfi_entries *entries,
+                                                       size_t number)
 {
 	const struct header_table *table = &entries->header;
-	const size_t skipped = table->rows % PAGE_BYTES, place = skipped + offset;
-	uint8_t **page = &table->pages[place / PAGE_BYTES];
+	const size_t skipped = table->rows % PAGE_BYTES, first = number * PAGE_BYTES;
+	const size_t start = XP_MAX(first, skipped);
+	const size_t end =
+		XP_MIN(first + PAGE_BYTES, skipped + table->count * sizeof(struct header_row));
+	XP_AUTO_FREE uint8_t *page = xp_alloc(end - first, 1);
+
+	if (entries->source.sections.read(entries->source.sections.context,
+	                                  table->rows - skipped + start, page + (start - first),
+	                                  end - start))
+		table->pages[number] = XP_TAKE(page);
+	return table->pages[number];
+}
+
+/** The word at @offset in the header's table. Unlike a row, none lies across two pages. */
+static inline bool read_header_word(struct xp_cfi_entries *entries, size_t offset,
+                                    uint64_t *address)
+{
+	const struct header_table *table = &entries->header;
+	const size_t place = table->rows % PAGE_BYTES + offset;
 	int32_t word;
 
-	if (!*page) {
-		const size_t first = place - place % PAGE_BYTES, start = XP_MAX(first, skipped);
-		const size_t end = XP_MIN(first + PAGE_BYTES,
-		                          skipped + table->count * sizeof(struct header_row));
-		uint8_t bytes[PAGE_BYTES];
-
-		if (!entries->source.sections.read(entries->source.sections.context,
-		                                   table->rows - skipped + start,
-		                                   bytes + (start - first), end - start))
-			return false;
-		*page = memcpy(xp_alloc(end - first, 1), bytes, end - first);
-	}
-	memcpy(&word, *page + place % PAGE_BYTES, sizeof(word));
+	if (!table->pages[place / PAGE_BYTES] && !read_header_page(entries, place / PAGE_BYTES))
+		return false;
+	memcpy(&word, table->pages[place / PAGE_BYTES] + place % PAGE_BYTES, sizeof(word));
 	*address = table->base + word;
 	return true;
 }
@@ -325,17 +371,19 @@ static void copy_loaded(struct xp_cfi_entries *entries, struct index *index, uin
 static void list_fdes(struct xp_cfi_entries *entries, struct index *index)
 {
 	struct entry_head head;
-	struct xp_fde fde;
+	struct kept_fde fde;
 
 	index->rows.count = 0;
 	for (uint64_t address = index->section.address;
-	     index->rows.count < MAX_FDES && read_head(entries, index, address, &head);
+	     index->rows.count < MAX_FDES &&
+	     read_bytes(entries, index, address, &head, sizeof(head)) && is_sound(&head);
 	     address += entry_size(&head))
 		// A linker leaves the FDEs of discarded code at address 0.
 		if (!is_cie(index, &head) && read_fde(entries, index, address, &fde) && fde.size &&
 		    fde.start)
 			XP_PUSH(&index->rows,
 			        (struct index_row){ .start = fde.start, .fde = address });
+	forget_entries(&index->kept);
 	xp_sort_by_address(index->rows.items, index->rows.count, sizeof(struct index_row));
 }
 
@@ -368,10 +416,28 @@ static void make_index(struct xp_cfi_entries *entries, struct index *index)
 		free(XP_TAKE(index->copy));
 }
 
-static bool read_if_covers(struct xp_cfi_entries *entries, const struct index *index, uint64_t fde,
+static bool read_if_covers(struct xp_cfi_entries *entries, struct index *index, uint64_t fde,
                            uint64_t address, struct xp_fde *out)
 {
-	return read_fde(entries, index, fde, out) && address - out->start < out->size;
+	struct kept_entries *kept = &index->kept;
+	uint32_t number = xp_intern_find(&kept->fde_addresses, &fde);
+	struct kept_fde fresh;
+
+	if (!number) {
+		if (!read_fde(entries, index, fde, &fresh))
+			return false;
+		XP_PUSH(&kept->fdes, fresh);
+		number = xp_intern(&kept->fde_addresses, &fde);
+	}
+	const struct kept_fde *found = &kept->fdes.items[number - 1];
+
+	*out = (struct xp_fde){ .start = found->start,
+		                .size = found->size,
+		                .address = fde,
+		                .entry = found->entry,
+		                .cie = &kept->cies.items[found->cie - 1],
+		                .bytes = kept->bytes.items };
+	return address - out->start < out->size;
 }
 
 static bool search_index(struct xp_cfi_entries *entries, struct index *index, uint64_t address,
@@ -386,7 +452,7 @@ static bool search_index(struct xp_cfi_entries *entries, struct index *index, ui
 	       read_if_covers(entries, index, index->rows.items[count - 1].fde, address, out);
 }
 
-bool xp_cfi_entries_find(struct xp_cfi_entries *entries, uint64_t address, struct xp_fde *out)
+static bool search(struct xp_cfi_entries *entries, uint64_t address, struct xp_fde *out)
 {
 	uint64_t fde;
 
@@ -399,6 +465,16 @@ bool xp_cfi_entries_find(struct xp_cfi_entries *entries, uint64_t address, struc
 			: search_index(entries, &entries->eh_frame, address, out);
 
 	return is_found || search_index(entries, &entries->debug_frame, address, out);
+}
+
+bool xp_cfi_entries_find(struct xp_cfi_entries *entries, uint64_t address, struct xp_fde *out)
+{
+	struct xp_fde *last = &entries->last;
+
+	if (address - last->start >= last->size && !search(entries, address, last))
+		last->size = 0;
+	*out = *last;
+	return last->size;
 }
 
 void xp_cfi_entries_retry(struct xp_cfi_entries *entries)
@@ -416,6 +492,8 @@ struct xp_cfi_entries *xp_cfi_entries_new(const struct xp_cfi_source *source)
 		.eh_frame = { .name = ".eh_frame" },
 		.debug_frame = { .name = ".debug_frame", .is_debug = true },
 	};
+	forget_entries(&entries->eh_frame.kept);
+	forget_entries(&entries->debug_frame.kept);
 	return entries;
 }
 
@@ -431,6 +509,7 @@ void xp_cfi_entries_drop(struct xp_cfi_entries **pointer)
 	free(entries->eh_frame.rows.items);
 	free(entries->debug_frame.rows.items);
 	free(entries->debug_frame.copy);
-	free(entries->pair.items);
+	forget_entries(&entries->eh_frame.kept);
+	forget_entries(&entries->debug_frame.kept);
 	free(entries);
 }

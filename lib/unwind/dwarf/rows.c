@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Running an FDE's instructions as far as one address. libdw takes twenty times as long for a
+// function that it has not met, and a compiler's samples meet new ones all the time.
+#include "lib/unwind/dwarf/rows.h"
+
+#include <dwarf.h>
+
+#define MAX_REMEMBERED 8
+#define OPERAND_MASK 0x3f
+#define NR_SAVED XP_COUNT(xp_cfi_saved_regs)
+
+// Where a register is, beside offsets from the CFA.
+#define UNCHANGED 0
+#define UNDEFINED INT16_MIN
+#define ELSEWHERE (INT16_MIN + 1)
+
+struct rules {
+	uint64_t cfa_reg, cfa_offset;   // with an expression, the register is none
+	int16_t saved_at[NR_SAVED + 1]; // the last is for all other registers
+};
+
+struct machine {
+	const struct xp_cie *cie;
+	uint64_t left; // bytes of code up to the address
+	bool has_passed, needs_libdw;
+	struct rules now, initial;
+	size_t nr_remembered;
+	struct rules *remembered;
+};
+
+static inline size_t slot_of(uint64_t reg)
+{
+#pragma GCC unroll 8
+	for (size_t slot = 0; slot < NR_SAVED; slot++)
+		if (xp_cfi_saved_regs[slot] == reg)
+			return slot;
+	return NR_SAVED;
+}
+
+static inline void advance(struct machine *machine, uint64_t units)
+{
+	const uint64_t bytes = units * machine->cie->code_alignment;
+
+	machine->has_passed = bytes > machine->left;
+	machine->left -= bytes;
+}
+
+static inline void save(struct machine *machine, uint64_t reg, uint64_t units)
+{
+	const int64_t offset = (int64_t)(units * machine->cie->data_alignment);
+
+	machine->now.saved_at[slot_of(reg)] =
+		(int16_t)(offset && offset > ELSEWHERE && offset <= INT16_MAX ? offset : ELSEWHERE);
+}
+
+static inline void restore(struct machine *machine, uint64_t reg)
+{
+	const size_t slot = slot_of(reg);
+
+	machine->now.saved_at[slot] = machine->initial.saved_at[slot];
+}
+
+/** The instructions whose first operand is a register. */
+static inline void run_for_register(struct machine *machine, uint8_t opcode, uint64_t reg,
+                                    struct xp_cfi_bytes *program)
+{
+	struct rules *now = &machine->now;
+
+	switch (opcode) {
+	case DW_CFA_def_cfa:
+		now->cfa_offset = xp_cfi_take_leb128(program, false);
+		now->cfa_reg = reg;
+		break;
+	case DW_CFA_def_cfa_register:
+		machine->needs_libdw |= now->cfa_reg == UINT64_MAX;
+		now->cfa_reg = reg;
+		break;
+	case DW_CFA_offset_extended:
+	case DW_CFA_offset_extended_sf:
+		save(machine, reg,
+		     xp_cfi_take_leb128(program, opcode == DW_CFA_offset_extended_sf));
+		break;
+	case DW_CFA_restore_extended:
+		restore(machine, reg);
+		break;
+	case DW_CFA_undefined:
+	case DW_CFA_same_value:
+		now->saved_at[slot_of(reg)] = opcode == DW_CFA_undefined ? UNDEFINED : UNCHANGED;
+		break;
+	case DW_CFA_register:
+		xp_cfi_take_leb128(program, false);
+		now->saved_at[slot_of(reg)] = ELSEWHERE;
+		break;
+	case DW_CFA_expression:
+	case DW_CFA_val_expression:
+		xp_cfi_skip_block(program);
+		now->saved_at[slot_of(reg)] = ELSEWHERE;
+		break;
+	case DW_CFA_GNU_args_size:
+		break;
+	default:
+		machine->needs_libdw = true;
+	}
+}
+
+static inline void run_extended(struct machine *machine, uint8_t opcode,
+                                struct xp_cfi_bytes *program)
+{
+	switch (opcode) {
+	case DW_CFA_nop:
+		break;
+	case DW_CFA_advance_loc1:
+		advance(machine, xp_cfi_take(program, 1));
+		break;
+	case DW_CFA_advance_loc2:
+		advance(machine, xp_cfi_take(program, 2));
+		break;
+	case DW_CFA_advance_loc4:
+		advance(machine, xp_cfi_take(program, 4));
+		break;
+	case DW_CFA_def_cfa_offset:
+		machine->now.cfa_offset = xp_cfi_take_leb128(program, false);
+		break;
+	case DW_CFA_def_cfa_expression:
+		xp_cfi_skip_block(program);
+		machine->now.cfa_reg = UINT64_MAX;
+		break;
+	case DW_CFA_remember_state:
+		if (machine->nr_remembered < MAX_REMEMBERED)
+			machine->remembered[machine->nr_remembered++] = machine->now;
+		else
+			machine->needs_libdw = true;
+		break;
+	case DW_CFA_restore_state:
+		if (machine->nr_remembered)
+			machine->now = machine->remembered[--machine->nr_remembered];
+		else
+			program->has_failed = true;
+		break;
+	default:
+		run_for_register(machine, opcode, xp_cfi_take_leb128(program, false), program);
+	}
+}
+
+/** False if the instructions make no sense. */
+static __attribute__((flatten)) bool run(struct machine *restrict machine, const uint8_t *bytes,
+                                         const struct xp_cfi_entry *entry)
+{
+	struct xp_cfi_bytes program = { .next = bytes + entry->offset + entry->program,
+		                        .end = bytes + entry->offset + entry->size };
+
+	while (program.next < program.end && !machine->has_passed && !machine->needs_libdw) {
+		const uint8_t opcode = *program.next++, operand = opcode & OPERAND_MASK;
+
+		if (opcode < DW_CFA_advance_loc)
+			run_extended(machine, opcode, &program);
+		else if (opcode < DW_CFA_offset)
+			advance(machine, operand);
+		else if (opcode < DW_CFA_restore)
+			save(machine, operand, xp_cfi_take_leb128(&program, false));
+		else
+			restore(machine, operand);
+	}
+	return !program.has_failed || machine->needs_libdw;
+}
+
+static enum xp_cfi_row_kind shorten(const struct machine *machine, struct xp_cfi_row *row)
+{
+	const struct rules *rules = &machine->now;
+
+	if (machine->needs_libdw)
+		return XP_ROW_COMPLEX;
+	if (rules->saved_at[0] == UNDEFINED)
+		return XP_ROW_OUTERMOST;
+	if (rules->saved_at[0] == UNCHANGED)
+		return XP_ROW_MISSING;
+	if (machine->cie->is_signal || rules->cfa_reg >= XENPROF_NR_REGS ||
+	    rules->cfa_offset > INT32_MAX)
+		return XP_ROW_COMPLEX;
+	row->cfa_reg = rules->cfa_reg;
+	row->cfa_offset = (int32_t)rules->cfa_offset;
+	for (size_t i = 0; i < NR_SAVED; i++) {
+		if (rules->saved_at[i] == ELSEWHERE)
+			return XP_ROW_COMPLEX;
+		if (rules->saved_at[i] == UNCHANGED || rules->saved_at[i] == UNDEFINED)
+			continue;
+		row->saved_at[i] = rules->saved_at[i];
+		row->saves |= 1U << i & ~1U;
+	}
+	row->is_quick = row->cfa_reg == XENPROF_REG_SP || row->cfa_reg == XENPROF_REG_BP;
+	return XP_ROW_SIMPLE;
+}
+
+void xp_cfi_row_of_fde(const struct xp_fde *fde, struct xp_cfi_row *row)
+{
+	struct rules remembered[MAX_REMEMBERED];
+	struct machine machine = { .cie = fde->cie,
+		                   .left = row->address - fde->start,
+		                   .now.cfa_reg = UINT64_MAX,
+		                   .remembered = remembered };
+
+	if (fde->cie->return_reg != XENPROF_REG_IP || !run(&machine, fde->bytes, &fde->cie->entry))
+		return;
+	machine.initial = machine.now;
+	if (run(&machine, fde->bytes, &fde->entry))
+		row->kind = shorten(&machine, row);
+}
