@@ -66,6 +66,11 @@ static void put_sample(struct xp_sink *sink, uint64_t time_ns, uint32_t cpu, uin
 	xp_writer_sample(writer_of(sink), time_ns, cpu, site);
 }
 
+static void put_off_cpu(struct xp_sink *sink, const struct xp_off_cpu_sample *sample)
+{
+	xp_writer_off_cpu(writer_of(sink), sample);
+}
+
 static bool is_full(const struct xp_sink *sink)
 {
 	return xp_writer_is_full(writer_of(sink));
@@ -109,6 +114,7 @@ struct xp_sink *xp_recording_sink_new(struct xp_writer *writer, const char *path
 		.thread = put_thread,
 		.site = put_site,
 		.sample = put_sample,
+		.off_cpu = put_off_cpu,
 		.is_full = is_full,
 		.flush = flush,
 		.finish = finish,

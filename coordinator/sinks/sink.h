@@ -34,6 +34,7 @@ struct xp_sink_ops {
 	uint32_t (*site)(struct xp_sink *sink, const struct xp_site *site);
 	/** Samples do not come in order of time. */
 	void (*sample)(struct xp_sink *sink, uint64_t time_ns, uint32_t cpu, uint32_t site);
+	void (*off_cpu)(struct xp_sink *sink, const struct xp_off_cpu_sample *sample);
 
 	/** Whether it wants a flush before the one that comes each second. */
 	bool (*is_full)(const struct xp_sink *sink);

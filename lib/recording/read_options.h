@@ -9,6 +9,9 @@
 typedef void xp_samples_callback(void *context, const struct xp_recording *recording,
                                  const struct xp_sample *samples, size_t count);
 
+typedef void xp_off_cpu_callback(void *context, const struct xp_recording *recording,
+                                 const struct xp_off_cpu_sample *samples, size_t count);
+
 /** What a reader may do without. Sites that differ in nothing else then become one. */
 enum xp_omission {
 	XP_OMIT_PROCESS_IDS = 1, // pids and tids, and the address spaces of known threads
@@ -26,6 +29,7 @@ struct xp_read_options {
 	unsigned int omissions;
 	xp_samples_callback *on_samples;                                         // or NULL
 	xp_progress_callback *on_progress;                                       // or NULL
+	xp_off_cpu_callback *on_off_cpu;                                         // or NULL
 	void (*on_sums)(void *context, const struct xp_sum *sums, size_t count); // or NULL
 	void *context;
 	// Unless it is empty, what lies well outside this may be left unread. The recording's vCPUs

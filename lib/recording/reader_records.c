@@ -353,6 +353,24 @@ static const char *take_index(struct xp_recording *recording, const struct xp_st
 	return NULL;
 }
 
+static const char *take_off_cpu(struct xp_recording *recording, struct xp_off_cpu_sample *samples,
+                                size_t count)
+{
+	const struct xp_reader *reader = recording->reader;
+
+	if (!reader->options.on_off_cpu)
+		return NULL;
+	for (struct xp_off_cpu_sample *sample = samples; sample < samples + count; sample++) {
+		if (!sample->site || !translate(&reader->sites, &sample->site))
+			return BAD_ID;
+		if (sample->cpu >= XP_MAX_CPUS || sample->time_us > MAX_TIME_US ||
+		    sample->span_us > sample->time_us)
+			return BAD_VALUE;
+	}
+	reader->options.on_off_cpu(reader->options.context, recording, samples, count);
+	return NULL;
+}
+
 static const char *take_sums(struct xp_recording *recording, struct xp_sum *sums, size_t count)
 {
 	const struct xp_reader *reader = recording->reader;
@@ -436,6 +454,8 @@ const char *xp_take_record(void *context, uint32_t epoch, const struct xp_record
 		return TAKE_ROWS(xp_vcpu_time, take_vcpu);
 	case XP_RECORD_SAMPLES:
 		return take_samples(recording, record->rows, record->count);
+	case XP_RECORD_OFF_CPU:
+		return take_off_cpu(recording, record->rows, record->count);
 	case XP_RECORD_INDEX:
 		return TAKE_ROWS(xp_stored_index, take_index);
 	case XP_RECORD_SUMS:

@@ -8,6 +8,7 @@
 #include "lib/util/base.h"
 
 #include "abi/agent.h"
+#include "abi/off_cpu.h"
 
 #define XP_MAX_STACK_DEPTH 2048
 #define XP_MAX_CPUS 16384
@@ -121,6 +122,15 @@ struct xp_site {
 struct xp_sample {
 	uint64_t time_us;
 	uint32_t cpu, site;
+};
+
+/** Time off the CPU. Its site's cause says of which kind, and no xp_sample has that site. */
+struct xp_off_cpu_sample {
+	uint64_t time_us;
+	uint64_t ns;      // of a vCPU or of threads. For XENPROF_CAUSE_SURVEY, of I/O wait
+	uint64_t span_us; // it is spread over so long before its time; 0 for a moment
+	uint32_t cpu;     // that the vCPU got at last; 0 for what a survey found
+	uint32_t site;
 };
 
 enum xp_vcpu_state {

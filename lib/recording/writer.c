@@ -29,6 +29,7 @@ enum {
 
 struct xp_writer {
 	XP_ARRAY(struct xp_sample) samples;
+	XP_ARRAY(struct xp_off_cpu_sample) off_cpu;
 	size_t waiting_bytes, full_bytes;
 	struct xp_intern definitions[NR_KINDS];
 	size_t written_bytes[NR_KINDS];
@@ -92,6 +93,7 @@ void xp_writer_drop(struct xp_writer **pointer)
 	xp_budget_clear(&writer->budget);
 	free(writer->depths.items);
 	free(writer->samples.items);
+	free(writer->off_cpu.items);
 	free(writer->waiting_domains.items);
 	free(writer->progress.array.items);
 	free(writer->chunk.array.items);
@@ -305,6 +307,13 @@ void xp_writer_sample(struct xp_writer *writer, uint64_t time_ns, uint32_t cpu, 
 		grow_and_add(writer, sample);
 }
 
+void xp_writer_off_cpu(struct xp_writer *writer, const struct xp_off_cpu_sample *sample)
+{
+	XP_PUSH(&writer->off_cpu, *sample);
+	writer->waiting_bytes += sizeof(*sample);
+	writer->highest_cpu = XP_MAX(writer->highest_cpu, sample->cpu);
+}
+
 void xp_writer_sums(struct xp_writer *writer, const struct xp_sum *sums, size_t count)
 {
 	xp_encode_records(&writer->codec, &writer->progress, XP_RECORD_SUMS, sums, count);
@@ -482,6 +491,7 @@ static struct xp_error *write_chunk(struct xp_writer *writer, bool is_last)
 	fill_index(writer, index_end, chunk->array.count);
 	put_progress(writer);
 	put(writer, XP_RECORD_SAMPLES, writer->samples.items, writer->samples.count);
+	put(writer, XP_RECORD_OFF_CPU, writer->off_cpu.items, writer->off_cpu.count);
 	if (is_last)
 		put(writer, XP_RECORD_END, NULL, 0);
 	seal_chunk(writer);
@@ -492,7 +502,7 @@ static struct xp_error *write_chunk(struct xp_writer *writer, bool is_last)
 			? xp_error_new(XP_ERR_SYSTEM, "the recording ended at an earlier error")
 			: append_chunk(writer, is_last);
 
-	writer->samples.count = writer->waiting_bytes = 0;
+	writer->samples.count = writer->off_cpu.count = writer->waiting_bytes = 0;
 	writer->has_failed = error;
 	writer->starts_epoch = false;
 	return error;

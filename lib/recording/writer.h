@@ -50,6 +50,8 @@ uint32_t xp_writer_site(struct xp_writer *writer, const struct xp_site *site);
 /** Samples need not come in order of time. */
 void xp_writer_sample(struct xp_writer *writer, uint64_t time_ns, uint32_t cpu, uint32_t site);
 
+void xp_writer_off_cpu(struct xp_writer *writer, const struct xp_off_cpu_sample *sample);
+
 /** For a summary, in place of samples. Their sites must be of this epoch. */
 void xp_writer_sums(struct xp_writer *writer, const struct xp_sum *sums, size_t count);
 
