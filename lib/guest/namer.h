@@ -2,6 +2,7 @@
 // Naming a sealed guest's samples from its memory alone. Each operating system has a namer.
 #pragma once
 
+#include "lib/blocked/threads.h"
 #include "lib/guest/memory.h"
 #include "lib/process/frame_ref.h"
 
@@ -57,6 +58,7 @@ struct xp_guest_namer_ops {
 struct xp_guest_namer {
 	const struct xp_guest_namer_ops *ops;
 	struct xenprof_fields fields; // what its captures are to hold
+	struct xp_threads *threads;   // for surveys of those that are blocked; or NULL
 	const char *shortfall;        // what cannot be named and why, for the report; or NULL
 };
 

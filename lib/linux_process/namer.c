@@ -7,6 +7,7 @@
 
 #include "lib/arch/registry.h"
 #include "lib/guest/fields.h"
+#include "lib/linux_blocked/threads.h"
 #include "lib/linux_process/address_spaces.h"
 #include "lib/linux_task/paths.h"
 #include "lib/linux_task/task_list.h"
@@ -132,6 +133,23 @@ static void describe_thread(struct linux_namer *namer, const struct xp_running_t
 	out->serves = XENPROF_UNKNOWN;
 }
 
+static void describe_frames(struct linux_namer *namer, const struct xp_running_task *task,
+                            const struct xenprof_question *question,
+                            const struct xenprof_capture *capture, struct xp_description *out)
+{
+	struct xp_join join = {
+		.frames = &kernel_frames,
+		.kernel = namer,
+		.stacks = namer->guest->stacks,
+		.is_kernel_thread = task && task->is_kernel,
+		.knows_thread = task,
+		.has_user_memory = task && task->has_own_tables,
+	};
+
+	xp_linux_kernel_prepare(namer->kernel, question->time_ns);
+	xp_address_spaces_join(namer->spaces, task, &join, question, capture, out);
+}
+
 static void describe(struct xp_guest_namer *base, const struct xenprof_question *question,
                      const struct xenprof_capture *capture, struct xp_description *out)
 {
@@ -145,22 +163,25 @@ static void describe(struct xp_guest_namer *base, const struct xenprof_question 
 		task = &namer->task;
 	else if (!words && namer->list)
 		task = xp_task_list_find(namer->list, question, capture);
-	struct xp_join join = {
-		.frames = &kernel_frames,
-		.kernel = namer,
-		.stacks = namer->guest->stacks,
-		.is_kernel_thread = task && task->is_kernel,
-		.knows_thread = task,
-		.has_user_memory = task && task->has_own_tables,
-	};
-
-	xp_linux_kernel_prepare(namer->kernel, question->time_ns);
-	xp_address_spaces_join(namer->spaces, task, &join, question, capture, out);
+	if (task && task->pid && base->threads)
+		xp_threads_hint(base->threads, task->words[XP_TASK]);
+	describe_frames(namer, task, question, capture, out);
 	// The page tables may have passed to a process that has done an exec since.
 	if (!words && task && question->layer == XENPROF_LAYER_USER &&
 	    !xp_address_spaces_had_code(namer->spaces, question->ip))
 		task = NULL;
 	describe_thread(namer, task, question->time_ns, out);
+}
+
+static void describe_sleeper(void *context, const struct xp_running_task *task, uint64_t time_ns,
+                             const struct xenprof_capture *capture, struct xp_description *out)
+{
+	struct linux_namer *namer = context;
+	const struct xenprof_question question = { .time_ns = time_ns, .layer = XENPROF_LAYER_XEN };
+
+	namer->has_words = false;
+	describe_frames(namer, capture ? task : NULL, &question, capture, out);
+	describe_thread(namer, task, time_ns, out);
 }
 
 static void begin_batch(struct xp_guest_namer *base)
@@ -181,6 +202,7 @@ static void close_namer(struct xp_guest_namer *base)
 
 	for (size_t i = 0; i < XP_COUNT(namer->cgroups); i++)
 		free(namer->cgroups[i].path);
+	xp_linux_threads_drop(&base->threads);
 	xp_address_spaces_drop(&namer->spaces);
 	xp_resident_files_drop(&namer->files);
 	xp_task_list_drop(&namer->list);
@@ -219,6 +241,8 @@ static const char *open_tasks(struct linux_namer *namer, const struct xp_btf *bt
 	                      &namer->base.fields);
 	namer->syscalls = find_syscall_code(namer->kernel);
 	namer->list = xp_task_list_new(namer->guest, namer->kernel, &namer->reader);
+	namer->base.threads =
+		xp_linux_threads_new(&namer->reader, namer->kernel, btf, describe_sleeper, namer);
 	namer->files = xp_resident_files_new(namer->guest, namer->kernel, btf);
 	return namer->files ? NULL
 	                    : "its kernel's BTF does not show the page cache, so its programs' "

@@ -108,8 +108,8 @@ static int64_t sum(int64_t a, int64_t b)
 	return a == -1 || b == -1 ? -1 : (int64_t)((uint64_t)a + b);
 }
 
-static int64_t per_cpu(const struct xp_linux_kernel *kernel, const struct xp_btf *btf,
-                       const char *name)
+int64_t xp_linux_per_cpu(const struct xp_linux_kernel *kernel, const struct xp_btf *btf,
+                         const char *name)
 {
 	return (int64_t)xp_linux_kernel_symbol(kernel, name) ?: xp_btf_per_cpu(btf, name);
 }
@@ -121,20 +121,21 @@ static void read_per_cpu(const struct xp_linux_kernel *kernel, const struct xp_b
 	const int32_t hot_task = xp_btf_offset(btf, "pcpu_hot", "current_task");
 
 	if (hot_task >= 0) {
-		const int64_t hot = per_cpu(kernel, btf, "pcpu_hot");
+		const int64_t hot = xp_linux_per_cpu(kernel, btf, "pcpu_hot");
 
 		out->per_cpu.current_task = sum(hot, hot_task);
 		out->per_cpu.top_of_stack =
 			sum(hot, xp_btf_offset(btf, "pcpu_hot", "top_of_stack"));
 	} else {
-		out->per_cpu.current_task = per_cpu(kernel, btf, "current_task");
-		out->per_cpu.top_of_stack = per_cpu(kernel, btf, "cpu_current_top_of_stack");
+		out->per_cpu.current_task = xp_linux_per_cpu(kernel, btf, "current_task");
+		out->per_cpu.top_of_stack =
+			xp_linux_per_cpu(kernel, btf, "cpu_current_top_of_stack");
 	}
 	// Before 5.13.
 	if (out->per_cpu.top_of_stack == -1)
-		out->per_cpu.top_of_stack = sum(per_cpu(kernel, btf, "cpu_tss_rw"),
+		out->per_cpu.top_of_stack = sum(xp_linux_per_cpu(kernel, btf, "cpu_tss_rw"),
 		                                xp_btf_offset(btf, "tss_struct", "x86_tss.sp1"));
-	out->per_cpu.loaded_mm = sum(per_cpu(kernel, btf, "cpu_tlbstate"),
+	out->per_cpu.loaded_mm = sum(xp_linux_per_cpu(kernel, btf, "cpu_tlbstate"),
 	                             xp_btf_offset(btf, "tlb_state", "loaded_mm"));
 }
 
@@ -184,7 +185,7 @@ bool xp_linux_reader_init(struct xp_linux_reader *reader, const struct xp_guest 
 	reader->root = xp_linux_kernel_root(kernel);
 	read_per_cpu(kernel, btf, out);
 	out->per_cpu.entry_sp = has_kpti(reader, kernel, btf)
-	                                ? sum(per_cpu(kernel, btf, "cpu_tss_rw"),
+	                                ? sum(xp_linux_per_cpu(kernel, btf, "cpu_tss_rw"),
 	                                      xp_btf_offset(btf, "tss_struct", "x86_tss.sp2"))
 	                                : -1;
 	out->user_regs.ip =

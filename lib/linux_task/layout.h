@@ -72,6 +72,10 @@ struct xp_linux_reader {
 bool xp_linux_reader_init(struct xp_linux_reader *reader, const struct xp_guest *guest,
                           const struct xp_linux_kernel *kernel, const struct xp_btf *btf);
 
+/** The offset of a per-CPU variable from a CPU's base, or -1. */
+int64_t xp_linux_per_cpu(const struct xp_linux_kernel *kernel, const struct xp_btf *btf,
+                         const char *name);
+
 // Each reads the member at @offset in @object. It gives 0 for a null pointer, a member that this
 // kernel lacks, and memory that cannot be read.
 
