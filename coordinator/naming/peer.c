@@ -5,6 +5,7 @@
 #include <glib.h>
 #include <string.h>
 
+#include "coordinator/blocked/surveys.h"
 #include "coordinator/naming/definitions.h"
 #include "coordinator/naming/quota.h"
 #include "coordinator/naming/transport.h"
@@ -36,6 +37,8 @@ struct xp_peer {
 	struct xp_pending_samples pending;
 	struct xp_definitions definitions;
 	struct xp_quota quota;
+	struct xp_surveys surveys;
+	uint32_t survey_effort;
 	uint64_t last_id;
 	uint64_t text_start, text_end;
 	uint32_t domain_id;  // of the last question
@@ -142,6 +145,30 @@ void xp_peer_name_image(struct xp_peer *peer, const char *path)
 	xp_transport_send(&peer->transport, XENPROF_MSG_IMAGE, path, strlen(path), NULL, 0);
 }
 
+void xp_peer_order_surveys(struct xp_peer *peer, const struct xp_domain_info *domain,
+                           uint32_t effort)
+{
+	struct xp_source *source = peer->peers->source;
+	const struct xenprof_survey_order order = { .time_ns = source->ops->now(source),
+		                                    .effort = effort };
+
+	if (peer->stopped_ns || (!effort && !peer->surveys.domain_id))
+		return;
+	if (effort) {
+		peer->surveys.domain_id = domain->id;
+		peer->surveys.ordered_ns = order.time_ns;
+		peer->surveys.ordered_monotonic_ns = xp_monotonic_ns();
+	}
+	peer->survey_effort = effort;
+	xp_quota_earn(&peer->quota, effort * XP_CREDIT_FOR_SURVEYS);
+	xp_transport_send(&peer->transport, XENPROF_MSG_SURVEY, &order, sizeof(order), NULL, 0);
+}
+
+bool xp_peer_knows_waits(const struct xp_peer *peer)
+{
+	return peer->surveys.is_acknowledged;
+}
+
 static bool is_behind(const struct xp_peer *peer)
 {
 	// Skip samples well before they would time out, so that later ones are answered in time.
@@ -161,7 +188,7 @@ bool xp_peer_ask(struct xp_peer *peer, const struct xp_unwound *unwound,
 	const struct xenprof_sample *sample = &unwound->sample;
 
 	if (peer->stopped_ns || is_behind(peer)) {
-		peer->nr_skipped++;
+		peer->nr_skipped += !XENPROF_CAUSE_IS_OFF_CPU(sample->cause.kind);
 		return false;
 	}
 	// Field by field: the peer gets nothing of Xen's, not even the physical CPU.
@@ -238,6 +265,9 @@ static struct xp_error *handle_answer(struct xp_peer *peer, const struct xp_mess
 	if (message->size < sizeof(*answer) || frame_bytes % sizeof(uint32_t) ||
 	    frame_bytes > XENPROF_MAX_FRAMES * sizeof(uint32_t) || answer->end >= XENPROF_NR_ENDS)
 		return xp_error_new(XP_ERR_MALFORMED, "it sent a malformed answer");
+	if (answer->id == XENPROF_SURVEY_ANSWER_ID && peer->surveys.domain_id)
+		return xp_surveys_take_answer(&peer->surveys, sink, &peer->definitions, answer,
+		                              frame_bytes / sizeof(uint32_t));
 	if (answer->id > peer->last_id)
 		return xp_error_new(XP_ERR_MALFORMED,
 		                    "it answered for a sample that is not its own");
@@ -256,7 +286,8 @@ static struct xp_error *handle_answer(struct xp_peer *peer, const struct xp_mess
 	                           answer, frame_bytes / sizeof(uint32_t), &naming));
 	if (pending->kind == XP_QUESTION_FALLBACK)
 		naming.end = XENPROF_END_NO_ANSWER;
-	if (answer->serves != XENPROF_UNKNOWN && peer->ops->serves)
+	if (answer->serves != XENPROF_UNKNOWN && peer->ops->serves &&
+	    !XENPROF_CAUSE_IS_OFF_CPU(pending->unwound.sample.cause.kind))
 		peer->ops->serves(peer->owner, answer->serves, &pending->unwound.sample, &naming);
 	if (pending->kind == XP_QUESTION_FLAT && naming.stack)
 		xp_sites_write_flat(peer->peers->sites, &pending->unwound, &naming);
@@ -314,6 +345,8 @@ static struct xp_error *handle(struct xp_peer *peer, const struct xp_message *me
 		return handle_hello(peer, message);
 	if (message->type == XENPROF_MSG_ANSWER)
 		return handle_answer(peer, message);
+	if (message->type == XENPROF_MSG_SURVEYED)
+		return xp_surveys_take(&peer->surveys, peer->peers->sink, message);
 	if (message->type == XENPROF_MSG_ASK_TIME) {
 		handle_time_request(peer);
 		return NULL;
@@ -383,6 +416,7 @@ static void release_if_oversized(struct xp_wire *wire, size_t peak)
 static void tick(struct xp_peer *peer, uint64_t now)
 {
 	xp_quota_refill(&peer->quota);
+	xp_quota_earn(&peer->quota, peer->survey_effort * XP_CREDIT_FOR_SURVEYS);
 	release_if_oversized(&peer->transport.out, peer->peak_backlog);
 	release_if_oversized(&peer->pending.bytes, peer->peak_backlog);
 	peer->peak_backlog = 0;

@@ -67,6 +67,11 @@ void xp_peer_bind(struct xp_peer *peer, const struct xp_domain_info *domain);
 void xp_peer_set_kernel_text(struct xp_peer *peer, uint64_t start, uint64_t end);
 /** Send IMAGE. */
 void xp_peer_name_image(struct xp_peer *peer, const char *path);
+/** Have it survey the blocked threads of @domain from now on; with no @effort, no longer. */
+void xp_peer_order_surveys(struct xp_peer *peer, const struct xp_domain_info *domain,
+                           uint32_t effort);
+/** An earlier release's agent would put a sample of a wait in its own recording, as CPU time. */
+bool xp_peer_knows_waits(const struct xp_peer *peer);
 /** Ask for a sample's names. False means that the peer is too far behind, and was not asked. */
 bool xp_peer_ask(struct xp_peer *peer, const struct xp_unwound *unwound,
                  const struct xenprof_capture *capture, enum xp_question_kind kind);

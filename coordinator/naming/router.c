@@ -15,6 +15,7 @@ struct xp_router {
 	struct xp_peers *peers;
 	struct xp_router_hooks hooks;
 	size_t held_bytes;
+	uint32_t survey_effort;                 // 0 until sampling begins, and without stacks
 	const struct xp_live_domain *releasing; // whose held samples are being routed, or NULL
 	struct xp_error *failure;
 };
@@ -131,6 +132,8 @@ static __attribute__((noinline)) void route_new(struct xp_router *router, uint32
 	struct xp_naming naming = { 0 };
 	struct xp_unwound unwound;
 
+	if (agent && XENPROF_CAUSE_IS_OFF_CPU(sample->cause.kind) && !xp_peer_knows_waits(agent))
+		peer = NULL;
 	xp_sites_unwind(router->sites, cpu, domain, sample, &unwound);
 	if (peer && is_domains) {
 		if (!xp_peer_ask(peer, &unwound, capture,
@@ -161,6 +164,7 @@ void xp_route(void *context, uint32_t cpu, const struct xenprof_sample *sample,
 	struct xp_router *router = context;
 	struct xp_live_domain *domain = find_domain(router, sample);
 	const bool is_flat = !sample->capture && !sample->xen_stack_bytes &&
+	                     !XENPROF_CAUSE_IS_OFF_CPU(sample->cause.kind) &&
 	                     (!is_named_by_process(router, domain) ||
 	                      !XENPROF_CAUSE_IS_DOMAINS(sample->cause.kind));
 
@@ -188,12 +192,37 @@ static struct xp_error *set_policy(const struct xp_router *router,
 	return source->ops->set_policy ? source->ops->set_policy(source, &policy) : NULL;
 }
 
+/** Only a worker that reads the guest's memory can, and it leaves that to an agent. */
+static void order_surveys(const struct xp_router *router, const struct xp_live_domain *domain)
+{
+	if (!router->survey_effort || !xp_domain_is_alive(domain))
+		return;
+	if (domain->agent)
+		xp_peer_order_surveys(domain->agent, &domain->info, router->survey_effort);
+	if (domain->worker && domain->fields)
+		xp_peer_order_surveys(domain->worker, &domain->info,
+		                      domain->agent ? 0 : router->survey_effort);
+}
+
+void xp_router_start_surveys(struct xp_router *router, const xp_domain_array *living)
+{
+	const struct xp_source *source = router->source;
+	const uint64_t hz = XP_NS_PER_S / (source->events[0].period_ns ?: XP_NS_PER_S);
+
+	if (source->sees.stacks)
+		router->survey_effort = XP_MIN(XP_MAX((hz + XP_DEFAULT_HZ / 2) / XP_DEFAULT_HZ, 1),
+		                               XENPROF_MAX_SURVEY_EFFORT);
+	for (size_t i = 0; i < living->count; i++)
+		order_surveys(router, living->items[i]);
+}
+
 struct xp_error *xp_router_set_agent(struct xp_router *router, struct xp_live_domain *domain,
                                      struct xp_peer *agent, const struct xenprof_hello *hello)
 {
 	XP_TRY(set_policy(router, domain, hello));
 	domain->agent = agent;
 	domain->had_agent = true;
+	order_surveys(router, domain);
 	return NULL;
 }
 
@@ -208,6 +237,7 @@ void xp_router_remove_agent(struct xp_router *router, struct xp_live_domain *dom
 {
 	domain->agent = NULL;
 	update_policy(router, domain);
+	order_surveys(router, domain);
 }
 
 void xp_router_set_worker(struct xp_router *router, struct xp_live_domain *domain,
@@ -216,6 +246,8 @@ void xp_router_set_worker(struct xp_router *router, struct xp_live_domain *domai
 	domain->worker = worker;
 	domain->fields = fields;
 	update_policy(router, domain);
+	if (!domain->agent)
+		order_surveys(router, domain);
 }
 
 void xp_router_domain_ended(struct xp_router *router, const struct xp_live_domain *domain)

@@ -45,5 +45,8 @@ void xp_router_hold(struct xp_router *router, struct xp_live_domain *domain);
 /** Route what was held, if anything. */
 void xp_router_release(struct xp_router *router, struct xp_live_domain *domain);
 
+/** Sampling has begun: have each domain's agent or worker survey its blocked threads. */
+void xp_router_start_surveys(struct xp_router *router, const xp_domain_array *living);
+
 /** Call the need_worker hook, unless @domain has one. */
 void xp_router_need_worker(const struct xp_router *router, struct xp_live_domain *domain);

@@ -178,7 +178,8 @@ void xp_sites_unwind(const struct xp_sites *sites, uint32_t cpu, struct xp_live_
 	out->domain = domain;
 	out->cpu = cpu;
 	out->xen_end = XENPROF_END_NO_STACK;
-	out->xen_depth = sample->layer == XENPROF_LAYER_XEN;
+	out->xen_depth =
+		sample->layer == XENPROF_LAYER_XEN && !XENPROF_CAUSE_IS_OFF_CPU(sample->cause.kind);
 	out->xen_addresses[0] = sample->ip;
 	if (sample->xen_stack_bytes) {
 		struct xp_trace trace;
@@ -298,11 +299,40 @@ static struct xp_site coarse_site_of(struct xp_sites *sites, const struct xp_unw
 	return site;
 }
 
+static void write_wait(struct xp_sites *sites, const struct xp_unwound *unwound,
+                       const struct xp_naming *naming, enum xp_detail detail)
+{
+	const struct xenprof_sample *sample = &unwound->sample;
+	const enum xp_domain_mode mode = unwound->domain->info.mode;
+	struct xp_sink *sink = sites->sink;
+	struct xp_site site = bare_site(unwound, naming);
+
+	site.stack = naming->stack;
+	site.layer = XENPROF_LAYER_KERNEL;
+	if (detail == XP_DETAIL_FULL && !xp_mode_is_counted_only(mode))
+		site.address_space = sample->address_space;
+	// The port or the address is the guest's to choose.
+	if (XENPROF_CAUSE_IS_QEMU(site.cause.kind) &&
+	    (detail != XP_DETAIL_FULL || mode == XP_DOMAIN_PRIVATE))
+		site.cause = (struct xenprof_cause){ .kind = XENPROF_CAUSE_QEMU };
+	sink->ops->off_cpu(sink,
+	                   &(struct xp_off_cpu_sample){ .time_us = sample->time_ns / 1000,
+	                                                .ns = sample->ip,
+	                                                .cpu = unwound->cpu,
+	                                                .site = sink->ops->site(sink, &site) });
+	flush_if_full(sites);
+}
+
 void xp_sites_write(struct xp_sites *sites, const struct xp_unwound *unwound,
                     const struct xp_naming *naming)
 {
 	const enum xp_detail detail =
 		sites->sink->ops->detail(sites->sink, unwound->domain->info.id);
+
+	if (XENPROF_CAUSE_IS_OFF_CPU(unwound->sample.cause.kind)) {
+		write_wait(sites, unwound, naming, detail);
+		return;
+	}
 	const struct xp_site site = detail == XP_DETAIL_FULL
 	                                    ? site_of(sites, unwound, naming)
 	                                    : coarse_site_of(sites, unwound, naming, detail);

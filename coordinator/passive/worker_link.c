@@ -49,6 +49,10 @@ void xp_worker_link_run(struct xp_worker_link *link, xp_message_handler *handle,
 	struct xp_wire questions = { 0 };
 
 	for (bool going = true; xp_worker_link_flush(link) && going;) {
+		struct pollfd input = { .fd = link->socket, .events = POLLIN };
+
+		if (link->survey && !xp_survey_poll(link->survey, &input, 1, -1))
+			continue;
 		const ssize_t size =
 			read(link->socket, xp_wire_reserve(&questions, READ_BYTES), READ_BYTES);
 

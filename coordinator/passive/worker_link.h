@@ -2,12 +2,13 @@
 // A worker's end of its socket to the coordinator, on which it may block.
 #pragma once
 
-#include "lib/protocol/wire.h"
+#include "lib/blocked/survey.h"
 
 /** Set the socket; the rest starts as zeros. */
 struct xp_worker_link {
 	int socket;
 	struct xp_wire replies;
+	struct xp_survey *survey; // that goes on while it waits, or NULL
 };
 
 /** Act on a message from the coordinator. False after STOP, or for one that makes no sense. */

@@ -36,6 +36,7 @@
 #define SAMPLES_PER_STEP 256
 
 #define MAX_TEXT_BYTES 512
+#define SET_CLOCK_EVERY_NS (60 * XP_NS_PER_S)
 
 static const struct {
 	xp_guest_namer_opener *open;
@@ -57,6 +58,9 @@ struct worker {
 	char note[MAX_TEXT_BYTES];        // as last sent
 	const char *limit;                // the last that cost names, or NULL
 	uint64_t batch_ns;                // samples up to this time belong to the current batch
+
+	// The samples' clock was at batch_ns then. Asking for it costs as much as a whole survey.
+	uint64_t batch_monotonic_ns;
 
 	// A step is the samples between two settlements of the budgets.
 	struct xp_budget frames, cpu_ns;
@@ -174,6 +178,7 @@ static void begin_batch(struct worker *worker)
 	const struct xp_guest *guest = &worker->remote.guest;
 
 	worker->batch_ns = guest->now(guest->context);
+	worker->batch_monotonic_ns = xp_monotonic_ns();
 	xp_remote_guest_refresh(&worker->remote);
 	begin_step(worker);
 	worker->namer->ops->begin_batch(worker->namer);
@@ -251,12 +256,49 @@ static bool answer(struct worker *worker, const struct xenprof_question *questio
 	return true;
 }
 
+static uint64_t survey_now(void *context)
+{
+	struct worker *worker = context;
+
+	if (!worker->batch_monotonic_ns ||
+	    xp_monotonic_ns() - worker->batch_monotonic_ns > SET_CLOCK_EVERY_NS)
+		begin_batch(worker);
+	return worker->batch_ns + xp_monotonic_ns() - worker->batch_monotonic_ns;
+}
+
+static bool begin_survey(void *context)
+{
+	struct worker *worker = context;
+
+	xp_guest_memory_refresh(worker->remote.guest.memory);
+	begin_step(worker);
+	worker->namer->ops->begin_batch(worker->namer);
+	return worker->cpu_ns.left > 0;
+}
+
+static void answer_survey(void *context, struct xp_description *thread)
+{
+	struct worker *worker = context;
+
+	if (worker->image)
+		refer_to_image(worker, thread);
+	xp_description_answer(thread, XENPROF_SURVEY_ANSWER_ID, worker->answerer);
+}
+
 static bool handle(void *context, const struct xp_message *message)
 {
 	struct worker *worker = context;
 
 	if (message->type == XENPROF_MSG_SAMPLE && message->size >= sizeof(struct xenprof_question))
 		return answer(worker, message->body, xp_capture_of(message));
+	if (message->type == XENPROF_MSG_SURVEY &&
+	    message->size >= sizeof(struct xenprof_survey_order)) {
+		xp_survey_order(worker->link.survey,
+		                ((const struct xenprof_survey_order *)message->body)->effort);
+		return true;
+	}
+	if (message->type == XENPROF_MSG_STOP)
+		xp_survey_order(worker->link.survey, 0);
 	if (message->type != XENPROF_MSG_IMAGE)
 		return false;
 	free(worker->image);
@@ -290,6 +332,13 @@ void xp_sealed_worker_run(const struct xp_worker_orders *orders, int channel, in
 		return;
 	malloc_trim(0);
 	worker.answerer = xp_answerer_new(&worker.link.replies);
+	worker.link.survey =
+		xp_survey_new(&(struct xp_survey_host){ .threads = worker.namer->threads,
+	                                                .out = &worker.link.replies,
+	                                                .context = &worker,
+	                                                .now = survey_now,
+	                                                .begin = begin_survey,
+	                                                .answer = answer_survey });
 	worker.frames = xp_budget_new(orders->saved_frames, FRAMES_PER_SECOND);
 	worker.cpu_ns = xp_budget_new(orders->saved_cpu_ns, CPU_NS_PER_SECOND);
 	worker.used_cpu_ns = cpu_time_ns();
