@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The broker's policy. Even a compromised parser gets only programs, perf maps, what /proc says of
-// processes, and the kernel's code. It never holds /proc/kcore or a device of Xen's.
+// processes, blocked threads' stacks, and the kernel's code. It never holds /proc/kcore or a device
+// of Xen's.
 #include "domu-agent/privsep/broker.h"
 
 #include <errno.h>
@@ -9,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "domu-agent/blocked/proc_threads.h"
 #include "domu-agent/kernel/bpf.h"
 #include "domu-agent/privsep/requests.h"
 #include "domu-agent/processes/cgroups.h"
@@ -135,6 +137,10 @@ static bool serve(void *context, const struct xp_request *request, struct xp_rep
 	case XP_REQUEST_READY:
 		agent->is_ready = true;
 		return true;
+	case XP_REQUEST_RUN_QUEUES:
+	case XP_REQUEST_SLEEPER:
+	case XP_REQUEST_THREAD_STATES:
+		return xp_proc_threads_serve(request, reply);
 	default:
 		return false;
 	}

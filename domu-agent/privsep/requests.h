@@ -18,6 +18,9 @@ enum {
 	XP_REQUEST_PERF_EVENT,    // stream, CPU, ring size
 	XP_REQUEST_PERF_MAP,      // pid
 	XP_REQUEST_READY,         // to serve a session
+	XP_REQUEST_RUN_QUEUES,
+	XP_REQUEST_SLEEPER,       // tid
+	XP_REQUEST_THREAD_STATES, // tids, as text
 };
 
 /** A reply of any length comes as a file. The result is as for xp_read_whole(). */
