@@ -18,6 +18,8 @@ struct xp_sandbox_policy {
 	/** The descriptors above 2 that the child keeps. */
 	const int *kept_fds;
 	size_t nr_kept_fds;
+	/** For a child that talks to servers, and so must parse nothing of a guest's. */
+	bool keeps_network;
 };
 
 /** Whether @fd holds a program, library, module, kernel or debug file. No core dump does. */

@@ -9,6 +9,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -23,18 +24,25 @@
 #define SKIP_UNLESS(value, count) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, count)
 #define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 
-static struct sock_filter filter[] = {
+// The filter is these three in a row.
+static const struct sock_filter abi_rules[] = {
 	// The other ABIs number their calls differently.
 	LOAD(arch),
 	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0),
 	FAIL(ENOSYS),
 	LOAD(nr),
 	FAIL_IF(BPF_JSET, __X32_SYSCALL_BIT, ENOSYS),
+};
 
-	// The network, and the daemons of this machine. A ring can make sockets too.
+// The network, and the daemons of this machine.
+static const struct sock_filter network_rules[] = {
 	DENY(SYS_socket),
 	DENY(SYS_socketpair),
 	DENY(SYS_connect),
+};
+
+static const struct sock_filter other_rules[] = {
+	// A ring makes calls that no filter sees.
 	DENY(SYS_io_uring_setup),
 
 	// Others run as nobody too.
@@ -121,10 +129,15 @@ bool xp_is_privileged(void)
 	       sets[1].permitted;
 }
 
-struct xp_error *xp_drop_privileges(void)
+static struct xp_error *drop_privileges(bool keeps_network)
 {
+	struct sock_filter
+		filter[XP_COUNT(abi_rules) + XP_COUNT(network_rules) + XP_COUNT(other_rules)];
+	struct sock_filter *end = mempcpy(filter, abi_rules, sizeof(abi_rules));
 	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
+	end = mempcpy(end, network_rules, keeps_network ? 0 : sizeof(network_rules));
+	end = mempcpy(end, other_rules, sizeof(other_rules));
 	if (has_root_id() && (setgroups(0, NULL) || setresgid(NOBODY, NOBODY, NOBODY) ||
 	                      setresuid(NOBODY, NOBODY, NOBODY)))
 		return xp_error_remedy(xp_error_os("cannot give up root before parsing"),
@@ -132,10 +145,20 @@ struct xp_error *xp_drop_privileges(void)
 		                       "as an ordinary user",
 		                       NOBODY);
 	if (call_with_capabilities(SYS_capset, none) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-	    prctl(PR_SET_DUMPABLE, 0) || add_filter(filter, XP_COUNT(filter)))
+	    prctl(PR_SET_DUMPABLE, 0) || add_filter(filter, end - filter))
 		return xp_error_remedy(xp_error_os("cannot give up privileges before parsing"),
 		                       "run Linux 4.17 or later, built with CONFIG_SECCOMP_FILTER");
 	return NULL;
+}
+
+struct xp_error *xp_drop_privileges(void)
+{
+	return drop_privileges(false);
+}
+
+struct xp_error *xp_drop_all_but_network(void)
+{
+	return drop_privileges(true);
 }
 
 struct xp_error *xp_confine(void)

@@ -8,5 +8,7 @@
 bool xp_is_privileged(void);
 /** Become nobody if root, and lose all capabilities, the network, and any way back to them. */
 XP_RESULT xp_drop_privileges(void);
-/** After that, keep only memory, the clock and the descriptors that are open or are passed in. */
+/** The same, but it may still make sockets. */
+XP_RESULT xp_drop_all_but_network(void);
+/** After either, keep only memory, the clock and the descriptors that are open or are passed in. */
 XP_RESULT xp_confine(void);

@@ -51,7 +51,8 @@ static _Noreturn void be_child(const struct xp_sandbox_policy *policy, xp_sandbo
 {
 	xp_sandbox_set_broker(broker_socket);
 	close_others(policy, broker_socket);
-	struct xp_error *error = xp_drop_privileges();
+	struct xp_error *error =
+		policy->keeps_network ? xp_drop_all_but_network() : xp_drop_privileges();
 
 	// After the change of uid, which clears it.
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
