@@ -39,7 +39,7 @@ static char *path_at(const char *directory, uint64_t unix_ns)
 static void put_times(struct xp_sink *sink, const struct xp_totals *totals,
                       const struct xp_vcpu_time *times, size_t count)
 {
-	history_of(sink)->totals_ns = xp_unix_ns();
+	history_of(sink)->totals_ns = xp_real_time_ns();
 	history_of(sink)->plain->times(sink, totals, times, count);
 }
 
@@ -140,7 +140,7 @@ static void release(struct xp_sink *sink)
 struct xp_error *xp_history_sink_open(const char *directory, uint64_t file_bytes,
                                       struct xp_sink **out)
 {
-	const uint64_t now_ns = xp_unix_ns();
+	const uint64_t now_ns = xp_real_time_ns();
 	XP_AUTO_FREE char *path = path_at(directory, now_ns);
 	struct xp_writer *writer;
 

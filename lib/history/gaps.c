@@ -11,7 +11,7 @@
 #include "lib/history/files.h"
 #include "lib/util/text.h"
 
-uint64_t xp_unix_ns(void)
+uint64_t xp_real_time_ns(void)
 {
 	return g_get_real_time() * 1000;
 }
@@ -59,7 +59,7 @@ void xp_gap_begin(const char *directory, const char *reason)
 	if (path && last.kind == XP_HISTORY_GAP && g_file_get_contents(path, &known, NULL, NULL) &&
 	    !strcmp(known, line))
 		return;
-	xp_gap_write(directory, xp_unix_ns(), reason);
+	xp_gap_write(directory, xp_real_time_ns(), reason);
 }
 
 void xp_gap_explain_last(const char *directory)

@@ -6,7 +6,7 @@
 
 #define XP_GAP_FULL_DISK "the disk was full"
 
-uint64_t xp_unix_ns(void);
+uint64_t xp_real_time_ns(void);
 /** Say that from @unix_ns on nothing was recorded. On a full disk this may leave an empty file. */
 void xp_gap_write(const char *directory, uint64_t unix_ns, const char *reason);
 /** The same from now on, unless the history already ends in a gap with this reason. */

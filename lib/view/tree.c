@@ -9,6 +9,7 @@
 struct builder {
 	struct xp_profile *profile;
 	struct xp_tree *tree;
+	bool is_by_address;
 	uint32_t *function_of_frame;
 	XP_ARRAY(uint32_t) first_children; // by node
 	struct xp_intern later_children;
@@ -86,7 +87,8 @@ static uint32_t function_of(struct builder *builder, uint32_t id)
 		return builder->function_of_frame[id];
 	const struct xp_function function = { .name = xp_symbol_label(profile, id),
 		                              .image = xp_image_label(profile, id),
-		                              .kind = xp_frame_at(profile->recording, id)->layer };
+		                              .kind = xp_frame_at(profile->recording, id)->layer,
+		                              .frame = builder->is_by_address ? id : 0 };
 
 	return builder->function_of_frame[id] = xp_intern(&builder->tree->functions, &function);
 }
@@ -161,7 +163,7 @@ static uint32_t place(struct builder *builder, const struct xp_entry *entry)
 	return node;
 }
 
-struct xp_tree *xp_tree_build(struct xp_profile *profile)
+static struct xp_tree *build(struct xp_profile *profile, bool is_by_address)
 {
 	const struct xp_recording *recording = profile->recording;
 	XP_AUTO_FREE uint32_t *functions =
@@ -171,6 +173,7 @@ struct xp_tree *xp_tree_build(struct xp_profile *profile)
 	struct xp_tree *tree = xp_alloc(1, sizeof(*tree));
 	struct builder builder = { .profile = profile,
 		                   .tree = tree,
+		                   .is_by_address = is_by_address,
 		                   .function_of_frame = functions,
 		                   .placements = placements };
 
@@ -187,6 +190,16 @@ struct xp_tree *xp_tree_build(struct xp_profile *profile)
 	free(builder.first_children.items);
 	free(builder.later_ids.items);
 	return tree;
+}
+
+struct xp_tree *xp_tree_build(struct xp_profile *profile)
+{
+	return build(profile, false);
+}
+
+struct xp_tree *xp_tree_build_by_address(struct xp_profile *profile)
+{
+	return build(profile, true);
 }
 
 void xp_tree_drop(struct xp_tree **tree)

@@ -19,7 +19,8 @@ enum xp_function_kind {
 
 struct xp_function {
 	const char *name, *image; // labels
-	uint64_t kind;
+	uint32_t kind;
+	uint32_t frame; // only in a tree by address, and only for code; else 0
 };
 
 struct xp_node {
@@ -34,6 +35,8 @@ struct xp_tree {
 };
 
 struct xp_tree *xp_tree_build(struct xp_profile *profile);
+/** The same, but each address in a function has a node and a function of its own. */
+struct xp_tree *xp_tree_build_by_address(struct xp_profile *profile);
 void xp_tree_drop(struct xp_tree **tree);
 
 static inline const struct xp_node *xp_node_at(const struct xp_tree *tree, uint32_t id)

@@ -18,6 +18,9 @@ if command -v go >/dev/null; then
 		-tagignore='layer=user|kernel|idle' lossy.pb.gz
 	same "pprof's labels" "$(pprof -tags lossy.pb.gz | awk '/: Total/ { printf "%s", $1 }')" "domain:host:layer:process:vcpu:"
 	prints "hostile names stay text in pprof" 'onerror=alert.1.>.x1b' pprof -tags hostile.pb.gz
+	xenprof export "$root/tests/data/version-2.xenprof" -f pprof -o real.pb.gz
+	prints "pprof has each address's own time" '^ +1.67s .* ffffffff815ac000 chacha_permute' pprof -top -addresses real.pb.gz
+	prints "and each file's build-id" ' xen 151b373fd64b321593bf987fd923cd10dabadac4 ' pprof -raw real.pb.gz
 else
 	skip "pprof" "Go is not installed"
 fi
