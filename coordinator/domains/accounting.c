@@ -6,15 +6,17 @@
 
 struct xp_error *xp_domains_account(struct xp_domains *domains)
 {
-	xp_runstates states = { 0 };
+	xp_runstates *states = &domains->runstates;
 	XP_ARRAY(struct xp_vcpu_time) changed = { 0 };
 	struct xp_totals totals = { 0 };
-	struct xp_error *error = domains->source->ops->account(domains->source, &states, &totals);
+
+	states->count = 0;
+	struct xp_error *error = domains->source->ops->account(domains->source, states, &totals);
 	const struct xp_interval interval = { .from_ns = domains->totals.time_ns,
 		                              .to_ns = totals.time_ns };
 
-	for (size_t i = 0; !error && i < states.count; i++) {
-		const struct xp_runstate *state = &states.items[i];
+	for (size_t i = 0; !error && i < states->count; i++) {
+		const struct xp_runstate *state = &states->items[i];
 		struct xp_live_domain *domain = domains->index.by_domid[state->domid];
 
 		if ((!domain || domain->info.end_ns) && state->running_ns)
@@ -32,9 +34,13 @@ struct xp_error *xp_domains_account(struct xp_domains *domains)
 		domains->totals = totals;
 		domains->sink->ops->times(domains->sink, &totals, changed.items, changed.count);
 	}
-	free(states.items);
 	free(changed.items);
 	return error;
+}
+
+const xp_runstates *xp_domains_runstates(const struct xp_domains *domains)
+{
+	return &domains->runstates;
 }
 
 uint64_t xp_domain_running_ns(const struct xp_live_domain *domain)

@@ -41,6 +41,7 @@ void xp_domains_drop(struct xp_domains **pointer)
 		return;
 	xp_instances_free_all(domains);
 	free(domains->followed.items);
+	free(domains->runstates.items);
 	xp_recent_drop(&domains->recent);
 	free(domains);
 }

@@ -37,6 +37,7 @@ struct xp_domains {
 	xp_domain_array living, ended; // Xen itself is in neither
 	XP_ARRAY(struct xp_followed_guest) followed;
 	struct xp_totals totals;
+	xp_runstates runstates;
 	uint32_t last_id;
 	bool has_refreshed;
 	bool saw_introduction; // of a domain to xenstore, since the last refresh

@@ -11,12 +11,16 @@
 #include "abi/control.h"
 
 #define MAX_SECONDS (366 * 24 * 3600)
+#define MAX_SCHEDULE_RATE 1000000
 #define MIN_MAX_MEGABYTES 1
 
 static struct xp_options parsed = {
 	.output = XP_DEFAULT_RECORDING,
 	.seconds = NAN,
-	.source = { .name = "auto", .hz = XP_DEFAULT_HZ, .stack_bytes = 16384 },
+	.source = { .name = "auto",
+	            .hz = XP_DEFAULT_HZ,
+	            .stack_bytes = 16384,
+	            .schedule_rate = XP_DEFAULT_SCHEDULE_RATE },
 };
 static int max_megabytes;
 
@@ -53,6 +57,11 @@ const struct poptOption xp_session_options[] = {
 	{ "no-stacks", 0, POPT_ARG_NONE, &parsed.source.no_stacks, 0, "record no callers", NULL },
 	{ "stack-bytes", 0, POPT_ARG_INT | SHOWN, &parsed.source.stack_bytes, 0,
 	  "how much of a user stack to unwind", "BYTES" },
+	{ "no-waits", 0, POPT_ARG_NONE, &parsed.source.no_waits, 0,
+	  "record neither the schedule nor who waited for whom", NULL },
+	{ "schedule-rate", 0, POPT_ARG_INT | SHOWN, &parsed.source.schedule_rate, 0,
+	  "keep this many of a CPU's switches a second, and beyond that only the sums of waits",
+	  "N" },
 	{ "ring-pages", 0, POPT_ARG_INT, &parsed.source.ring_pages, 0,
 	  "the size of each CPU's rings (default: to suit the rate and Xen's free memory)",
 	  "PAGES" },
@@ -83,6 +92,7 @@ struct xp_error *xp_options_finish(const char *const *command, struct xp_options
 	XP_TRY(check_range("-F", out->source.hz, 1, XENPROF_MAX_RATE));
 	XP_TRY(check_range("--stack-bytes", out->source.stack_bytes, 8,
 	                   XENPROF_MAX_USER_STACK_BYTES));
+	XP_TRY(check_range("--schedule-rate", out->source.schedule_rate, 0, MAX_SCHEDULE_RATE));
 	if (max_megabytes)
 		XP_TRY(check_range("--max-size", max_megabytes, MIN_MAX_MEGABYTES, INT32_MAX));
 	out->max_bytes = (uint64_t)max_megabytes << 20;

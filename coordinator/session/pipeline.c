@@ -10,6 +10,7 @@
 #include "coordinator/domains/accounting.h"
 #include "coordinator/domains/notes.h"
 #include "coordinator/first_error.h"
+#include "coordinator/schedule/recorder.h"
 #include "coordinator/sealed/guests.h"
 #include "coordinator/sources/table.h"
 
@@ -41,6 +42,8 @@ struct xp_pipeline {
 	struct xp_pool *pool;
 	struct xp_xen_names *xen;
 	struct xp_sites *sites;
+	struct xp_recorder *recorder; // or NULL
+	struct xp_schedule_bounds bounds;
 
 	enum {
 		PREPARING,
@@ -134,6 +137,9 @@ struct xp_error *xp_pipeline_open(const struct xp_host *host, const struct xp_op
 
 	self->host = host;
 	self->sink = sink;
+	self->bounds = (struct xp_schedule_bounds){ .nr_cpus = host->nr_cpus,
+		                                    .rate = options->source.schedule_rate,
+		                                    .max_bytes = options->max_bytes };
 	self->guests = xp_guests_new(host);
 	XP_TRY(xp_xen_names_load(host, options->xen_image, &self->xen));
 	XP_TRY(xp_source_open(host, &options->source, &self->source));
@@ -173,6 +179,7 @@ void xp_pipeline_drop(struct xp_pipeline **pointer)
 		return;
 	if (self->peers)
 		close_peers(self);
+	xp_recorder_drop(&self->recorder);
 	xp_guests_drop(&self->guests);
 	xp_pool_drop(&self->pool);
 	xp_agents_drop(&self->agents);
@@ -234,6 +241,7 @@ static uint64_t drain_due_ns(const struct xp_pipeline *pipeline)
 static struct xp_error *drain(struct xp_pipeline *pipeline)
 {
 	pipeline->drained_ns = xp_monotonic_ns();
+	XP_TRY(xp_recorder_drain(pipeline->recorder));
 	return pipeline->source->ops->drain(pipeline->source, xp_route, pipeline->router);
 }
 
@@ -250,6 +258,7 @@ struct xp_error *xp_pipeline_catch_up(struct xp_pipeline *pipeline)
 	// route.
 	XP_TRY(account(pipeline));
 	XP_TRY(drain(pipeline));
+	xp_recorder_end_span(pipeline->recorder, false);
 	XP_TRY(xp_domains_refresh(pipeline->domains));
 	return xp_pipeline_flush(pipeline);
 }
@@ -368,6 +377,8 @@ struct xp_error *xp_pipeline_start(struct xp_pipeline *pipeline)
 	pipeline->start_unix_ns = g_get_real_time() * 1000;
 	describe_session(pipeline);
 	XP_TRY(pipeline->source->ops->start(pipeline->source));
+	pipeline->recorder = xp_recorder_new(pipeline->source, pipeline->domains, pipeline->sink,
+	                                     &pipeline->bounds);
 	pipeline->state = SAMPLING;
 	xp_bills_start(pipeline->bills);
 	xp_pool_enter(pipeline->pool, XP_POOL_SAMPLING);
@@ -418,6 +429,8 @@ struct xp_error *xp_pipeline_stop(struct xp_pipeline *pipeline)
 
 	xp_keep_first_error(&error, account(pipeline));
 	xp_keep_first_error(&error, drain(pipeline));
+	xp_recorder_end_span(pipeline->recorder, true);
+	xp_recorder_drop(&pipeline->recorder);
 	xp_keep_first_error(&error, check_events(pipeline));
 	pipeline->state = STOPPED;
 	xp_pool_enter(pipeline->pool, XP_POOL_FINISHING);

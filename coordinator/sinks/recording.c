@@ -31,6 +31,11 @@ static void put_times(struct xp_sink *sink, const struct xp_totals *totals,
 	xp_writer_progress(writer_of(sink), totals, times, count);
 }
 
+static void put_schedule(struct xp_sink *sink, const struct xp_schedule *schedule)
+{
+	xp_writer_schedule(writer_of(sink), schedule);
+}
+
 static enum xp_detail detail(const struct xp_sink *sink, uint32_t domain_id)
 {
 	return xp_writer_detail(writer_of(sink), domain_id);
@@ -107,6 +112,7 @@ struct xp_sink *xp_recording_sink_new(struct xp_writer *writer, const char *path
 		.domain = put_domain,
 		.forget = forget_domain,
 		.times = put_times,
+		.schedule = put_schedule,
 		.detail = detail,
 		.string = put_string,
 		.frame = put_frame,

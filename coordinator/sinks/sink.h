@@ -5,6 +5,7 @@
 
 #include "lib/recording/writer_budget.h"
 #include "lib/util/error.h"
+#include "lib/waits/schedule.h"
 
 /** The first member of each sink's own struct. */
 struct xp_sink {
@@ -23,6 +24,8 @@ struct xp_sink_ops {
 	/** The vCPUs whose time has changed, and the totals. About once a second. */
 	void (*times)(struct xp_sink *sink, const struct xp_totals *totals,
 	              const struct xp_vcpu_time *times, size_t count);
+	/** Likewise, if the source sees the schedule. xp_schedule_waits() lists its waits. */
+	void (*schedule)(struct xp_sink *sink, const struct xp_schedule *schedule);
 
 	/** How much a domain's next sample may define, so that no guest crowds out the others. */
 	enum xp_detail (*detail)(const struct xp_sink *sink, uint32_t domain_id);

@@ -34,6 +34,13 @@ static bool find_capture(const struct xp_ring *ring, uint32_t id, uint32_t prod,
 	return true;
 }
 
+static struct xp_error *is_corrupt(const struct xp_ring *ring)
+{
+	return xp_error_remedy(
+		xp_error_new(XP_ERR_MALFORMED, "CPU %u's ring is corrupt", ring->cpu),
+		"use a sampler and a coordinator of one version");
+}
+
 struct xp_error *xp_ring_drain(const struct xp_ring *ring, xp_sample_fn *take, void *context)
 {
 	struct xenprof_ring_header *header = ring->header;
@@ -68,9 +75,24 @@ struct xp_error *xp_ring_drain(const struct xp_ring *ring, xp_sample_fn *take, v
 		cons += size;
 		STORE(header->sample_cons, cons);
 	}
-	if (sound)
-		return NULL;
-	return xp_error_remedy(
-		xp_error_new(XP_ERR_MALFORMED, "CPU %u's ring is corrupt", ring->cpu),
-		"use a sampler and a coordinator of one version");
+	return sound ? NULL : is_corrupt(ring);
+}
+
+struct xp_error *xp_ring_drain_stints(const struct xp_ring *ring, xp_stints_fn *take, void *context)
+{
+	const uint32_t prod = LOAD(ring->header->stint_prod);
+	const size_t size = sizeof(*ring->stints);
+	uint32_t cons = ring->header->stint_cons;
+
+	if (prod - cons > ring->stint_bytes || prod % size || cons % size)
+		return is_corrupt(ring);
+	while (cons != prod) {
+		const uint32_t offset = cons & (ring->stint_bytes - 1);
+		const uint32_t bytes = XP_MIN(prod - cons, ring->stint_bytes - offset);
+
+		take(context, ring->cpu, ring->stints + offset / size, bytes / size);
+		cons += bytes;
+		STORE(ring->header->stint_cons, cons);
+	}
+	return NULL;
 }

@@ -12,8 +12,10 @@ struct xp_ring {
 	struct xenprof_ring_header *header;
 	char *samples; // a drain completes them in place
 	const char *captures;
-	uint32_t sample_bytes, capture_bytes;
+	const struct xenprof_stint *stints; // mapped once, as no stint wraps
+	uint32_t sample_bytes, capture_bytes, stint_bytes;
 };
 
 /** Hand over every sample whose capture is settled, and give the room back to Xen. */
 XP_RESULT xp_ring_drain(const struct xp_ring *ring, xp_sample_fn *take, void *context);
+XP_RESULT xp_ring_drain_stints(const struct xp_ring *ring, xp_stints_fn *take, void *context);

@@ -19,6 +19,9 @@
 // Xen's own stack, of up to two pages, must fit, and so must a guest's.
 #define MIN_SAMPLE_PAGES 4
 #define MIN_CAPTURE_PAGES 8
+#define MIN_STINT_PAGES 4
+// Four seconds of a usual CPU's switches, and 80 ms of the fastest that a CPU can make.
+#define STINT_PAGES 128
 #define USUAL_MIN_PAGES 16
 #define USUAL_MIN_STACK_PAGES 128
 
@@ -59,12 +62,13 @@ struct xp_ring_size xp_ring_size_for(uint64_t rate, bool stacks)
 		.captures = pages_for(samples * (sizeof(struct xenprof_capture) +
 		                                 stacks * TYPICAL_GUEST_STACK_BYTES),
 		                      stacks ? USUAL_MIN_STACK_PAGES : USUAL_MIN_PAGES),
+		.stints = STINT_PAGES,
 	};
 }
 
 uint64_t xp_session_pages(const struct xp_xen_memory *memory, struct xp_ring_size size)
 {
-	const uint64_t pages = 1 + size.samples + size.captures;
+	const uint64_t pages = 1 + size.samples + size.captures + size.stints;
 
 	// Xen keeps a pointer to each page.
 	return FIXED_PAGES + memory->nr_cpus * (pages + pages * sizeof(void *) / XC_PAGE_SIZE + 1);
@@ -92,6 +96,8 @@ struct xp_error *xp_ring_size_fit(const struct xp_xen_memory *memory, struct xp_
 		// Captures are the larger records, so their ring stays the larger.
 		if (size->samples > MIN_SAMPLE_PAGES && 4 * size->samples > size->captures)
 			size->samples /= 2;
+		else if (size->stints > MIN_STINT_PAGES && 2 * size->stints > size->captures)
+			size->stints /= 2;
 		else if (size->captures > MIN_CAPTURE_PAGES)
 			size->captures /= 2;
 		else if (4 * xp_session_pages(memory, *size) > memory->free_pages)
@@ -110,17 +116,17 @@ struct xp_error *xp_ring_size_default(const struct xp_host *host, struct xp_xen_
 	return xp_ring_size_fit(memory, size);
 }
 
-static struct xp_ring_size both(uint32_t pages)
+struct xp_ring_size xp_ring_size_of(uint32_t pages)
 {
-	return (struct xp_ring_size){ .samples = pages, .captures = pages };
+	return (struct xp_ring_size){ .samples = pages, .captures = pages, .stints = pages };
 }
 
 struct xp_error *xp_ring_size_check(const struct xp_xen_memory *memory, uint32_t pages)
 {
-	const uint64_t needed = xp_session_pages(memory, both(pages));
+	const uint64_t needed = xp_session_pages(memory, xp_ring_size_of(pages));
 	uint32_t most = pages;
 
-	while (most && 2 * xp_session_pages(memory, both(most)) > memory->free_pages)
+	while (most && 2 * xp_session_pages(memory, xp_ring_size_of(most)) > memory->free_pages)
 		most /= 2;
 	if (most == pages)
 		return NULL;

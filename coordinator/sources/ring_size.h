@@ -7,6 +7,7 @@
 /** In pages. Each is a power of two. */
 struct xp_ring_size {
 	uint32_t samples, captures;
+	uint32_t stints; // or 0
 };
 
 struct xp_xen_memory {
@@ -24,6 +25,8 @@ XP_RESULT xp_ring_size_fit(const struct xp_xen_memory *memory, struct xp_ring_si
 /** Read *@memory, and fit a session with no options into it. */
 XP_RESULT xp_ring_size_default(const struct xp_host *host, struct xp_xen_memory *memory,
                                struct xp_ring_size *size);
+/** The size with @pages in every ring. */
+struct xp_ring_size xp_ring_size_of(uint32_t pages);
 /** Check a size that the user gave, which may take up to half. */
 XP_RESULT xp_ring_size_check(const struct xp_xen_memory *memory, uint32_t pages);
 /** All that a session takes from Xen with rings of @size. */

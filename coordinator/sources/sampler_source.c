@@ -13,6 +13,12 @@
 #include "coordinator/xen/livepatch.h"
 #include "coordinator/xen/sampler.h"
 
+// After libxenctrl's header, for its types.
+#include <xen/vcpu.h>
+
+_Static_assert(XP_RUNNABLE == RUNSTATE_runnable && XP_OFFLINE == RUNSTATE_offline,
+               "states are passed on as Xen numbers them");
+
 struct sampler_source {
 	struct xp_source base;
 	const struct xp_host *host;
@@ -33,30 +39,34 @@ static int call(struct sampler_source *self, struct xenprof_op *op)
 
 static size_t mapped_pages(const struct sampler_source *self)
 {
-	return 1 + 2 * (size_t)(self->size.samples + self->size.captures);
+	return 1 + 2 * (size_t)(self->size.samples + self->size.captures) + self->size.stints;
 }
 
 static struct xp_error *add_cpu(struct sampler_source *self, uint32_t cpu)
 {
 	const size_t samples = self->size.samples, captures = self->size.captures;
+	const size_t stints = self->size.stints;
 	XP_AUTO_FREE xen_pfn_t *frames = xp_alloc(mapped_pages(self), sizeof(*frames));
-	struct xenprof_op op = {
-		.cmd = XENPROF_OP_ADD_CPU,
-		.session = self->session,
-		.u.add_cpu = { .cpu = cpu, .sample_pages = samples, .capture_pages = captures }
-	};
+	struct xenprof_op op = { .cmd = XENPROF_OP_ADD_CPU,
+		                 .session = self->session,
+		                 .u.add_cpu = { .cpu = cpu,
+		                                .sample_pages = samples,
+		                                .capture_pages = captures,
+		                                .stint_pages = stints } };
 
 	while (xp_sampler_call_into(self->host, &op, &op.u.add_cpu.frames, frames,
-	                            (1 + samples + captures) * sizeof(*frames))) {
+	                            (1 + samples + captures + stints) * sizeof(*frames))) {
 		if (errno == ENODEV || errno == EEXIST)
 			return NULL;
 		if (errno != EAGAIN)
 			return xp_error_remedy(xp_error_os("Xen cannot make CPU %u's rings", cpu),
 			                       "its free memory has just shrunk; try again");
 	}
-	// From header, samples, captures to header, samples twice, captures twice.
+	// The samples' pages and the captures' are each listed twice.
 	xen_pfn_t *capture_frames = frames + 1 + 2 * samples;
 
+	memmove(capture_frames + 2 * captures, frames + 1 + samples + captures,
+	        stints * sizeof(*frames));
 	memmove(capture_frames, frames + 1 + samples, captures * sizeof(*frames));
 	memcpy(capture_frames + captures, capture_frames, captures * sizeof(*frames));
 	memcpy(frames + 1 + samples, frames + 1, samples * sizeof(*frames));
@@ -68,14 +78,17 @@ static struct xp_error *add_cpu(struct sampler_source *self, uint32_t cpu)
 		return xp_error_remedy(xp_error_os("cannot map CPU %u's rings", cpu),
 		                       "under Flask, add `allow dom0_t domxen_t:mmu { map_read "
 		                       "map_write };` to the policy");
-	XP_PUSH(&self->rings, (struct xp_ring){
-				      .cpu = cpu,
-				      .header = (void *)pages,
-				      .samples = pages + XC_PAGE_SIZE,
-				      .captures = pages + (1 + 2 * samples) * XC_PAGE_SIZE,
-				      .sample_bytes = samples * XC_PAGE_SIZE,
-				      .capture_bytes = captures * XC_PAGE_SIZE,
-			      });
+	XP_PUSH(&self->rings,
+	        (struct xp_ring){
+			.cpu = cpu,
+			.header = (void *)pages,
+			.samples = pages + XC_PAGE_SIZE,
+			.captures = pages + (1 + 2 * samples) * XC_PAGE_SIZE,
+			.stints = (void *)(pages + (mapped_pages(self) - stints) * XC_PAGE_SIZE),
+			.sample_bytes = samples * XC_PAGE_SIZE,
+			.capture_bytes = captures * XC_PAGE_SIZE,
+			.stint_bytes = stints * XC_PAGE_SIZE,
+		});
 	return NULL;
 }
 
@@ -130,6 +143,33 @@ static struct xp_error *drain(struct xp_source *source, xp_sample_fn *take, void
 	return add_cpus(self);
 }
 
+static struct xp_error *drain_stints(struct xp_source *source, xp_stints_fn *take, void *context,
+                                     uint64_t *lost)
+{
+	const struct sampler_source *self = (struct sampler_source *)source;
+
+	*lost = 0;
+	for (size_t i = 0; i < self->rings.count; i++) {
+		XP_TRY(xp_ring_drain_stints(&self->rings.items[i], take, context));
+		*lost += self->rings.items[i].header->stints_lost;
+	}
+	return NULL;
+}
+
+/** Each call fails with EINVAL for a domain under another scheduler. */
+static bool is_capped(struct xp_source *source, uint16_t domid, bool was_capped)
+{
+	xc_interface *control = ((struct sampler_source *)source)->host->control;
+	struct xen_domctl_sched_credit2 credit2;
+	struct xen_domctl_sched_credit credit;
+
+	if (!xc_sched_credit2_domain_get(control, domid, &credit2))
+		return credit2.cap;
+	if (!xc_sched_credit_domain_get(control, domid, &credit))
+		return credit.cap;
+	return errno == ESRCH && was_capped;
+}
+
 static uint64_t now(struct xp_source *source)
 {
 	struct xenprof_op op = { .cmd = XENPROF_OP_INFO };
@@ -157,7 +197,11 @@ static struct xp_error *read_runstates(const struct sampler_source *self, xp_run
 			                                   .running_ns = vcpu->running_ns,
 			                                   .runnable_ns = vcpu->runnable_ns,
 			                                   .blocked_ns = vcpu->blocked_ns,
-			                                   .offline_ns = vcpu->offline_ns });
+			                                   .offline_ns = vcpu->offline_ns,
+			                                   .since_ns = vcpu->since_ns,
+			                                   .cpu = vcpu->cpu,
+			                                   .state = vcpu->state,
+			                                   .held = vcpu->held });
 			op.u.runstates.first = ((uint32_t)vcpu->domid << 16 | vcpu->vcpu) + 1;
 		}
 	}
@@ -278,8 +322,7 @@ static struct xp_error *size_rings(struct sampler_source *self, uint32_t asked_p
 
 	XP_TRY(xp_xen_memory_read(self->host, &memory));
 	if (asked_pages) {
-		self->size =
-			(struct xp_ring_size){ .samples = asked_pages, .captures = asked_pages };
+		self->size = xp_ring_size_of(asked_pages);
 		return xp_ring_size_check(&memory, asked_pages);
 	}
 	for (uint32_t i = 0; i < self->counters.nr_events; i++) {
@@ -336,6 +379,8 @@ static struct xp_error *open_sampler(const struct xp_host *host,
 		.start = start,
 		.stop = stop,
 		.drain = drain,
+		.drain_stints = drain_stints,
+		.is_capped = is_capped,
 		.now = now,
 		.account = account,
 		.set_policy = set_policy,
@@ -349,6 +394,7 @@ static struct xp_error *open_sampler(const struct xp_host *host,
 	self->host = host;
 	source->sees.stacks = !options->no_stacks;
 	source->sees.current_task = true;
+	source->sees.schedule = !options->no_waits;
 	XP_TRY(xp_livepatch_begin_session(host));
 	XP_TRY(xp_sampler_info(host, &info));
 	if (info.owner_pid)
@@ -363,6 +409,8 @@ static struct xp_error *open_sampler(const struct xp_host *host,
 
 	XP_TRY(xp_sampler_await_idle(host));
 	XP_TRY(size_rings(self, options->ring_pages));
+	if (!source->sees.schedule)
+		self->size.stints = 0;
 	XP_TRY(open_session(self));
 	XP_TRY(add_cpus(self));
 	*out = XP_TAKE(source);

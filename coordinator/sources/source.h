@@ -6,7 +6,10 @@
 #include "lib/recording/recording.h"
 #include "lib/util/error.h"
 
-#define XP_DEFAULT_HZ 499 // prime, and so out of step with any guest's tick
+#include "abi/stint.h"
+
+#define XP_DEFAULT_HZ 499            // prime, and so out of step with any guest's tick
+#define XP_DEFAULT_SCHEDULE_RATE 500 // which makes the schedule about as large as the samples
 /** In a struct xp_runstate, for the states that a source cannot see. */
 #define XP_NOT_MEASURED UINT64_MAX
 
@@ -20,7 +23,9 @@ struct xp_source_options {
 	int hz;
 	int no_stacks;
 	int stack_bytes;
-	int ring_pages;         // 0 to suit the rate
+	int no_waits;
+	int schedule_rate; // stints that are kept, for each CPU and second; other waits are merged
+	int ring_pages;    // 0 to suit the rate
 	bool refuses_drawbacks; // `auto` fails rather than settle for a source that has one
 };
 
@@ -28,6 +33,10 @@ struct xp_source_options {
 struct xp_runstate {
 	uint32_t domid, vcpu;
 	uint64_t running_ns, runnable_ns, blocked_ns, offline_ns;
+	// Its present state, from a source that sees the schedule. See struct xenprof_runstate.
+	uint64_t since_ns;
+	uint16_t cpu;
+	uint8_t state, held; // enum xp_vcpu_state; XENPROF_HELD_*
 };
 
 typedef XP_ARRAY(struct xp_runstate) xp_runstates;
@@ -45,11 +54,20 @@ struct xp_capture_policy {
 typedef void xp_sample_fn(void *context, uint32_t cpu, const struct xenprof_sample *sample,
                           const struct xenprof_capture *capture);
 
+/** Takes a CPU's next stints, which do not outlast the call. */
+typedef void xp_stints_fn(void *context, uint32_t cpu, const struct xenprof_stint *stints,
+                          size_t count);
+
 struct xp_source_ops {
 	struct xp_error *(*start)(struct xp_source *source);
 	/** After this, one more drain() gets all that is left. */
 	struct xp_error *(*stop)(struct xp_source *source);
 	struct xp_error *(*drain)(struct xp_source *source, xp_sample_fn *take, void *context);
+	/** This and the next are for a source that sees the schedule. *@lost is a total. */
+	struct xp_error *(*drain_stints)(struct xp_source *source, xp_stints_fn *take,
+	                                 void *context, uint64_t *lost);
+	/** Whether a cap limits the domain, or else @was_capped if it is gone. */
+	bool (*is_capped)(struct xp_source *source, uint16_t domid, bool was_capped);
 	/** The samples' clock. */
 	uint64_t (*now)(struct xp_source *source);
 	/** Append every vCPU's times, and fill in @totals, which count undrained samples too. */
@@ -73,6 +91,7 @@ struct xp_source {
 	struct {
 		bool stacks;       // callers, in this session
 		bool current_task; // from the context pages of a guest's driver
+		bool schedule;     // in this session
 	} sees;
 	uint32_t nr_events;
 	struct xp_event events[XENPROF_MAX_EVENTS];

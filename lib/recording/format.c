@@ -8,11 +8,14 @@
 
 #include "lib/recording/index/sums.h"
 #include "lib/util/varint.h"
+#include "lib/waits/schedule.h"
 
-#define MAX_COLUMNS 8
+#define MAX_COLUMNS 10
 #define MAX_ROWS_BYTES (XP_MAX_RECORD_ROWS * sizeof(struct xp_vcpu_time)) // the widest in columns
 // Below this, building zstd's tables would be most of what a sample costs.
 #define MIN_COMPRESSED_BYTES 4096
+// Most columns of the schedule shrink to a tenth.
+#define MIN_COMPRESSED_SCHEDULE_BYTES 256
 #define DEFINITIONS_LEVEL 1
 // Samples hardly repeat, so they get next to no search for matches, and only entropy coding.
 #define SAMPLES_LEVEL ZSTD_minCLevel()
@@ -84,6 +87,24 @@ static const struct table {
 	[XP_RECORD_SAMPLES] = { sizeof(struct xp_sample),
 	                        { COLUMN(xp_sample, time_us, DELTA), COLUMN(xp_sample, cpu, PLAIN),
 	                          COLUMN(xp_sample, site, ID) } },
+	[XP_RECORD_STINTS] = { sizeof(struct xp_stint),
+	                       { COLUMN(xp_stint, start_us, PLAIN),
+	                         COLUMN(xp_stint, length_us, PLAIN),
+	                         COLUMN(xp_stint, wait_us, PLAIN),
+	                         COLUMN(xp_stint, domain, PLAIN),
+	                         { offsetof(struct xp_stint, vcpu), 4, DELTA } } },
+	[XP_RECORD_WAITS] = { sizeof(struct xp_wait),
+	                      { COLUMN(xp_wait, from_us, DELTA),
+	                        COLUMN(xp_wait, to_us, DELTA),
+	                        COLUMN(xp_wait, stolen_us, PLAIN),
+	                        COLUMN(xp_wait, length_us, PLAIN),
+	                        COLUMN(xp_wait, count, PLAIN),
+	                        COLUMN(xp_wait, domain, PLAIN),
+	                        COLUMN(xp_wait, thief, PLAIN),
+	                        COLUMN(xp_wait, kind, PLAIN),
+	                        { offsetof(struct xp_wait, vcpu), 4, DELTA },
+	                        COLUMN(xp_wait, rest_us, PLAIN) } },
+	[XP_RECORD_SPAN] = { .row_size = sizeof(struct xp_schedule_span) },
 	[XP_RECORD_OFF_CPU] = { sizeof(struct xp_off_cpu_sample),
 	                        { COLUMN(xp_off_cpu_sample, time_us, DELTA),
 	                          COLUMN(xp_off_cpu_sample, ns, PLAIN),
@@ -96,6 +117,8 @@ static const struct table {
 	                       COLUMN(xp_sum, samples, PLAIN), COLUMN(xp_sum, site, DELTA),
 	                       COLUMN(xp_sum, layer, PLAIN) } },
 };
+
+_Static_assert(sizeof(struct xp_wait) <= MAX_ROWS_BYTES / XP_MAX_RECORD_ROWS, "rows must fit");
 
 uint32_t xp_checksum(const void *bytes, size_t size)
 {
@@ -239,14 +262,17 @@ static void put_number(struct xp_bytes *out, uint64_t value)
 static size_t compress(struct xp_codec *codec, enum xp_record_type type, void *out,
                        const void *bytes, size_t size)
 {
-	if (size < MIN_COMPRESSED_BYTES)
+	const bool is_schedule = XP_RECORD_BIT(type) & XP_SCHEDULE_RECORDS;
+
+	if (size < (is_schedule ? MIN_COMPRESSED_SCHEDULE_BYTES : MIN_COMPRESSED_BYTES))
 		return 0;
 	codec->compressor = codec->compressor ?: ZSTD_createCCtx();
 	if (!codec->compressor)
 		return 0;
 	ZSTD_CCtx_reset(codec->compressor, ZSTD_reset_session_only);
 	ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_compressionLevel,
-	                       type == XP_RECORD_SAMPLES ? SAMPLES_LEVEL : DEFINITIONS_LEVEL);
+	                       type == XP_RECORD_SAMPLES || is_schedule ? SAMPLES_LEVEL
+	                                                                : DEFINITIONS_LEVEL);
 	ZSTD_CCtx_setParameter(codec->compressor, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
 	const size_t result = ZSTD_compress2(codec->compressor, out, size - 1, bytes, size);
 

@@ -45,6 +45,9 @@ enum xp_record_type {
 	XP_RECORD_VCPUS,
 	XP_RECORD_SAMPLES,
 	XP_RECORD_END,
+	XP_RECORD_STINTS,
+	XP_RECORD_WAITS,
+	XP_RECORD_SPAN,
 	XP_RECORD_OFF_CPU = 17,
 	XP_RECORD_INDEX = 20,
 	XP_RECORD_SUMS,
@@ -53,6 +56,9 @@ enum xp_record_type {
 };
 
 #define XP_RECORD_BIT(type) (1U << (type))
+#define XP_SCHEDULE_RECORDS                                                                        \
+	(XP_RECORD_BIT(XP_RECORD_STINTS) | XP_RECORD_BIT(XP_RECORD_WAITS) |                        \
+	 XP_RECORD_BIT(XP_RECORD_SPAN))
 _Static_assert(XP_NR_RECORD_TYPES <= 32, "a set of types must fit 32 bits");
 
 /** The first record of a chunk. With it, a reader can pass the chunk over. */

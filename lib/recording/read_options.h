@@ -4,6 +4,7 @@
 
 #include "lib/recording/index/sums.h"
 #include "lib/recording/tables.h"
+#include "lib/waits/schedule.h"
 
 /** Gets samples in the file's order. Their sites are defined by then. */
 typedef void xp_samples_callback(void *context, const struct xp_recording *recording,
@@ -11,6 +12,10 @@ typedef void xp_samples_callback(void *context, const struct xp_recording *recor
 
 typedef void xp_off_cpu_callback(void *context, const struct xp_recording *recording,
                                  const struct xp_off_cpu_sample *samples, size_t count);
+
+/** Gets each span of the schedule, in order of time. */
+typedef void xp_schedule_callback(void *context, const struct xp_recording *recording,
+                                  const struct xp_schedule *schedule);
 
 /** What a reader may do without. Sites that differ in nothing else then become one. */
 enum xp_omission {
@@ -30,6 +35,7 @@ struct xp_read_options {
 	xp_samples_callback *on_samples;                                         // or NULL
 	xp_progress_callback *on_progress;                                       // or NULL
 	xp_off_cpu_callback *on_off_cpu;                                         // or NULL
+	xp_schedule_callback *on_schedule;                                       // or NULL
 	void (*on_sums)(void *context, const struct xp_sum *sums, size_t count); // or NULL
 	void *context;
 	// Unless it is empty, what lies well outside this may be left unread. The recording's vCPUs

@@ -180,9 +180,12 @@ struct xp_error *xp_recording_scan(struct xp_recording *recording,
 		reader->baseline = reader->index.baseline;
 		recording->totals = reader->plan.totals;
 	}
-	for (size_t i = 0; i < XP_NR_STAGES; i++)
-		XP_TRY(xp_reader_file_scan(&reader->file, &reader->plan.stages[i], xp_take_record,
-		                           recording));
+	for (size_t i = 0; i < XP_NR_STAGES; i++) {
+		struct xp_scan scan = reader->plan.stages[i];
+
+		scan.skipped |= options->on_schedule ? 0 : XP_SCHEDULE_RECORDS;
+		XP_TRY(xp_reader_file_scan(&reader->file, &scan, xp_take_record, recording));
+	}
 	xp_codec_clear(&reader->file.codec);
 	if (!recording->session.nr_events)
 		return cut_too_soon(reader, XP_ERR_MALFORMED);
@@ -292,6 +295,8 @@ void xp_recording_drop(struct xp_recording **pointer)
 	for (size_t i = 0; i < XP_COUNT(arrays); i++)
 		free(arrays[i]);
 	xp_reader_file_close(&reader->file);
+	free(reader->span_rows.stints.items);
+	free(reader->span_rows.waits.items);
 	xp_index_clear(&reader->index);
 	free(recording->clock.steps.items);
 	free(reader);

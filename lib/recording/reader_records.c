@@ -6,6 +6,7 @@
 
 #define BAD_ID "it uses something that it has not defined"
 #define BAD_VALUE "a value is out of range"
+#define LONG_SPAN "a span of its schedule is larger than the limit"
 #define MAX_TIME_US (UINT64_MAX / 1000)
 
 static inline bool translate(const struct xp_id_map *map, uint32_t *id)
@@ -384,6 +385,19 @@ static const char *take_sums(struct xp_recording *recording, struct xp_sum *sums
 	return NULL;
 }
 
+static const char *take_span(struct xp_recording *recording, const struct xp_schedule_span *row)
+{
+	struct xp_reader *reader = recording->reader;
+	const struct xp_domain_ids domains = { reader->domains.ids.items, reader->domains.count };
+	struct xp_schedule schedule;
+
+	if (!xp_span_rows_take(&reader->span_rows, row, domains, &schedule))
+		return BAD_VALUE;
+	if (reader->options.on_schedule)
+		reader->options.on_schedule(reader->options.context, recording, &schedule);
+	return NULL;
+}
+
 static size_t defined_bytes(const struct xp_recording *recording)
 {
 	return recording->strings.bytes.count + recording->frames.bytes.count +
@@ -454,6 +468,16 @@ const char *xp_take_record(void *context, uint32_t epoch, const struct xp_record
 		return TAKE_ROWS(xp_vcpu_time, take_vcpu);
 	case XP_RECORD_SAMPLES:
 		return take_samples(recording, record->rows, record->count);
+	case XP_RECORD_STINTS:
+		return xp_span_rows_add_stints(&reader->span_rows, record->rows, record->count)
+		               ? NULL
+		               : LONG_SPAN;
+	case XP_RECORD_WAITS:
+		return xp_span_rows_add_waits(&reader->span_rows, record->rows, record->count)
+		               ? NULL
+		               : LONG_SPAN;
+	case XP_RECORD_SPAN:
+		return TAKE_ROWS(xp_schedule_span, take_span);
 	case XP_RECORD_OFF_CPU:
 		return take_off_cpu(recording, record->rows, record->count);
 	case XP_RECORD_INDEX:

@@ -4,6 +4,7 @@
 
 #include "lib/recording/index/index.h"
 #include "lib/recording/read_options.h"
+#include "lib/waits/stored.h"
 
 /** From ids in the file to ids in the recording. */
 struct xp_id_map {
@@ -28,6 +29,8 @@ struct xp_reader {
 	XP_ARRAY(char) partial_string;
 	struct xp_intern ids_of_texts;
 	XP_ARRAY(char *) texts;
+
+	struct xp_span_rows span_rows;
 
 	struct xp_intern vcpu_ids;
 	XP_ARRAY(struct xp_vcpu_time) vcpu_baselines;

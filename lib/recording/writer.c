@@ -9,6 +9,7 @@
 #include "lib/recording/writer_domains.h"
 #include "lib/recording/writer_file.h"
 #include "lib/util/intern.h"
+#include "lib/waits/stored.h"
 
 #define FULL_BYTES (1024 * 1024)
 #define FLUSHES_IN_BOUND 16
@@ -55,6 +56,7 @@ struct xp_writer {
 	uint64_t all_vcpus_ns; // when they were last written
 	bool is_of_host, has_late_names;
 
+	xp_stint_array stints; // working memory
 	struct xp_bytes progress, chunk;
 	struct xp_codec codec;
 	struct xp_writer_file *file;
@@ -93,6 +95,7 @@ void xp_writer_drop(struct xp_writer **pointer)
 	xp_budget_clear(&writer->budget);
 	free(writer->depths.items);
 	free(writer->samples.items);
+	free(writer->stints.items);
 	free(writer->off_cpu.items);
 	free(writer->waiting_domains.items);
 	free(writer->progress.array.items);
@@ -225,6 +228,18 @@ void xp_writer_progress(struct xp_writer *writer, const struct xp_totals *totals
 	}
 	xp_encode_records(&writer->codec, &writer->progress, XP_RECORD_TOTALS, totals, 1);
 	xp_encode_records(&writer->codec, &writer->progress, XP_RECORD_VCPUS, times, count);
+}
+
+void xp_writer_schedule(struct xp_writer *writer, const struct xp_schedule *schedule)
+{
+	struct xp_codec *codec = &writer->codec;
+	struct xp_bytes *out = &writer->progress;
+
+	XP_RESERVE(&writer->stints, schedule->nr_stints + 1);
+	xp_store_stints(schedule, writer->stints.items);
+	xp_encode_records(codec, out, XP_RECORD_STINTS, writer->stints.items, schedule->nr_stints);
+	xp_encode_records(codec, out, XP_RECORD_WAITS, schedule->waits, schedule->nr_waits);
+	xp_encode_records(codec, out, XP_RECORD_SPAN, &schedule->span, 1);
 }
 
 uint32_t xp_writer_string(struct xp_writer *writer, const char *bytes, size_t size)

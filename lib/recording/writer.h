@@ -5,6 +5,7 @@
 #include "lib/recording/index/sums.h"
 #include "lib/recording/writer_budget.h"
 #include "lib/util/error.h"
+#include "lib/waits/schedule.h"
 
 struct xp_writer;
 
@@ -54,6 +55,9 @@ void xp_writer_off_cpu(struct xp_writer *writer, const struct xp_off_cpu_sample 
 
 /** For a summary, in place of samples. Their sites must be of this epoch. */
 void xp_writer_sums(struct xp_writer *writer, const struct xp_sum *sums, size_t count);
+
+/** Its domains must have been described, and not be forgotten. */
+void xp_writer_schedule(struct xp_writer *writer, const struct xp_schedule *schedule);
 
 /** Whether enough is waiting that the caller should flush now. */
 bool xp_writer_is_full(const struct xp_writer *writer);

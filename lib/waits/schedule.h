@@ -8,6 +8,8 @@
 /** In place of a CPU or a vCPU, in a row that stands for several. */
 #define XP_SEVERAL UINT16_MAX
 
+#define XP_MAX_SPAN_ROWS (4 << 20) // stints, or waits
+
 /** Who kept a vCPU from running. */
 enum xp_thief_kind {
 	XP_THIEF_UNKNOWN, // the schedule of that time was lost
@@ -34,14 +36,22 @@ struct xp_stint {
 struct xp_wait {
 	uint64_t from_us, to_us; // the time lies between these
 	uint64_t stolen_us;
-	uint64_t length_us; // of each whole wait that is counted, on average
-	uint32_t count;     // of waits that end by to_us
+	uint64_t length_us; // of the whole wait that is counted, or of a random one of them
+	uint32_t count;
 	uint32_t domain;
 	uint32_t thief; // a domain for XP_THIEF_DOMAIN and XP_THIEF_OWN, else 0
 	uint32_t kind;  // enum xp_thief_kind
 	uint16_t vcpu, cpu;
-	uint32_t reserved;
+	uint32_t rest_us; // how long after to_us that wait ended
 };
+
+static inline uint64_t xp_wait_end_us(const struct xp_wait *wait)
+{
+	return wait->to_us + wait->rest_us;
+}
+
+typedef XP_ARRAY(struct xp_stint) xp_stint_array;
+typedef XP_ARRAY(struct xp_wait) xp_wait_array;
 
 /** The schedule comes in spans of about a second, each of which can be read alone. */
 struct xp_schedule_span {

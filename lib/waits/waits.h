@@ -17,7 +17,9 @@ struct xp_wait_sum {
 	double ns;
 	uint64_t count;
 	uint64_t longest_us, longest_from_us;
-	uint32_t cpu; // on which all of it was, or XP_SEVERAL
+	uint32_t cpu;  // on which all of it was, or XP_SEVERAL
+	bool is_dense; // lengths has a count for each bucket; else a bucket and a count in each
+	               // item
 	XP_ARRAY(uint64_t) lengths;
 };
 

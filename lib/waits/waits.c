@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Waits added up: for each vCPU and thief, their time, their number and their lengths.
+#include "lib/waits/waits.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "lib/waits/blame.h"
+#include "lib/waits/lengths.h"
+
+// A sum lists its waits until that takes more room than counting them in every bucket.
+#define MOST_LISTED 256
+#define COUNT_BITS 48
+#define COUNT_MASK ((1ULL << COUNT_BITS) - 1)
+
+static inline void count_densely(struct xp_wait_sum *sum, uint32_t bucket, uint64_t count)
+{
+	if (bucket >= sum->lengths.count) {
+		const size_t more = bucket + 1 - sum->lengths.count;
+
+		memset(XP_EXTEND(&sum->lengths, more), 0, more * sizeof(*sum->lengths.items));
+	}
+	sum->lengths.items[bucket] += count;
+}
+
+static void make_dense(struct xp_wait_sum *sum)
+{
+	XP_AUTO_FREE uint64_t *listed = XP_TAKE(sum->lengths.items);
+	const size_t count = sum->lengths.count;
+
+	sum->lengths.count = sum->lengths.capacity = 0;
+	sum->is_dense = true;
+	for (size_t i = 0; i < count; i++)
+		count_densely(sum, listed[i] >> COUNT_BITS, listed[i] & COUNT_MASK);
+}
+
+static inline void count_lengths(struct xp_wait_sum *sum, uint32_t bucket, uint64_t count)
+{
+	if (!sum->is_dense && sum->lengths.count == MOST_LISTED)
+		make_dense(sum);
+	if (sum->is_dense)
+		count_densely(sum, bucket, count);
+	else
+		XP_PUSH(&sum->lengths, (uint64_t)bucket << COUNT_BITS | (count & COUNT_MASK));
+	sum->count += count;
+}
+
+static inline void add_time(struct xp_wait_sum *sum, double ns, uint32_t cpu)
+{
+	if (!(ns > 0))
+		return;
+	sum->cpu = !sum->ns || sum->cpu == cpu ? cpu : XP_SEVERAL;
+	sum->ns += ns;
+}
+
+static inline void note_longest(struct xp_wait_sum *sum, uint64_t length_us, uint64_t from_us)
+{
+	if (length_us <= sum->longest_us)
+		return;
+	sum->longest_us = length_us;
+	sum->longest_from_us = from_us;
+}
+
+void xp_wait_sum_add(struct xp_wait_sum *sum, const struct xp_wait_sum *part)
+{
+	add_time(sum, part->ns, part->cpu);
+	note_longest(sum, part->longest_us, part->longest_from_us);
+	for (size_t i = 0; i < part->lengths.count; i++) {
+		const uint64_t item = part->lengths.items[i];
+
+		if (!part->is_dense)
+			count_lengths(sum, item >> COUNT_BITS, item & COUNT_MASK);
+		else if (item)
+			count_lengths(sum, i, item);
+	}
+}
+
+double xp_wait_quantile_us(const struct xp_wait_sum *sum, double fraction)
+{
+	struct xp_wait_sum dense = { .is_dense = true };
+	double wanted = fmax(ceil(fraction * (double)sum->count), 1), length_us = NAN;
+
+	xp_wait_sum_add(&dense, sum);
+	for (size_t bucket = 0; bucket < dense.lengths.count && wanted > 0; bucket++) {
+		wanted -= (double)dense.lengths.items[bucket];
+		length_us = fmin(xp_bucket_length(bucket), (double)sum->longest_us);
+	}
+	xp_wait_sum_clear(&dense);
+	return length_us;
+}
+
+void xp_wait_sum_clear(struct xp_wait_sum *sum)
+{
+	free(sum->lengths.items);
+	*sum = (struct xp_wait_sum){ 0 };
+}
+
+struct xp_wait_sum *xp_waits_at(struct xp_waits *waits, const struct xp_wait_key *key)
+{
+	waits->keys.key_size = sizeof(*key);
+	const uint32_t index = xp_intern(&waits->keys, key) - 1;
+
+	if (index == waits->cells.count)
+		XP_PUSH(&waits->cells, (struct xp_wait_cell){ .key = *key });
+	return &waits->cells.items[index].sum;
+}
+
+struct window {
+	struct xp_waits *waits;
+	uint64_t from_us, to_us;
+};
+
+static inline uint64_t overlap_us(const struct window *window, uint64_t from_us, uint64_t to_us)
+{
+	from_us = XP_MAX(from_us, window->from_us);
+	to_us = XP_MIN(to_us, window->to_us);
+	return to_us > from_us ? to_us - from_us : 0;
+}
+
+static inline double part_inside(const struct window *window, uint64_t from_us, uint64_t to_us)
+{
+	if (from_us >= window->from_us && to_us <= window->to_us)
+		return 1;
+	return (double)overlap_us(window, from_us, to_us) / (double)XP_MAX(to_us - from_us, 1);
+}
+
+/** A wait is counted where it ends, so that windows add up. */
+static void add_wait(void *context, const struct xp_wait *wait)
+{
+	const struct window *window = context;
+	const double part = part_inside(window, wait->from_us, wait->to_us);
+	const uint64_t end_us = xp_wait_end_us(wait);
+	const uint64_t count = wait->count == 1
+	                               ? end_us > window->from_us && end_us <= window->to_us
+	                               : (uint64_t)llround(part * wait->count);
+	const struct xp_wait_key key = {
+		.domain = wait->domain,
+		.thief = wait->thief,
+		.kind = wait->kind,
+		.vcpu = wait->vcpu,
+		.cpu = window->waits->splits_cpus ? wait->cpu : XP_SEVERAL,
+	};
+
+	if (!part && !count)
+		return;
+	struct xp_wait_sum *sum = xp_waits_at(window->waits, &key);
+
+	add_time(sum, part * 1000 * (double)wait->stolen_us, wait->cpu);
+	if (!count)
+		return;
+	count_lengths(sum, xp_length_bucket(wait->length_us), count);
+	note_longest(sum, wait->length_us, end_us - XP_MIN(wait->length_us, end_us));
+}
+
+void xp_waits_add(struct xp_waits *waits, const struct xp_schedule *schedule, uint64_t from_us,
+                  uint64_t to_us)
+{
+	struct window window = { .waits = waits, .from_us = from_us, .to_us = to_us };
+	const struct xp_schedule_span *span = &schedule->span;
+	const uint64_t inside_us = overlap_us(&window, span->from_us, span->to_us);
+	const double part = part_inside(&window, span->from_us, span->to_us);
+	struct xp_schedule wanted = *schedule;
+
+	waits->is_known = true;
+	waits->recorded_us += inside_us;
+	waits->merged_us += span->has_stints ? 0 : inside_us;
+	waits->switches += part * (double)span->switches;
+	waits->lost += part * (double)span->lost;
+	// The other waits may have begun before their span.
+	if (!inside_us)
+		wanted.nr_stints = 0;
+	xp_schedule_waits(&wanted, add_wait, &window);
+}
+
+void xp_waits_clear(struct xp_waits *waits)
+{
+	for (size_t i = 0; i < waits->cells.count; i++)
+		xp_wait_sum_clear(&waits->cells.items[i].sum);
+	free(waits->cells.items);
+	xp_intern_clear(&waits->keys);
+	*waits = (struct xp_waits){ 0 };
+}
