@@ -11,6 +11,8 @@
 #include "domu-agent/privsep/requests.h"
 #include "domu-agent/system/procfs.h"
 
+#define KALLSYMS_PATH "/proc/kallsyms"
+
 struct xp_kcore {
 	int fd;
 	size_t count;
@@ -61,47 +63,36 @@ static uint64_t segment_end(const struct xp_kcore *kcore, uint64_t address)
 	return segment ? segment->p_vaddr + segment->p_memsz : 0;
 }
 
-/** The address of one of the kernel's own symbols, or 0. This spares the broker a whole table. */
-static uint64_t find_symbol(const char *kallsyms, const char *name)
+static struct span find_span(const struct xp_kernel_symbols *symbols, const char *start,
+                             const char *end)
 {
-	XP_AUTO_FREE char *line_end = xp_format(" %s\n", name);
-	const char *line = strstr(kallsyms, line_end);
-
-	if (!line)
-		return 0;
-	while (line > kallsyms && line[-1] != '\n')
-		line--;
-	return strtoull(line, NULL, 16);
-}
-
-static struct span find_span(const char *kallsyms, const char *start, const char *end)
-{
-	return (struct span){ .start = find_symbol(kallsyms, start),
-		              .end = find_symbol(kallsyms, end) };
+	return (struct span){ .start = xp_kernel_symbols_find(symbols, start),
+		              .end = xp_kernel_symbols_find(symbols, end) };
 }
 
 /** Not the kernel's data, nor the memory that holds files and processes, which lies below. */
-static void find_readable(struct xp_kcore *kcore, const char *kallsyms)
+static void find_readable(struct xp_kcore *kcore, const struct xp_kernel_symbols *symbols)
 {
-	kcore->readable[0] = find_span(kallsyms, "_stext", "_etext");
-	kcore->readable[1] = find_span(kallsyms, "__start_orc_unwind_ip", "__stop_orc_unwind_ip");
-	kcore->readable[2] = find_span(kallsyms, "__start_orc_unwind", "__stop_orc_unwind");
+	kcore->readable[0] = find_span(symbols, "_stext", "_etext");
+	kcore->readable[1] = find_span(symbols, "__start_orc_unwind_ip", "__stop_orc_unwind_ip");
+	kcore->readable[2] = find_span(symbols, "__start_orc_unwind", "__stop_orc_unwind");
 	// Modules and BPF programs.
 	kcore->readable[3] = (struct span){ .start = segment_end(kcore, kcore->readable[0].start),
 		                            .end = UINT64_MAX };
 }
 
-char *xp_kcore_read_kallsyms(struct xp_kcore *kcore, size_t *size)
+struct xp_kernel_symbols *xp_kcore_read_kallsyms(struct xp_kcore *kcore)
 {
 	const bool is_first = kcore && !kcore->readable[0].start;
+	const struct xp_request request = { .type = XP_REQUEST_KALLSYMS };
 	// The broker needs it once too, and the kernel is slow to print it.
-	char *text = is_first && xp_is_sandboxed()
-	                     ? xp_ask_for_bytes(XP_REQUEST_KALLSYMS, NULL, size)
-	                     : xp_proc_read(size, "/proc/kallsyms");
+	XP_AUTO_CLOSE int fd = is_first && xp_is_sandboxed() ? xp_sandbox_call_for_fd(&request)
+	                                                     : xp_fs_open(KALLSYMS_PATH, O_RDONLY);
+	struct xp_kernel_symbols *symbols = xp_kernel_symbols_read(fd);
 
-	if (is_first && text)
-		find_readable(kcore, text);
-	return text;
+	if (is_first && symbols)
+		find_readable(kcore, symbols);
+	return symbols;
 }
 
 static bool ask_broker(uint64_t address, char *bytes, size_t size)
@@ -150,15 +141,16 @@ static bool read_table(const void *kcore, uint64_t address, void *bytes, size_t 
 	return xp_kcore_read(kcore, address, bytes, size);
 }
 
-bool xp_kcore_kernel_orc(const struct xp_kcore *kcore, const struct xp_symtab *symbols,
+bool xp_kcore_kernel_orc(const struct xp_kcore *kcore, const struct xp_kernel_symbols *symbols,
                          struct xp_orc_table *out)
 {
-	const uint64_t ips = xp_symtab_find(symbols, "__start_orc_unwind_ip");
+	const uint64_t ips = xp_kernel_symbols_find(symbols, "__start_orc_unwind_ip");
 
-	if (!kcore ||
-	    !xp_orc_copy(read_table, kcore, ips, xp_symtab_find(symbols, "__start_orc_unwind"),
-	                 (xp_symtab_find(symbols, "__stop_orc_unwind_ip") - ips) / sizeof(int32_t),
-	                 out))
+	if (!kcore || !xp_orc_copy(read_table, kcore, ips,
+	                           xp_kernel_symbols_find(symbols, "__start_orc_unwind"),
+	                           (xp_kernel_symbols_find(symbols, "__stop_orc_unwind_ip") - ips) /
+	                                   sizeof(int32_t),
+	                           out))
 		return false;
 	out->format = xp_orc_detect_format(out->entries, out->count);
 	return true;

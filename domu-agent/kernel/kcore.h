@@ -2,6 +2,7 @@
 // The running kernel's memory, through /proc/kcore, for its unwind tables.
 #pragma once
 
+#include "domu-agent/kernel/kernel_symbols.h"
 #include "lib/unwind/orc.h"
 
 struct xp_kcore;
@@ -15,10 +16,10 @@ bool xp_kcore_read(const struct xp_kcore *kcore, uint64_t address, void *bytes, 
 bool xp_kcore_read_for_parser(const struct xp_kcore *kcore, uint64_t address, void *bytes,
                               size_t size);
 /** /proc/kallsyms, or NULL. From it @kcore, which may be NULL, learns what the parser may read. */
-char *xp_kcore_read_kallsyms(struct xp_kcore *kcore, size_t *size);
+struct xp_kernel_symbols *xp_kcore_read_kallsyms(struct xp_kcore *kcore);
 
 /** Copy the kernel's own table. Release it with xp_orc_free_copy(). */
-bool xp_kcore_kernel_orc(const struct xp_kcore *kcore, const struct xp_symtab *symbols,
+bool xp_kcore_kernel_orc(const struct xp_kcore *kcore, const struct xp_kernel_symbols *symbols,
                          struct xp_orc_table *out);
 bool xp_kcore_module_orc(const struct xp_kcore *kcore, const char *module,
                          struct xp_orc_table *out);

@@ -7,13 +7,16 @@
 
 #include "domu-agent/kernel/modules.h"
 #include "domu-agent/system/guest_clock.h"
+#include "lib/arch/registry.h"
 
 struct xp_live_kernel {
 	struct xp_kernel_code code;
 	struct xp_live_modules modules;
 	struct xp_image *image; // or NULL
 	struct xp_phases phases;
-	struct xp_regions *generated; // only while unwinding
+	struct xp_regions *generated;         // only while locating or unwinding
+	uint64_t uevents, uevents_at_reading; // of the modules
+	bool has_missed;                      // a frame of this sample was in no known code
 	bool tried_orc;
 	struct xp_kcore *kcore;
 	struct xp_orc_table orc_copy;
@@ -23,14 +26,14 @@ static bool lookup(void *context, uint64_t address, struct xp_symbol *out)
 {
 	const struct xp_live_kernel *kernel = context;
 
-	return xp_symtab_lookup(kernel->modules.kernel_symbols, address, out);
+	return xp_kernel_symbols_lookup(kernel->modules.kernel_symbols, address, out);
 }
 
 static uint64_t find_symbol(void *context, const char *name)
 {
 	const struct xp_live_kernel *kernel = context;
 
-	return xp_symtab_find(kernel->modules.kernel_symbols, name);
+	return xp_kernel_symbols_find(kernel->modules.kernel_symbols, name);
 }
 
 static bool read_code(void *context, uint64_t address, void *bytes, size_t size)
@@ -79,11 +82,20 @@ static bool lookup_bpf(void *context, uint64_t address, struct xp_symbol *out)
 	return is_bpf_name(region->name);
 }
 
+static void note_miss(void *context, uint64_t address)
+{
+	struct xp_live_kernel *kernel = context;
+
+	kernel->has_missed |= address >= xp_host_arch->kernel_text &&
+	                      !lookup_bpf(kernel, address, &(struct xp_symbol){ 0 });
+}
+
 static const struct xp_kernel_provider provider = {
 	.lookup = lookup,
 	.find_symbol = find_symbol,
 	.read = read_code,
 	.use = use_module,
+	.missed = note_miss,
 	.lookup_bpf = lookup_bpf,
 };
 
@@ -105,21 +117,45 @@ static void read_layout(struct xp_live_kernel *kernel)
 	kernel->phases = xp_phases_find(find_function, &kernel->code);
 }
 
-void xp_live_kernel_prepare(struct xp_live_kernel *kernel, struct xp_time_bounds when)
+static void read_modules(struct xp_live_kernel *kernel)
 {
 	const bool is_first = !kernel->modules.listing;
 
-	kernel->code.when = when;
-	if (!is_first && kernel->modules.last_seen >= xp_time_middle(when))
-		return;
+	kernel->uevents_at_reading = kernel->uevents;
 	XP_AUTO(xp_error)
 	error = xp_live_modules_update(&kernel->modules, kernel->kcore, &kernel->code);
 
 	if (is_first)
 		xp_error_report(
 			xp_error_wrap(XP_TAKE(error), "the kernel's code will have no names"));
-	if (!kernel->code.text && xp_symtab_count(kernel->modules.kernel_symbols))
+	if (!kernel->code.text && kernel->modules.kernel_symbols)
 		read_layout(kernel);
+}
+
+static bool is_out_of_date(const struct xp_live_kernel *kernel)
+{
+	return !kernel->modules.listing ||
+	       kernel->modules.last_seen < xp_time_middle(kernel->code.when);
+}
+
+void xp_live_kernel_prepare(struct xp_live_kernel *kernel, struct xp_time_bounds when,
+                            uint64_t uevents)
+{
+	kernel->code.when = when;
+	kernel->uevents = uevents;
+	kernel->has_missed = false;
+	// A module that comes or goes causes an event, and the list is dear to read.
+	if ((!uevents || uevents != kernel->uevents_at_reading || !kernel->modules.is_settled) &&
+	    is_out_of_date(kernel))
+		read_modules(kernel);
+}
+
+bool xp_live_kernel_catch_up(struct xp_live_kernel *kernel)
+{
+	if (!kernel->has_missed || !is_out_of_date(kernel))
+		return false;
+	read_modules(kernel);
+	return true;
 }
 
 static bool is_running_image(struct xp_live_kernel *kernel)
@@ -132,7 +168,7 @@ static bool is_running_image(struct xp_live_kernel *kernel)
 	for (size_t i = 0; i < XP_COUNT(probes); i++)
 		if (xp_symtab_find(xp_image_symbols(kernel->image), probes[i]) +
 		            kernel->code.slide !=
-		    xp_symtab_find(kernel->modules.kernel_symbols, probes[i]))
+		    xp_kernel_symbols_find(kernel->modules.kernel_symbols, probes[i]))
 			return false;
 	return true;
 }
@@ -150,7 +186,7 @@ struct xp_live_kernel *xp_live_kernel_new(void)
 
 struct xp_error *xp_live_kernel_use_image(struct xp_live_kernel *kernel, const char *vmlinux)
 {
-	xp_live_kernel_prepare(kernel, xp_time_exactly(xp_guest_now()));
+	read_modules(kernel);
 	XP_TRY(xp_image_open(vmlinux, &kernel->image));
 	read_layout(kernel);
 	if (is_running_image(kernel))
@@ -184,6 +220,7 @@ void xp_live_kernel_drop(struct xp_live_kernel **pointer)
 struct xp_frame_ref xp_live_kernel_locate(struct xp_live_kernel *kernel,
                                           struct xp_regions *generated, uint64_t address)
 {
+	kernel->generated = generated;
 	struct xp_region *region = xp_kernel_code_is_built_in(&kernel->code, address)
 	                                   ? NULL
 	                                   : xp_regions_find(generated, address, kernel->code.when);
@@ -194,6 +231,14 @@ struct xp_frame_ref xp_live_kernel_locate(struct xp_live_kernel *kernel,
 		                      .address = address,
 		                      .name = name_generated,
 		                      .owner = region };
+}
+
+void xp_live_kernel_locate_all(struct xp_live_kernel *kernel, struct xp_regions *generated,
+                               const struct xp_trace *trace, struct xp_frame_ref *out)
+{
+	for (uint32_t i = 0;
+	     (i = xp_kernel_code_locate_own(&kernel->code, trace, i, out)) < trace->depth; i++)
+		out[i] = xp_live_kernel_locate(kernel, generated, trace->addresses[i]);
 }
 
 static void open_boot_image(struct xp_live_kernel *kernel)
@@ -209,15 +254,21 @@ static void open_boot_image(struct xp_live_kernel *kernel)
 		xp_image_drop(&kernel->image);
 }
 
+void xp_live_kernel_look(struct xp_live_kernel *kernel, bool for_stacks)
+{
+	read_modules(kernel);
+	if (for_stacks && !kernel->code.orc.count &&
+	    xp_kcore_kernel_orc(kernel->kcore, kernel->modules.kernel_symbols, &kernel->orc_copy))
+		kernel->code.orc = kernel->orc_copy;
+}
+
 static void load_orc(struct xp_live_kernel *kernel)
 {
 	struct xp_kernel_code *code = &kernel->code;
 
 	kernel->tried_orc = true;
-	if (xp_kcore_kernel_orc(kernel->kcore, kernel->modules.kernel_symbols, &kernel->orc_copy)) {
-		code->orc = kernel->orc_copy;
+	if (code->orc.count)
 		return;
-	}
 	if (!kernel->image)
 		open_boot_image(kernel);
 	if (kernel->image && code->text && xp_orc_from_image(kernel->image, &code->orc))

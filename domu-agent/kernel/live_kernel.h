@@ -17,11 +17,21 @@ XP_RESULT xp_live_kernel_use_image(struct xp_live_kernel *kernel, const char *vm
 struct xp_kcore *xp_live_kernel_kcore(const struct xp_live_kernel *kernel);
 void xp_live_kernel_drop(struct xp_live_kernel **kernel);
 
-/** Bring the symbols up to date for a sample at @when. This comes before the calls below. */
-void xp_live_kernel_prepare(struct xp_live_kernel *kernel, struct xp_time_bounds when);
+/** Read what every session needs. This parses no file, so a process with privileges may do it. */
+void xp_live_kernel_look(struct xp_live_kernel *kernel, bool for_stacks);
+/**
+ * Bring the symbols up to date for a sample at @when. This comes before the calls below. @uevents
+ * is the kernel's count of device events at some time after the sample, or 0.
+ */
+void xp_live_kernel_prepare(struct xp_live_kernel *kernel, struct xp_time_bounds when,
+                            uint64_t uevents);
+/** After them: whether they are to be repeated. A module runs its first code before its event. */
+bool xp_live_kernel_catch_up(struct xp_live_kernel *kernel);
 /** @generated is the code that the kernel has made for itself. */
 struct xp_frame_ref xp_live_kernel_locate(struct xp_live_kernel *kernel,
                                           struct xp_regions *generated, uint64_t address);
+void xp_live_kernel_locate_all(struct xp_live_kernel *kernel, struct xp_regions *generated,
+                               const struct xp_trace *trace, struct xp_frame_ref *out);
 void xp_live_kernel_unwind(struct xp_live_kernel *kernel, struct xp_regions *generated,
                            const struct xenprof_capture *capture, struct xp_trace *trace,
                            struct xp_user_regs *user);

@@ -10,6 +10,8 @@
 #include "lib/linux/notes.h"
 #include "lib/symbols/symtab_text.h"
 
+#define KPTR_REMEDY "run as root, with `sysctl kernel.kptr_restrict=1`"
+
 struct module {
 	struct xp_loaded_code code;
 	char name[64];
@@ -93,7 +95,7 @@ static struct xp_error *parse_symbols(const char *text, size_t size, struct xp_s
 
 	XP_TRY(xp_error_remedy(
 		xp_error_wrap(xp_symtab_parse(symbols, text, size), "/proc/kallsyms"),
-		"run as root, with `sysctl kernel.kptr_restrict=1`"));
+		KPTR_REMEDY));
 	// The last symbol needs an end.
 	xp_symtab_add(symbols, UINT64_MAX, 0, 'd', "", NULL);
 	xp_symtab_finish(symbols);
@@ -124,18 +126,19 @@ static struct xp_symtab **table_for(struct xp_live_modules *modules, const modul
 static struct xp_error *read_symbols(struct xp_live_modules *modules, struct xp_kcore *kcore,
                                      const module_list *fresh)
 {
-	size_t size;
-	XP_AUTO_FREE char *text = xp_kcore_read_kallsyms(kcore, &size);
+	XP_AUTO(xp_kernel_symbols) symbols = xp_kcore_read_kallsyms(kcore);
 
-	if (!text)
+	if (!symbols)
 		return xp_error_remedy(xp_error_os("cannot read /proc/kallsyms"),
 		                       "run a kernel that is built with CONFIG_KALLSYMS");
-	const char *tab = strchrnul(text, '\t'), *line = tab;
+	if (!xp_kernel_symbols_find(symbols, "_stext"))
+		return xp_error_remedy(xp_error_new(XP_ERR_MALFORMED,
+		                                    "/proc/kallsyms: all its addresses are zero"),
+		                       KPTR_REMEDY);
+	const char *line = xp_kernel_symbols_rest(symbols), *tab;
 
-	while (*tab && line > text && line[-1] != '\n')
-		line--;
-	if (!xp_symtab_count(modules->kernel_symbols))
-		XP_TRY(parse_symbols(text, line - text, &modules->kernel_symbols));
+	if (!modules->kernel_symbols)
+		modules->kernel_symbols = XP_TAKE(symbols);
 	for (const char *end; (tab = strchr(line, '\t')); line = end) {
 		const size_t length = strcspn(tab, "\n");
 		XP_AUTO_FREE char *image = xp_format("%.*s", (int)length - 1, tab + 1);
@@ -215,10 +218,9 @@ struct xp_error *xp_live_modules_update(struct xp_live_modules *modules, struct 
 		modules->last_seen = now;
 		return NULL;
 	}
-	if (!modules->listing) {
-		modules->kernel_symbols = xp_symtab_new();
+	if (!modules->listing)
 		modules->bpf_symbols = xp_symtab_new();
-	}
+	modules->is_settled = !strstr(listing, " Loading ") && !strstr(listing, " Unloading ");
 	meet_modules(listing, now, code, &fresh);
 	for (size_t i = 0; i < code->loaded.count; i++) {
 		struct module *module = (struct module *)code->loaded.items[i].code;
@@ -240,7 +242,7 @@ struct xp_error *xp_live_modules_update(struct xp_live_modules *modules, struct 
 
 void xp_live_modules_clear(struct xp_live_modules *modules)
 {
-	xp_symtab_drop(&modules->kernel_symbols);
+	xp_kernel_symbols_drop(&modules->kernel_symbols);
 	xp_symtab_drop(&modules->bpf_symbols);
 	free(XP_TAKE(modules->listing));
 }

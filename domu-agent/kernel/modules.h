@@ -9,8 +9,10 @@
 struct xp_live_modules {
 	uint64_t last_seen; // by xp_guest_now()
 	char *listing;
-	// As first read. Both are empty if /proc/kallsyms could not be.
-	struct xp_symtab *kernel_symbols, *bpf_symbols;
+	bool is_settled; // none was being loaded or unloaded
+	// As first read. If /proc/kallsyms could not be, the first is NULL and the second empty.
+	struct xp_kernel_symbols *kernel_symbols;
+	struct xp_symtab *bpf_symbols;
 };
 
 /** Tell @code of the modules that have come and gone. An error leaves the new ones unnamed. */

@@ -69,13 +69,27 @@ static bool give_fd(struct xp_reply *reply, int fd)
 	return fd >= 0;
 }
 
+static bool give_copy(struct xp_reply *reply, const void *bytes, size_t size)
+{
+	return bytes && give_fd(reply, memfd_create("reply", MFD_CLOEXEC)) &&
+	       pwrite(reply->fd, bytes, size, 0) == (ssize_t)size;
+}
+
 /** Takes @bytes. */
 static bool give_bytes(struct xp_reply *reply, void *bytes, const size_t *size)
 {
 	XP_AUTO_FREE void *owned = bytes;
 
-	return owned && give_fd(reply, memfd_create("reply", MFD_CLOEXEC)) &&
-	       pwrite(reply->fd, owned, *size, 0) == (ssize_t)*size;
+	return give_copy(reply, owned, *size);
+}
+
+static bool give_kallsyms(struct xp_reply *reply, struct xp_kcore *kcore)
+{
+	XP_AUTO(xp_kernel_symbols) symbols = xp_kcore_read_kallsyms(kcore);
+	size_t size = 0;
+	const char *text = symbols ? xp_kernel_symbols_text(symbols, &size) : NULL;
+
+	return give_copy(reply, text, size);
 }
 
 static bool give_listing(struct xp_reply *reply, const char *path)
@@ -119,7 +133,7 @@ static bool serve(void *context, const struct xp_request *request, struct xp_rep
 	case XP_REQUEST_DRIVER:
 		return give_fd(reply, xp_driver_open_device());
 	case XP_REQUEST_KALLSYMS:
-		return give_bytes(reply, xp_kcore_read_kallsyms(kcore, &size), &size);
+		return give_kallsyms(reply, kcore);
 	case XP_REQUEST_KEEP_RECORDING:
 		if (agent->output)
 			xp_own_recording_keep_last(agent->output);

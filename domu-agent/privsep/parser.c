@@ -8,7 +8,6 @@
 
 #include "domu-agent/privsep/requests.h"
 #include "domu-agent/session/serve.h"
-#include "domu-agent/system/guest_clock.h"
 
 #define LOCKED_BYTES (64 << 20) // for perf's rings
 
@@ -69,8 +68,9 @@ struct xp_error *xp_parser_start(struct xp_agent *agent, struct xp_parser *out)
 	XP_AUTO(xp_question_ring) questions = NULL;
 	int ends[2];
 
-	// Reading kallsyms is most of what a short session would cost, so parsers inherit it.
-	xp_live_kernel_prepare(agent->kernel, xp_time_exactly(xp_guest_now()));
+	// Reading kallsyms and ORC is most of what a short session would cost, so parsers inherit
+	// it.
+	xp_live_kernel_look(agent->kernel, true);
 	XP_TRY(xp_question_ring_new(&questions));
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return xp_error_os("cannot make a socket for the parser");

@@ -18,7 +18,7 @@
 #define PAGE_BYTES 4096
 // An open file keeps its file system from being unmounted. On the root's, it only holds the space
 // of a program that was deleted.
-#define LINGER_NS (500 * XP_NS_PER_MS)
+#define LINGER_NS (3 * XP_NS_PER_S) // longer than a program's last samples take to be asked about
 #define LINGER_ON_ROOT_NS (60 * XP_NS_PER_S)
 
 /** A file's mtime and ctime by xp_guest_now(). They are kept, as in PV a clock is a system call. */

@@ -44,7 +44,7 @@ static struct xp_frame_ref locate_in_kernel(void *context, uint64_t address)
 {
 	const struct kernel_at *at = context;
 
-	xp_live_kernel_prepare(at->kernel, at->when);
+	xp_live_kernel_prepare(at->kernel, at->when, at->sideband->uevents);
 	return xp_live_kernel_locate(at->kernel, at->sideband->generated, address);
 }
 
@@ -57,10 +57,9 @@ static unsigned int unwind_kernel(void *context, const struct xenprof_capture *c
 	struct xp_trace trace;
 
 	trace.depth = 0;
-	xp_live_kernel_prepare(kernel, at->when);
+	xp_live_kernel_prepare(kernel, at->when, at->sideband->uevents);
 	xp_live_kernel_unwind(kernel, generated, capture, &trace, entry);
-	for (uint32_t i = 0; i < trace.depth; i++)
-		out->frames[i] = xp_live_kernel_locate(kernel, generated, trace.addresses[i]);
+	xp_live_kernel_locate_all(kernel, generated, &trace, out->frames);
 	out->depth = trace.depth;
 	out->end = trace.end;
 	return trace.end == XENPROF_END_NO_USER ? xp_live_kernel_phases(kernel, &trace) : 0;
@@ -105,5 +104,7 @@ void xp_describe(struct xp_describer *describer, const struct xenprof_question *
 	describe_thread(describer, &current, when, out);
 	if (has_context && capture->context.opaque[XENPROF_WORD_SERVES])
 		out->serves = capture->context.opaque[XENPROF_WORD_SERVES] - 1;
-	xp_join_frames(&join, question, capture, out);
+	do
+		xp_join_frames(&join, question, capture, out);
+	while (xp_live_kernel_catch_up(describer->kernel));
 }

@@ -53,7 +53,7 @@ void xp_exchange_prepare(struct xp_exchange *exchange)
 {
 	struct xp_describer *describer = &exchange->describer;
 
-	xp_live_kernel_prepare(describer->kernel, xp_time_exactly(xp_guest_now()));
+	xp_live_kernel_look(describer->kernel, false);
 	read_own_symbols(describer, &exchange->description);
 	if (!xp_driver_set_clock(exchange->driver, &describer->clock))
 		xp_exchange_ask_time(exchange);
@@ -115,6 +115,8 @@ static struct xp_error *on_start(struct xp_exchange *exchange, const struct xp_m
 		start->events[i].name[XENPROF_NAME_BYTES - 1] = '\0';
 	exchange->has_started = true;
 	exchange->describer.stacks = start->stacks;
+	if (start->stacks)
+		xp_live_kernel_look(exchange->describer.kernel, true);
 	if (!exchange->output)
 		return NULL;
 	return xp_own_recording_start(exchange->output, start, exchange->driver >= 0,

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/arch/registry.h"
+#include "lib/util/hash.h"
 
 #define INDEX_BITS 9
 #define ENTRIES (1 << INDEX_BITS)
@@ -12,6 +13,23 @@
 #define SLOTS (4 * CACHED_FRAMES)
 #define BATCH_FRAMES (CACHED_FRAMES / 2)
 #define READS_PER_FRAME 64 // of cached ones, at about the same cost
+#define KNOWN_PAGE_BITS 6
+#define HISTORY_FRAMES 256
+#define GUESSED_FRAMES 7        // a request costs as much as fifteen frames more in it
+#define MIN_FRAMES_TO_GUESS 512 // of the allowance
+
+/** A translation. It lasts as the cached tables do. */
+struct known_page {
+	uint64_t epoch, root;
+	struct xp_guest_page page;
+};
+
+/** The frames in the order of their first uses, with a 0 at each refresh. */
+struct history {
+	uint8_t next;
+	uint8_t places[2 * HISTORY_FRAMES]; // by a frame's hash: where it was put last
+	uint64_t frames[HISTORY_FRAMES];
+};
 
 struct xp_guest_memory {
 	xp_frame_reader *read;
@@ -21,7 +39,11 @@ struct xp_guest_memory {
 	size_t count;
 	uint64_t frames[CACHED_FRAMES];
 	uint8_t slots[SLOTS]; // by a frame's hash: its place plus one
+	bool was_used[CACHED_FRAMES];
 	uint8_t *bytes;
+	uint64_t epoch; // counts the refreshes
+	struct known_page known[1 << KNOWN_PAGE_BITS];
+	struct history history;
 };
 
 struct walk {
@@ -37,6 +59,7 @@ struct xp_guest_memory *xp_guest_memory_new(xp_frame_reader *read, void *context
 
 	memory->read = read;
 	memory->context = context;
+	memory->epoch = 1;
 	memory->bytes = xp_alloc(CACHED_FRAMES, XP_PAGE_BYTES);
 	return memory;
 }
@@ -48,8 +71,23 @@ void xp_guest_memory_drop(struct xp_guest_memory **memory)
 	free(XP_TAKE(*memory));
 }
 
+static uint8_t *place_in(struct history *history, uint64_t frame)
+{
+	return &history->places[frame % XP_COUNT(history->places)];
+}
+
+static void remember(struct history *history, uint64_t frame)
+{
+	*place_in(history, frame) = history->next;
+	history->frames[history->next++] = frame;
+}
+
 void xp_guest_memory_refresh(struct xp_guest_memory *memory)
 {
+	if (!memory->count)
+		return;
+	remember(&memory->history, 0);
+	memory->epoch++;
 	memory->count = 0;
 	memset(memory->slots, 0, sizeof(memory->slots));
 }
@@ -100,6 +138,7 @@ static bool cache_frames(struct xp_guest_memory *memory, const uint64_t *frames,
 
 		if (*slot)
 			continue;
+		memory->was_used[memory->count] = false;
 		memory->frames[memory->count++] = frames[i];
 		*slot = memory->count;
 	}
@@ -113,12 +152,42 @@ static bool cache_frames(struct xp_guest_memory *memory, const uint64_t *frames,
 	return true;
 }
 
-/** The bytes last until the next frame is asked for. */
-static const uint8_t *get_frame(struct xp_guest_memory *memory, uint64_t frame)
+/** Walks are repeated from batch to batch. So read with @frame those that came after it last time.
+ */
+static __attribute__((noinline)) bool cache_with_successors(struct xp_guest_memory *memory,
+                                                            uint64_t frame)
 {
-	if (!spend(memory, 1) || (!*slot_of(memory, frame) && !cache_frames(memory, &frame, 1)))
+	struct history *history = &memory->history;
+	uint64_t frames[1 + GUESSED_FRAMES] = { frame };
+	uint8_t place = *place_in(history, frame);
+	size_t count = 1;
+
+	if (history->frames[place] == frame &&
+	    xp_guest_memory_allowance(memory) >= MIN_FRAMES_TO_GUESS)
+		while (count < XP_COUNT(frames) && ++place != history->next &&
+		       history->frames[place])
+			frames[count++] = history->frames[place];
+	return cache_frames(memory, frames, count);
+}
+
+/** The bytes last until the next frame is asked for. */
+static inline const uint8_t *get_frame(struct xp_guest_memory *memory, uint64_t frame)
+{
+	const uint8_t *slot = slot_of(memory, frame);
+
+	if (!spend(memory, 1))
 		return NULL;
-	return memory->bytes + (size_t)(*slot_of(memory, frame) - 1) * XP_PAGE_BYTES;
+	if (!*slot) {
+		if (!cache_with_successors(memory, frame))
+			return NULL;
+		slot = slot_of(memory, frame);
+	}
+	const size_t place = *slot - 1;
+
+	if (!memory->was_used[place])
+		remember(&memory->history, frame);
+	memory->was_used[place] = true;
+	return memory->bytes + place * XP_PAGE_BYTES;
 }
 
 static uint64_t top_span(void)
@@ -150,8 +219,8 @@ static struct xp_guest_page top_table(uint64_t root, uint64_t address)
 		                       .executable = true };
 }
 
-bool xp_guest_translate(struct xp_guest_memory *memory, uint64_t root, uint64_t address,
-                        struct xp_guest_page *out)
+static __attribute__((noinline)) bool walk_to_page(struct xp_guest_memory *memory, uint64_t root,
+                                                   uint64_t address, struct xp_guest_page *out)
 {
 	// The bits above the tables' reach repeat the last one within it.
 	const uint64_t half = top_span() * ENTRIES * XP_PAGE_BYTES / 2;
@@ -166,11 +235,39 @@ bool xp_guest_translate(struct xp_guest_memory *memory, uint64_t root, uint64_t 
 	return false;
 }
 
+bool xp_guest_translate(struct xp_guest_memory *memory, uint64_t root, uint64_t address,
+                        struct xp_guest_page *out)
+{
+	struct known_page *known =
+		&memory->known[xp_hash_address(address / XP_PAGE_BYTES, KNOWN_PAGE_BITS)];
+
+	if (known->epoch == memory->epoch && known->root == root &&
+	    address - known->page.address < XP_PAGE_BYTES) {
+		*out = known->page;
+		return spend(memory, xp_host_arch->page_table_levels);
+	}
+	if (!walk_to_page(memory, root, address, out))
+		return false;
+	*known = (struct known_page){ .epoch = memory->epoch, .root = root, .page = *out };
+	return true;
+}
+
+/** How many of @frame's entries from @first on are empty, as most of an upper table's are. */
+static size_t count_empty(struct xp_guest_memory *memory, uint64_t frame, size_t first)
+{
+	const uint64_t *table = (const uint64_t *)get_frame(memory, frame);
+	size_t end = first;
+
+	while (end < ENTRIES && (!table || !table[end]))
+		end++;
+	spend(memory, (end - first) / INDEX_BITS);
+	return end - first;
+}
+
 static void walk_table(struct walk *walk, struct xp_guest_page table, uint64_t span)
 {
 	for (size_t i = walk->next / XP_PAGE_BYTES / span % ENTRIES;
 	     i < ENTRIES && walk->left && walk->pages->count < walk->limit; i++) {
-		const uint64_t count = XP_MIN(span - walk->next / XP_PAGE_BYTES % span, walk->left);
 		struct xp_guest_page page = table;
 
 		page.address = walk->next;
@@ -180,6 +277,12 @@ static void walk_table(struct walk *walk, struct xp_guest_page table, uint64_t s
 			walk_table(walk, page, span / ENTRIES);
 			continue;
 		}
+		const size_t nr_empty =
+			entry.present ? 0 : count_empty(walk->memory, table.frame, i + 1);
+		const uint64_t count = XP_MIN(
+			(1 + nr_empty) * span - walk->next / XP_PAGE_BYTES % span, walk->left);
+
+		i += nr_empty;
 		for (uint64_t n = 0; entry.present && n < count && walk->pages->count < walk->limit;
 		     n++, page.frame++, page.address += XP_PAGE_BYTES)
 			XP_PUSH(walk->pages, page);

@@ -235,13 +235,28 @@ static void name_loaded(const struct xp_frame_ref *ref, struct xp_named_frame *o
 	}
 }
 
+static struct xp_frame_ref built_in_frame(struct xp_kernel_code *code, uint64_t address)
+{
+	return (struct xp_frame_ref){ .image_id = XP_IMAGE_ID_KERNEL,
+		                      .address = address,
+		                      .name = name_built_in,
+		                      .owner = code };
+}
+
+uint32_t xp_kernel_code_locate_own(struct xp_kernel_code *code, const struct xp_trace *trace,
+                                   uint32_t first, struct xp_frame_ref *restrict out)
+{
+	size_t i = first;
+
+	for (; i < trace->depth && trace->addresses[i] - code->text < code->text_size; i++)
+		out[i] = built_in_frame(code, trace->addresses[i]);
+	return i;
+}
+
 struct xp_frame_ref xp_kernel_code_locate(struct xp_kernel_code *code, uint64_t address)
 {
 	if (xp_kernel_code_is_built_in(code, address))
-		return (struct xp_frame_ref){ .image_id = XP_IMAGE_ID_KERNEL,
-			                      .address = address,
-			                      .name = name_built_in,
-			                      .owner = code };
+		return built_in_frame(code, address);
 	struct xp_loaded_code *loaded = find_loaded(code, address);
 
 	return (struct xp_frame_ref){ .image_id = loaded ? loaded->image_id : XP_IMAGE_ID_NONE,

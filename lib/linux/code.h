@@ -80,6 +80,9 @@ void xp_kernel_code_end(struct xp_kernel_code *code, struct xp_loaded_code *load
 void xp_kernel_code_forget(struct xp_kernel_code *code, uint64_t now);
 
 struct xp_frame_ref xp_kernel_code_locate(struct xp_kernel_code *code, uint64_t address);
+/** The same for @trace's frames from @first on, while they are in its text. Returns the next. */
+uint32_t xp_kernel_code_locate_own(struct xp_kernel_code *code, const struct xp_trace *trace,
+                                   uint32_t first, struct xp_frame_ref *out);
 void xp_kernel_code_prepare_unwinder(struct xp_kernel_code *code);
 /** As xp_unwind_kernel(), once the unwinder is prepared. */
 void xp_kernel_code_unwind(struct xp_kernel_code *code, const struct xenprof_capture *capture,

@@ -253,6 +253,14 @@ struct xp_frame_ref xp_linux_kernel_locate(struct xp_linux_kernel *kernel, uint6
 	return xp_kernel_code_locate(&kernel->code, address);
 }
 
+void xp_linux_kernel_locate_all(struct xp_linux_kernel *kernel, const struct xp_trace *trace,
+                                struct xp_frame_ref *out)
+{
+	for (uint32_t i = 0;
+	     (i = xp_kernel_code_locate_own(&kernel->code, trace, i, out)) < trace->depth; i++)
+		out[i] = xp_kernel_code_locate(&kernel->code, trace->addresses[i]);
+}
+
 void xp_linux_kernel_unwind(struct xp_linux_kernel *kernel, const struct xenprof_capture *capture,
                             struct xp_trace *trace, struct xp_user_regs *user)
 {

@@ -31,5 +31,7 @@ void xp_linux_kernel_begin_batch(struct xp_linux_kernel *kernel);
 /** Give the time of the sample that the calls below are for. */
 void xp_linux_kernel_prepare(struct xp_linux_kernel *kernel, uint64_t time_ns);
 struct xp_frame_ref xp_linux_kernel_locate(struct xp_linux_kernel *kernel, uint64_t address);
+void xp_linux_kernel_locate_all(struct xp_linux_kernel *kernel, const struct xp_trace *trace,
+                                struct xp_frame_ref *out);
 void xp_linux_kernel_unwind(struct xp_linux_kernel *kernel, const struct xenprof_capture *capture,
                             struct xp_trace *trace, struct xp_user_regs *user);

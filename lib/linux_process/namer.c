@@ -83,8 +83,7 @@ static unsigned int unwind_kernel(void *context, const struct xenprof_capture *c
 	struct xp_trace trace;
 
 	xp_linux_kernel_unwind(namer->kernel, capture, &trace, entry);
-	for (uint32_t i = 0; i < trace.depth; i++)
-		out->frames[i] = xp_linux_kernel_locate(namer->kernel, trace.addresses[i]);
+	xp_linux_kernel_locate_all(namer->kernel, &trace, out->frames);
 	out->depth = trace.depth;
 	out->end = trace.end;
 	if (trace.end != XENPROF_END_NO_USER)

@@ -367,6 +367,7 @@ static void retry(struct resident_binary *binary)
 void xp_resident_files_begin_batch(struct xp_resident_files *files)
 {
 	files->batch++;
+	xp_resident_pages_begin_batch(files->pages);
 	for (size_t i = 0; i < files->open.count; i++) {
 		struct resident_binary *binary = files->open.items[i];
 

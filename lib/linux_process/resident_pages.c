@@ -5,8 +5,14 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "lib/util/hash.h"
+
 #define KEPT_PAGES 64
 #define NEARBY_PAGES 2
+#define GROUP_PAGES XP_MAX_COPIED_PAGES
+#define MAX_GROUPS 128
+#define IDLE_BATCHES 64 // after which a group is given back
+#define TOUCHED_BITS 9
 #define MAX_FILE_PAGES (1 << 24)
 
 /** Whose page a slot holds. An address space of 0 is nobody's. */
@@ -15,12 +21,24 @@ struct owner {
 	uint32_t contents, status;
 };
 
+/** Pages of a part of a file that is read here and there, as a large program's tables are. */
+struct group {
+	struct owner first;
+	uint32_t present; // a bit for each page
+	uint64_t used;    // the last batch
+	uint8_t *bytes;
+};
+
 /** The slots are used in turn. */
 struct xp_resident_pages {
 	struct xp_page_cache *cache;
 	size_t next, last_found;
 	struct owner owners[KEPT_PAGES];
 	uint8_t *bytes;
+	XP_ARRAY(struct group) groups;
+	size_t last_group;
+	uint64_t batch;
+	uint32_t touched[1 << TOUCHED_BITS]; // hashes of the groups that slots have had pages of
 };
 
 struct xp_resident_pages *xp_resident_pages_new(struct xp_page_cache *cache)
@@ -32,11 +50,28 @@ struct xp_resident_pages *xp_resident_pages_new(struct xp_page_cache *cache)
 	return pages;
 }
 
-void xp_resident_pages_drop(struct xp_resident_pages **pages)
+void xp_resident_pages_drop(struct xp_resident_pages **pointer)
 {
-	if (*pages)
-		free((*pages)->bytes);
-	free(XP_TAKE(*pages));
+	XP_AUTO_FREE struct xp_resident_pages *pages = XP_TAKE(*pointer);
+
+	if (!pages)
+		return;
+	for (size_t i = 0; i < pages->groups.count; i++)
+		free(pages->groups.items[i].bytes);
+	free(pages->groups.items);
+	free(pages->bytes);
+}
+
+void xp_resident_pages_begin_batch(struct xp_resident_pages *pages)
+{
+	struct group *groups = pages->groups.items;
+
+	pages->batch++;
+	for (size_t i = pages->groups.count; i--;)
+		if (groups[i].used + IDLE_BATCHES < pages->batch) {
+			free(groups[i].bytes);
+			groups[i] = groups[--pages->groups.count];
+		}
 }
 
 static struct owner owner_of(const struct xp_cached_file *file, uint64_t index)
@@ -47,11 +82,32 @@ static struct owner owner_of(const struct xp_cached_file *file, uint64_t index)
 		               .status = file->status };
 }
 
+static struct group *find_group(struct xp_resident_pages *pages, const struct xp_cached_file *file,
+                                uint64_t index)
+{
+	const struct owner wanted = owner_of(file, index - index % GROUP_PAGES);
+	struct group *groups = pages->groups.items;
+
+	if (pages->last_group < pages->groups.count &&
+	    !memcmp(&groups[pages->last_group].first, &wanted, sizeof(wanted)))
+		return &groups[pages->last_group];
+	for (size_t i = 0; i < pages->groups.count; i++)
+		if (groups[i].first.index == wanted.index &&
+		    !memcmp(&groups[i].first, &wanted, sizeof(wanted)))
+			return &groups[pages->last_group = i];
+	return NULL;
+}
+
 static const uint8_t *find_kept(struct xp_resident_pages *pages, const struct xp_cached_file *file,
                                 uint64_t index)
 {
 	const struct owner wanted = owner_of(file, index);
+	struct group *group = find_group(pages, file, index);
 
+	if (group && group->present >> index % GROUP_PAGES & 1) {
+		group->used = pages->batch;
+		return group->bytes + index % GROUP_PAGES * XP_PAGE_BYTES;
+	}
 	for (size_t i = 0; i < KEPT_PAGES; i++) {
 		const size_t slot = (pages->last_found + i) % KEPT_PAGES;
 
@@ -85,27 +141,21 @@ static bool is_unchanged(struct xp_resident_pages *pages, struct xp_resident_rea
 	return !reader->is_gone;
 }
 
-static void fetch(struct xp_resident_pages *pages, struct xp_resident_reader *reader,
-                  uint64_t first)
+static size_t count_from(const struct xp_cached_file *file, uint64_t first, size_t most)
 {
-	const uint64_t left = (reader->file.size - 1) / XP_PAGE_BYTES + 1 - first;
-	const size_t most =
-		first && first == reader->next_page ? XP_MAX_COPIED_PAGES : NEARBY_PAGES;
-	const size_t count = XP_MIN(left, most);
-	struct xp_copied_pages result = { 0 };
+	return XP_MIN((file->size - 1) / XP_PAGE_BYTES + 1 - first, most);
+}
 
-	if (pages->next + count > KEPT_PAGES)
-		pages->next = 0;
-	uint8_t *bytes = pages->bytes + pages->next * XP_PAGE_BYTES;
+/** Returns a bit for each page that was copied, and notes the others as holes. */
+static uint32_t copy_pages(struct xp_resident_pages *pages, struct xp_resident_reader *reader,
+                           uint64_t first, size_t count, uint8_t *bytes)
+{
+	struct xp_copied_pages result = { 0 };
 
 	if (is_unchanged(pages, reader))
 		result = xp_page_cache_copy(pages->cache, &reader->file, first, count, bytes);
 	for (size_t i = 0; i < count; i++) {
-		const bool is_copied = result.copied >> i & 1;
-
-		pages->owners[pages->next + i] =
-			is_copied ? owner_of(&reader->file, first + i) : (struct owner){ 0 };
-		if (is_copied)
+		if (result.copied >> i & 1)
 			continue;
 		reader->holes[(first + i) % XP_KNOWN_HOLES] = first + i + 1;
 		reader->may_come_unseen |= !(result.absent >> i & 1);
@@ -114,9 +164,72 @@ static void fetch(struct xp_resident_pages *pages, struct xp_resident_reader *re
 		reader->first_page = crc32(0, bytes, XP_PAGE_BYTES);
 		reader->has_first_page = true;
 	}
+	return result.copied;
+}
+
+static void fetch_to_slots(struct xp_resident_pages *pages, struct xp_resident_reader *reader,
+                           uint64_t first, size_t most)
+{
+	const size_t count = count_from(&reader->file, first, most);
+
+	if (pages->next + count > KEPT_PAGES)
+		pages->next = 0;
+	const uint32_t copied =
+		copy_pages(pages, reader, first, count, pages->bytes + pages->next * XP_PAGE_BYTES);
+
+	for (size_t i = 0; i < count; i++)
+		pages->owners[pages->next + i] =
+			copied >> i & 1 ? owner_of(&reader->file, first + i) : (struct owner){ 0 };
 	pages->last_found = pages->next;
-	pages->next += result.copied ? count : 0;
+	pages->next += copied ? count : 0;
 	reader->next_page = first + count;
+}
+
+/** A new one, or else the one that was used longest ago. */
+static struct group *take_group(struct xp_resident_pages *pages)
+{
+	if (pages->groups.count < MAX_GROUPS) {
+		// Not cleared, as its holes then take no memory.
+		uint8_t *bytes = xp_grow(NULL, &(size_t){ 0 }, GROUP_PAGES, XP_PAGE_BYTES);
+
+		XP_PUSH(&pages->groups, (struct group){ .bytes = bytes });
+		return &pages->groups.items[pages->groups.count - 1];
+	}
+	struct group *oldest = pages->groups.items;
+
+	for (struct group *group = oldest; group < pages->groups.items + MAX_GROUPS; group++)
+		if (group->used < oldest->used)
+			oldest = group;
+	return oldest;
+}
+
+static void fetch_group(struct xp_resident_pages *pages, struct xp_resident_reader *reader,
+                        uint64_t first)
+{
+	struct group *group = take_group(pages);
+
+	group->present = copy_pages(pages, reader, first,
+	                            count_from(&reader->file, first, GROUP_PAGES), group->bytes);
+	group->first = owner_of(&reader->file, first);
+	group->used = pages->batch;
+}
+
+/** A table that is read through is not kept. The second other page of a group brings the rest. */
+static void fetch(struct xp_resident_pages *pages, struct xp_resident_reader *reader,
+                  uint64_t index)
+{
+	const uint64_t key = xp_hash_mix(reader->file.address_space, index / GROUP_PAGES);
+	uint32_t *touched = &pages->touched[key >> (64 - TOUCHED_BITS)];
+
+	if (index && index == reader->next_page) {
+		fetch_to_slots(pages, reader, index, XP_MAX_COPIED_PAGES);
+	} else if (*touched == (uint32_t)key && !find_group(pages, &reader->file, index)) {
+		*touched = 0;
+		fetch_group(pages, reader, index - index % GROUP_PAGES);
+	} else {
+		*touched = (uint32_t)key;
+		fetch_to_slots(pages, reader, index, NEARBY_PAGES);
+	}
 }
 
 static const uint8_t *get_page(struct xp_resident_pages *pages, struct xp_resident_reader *reader,

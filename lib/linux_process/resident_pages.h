@@ -24,6 +24,8 @@ struct xp_resident_reader {
 /** @cache must outlive the result. */
 struct xp_resident_pages *xp_resident_pages_new(struct xp_page_cache *cache);
 void xp_resident_pages_drop(struct xp_resident_pages **pages);
+/** Give back the pages that have long been unused. */
+void xp_resident_pages_begin_batch(struct xp_resident_pages *pages);
 
 /** False unless all the bytes are there. A page that was not is not sought again until a retry. */
 bool xp_resident_pages_read(struct xp_resident_pages *pages, struct xp_resident_reader *reader,

@@ -12,7 +12,7 @@
 #define MAX_HEAP_BYTES (44 << 20)
 #define RELEASE_INTERVAL_NS (500 * XP_NS_PER_MS)
 // A user that lives on may have unloaded the file, or have run another program.
-#define LINGERS_WITH_USER 60
+#define LINGERS_WITH_USER 10
 
 struct xp_binaries {
 	const struct xp_tasks *tasks;

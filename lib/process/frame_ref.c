@@ -9,19 +9,31 @@ uint64_t xp_new_image_id(void)
 	return next++;
 }
 
-static uint32_t define_frame(struct xp_answerer *answerer, const struct xp_frame_ref *ref)
+static __attribute__((noinline)) uint32_t define_frame(struct xp_answerer *answerer,
+                                                       const struct xp_frame_ref *ref)
 {
-	uint32_t none = 0;
-	uint32_t *frame = ref->image_id == XP_IMAGE_ID_NONE
-	                          ? &none
-	                          : xp_answer_cached_frame(answerer, ref->image_id, ref->address);
+	const struct xp_named_frame named = xp_frame_ref_name(ref);
+	const uint32_t frame = xp_answer_frame(answerer, &named);
 
-	if (!*frame) {
-		const struct xp_named_frame named = xp_frame_ref_name(ref);
+	if (ref->image_id != XP_IMAGE_ID_NONE)
+		*xp_answer_cached_frame(answerer, ref->image_id, ref->address) = frame;
+	return frame;
+}
 
-		*frame = xp_answer_frame(answerer, &named);
+static void define_frames(struct xp_answerer *answerer, const struct xp_description *sample,
+                          uint32_t *restrict out)
+{
+	struct xp_frame_cache *cache = xp_answer_frame_cache(answerer);
+
+	for (const struct xp_frame_ref *ref = sample->frames, *end = ref + sample->depth; ref < end;
+	     ref++) {
+		const struct xp_cached_frame *slot =
+			xp_frame_cache_slot(cache, ref->image_id, ref->address);
+		const bool is_known = slot->address == ref->address &&
+		                      slot->image_id == ref->image_id && slot->frame;
+
+		*out++ = is_known ? slot->frame : define_frame(answerer, ref);
 	}
-	return *frame;
 }
 
 void xp_description_answer(const struct xp_description *sample, uint64_t id,
@@ -40,7 +52,6 @@ void xp_description_answer(const struct xp_description *sample, uint64_t id,
 							   .thread_name = sample->thread_name,
 							   .cgroup = sample->cgroup,
 						   });
-	for (uint32_t i = 0; i < sample->depth; i++)
-		frames[i] = define_frame(answerer, &sample->frames[i]);
+	define_frames(answerer, sample, frames);
 	xp_answer_send(answerer, &head, frames, sample->depth);
 }

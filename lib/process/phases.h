@@ -18,6 +18,8 @@ struct xp_code_range {
 
 struct xp_phases {
 	struct xp_code_range functions[XP_NR_PHASE_FUNCTIONS];
+	bool blocks[UINT8_MAX +
+	            1]; // by an address's next bits above a block's: whether it may be in one
 };
 
 /** Where function @name is in the running kernel. It is empty if there is none. */

@@ -4,24 +4,18 @@
 
 #include <string.h>
 
-#include "lib/util/hash.h"
 #include "lib/util/intern.h"
 
-#define CACHE_BITS 14
 // What one answer may define. Should its strings be longer still, they go unnamed.
 #define SPARE_DEFINITIONS (3 * XENPROF_MAX_FRAMES + 3)
 #define SPARE_STRING_BYTES (XENPROF_MAX_ALL_STRING_BYTES / 4)
 
-struct cached_frame {
-	uint64_t image_id, address;
-	uint32_t frame;
-};
-
 struct xp_answerer {
 	struct xp_wire *wire;
 	struct xp_intern strings, frames, threads;
-	uint32_t last_thread; // or 0
-	struct cached_frame cache[1 << CACHE_BITS];
+	// The last of each, or 0. The next is mostly the same.
+	uint32_t last_thread, last_image, last_build_id;
+	struct xp_frame_cache cache;
 };
 
 const struct xenprof_capture *xp_capture_of(const struct xp_message *message)
@@ -56,7 +50,7 @@ static void clear_definitions(struct xp_answerer *answerer)
 	xp_intern_clear(&answerer->strings);
 	xp_intern_clear(&answerer->frames);
 	xp_intern_clear(&answerer->threads);
-	answerer->last_thread = 0;
+	answerer->last_thread = answerer->last_image = answerer->last_build_id = 0;
 }
 
 void xp_answerer_drop(struct xp_answerer **answerer)
@@ -75,7 +69,7 @@ void xp_answer_begin(struct xp_answerer *answerer)
 	    answerer->strings.bytes.count < XENPROF_MAX_ALL_STRING_BYTES - SPARE_STRING_BYTES)
 		return;
 	clear_definitions(answerer);
-	memset(answerer->cache, 0, sizeof(answerer->cache));
+	memset(&answerer->cache, 0, sizeof(answerer->cache));
 	xp_wire_put(answerer->wire, XENPROF_MSG_FORGET, NULL, 0, NULL, 0);
 }
 
@@ -103,23 +97,30 @@ static uint32_t define(struct xp_answerer *answerer, struct xp_intern *set, uint
 	return id;
 }
 
+static bool is_string(const struct xp_answerer *answerer, uint32_t id, const char *text)
+{
+	return id ? text && !strcmp(xp_intern_key(&answerer->strings, id), text) : !text;
+}
+
+static uint32_t define_again(struct xp_answerer *answerer, const char *string, uint32_t *last)
+{
+	if (!is_string(answerer, *last, string))
+		*last = define_string(answerer, string);
+	return *last;
+}
+
 uint32_t xp_answer_frame(struct xp_answerer *answerer, const struct xp_named_frame *frame)
 {
 	const struct xenprof_frame key = {
 		.address = frame->address,
-		.image = define_string(answerer, frame->image),
-		.build_id = define_string(answerer, frame->build_id),
+		.image = define_again(answerer, frame->image, &answerer->last_image),
+		.build_id = define_again(answerer, frame->build_id, &answerer->last_build_id),
 		.symbol = define_string(answerer, frame->symbol),
 		.offset = frame->offset,
 		.layer = frame->layer,
 	};
 
 	return define(answerer, &answerer->frames, XENPROF_MSG_FRAME, &key);
-}
-
-static bool is_string(const struct xp_answerer *answerer, uint32_t id, const char *text)
-{
-	return id ? text && !strcmp(xp_intern_key(&answerer->strings, id), text) : !text;
 }
 
 uint32_t xp_answer_thread(struct xp_answerer *answerer, const struct xp_named_thread *thread)
@@ -156,10 +157,14 @@ void xp_answer_send(struct xp_answerer *answerer, const struct xenprof_answer *a
 
 uint32_t *xp_answer_cached_frame(struct xp_answerer *answerer, uint64_t image_id, uint64_t address)
 {
-	struct cached_frame *slot =
-		&answerer->cache[xp_hash_address(address ^ image_id << 24, CACHE_BITS)];
+	struct xp_cached_frame *slot = xp_frame_cache_slot(&answerer->cache, image_id, address);
 
 	if (slot->image_id != image_id || slot->address != address)
-		*slot = (struct cached_frame){ .image_id = image_id, .address = address };
+		*slot = (struct xp_cached_frame){ .address = address, .image_id = image_id };
 	return &slot->frame;
+}
+
+struct xp_frame_cache *xp_answer_frame_cache(struct xp_answerer *answerer)
+{
+	return &answerer->cache;
 }

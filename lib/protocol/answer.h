@@ -3,6 +3,9 @@
 #pragma once
 
 #include "lib/protocol/wire.h"
+#include "lib/util/hash.h"
+
+#define XP_FRAME_CACHE_BITS 15
 
 struct xp_answerer;
 
@@ -36,8 +39,25 @@ uint32_t xp_answer_thread(struct xp_answerer *answerer, const struct xp_named_th
 void xp_answer_send(struct xp_answerer *answerer, const struct xenprof_answer *answer,
                     const uint32_t *frames, size_t count);
 
+/** Frames' ids, by the caller's own ids for images. FORGET empties it. */
+struct xp_frame_cache {
+	struct xp_cached_frame {
+		uint64_t address;
+		uint32_t image_id, frame;
+	} slots[1 << XP_FRAME_CACHE_BITS];
+};
+
 /**
- * The cache entry for the frame at @address in the image that the caller knows as @image_id. It
- * holds 0 if the caller is to fill it in, and is valid until the next call. FORGET empties them.
+ * The cache's entry for the frame at @address in the image that the caller knows as @image_id. It
+ * holds 0 if the caller is to fill it in, and is valid until the next call.
  */
 uint32_t *xp_answer_cached_frame(struct xp_answerer *answerer, uint64_t image_id, uint64_t address);
+/** For a caller with many frames, which can tell by itself that one is known. */
+struct xp_frame_cache *xp_answer_frame_cache(struct xp_answerer *answerer);
+
+/** The slot that holds this frame, or else is to. */
+static inline struct xp_cached_frame *xp_frame_cache_slot(struct xp_frame_cache *cache,
+                                                          uint64_t image_id, uint64_t address)
+{
+	return &cache->slots[xp_hash_address(address ^ image_id << 24, XP_FRAME_CACHE_BITS)];
+}

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "lib/util/hash.h"
-#include "lib/util/intern.h"
 
 #define MAX_ALIASES 256
 #define MAX_COLLISIONS 4096 // among names with one hash
@@ -14,9 +13,7 @@
 struct xp_kallsyms_index {
 	const struct xp_kallsyms *table;
 	uint8_t *hashes; // the low byte of each name's, and then the high ones
-	uint64_t hypercall_page;
-	struct xp_intern seen;              // the index of the last symbol at an address
-	XP_ARRAY(struct xp_symbol) symbols; // in that order; of size 0 where there is no code
+	struct xp_sorted_symbols sorted;
 };
 
 /** A sum, so that it does not depend on how a name is cut into tokens. */
@@ -84,13 +81,28 @@ void xp_kallsyms_index_trim(struct xp_kallsyms_index *index)
 	free(XP_TAKE(index->hashes));
 }
 
+static uint64_t address_in_table(const void *table, uint32_t index)
+{
+	return xp_kallsyms_address(table, index);
+}
+
+static void add_from_table(const void *table, uint32_t first, uint32_t end, struct xp_symtab *to)
+{
+	xp_kallsyms_add(table, first, end, to);
+}
+
 struct xp_kallsyms_index *xp_kallsyms_index_new(const struct xp_kallsyms *table)
 {
 	struct xp_kallsyms_index *index = xp_alloc(1, sizeof(*index));
 
 	index->table = table;
-	index->seen.key_size = sizeof(uint32_t);
-	index->hypercall_page = xp_kallsyms_find_name(index, "hypercall_page");
+	index->sorted = (struct xp_sorted_symbols){
+		.context = table,
+		.address_of = address_in_table,
+		.add = add_from_table,
+		.count = table->count,
+		.hypercall_page = xp_kallsyms_find_name(index, "hypercall_page"),
+	};
 	return index;
 }
 
@@ -100,49 +112,62 @@ void xp_kallsyms_index_drop(struct xp_kallsyms_index **pointer)
 
 	if (!index)
 		return;
-	for (size_t i = 0; i < index->symbols.count; i++)
-		free((char *)index->symbols.items[i].name);
-	free(index->symbols.items);
-	xp_intern_clear(&index->seen);
+	xp_sorted_symbols_clear(&index->sorted);
 	free(index->hashes);
 	free(index);
 }
 
-/** A small table of the aliases up to @last, and the next symbol, chooses the name and size. */
-static struct xp_symbol make_symbol(const struct xp_kallsyms *table, uint32_t last)
+bool xp_kallsyms_lookup(struct xp_kallsyms_index *index, uint64_t address, struct xp_symbol *out)
 {
-	const uint64_t address = xp_kallsyms_address(table, last);
+	return xp_sorted_symbols_lookup(&index->sorted, address, out);
+}
+
+void xp_sorted_symbols_clear(struct xp_sorted_symbols *sorted)
+{
+	for (size_t i = 0; i < sorted->symbols.count; i++)
+		free((char *)sorted->symbols.items[i].name);
+	free(sorted->symbols.items);
+	xp_intern_clear(&sorted->seen);
+}
+
+/** A small table of the aliases up to @last, and the next symbol, chooses the name and size. */
+static struct xp_symbol make_symbol(const struct xp_sorted_symbols *sorted, uint32_t last)
+{
+	const uint64_t address = sorted->address_of(sorted->context, last);
 	XP_AUTO(xp_symtab) aliases = xp_symtab_new();
 	struct xp_symbol symbol;
 	uint32_t first = last;
 
-	for (; first && xp_kallsyms_address(table, first - 1) == address; first--)
+	for (; first && sorted->address_of(sorted->context, first - 1) == address; first--)
 		if (last - first == MAX_ALIASES)
 			return (struct xp_symbol){ 0 };
-	xp_kallsyms_add(table, first, XP_MIN(last + 2, table->count), aliases);
+	sorted->add(sorted->context, first, XP_MIN(last + 2, sorted->count), aliases);
 	xp_symtab_finish(aliases);
 	if (!xp_symtab_lookup(aliases, address, &symbol))
 		return (struct xp_symbol){ 0 };
-	symbol.name = xp_format("%s", symbol.name);
-	return symbol;
+	symbol.name = strdup(symbol.name);
+	return symbol.name ? symbol : (struct xp_symbol){ 0 };
 }
 
-bool xp_kallsyms_lookup(struct xp_kallsyms_index *index, uint64_t address, struct xp_symbol *out)
+bool xp_sorted_symbols_lookup(struct xp_sorted_symbols *sorted, uint64_t address,
+                              struct xp_symbol *out)
 {
-	const struct xp_kallsyms *table = index->table;
-	const uint64_t wanted = address - index->hypercall_page < HYPERCALL_PAGE_BYTES
-	                                ? index->hypercall_page
+	const uint64_t wanted = address - sorted->hypercall_page < HYPERCALL_PAGE_BYTES
+	                                ? sorted->hypercall_page
 	                                : address;
 	uint32_t last = 0;
 
-	for (uint32_t count = table->count; count > 1; count -= count / 2)
-		if (xp_kallsyms_address(table, last + count / 2) <= wanted)
+	if (!sorted->count)
+		return false;
+	for (uint32_t count = sorted->count; count > 1; count -= count / 2)
+		if (sorted->address_of(sorted->context, last + count / 2) <= wanted)
 			last += count / 2;
-	const uint32_t id = xp_intern(&index->seen, &last);
+	sorted->seen.key_size = sizeof(last);
+	const uint32_t id = xp_intern(&sorted->seen, &last);
 
-	if (id > index->symbols.count)
-		XP_PUSH(&index->symbols, make_symbol(table, last));
-	const struct xp_symbol *symbol = &index->symbols.items[id - 1];
+	if (id > sorted->symbols.count)
+		XP_PUSH(&sorted->symbols, make_symbol(sorted, last));
+	const struct xp_symbol *symbol = &sorted->symbols.items[id - 1];
 
 	if (address - symbol->address >= symbol->size)
 		return false;

@@ -3,6 +3,24 @@
 #pragma once
 
 #include "lib/symbols/kallsyms.h"
+#include "lib/util/intern.h"
+
+/** Linux's symbols in order of address, in any form. Fill in the first five; the rest are zeros. */
+struct xp_sorted_symbols {
+	const void *context;
+	uint64_t (*address_of)(const void *context, uint32_t index);
+	/** Add those from index @first up to @end. */
+	void (*add)(const void *context, uint32_t first, uint32_t end, struct xp_symtab *table);
+	uint32_t count;
+	uint64_t hypercall_page;
+	struct xp_intern seen;              // the index of the last symbol at an address
+	XP_ARRAY(struct xp_symbol) symbols; // in that order; of size 0 where there is no code
+};
+
+/** As xp_symtab_lookup(). */
+bool xp_sorted_symbols_lookup(struct xp_sorted_symbols *sorted, uint64_t address,
+                              struct xp_symbol *out);
+void xp_sorted_symbols_clear(struct xp_sorted_symbols *sorted);
 
 struct xp_kallsyms_index;
 

@@ -19,7 +19,10 @@ struct rule {
 	uint64_t address; // less the slide
 	struct xp_orc_entry orc;
 	uint8_t kind; // enum xp_linux_code
-	bool named, uses_frame_pointer;
+	bool named : 1, uses_frame_pointer : 1;
+	bool is_start : 1; // of a function
+	bool is_return_thunk : 1, is_quick : 1;
+	bool is_callee : 1; // the start of a function that a call to it really reaches
 	uint32_t version;
 };
 
@@ -87,8 +90,13 @@ static void make_rule(const struct xp_kernel_unwinder *unwinder, uint64_t addres
 	*rule = (struct rule){ .address = address - unwinder->code.slide };
 	rule->version = source->version ? source->version(source->context, address) : 0;
 	rule->named = xp_code_lookup(&unwinder->code, address, &symbol);
-	if (rule->named)
+	if (rule->named) {
 		rule->kind = classify(&symbol, address);
+		rule->is_start = symbol.address == address;
+		rule->is_return_thunk = rule->kind == XP_LINUX_THUNK && strstr(symbol.name, "_ret");
+		rule->is_callee = rule->is_start && rule->kind != XP_LINUX_THUNK &&
+		                  !xp_host_arch->linux_redirects_calls(symbol.name);
+	}
 	const bool is_bpf = source->is_bpf && source->is_bpf(source->context, address);
 
 	rule->named |= is_bpf;
@@ -100,6 +108,11 @@ static void make_rule(const struct xp_kernel_unwinder *unwinder, uint64_t addres
 	// Since 6.5 this is a C function, under ret_from_fork_asm.
 	if (rule->kind == XP_LINUX_THREAD_START && rule->orc.type == XP_ORC_CALL)
 		rule->kind = XP_LINUX_ORDINARY;
+	rule->is_quick = !rule->version && address >= xp_host_arch->kernel_text &&
+	                 rule->address + 1 != unwinder->fork_return &&
+	                 rule->kind == XP_LINUX_ORDINARY && rule->orc.type == XP_ORC_CALL &&
+	                 (rule->orc.sp_base == XP_ORC_SP || rule->orc.sp_base == XP_ORC_BP) &&
+	                 rule->orc.bp_base != XP_ORC_BP;
 }
 
 /** The result is valid until the next call. */
@@ -255,14 +268,13 @@ static uint32_t step_thunk(struct walk *walk)
 {
 	for (int skipped = 0; skipped < 3; skipped++) {
 		const uint32_t end = step_return(walk, walk->at.sp);
-		struct xp_symbol symbol;
 
-		if (end || !xp_code_lookup(&walk->unwinder->code, walk->at.ip, &symbol))
+		if (end)
 			return end;
-		const enum xp_linux_code kind = classify(&symbol, walk->at.ip);
+		const struct rule *rule = rule_at(walk->unwinder, walk->at.ip);
 
-		if (kind == XP_LINUX_THREAD_START ||
-		    (kind != XP_LINUX_THUNK && symbol.address != walk->at.ip))
+		if (rule->kind == XP_LINUX_THREAD_START ||
+		    (rule->kind != XP_LINUX_THUNK && !rule->is_start))
 			return 0;
 	}
 	return XENPROF_END_UNREADABLE;
@@ -318,16 +330,53 @@ static inline uint32_t step(struct walk *walk, const struct rule *rule)
 }
 
 /** Give a sample in a return thunk to the function that was returning to @return_address. */
-static void credit_returning_function(struct xp_code *code, uint64_t return_address, uint64_t *leaf)
+static void credit_returning_function(struct xp_kernel_unwinder *unwinder, uint64_t return_address,
+                                      uint64_t *leaf)
 {
-	const uint64_t callee = xp_code_callee(code, return_address);
-	struct xp_symbol thunk, symbol;
+	const uint64_t callee = xp_code_callee(&unwinder->code, return_address);
 
-	if (xp_code_lookup(code, *leaf, &thunk) && strstr(thunk.name, "_ret") &&
-	    xp_code_lookup(code, callee, &symbol) && symbol.address == callee &&
-	    classify(&symbol, callee) != XP_LINUX_THUNK &&
-	    !xp_host_arch->linux_redirects_calls(symbol.name))
+	if (callee && rule_at(unwinder, callee)->is_callee)
 		*leaf = callee;
+}
+
+/** Add the callers that plain ORC entries lead to on one stack, at half of step()'s cost. */
+static __attribute__((noinline)) void walk_quickly(struct walk *restrict walk,
+                                                   struct xp_trace *restrict trace)
+{
+	const struct xp_kernel_unwinder *unwinder = walk->unwinder;
+	const struct xenprof_segment *segment = walk->stack.segments;
+	const bool is_on_first = walk->at.sp - segment->address < segment->size;
+	const uint8_t *stack = walk->stack.bytes[!is_on_first];
+	const uint64_t base = segment[!is_on_first].address, size = segment[!is_on_first].size;
+	const uint64_t slide = unwinder->code.slide + 1;
+	// The stack pointer is an offset in the copy here.
+	uint64_t ip = walk->at.ip, sp = walk->at.sp - base, bp = walk->at.bp;
+	uint64_t *next = trace->addresses + trace->depth;
+
+	if (walk->at.interrupted || size < sizeof(ip))
+		return;
+	while (next < trace->addresses + XP_MAX_TRACE_DEPTH) {
+		const struct rule *rule =
+			&unwinder->rules[xp_hash_address(ip - slide, RULE_CACHE_BITS)];
+
+		if (rule->address != ip - slide || !rule->is_quick)
+			break;
+		const uint64_t previous =
+			(rule->orc.sp_base == XP_ORC_SP ? sp : bp - base) + rule->orc.sp_offset;
+
+		if (previous - sizeof(ip) > size - sizeof(ip))
+			break;
+		if (rule->orc.bp_base != XP_ORC_NO_BASE) {
+			if (previous + rule->orc.bp_offset > size - sizeof(bp))
+				break;
+			memcpy(&bp, stack + (previous + rule->orc.bp_offset), sizeof(bp));
+		}
+		*next++ = ip - 1;
+		memcpy(&ip, stack + (previous - sizeof(ip)), sizeof(ip));
+		sp = previous;
+	}
+	trace->depth = next - trace->addresses;
+	walk->at = (struct xp_position){ .ip = ip, .sp = base + sp, .bp = bp };
 }
 
 void xp_unwind_kernel(struct xp_kernel_unwinder *unwinder, const struct xenprof_capture *capture,
@@ -349,6 +398,8 @@ void xp_unwind_kernel(struct xp_kernel_unwinder *unwinder, const struct xenprof_
 	memcpy(user->regs, regs, sizeof(user->regs));
 	trace->depth = trace->end = 0;
 	while (!trace->end) {
+		if (!by_frame_pointer)
+			walk_quickly(&walk, trace);
 		// A new thread's stack is made up so as to return to the start of this function.
 		walk.at.interrupted |= walk.at.ip - unwinder->code.slide == unwinder->fork_return;
 		const uint64_t address = walk.at.ip - !walk.at.interrupted;
@@ -364,9 +415,11 @@ void xp_unwind_kernel(struct xp_kernel_unwinder *unwinder, const struct xenprof_
 		if (!xp_trace_push(trace, address))
 			break;
 		by_frame_pointer = rule->uses_frame_pointer;
+		const bool is_returning = rule->is_return_thunk;
+
 		trace->end = step(&walk, rule);
-		if (rule->kind == XP_LINUX_THUNK && !trace->end)
-			credit_returning_function(&unwinder->code, walk.at.ip,
+		if (is_returning && !trace->end)
+			credit_returning_function(unwinder, walk.at.ip,
 			                          &trace->addresses[trace->depth - 1]);
 	}
 	if (trace->end != XENPROF_END_NO_USER)

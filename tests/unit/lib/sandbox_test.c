@@ -188,7 +188,7 @@ static void the_agents_broker_gives_no_secret(void **state)
 	const struct xp_sandbox_policy rules = xp_broker_policy(&agent);
 
 	(void)state;
-	xp_live_kernel_prepare(kernel, (struct xp_time_bounds){ 0 });
+	xp_live_kernel_look(kernel, false);
 	// One is reached through /proc, and the other has a second name as our perf map.
 	xp_test_shell("umask 077 && echo secret >maps && echo secret >/tmp/perf-%d.map && "
 	              "ln /tmp/perf-%d.map /tmp/perf-%d.map.other",
