@@ -55,9 +55,11 @@ static int open_perf_map(void *context, const struct xp_process *process)
 	return xp_perf_map_open_current(process);
 }
 
-static unsigned int runtime_traits(void *context, const struct xp_process *process)
+static unsigned int runtime_traits(void *context, const struct xp_process *process,
+                                   uint64_t address)
 {
 	(void)context;
+	(void)address;
 	return xp_runtime_traits(process);
 }
 

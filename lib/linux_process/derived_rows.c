@@ -2,7 +2,8 @@
 // No symbol says where a function is. A call's rule comes from following the code from it to a
 // return, or failing that to it from a prologue. Any other instruction's comes from the next return
 // or calls. A call that never returns leads into other code, so paths with fewer calls come first,
-// and each call must have the stack aligned as the ABI says.
+// and each call must have the stack aligned as the ABI says. An interpreter's code leads to
+// neither, but to a jump by a table, where the frame is that of its function's first such jump.
 #include "lib/linux_process/derived_rows.h"
 
 #include "lib/arch/registry.h"
@@ -20,8 +21,9 @@
 #define PAGE_BYTES 4096
 #define MAX_JUMP_BYTES (64UL << 20)
 #define MAX_NEXT_CALLS 4
-#define ELSEWHERE UINT64_MAX // a goal in another binary, which only an indirect jump can reach
-#define COLD_BYTES 8192      // a longer jump may be to or from a function's cold code
+#define ELSEWHERE UINT64_MAX      // a goal in another binary, which only an indirect jump can reach
+#define DISPATCH (UINT64_MAX - 1) // a goal that is any indirect jump before an epilogue
+#define COLD_BYTES 8192           // a longer jump may be to or from a function's cold code
 
 /** As in a row. */
 struct rule {
@@ -60,6 +62,8 @@ struct xp_row_deriver {
 	uint32_t search, steps;
 	bool is_open; // the last search met a jump or a hole that it could not follow
 	path_array paths, after_calls;
+	uint64_t interpreter; // the key of the last function whose rule at a dispatch was sought
+	struct rule at_dispatch;
 	struct decoded cache[1 << CACHE_BITS];
 };
 
@@ -299,6 +303,18 @@ static bool follows_switch(struct xp_binary *binary, uint64_t address)
 	       xp_host_arch->ends_in_switch(code);
 }
 
+static bool is_preserved(uint8_t reg)
+{
+	return reg < XENPROF_NR_REGS &&
+	       (XENPROF_CALLEE_SAVED_MASK | 1U << XENPROF_REG_BP) >> reg & 1;
+}
+
+static bool is_of_epilogue(const struct xp_instruction *instruction)
+{
+	return instruction->effect == XP_EFFECT_LEAVE ||
+	       (instruction->effect == XP_EFFECT_POP && is_preserved(instruction->to));
+}
+
 /** Returns true with @path at a return, or with a @goal at the instruction that ends there. */
 static bool follow(struct xp_row_deriver *deriver, struct path *path, uint64_t goal)
 {
@@ -314,6 +330,8 @@ static bool follow(struct xp_row_deriver *deriver, struct path *path, uint64_t g
 		at->search = deriver->search;
 		if (instruction->is_return)
 			return !goal;
+		if (goal == DISPATCH && (flow == XP_FLOW_STOP || is_of_epilogue(instruction)))
+			return instruction->is_indirect;
 		path->address += at->size;
 		if ((flow == XP_FLOW_BRANCH || flow == XP_FLOW_JUMP) &&
 		    (goal || !may_change_frames(path, instruction))) {
@@ -356,12 +374,6 @@ static bool search(struct xp_row_deriver *deriver, struct path *path, uint64_t g
 			return false;
 	}
 	return true;
-}
-
-static bool is_preserved(uint8_t reg)
-{
-	return reg < XENPROF_NR_REGS &&
-	       (XENPROF_CALLEE_SAVED_MASK | 1U << XENPROF_REG_BP) >> reg & 1;
 }
 
 static bool has_prologue(struct xp_row_deriver *deriver, uint64_t address)
@@ -480,6 +492,43 @@ static struct rule rule_of_instruction(struct xp_row_deriver *deriver, uint64_t 
 	return found;
 }
 
+static struct rule rule_at_dispatch(struct xp_row_deriver *deriver, uint64_t jump)
+{
+	struct xp_binary *binary = deriver->binary;
+	struct xp_symbol function;
+
+	if (!binary->ops->lookup(binary, jump, &function))
+		return no_rule;
+	const uint64_t key = xp_hash_mix(binary->id, function.address);
+	struct path path = path_from_function(function.address);
+
+	if (deriver->interpreter == key)
+		return deriver->at_dispatch;
+	deriver->steps = 0;
+	const struct rule rule =
+		search(deriver, &path, DISPATCH, true) ? rule_at_end(&path) : no_rule;
+
+	// With no frame, that was a tail call or an early switch.
+	if (rule.cfa_offset <= WORD_BYTES)
+		return no_rule;
+	deriver->interpreter = key;
+	return deriver->at_dispatch = rule;
+}
+
+static struct rule rule_in_interpreter(struct xp_row_deriver *deriver, uint64_t address,
+                                       bool is_after_call)
+{
+	struct path path = path_from(address);
+
+	if (is_after_call && !find_before(deriver, address, is_call))
+		return no_rule;
+	path.has_called = is_after_call;
+	deriver->steps = 0;
+	return search(deriver, &path, DISPATCH, true)
+	               ? rule_at_start(path, rule_at_dispatch(deriver, path.address))
+	               : no_rule;
+}
+
 void xp_derive_row(struct xp_row_deriver *deriver, struct xp_binary *binary, bool is_caller,
                    struct xp_cfi_row *row)
 {
@@ -496,9 +545,13 @@ void xp_derive_row(struct xp_row_deriver *deriver, struct xp_binary *binary, boo
 	deriver->binary = binary;
 	deriver->steps = 0;
 	bool is_guess = true;
-	const struct rule rule = is_caller ? rule_of_call(deriver, address + 1)
-	                                   : rule_of_instruction(deriver, address, &is_guess);
+	struct rule rule = is_caller ? rule_of_call(deriver, address + 1)
+	                             : rule_of_instruction(deriver, address, &is_guess);
 
+	if (!rule.cfa_offset) {
+		rule = rule_in_interpreter(deriver, address + is_caller, is_caller);
+		is_guess = true;
+	}
 	binary->has_guesses |= rule.cfa_offset && is_guess;
 	if (rule.cfa_offset)
 		*row = (struct xp_cfi_row){ .address = address,

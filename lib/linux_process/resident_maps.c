@@ -2,7 +2,11 @@
 // A file is known by the guest process's own descriptor, so nothing is held between reads.
 #include "lib/linux_process/resident_maps.h"
 
+#include "lib/linux_process/hotspot.h"
 #include "lib/linux_task/perf_map.h"
+#include "lib/linux_task/vma.h"
+
+#define CODE_PAGES 3 // around a sample
 
 /** Binaries come from the memory provider. */
 static struct xp_binary *find_binary(void *context, const struct xp_binary_query *query)
@@ -18,6 +22,24 @@ static int open_map(void *context, const struct xp_process *process)
 
 	(void)process;
 	return xp_task_find_perf_map(maps->reader, *maps->task);
+}
+
+/** The command line would tell, but that is never read. */
+static unsigned int runtime_traits(void *context, const struct xp_process *process,
+                                   uint64_t address)
+{
+	const struct xp_resident_maps *maps = context;
+	const uint64_t root = xp_mm_root(maps->reader, *maps->task);
+	const uint64_t first = (address / XP_PAGE_BYTES - CODE_PAGES / 2) * XP_PAGE_BYTES;
+	XP_AUTO_FREE uint8_t *code = xp_alloc(CODE_PAGES, XP_PAGE_BYTES);
+	uint64_t tlb_gen;
+
+	(void)process;
+	for (size_t at = 0; root && at < (size_t)CODE_PAGES * XP_PAGE_BYTES; at += XP_PAGE_BYTES)
+		xp_guest_read(maps->reader->memory, root, first + at, code + at, XP_PAGE_BYTES);
+	return xp_mm_is_alive(maps->reader, *maps->task, &tlb_gen)
+	               ? xp_hotspot_traits(code, (size_t)CODE_PAGES * XP_PAGE_BYTES)
+	               : XP_RUNTIME_UNDECIDED;
 }
 
 static bool stat_map(void *context, int fd, struct xp_file_status *out)
@@ -51,6 +73,7 @@ struct xp_files_provider xp_resident_maps_provider(struct xp_resident_maps *maps
 	return (struct xp_files_provider){ .context = maps,
 		                           .find_binary = find_binary,
 		                           .open_perf_map = open_map,
+		                           .runtime_traits = runtime_traits,
 		                           .stat = stat_map,
 		                           .read = read_map,
 		                           .close = close_map };

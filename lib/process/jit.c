@@ -17,6 +17,9 @@
 #define NR_LEVELS 4
 #define FIRST_LEVEL_SYMBOLS 128
 #define LEVEL_BITS 3
+// A runtime's code may never show its traits, and reading it costs.
+#define EAGER_TRIES 16
+#define SAMPLES_PER_TRY 32
 
 struct xp_jit {
 	struct xp_jit_pool *pool;
@@ -29,8 +32,9 @@ struct xp_jit {
 	char tail[TAIL_BYTES]; // the bytes before @offset, by which a rewrite shows
 	size_t bytes_held, bytes_added, nr_added;
 	struct xp_regions *levels[NR_LEVELS]; // the latest lines first
-	bool knows_traits;
 	unsigned int traits;
+	uint32_t nr_undecided;
+	uint64_t address; // the last that was looked up
 	LIST_ENTRY(xp_jit) others;
 };
 
@@ -39,7 +43,11 @@ struct xp_jit *xp_jit_new(struct xp_jit_pool *pool, const struct xp_files_provid
 {
 	struct xp_jit *jit = xp_alloc(1, sizeof(*jit));
 
-	*jit = (struct xp_jit){ .pool = pool, .files = files, .process = process, .map = -1 };
+	*jit = (struct xp_jit){ .pool = pool,
+		                .files = files,
+		                .process = process,
+		                .map = -1,
+		                .traits = XP_RUNTIME_UNDECIDED };
 	LIST_INSERT_HEAD(&pool->all, jit, others);
 	return jit;
 }
@@ -181,9 +189,10 @@ static void update(struct xp_jit *jit)
 
 bool xp_jit_has_trait(struct xp_jit *jit, enum xp_runtime_trait trait)
 {
-	if (!jit->knows_traits && jit->files->runtime_traits)
-		jit->traits = jit->files->runtime_traits(jit->files->context, jit->process);
-	jit->knows_traits = true;
+	if (jit->traits & XP_RUNTIME_UNDECIDED && jit->files->runtime_traits &&
+	    (++jit->nr_undecided < EAGER_TRIES || jit->nr_undecided % SAMPLES_PER_TRY == 0))
+		jit->traits =
+			jit->files->runtime_traits(jit->files->context, jit->process, jit->address);
 	return jit->traits & trait;
 }
 
@@ -193,6 +202,7 @@ struct xp_region *xp_jit_find(struct xp_jit *jit, uint64_t address, struct xp_ti
 	const struct xp_jit_pool *pool = jit->pool;
 	struct xp_region *symbol = NULL;
 
+	jit->address = address;
 	if (jit->updated <= when.latest) {
 		jit->updated = now;
 		update(jit);

@@ -91,6 +91,7 @@ struct xp_file_status {
 enum xp_runtime_trait {
 	XP_RUNTIME_KEEPS_FRAME_POINTERS = 1,
 	XP_RUNTIME_KEEPS_CODE = 2, // it never puts other code at an address
+	XP_RUNTIME_UNDECIDED = 4,  // its code elsewhere may tell
 };
 
 /** What is in the machine's file systems. A @file is a number of the provider's choice. */
@@ -99,8 +100,9 @@ struct xp_files_provider {
 	xp_binary_finder *find_binary;
 	/** The perf map that @process itself has written, or -1. */
 	int (*open_perf_map)(void *context, const struct xp_process *process);
-	/** A set of xp_runtime_trait. This may be NULL. */
-	unsigned int (*runtime_traits)(void *context, const struct xp_process *process);
+	/** A set of xp_runtime_trait, for a process with code at @address. This may be NULL. */
+	unsigned int (*runtime_traits)(void *context, const struct xp_process *process,
+	                               uint64_t address);
 	bool (*stat)(void *context, int file, struct xp_file_status *out);
 	ssize_t (*read)(void *context, int file, void *bytes, size_t size, uint64_t offset);
 	void (*close)(void *context, int file);

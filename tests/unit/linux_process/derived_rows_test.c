@@ -49,7 +49,14 @@ static bool read_code(struct xp_binary *binary, uint64_t address, void *bytes, s
 	return file->seed || xp_image_read(file->image, address, bytes, size);
 }
 
-static const struct xp_binary_ops ops = { .read = read_code };
+static bool lookup(struct xp_binary *binary, uint64_t address, struct xp_symbol *out)
+{
+	struct file *file = (struct file *)binary;
+
+	return file->image && xp_image_lookup(file->image, address, out);
+}
+
+static const struct xp_binary_ops ops = { .read = read_code, .lookup = lookup };
 
 static uint64_t word_at(uint64_t address)
 {
@@ -213,6 +220,10 @@ static const uint8_t program[4096] = {
 	// Calls of that function, of abort(), and through a pointer.
 	[0x40] = 0xe8, 0xbb, 0xff, 0xff, 0xff, 0xe8, 0x36, 0, 0, 0, 0xff, 0xd0, 0xc3,
 	[0x80] = 0x0f, 0x0b,
+	// An interpreter, one of its operations, and such a jump in no function.
+	[0x100] = 0x53, 0x48, 0x83, 0xec, 0x20, 0xff, 0xe0,
+	[0x120] = 0xe8, 0x1b, 0xff, 0xff, 0xff, 0x31, 0xc9, 0xff, 0xe0,
+	[0x300] = 0xff, 0xe0,
 };
 // clang-format on
 
@@ -255,6 +266,7 @@ static bool is_kept(struct file *file, struct xp_callers *callers, uint64_t call
 static void a_wrong_rule_cuts_the_stack(void **state)
 {
 	static const struct xp_binary_ops program_ops = { .read = read_program,
+		                                          .lookup = lookup,
 		                                          .copy_section = lacks_section,
 		                                          .derive_row = derive_row };
 	XP_AUTO(xp_row_deriver) deriver = xp_row_deriver_new();
@@ -273,6 +285,31 @@ static void a_wrong_rule_cuts_the_stack(void **state)
 	}
 	xp_cfi_drop(&file.base.cfi);
 	xp_go_unwinder_clear(&file.base.go);
+}
+
+static bool lookup_interpreter(struct xp_binary *binary, uint64_t address, struct xp_symbol *out)
+{
+	(void)binary;
+	*out = (struct xp_symbol){ .address = CODE + 0x100, .size = 0x100 };
+	return address - out->address < out->size;
+}
+
+static void an_interpreter_has_the_frame_of_its_dispatch(void **state)
+{
+	static const struct xp_binary_ops interpreter_ops = { .read = read_program,
+		                                              .lookup = lookup_interpreter };
+	XP_AUTO(xp_row_deriver) deriver = xp_row_deriver_new();
+	struct xp_binary binary = { .ops = &interpreter_ops, .id = xp_new_image_id() };
+	struct xp_cfi_row call = { .address = CODE + 0x124 }, leaf = { .address = CODE + 0x125 };
+	struct xp_cfi_row stray = { .address = CODE + 0x300, .kind = XP_ROW_MISSING };
+
+	(void)state;
+	xp_derive_row(deriver, &binary, true, &call);
+	xp_derive_row(deriver, &binary, false, &leaf);
+	xp_derive_row(deriver, &binary, false, &stray);
+	assert_int_equal(call.cfa_offset, 0x30);
+	assert_int_equal(leaf.cfa_offset, 0x30);
+	assert_int_equal(stray.kind, XP_ROW_MISSING);
 }
 
 static void noise_is_followed_within_bounds(void **state)
@@ -308,6 +345,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(rules_agree_with_the_compilers),
 		cmocka_unit_test(a_wrong_rule_cuts_the_stack),
+		cmocka_unit_test(an_interpreter_has_the_frame_of_its_dispatch),
 		cmocka_unit_test(noise_is_followed_within_bounds),
 	};
 

@@ -18,8 +18,8 @@ node='node --perf-basic-prof --interpreted-frames-native-stack --logfile=/tmp/v8
 # PROCESS|how perf unwinds it|two of its own functions, as xenprof and perf both name them|COMMAND
 programs="cpp|dwarf,2048|app::count malloc|timeout 4 chroot /disk /app/cpp
 rust|dwarf,2048|work::count fmt::|timeout 4 chroot /disk /app/rust
-go|fp|main.inner main.allocate|chroot /disk /app/go
-go-stripped||main.inner main.allocate|chroot /disk /app/go-stripped
+go|fp|main.fib main.count|timeout 3 chroot /disk /app/go
+go-stripped||main.fib main.count|timeout 3 chroot /disk /app/go-stripped
 node|fp|fib./app sortRows./app|chroot /disk $node /app/work.js 5
 java|fp|Work.fib Work.count|chroot /disk $java
 python3.13||py::fib py::parse|chroot /disk python3.13 -X perf /app/work.py 4"
@@ -68,7 +68,7 @@ check_all "under an agent"
 
 while IFS='|' read -r name unwinder functions _; do
 	[ -n "$unwinder" ] || continue
-	lab-exec $domain "perf script -i /tmp/$name.data --comms $name --no-inline -F ip,sym 2>/dev/null |
+	lab-exec $domain "perf script --symfs /disk -i /tmp/$name.data --comms $name --no-inline -F ip,sym 2>/dev/null |
 		awk 'NF { \$1 = \"\"; path = \$0 \";\" path } !NF { paths[path]++; path = \"\" }
 			END { for (p in paths) print p, paths[p] }'" \
 		>"$name.perf" </dev/null
