@@ -141,6 +141,9 @@ static void add_wait(void *context, const struct xp_wait *wait)
 		.cpu = window->waits->splits_cpus ? wait->cpu : XP_SEVERAL,
 	};
 
+	if (window->waits->keeps_rows && wait->count == 1 && end_us > window->from_us &&
+	    end_us < window->to_us + XP_MIN(wait->length_us, UINT64_MAX - window->to_us))
+		XP_PUSH(&window->waits->rows, *wait);
 	if (!part && !count)
 		return;
 	struct xp_wait_sum *sum = xp_waits_at(window->waits, &key);
@@ -150,6 +153,25 @@ static void add_wait(void *context, const struct xp_wait *wait)
 		return;
 	count_lengths(sum, xp_length_bucket(wait->length_us), count);
 	note_longest(sum, wait->length_us, end_us - XP_MIN(wait->length_us, end_us));
+}
+
+static void check_rows(struct xp_waits *waits)
+{
+	if (XP_MAX(waits->stints.count, waits->rows.count) <= XP_MAX_KEPT_STINTS)
+		return;
+	waits->keeps_rows = false;
+	waits->has_too_many_rows = true;
+}
+
+static void keep_stints(const struct window *window, const struct xp_schedule *schedule)
+{
+	XP_PUSH(&window->waits->spans, schedule->span);
+	for (size_t i = 0; i < schedule->nr_stints; i++) {
+		const struct xp_stint *stint = &schedule->stints[i];
+
+		if (overlap_us(window, stint->start_us, stint->start_us + stint->length_us))
+			XP_PUSH(&window->waits->stints, *stint);
+	}
 }
 
 void xp_waits_add(struct xp_waits *waits, const struct xp_schedule *schedule, uint64_t from_us,
@@ -169,7 +191,66 @@ void xp_waits_add(struct xp_waits *waits, const struct xp_schedule *schedule, ui
 	// The other waits may have begun before their span.
 	if (!inside_us)
 		wanted.nr_stints = 0;
+	else if (waits->keeps_rows)
+		keep_stints(&window, schedule);
 	xp_schedule_waits(&wanted, add_wait, &window);
+	check_rows(waits);
+}
+
+static uint32_t mapped(const uint32_t *domain_map, uint32_t domain)
+{
+	return domain ? domain_map[domain] : 0;
+}
+
+static void join_rows(struct xp_waits *waits, const struct xp_waits *part,
+                      const uint32_t *domain_map, int64_t shift_us)
+{
+	for (size_t i = 0; i < part->spans.count; i++) {
+		struct xp_schedule_span *span = XP_EXTEND(&waits->spans, 1);
+
+		*span = part->spans.items[i];
+		span->from_us += shift_us;
+		span->to_us += shift_us;
+	}
+	for (size_t i = 0; i < part->stints.count; i++) {
+		struct xp_stint *stint = XP_EXTEND(&waits->stints, 1);
+
+		*stint = part->stints.items[i];
+		stint->start_us += shift_us;
+		stint->domain = mapped(domain_map, stint->domain);
+	}
+	for (size_t i = 0; i < part->rows.count; i++) {
+		struct xp_wait *row = XP_EXTEND(&waits->rows, 1);
+
+		*row = part->rows.items[i];
+		row->from_us += shift_us;
+		row->to_us += shift_us;
+		row->domain = mapped(domain_map, row->domain);
+		row->thief = mapped(domain_map, row->thief);
+	}
+}
+
+void xp_waits_join(struct xp_waits *waits, const struct xp_waits *part, const uint32_t *domain_map,
+                   int64_t shift_us)
+{
+	waits->is_known |= part->is_known;
+	waits->splits_cpus |= part->splits_cpus;
+	waits->switches += part->switches;
+	waits->lost += part->lost;
+	waits->recorded_us += part->recorded_us;
+	waits->merged_us += part->merged_us;
+	waits->has_too_many_rows |= part->has_too_many_rows;
+	for (size_t i = 0; i < part->cells.count; i++) {
+		struct xp_wait_cell cell = part->cells.items[i];
+
+		cell.key.domain = mapped(domain_map, cell.key.domain);
+		cell.key.thief = mapped(domain_map, cell.key.thief);
+		cell.sum.longest_from_us += shift_us;
+		xp_wait_sum_add(xp_waits_at(waits, &cell.key), &cell.sum);
+	}
+	if (!waits->has_too_many_rows)
+		join_rows(waits, part, domain_map, shift_us);
+	check_rows(waits);
 }
 
 void xp_waits_clear(struct xp_waits *waits)
@@ -177,6 +258,9 @@ void xp_waits_clear(struct xp_waits *waits)
 	for (size_t i = 0; i < waits->cells.count; i++)
 		xp_wait_sum_clear(&waits->cells.items[i].sum);
 	free(waits->cells.items);
+	free(waits->spans.items);
+	free(waits->stints.items);
+	free(waits->rows.items);
 	xp_intern_clear(&waits->keys);
 	*waits = (struct xp_waits){ 0 };
 }

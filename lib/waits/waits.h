@@ -36,13 +36,24 @@ struct xp_waits {
 	struct xp_intern keys;
 	double switches, lost;
 	uint64_t recorded_us, merged_us; // the time covered, and the part that has no stints
+
+	// With keeps_rows, all that reaches into the window, uncut. Only counted waits are here.
+	bool keeps_rows, has_too_many_rows;
+	XP_ARRAY(struct xp_schedule_span) spans;
+	xp_stint_array stints;
+	xp_wait_array rows;
 };
+
+#define XP_MAX_KEPT_STINTS 10000000
 
 /** Add the part of @schedule that lies between two times. */
 void xp_waits_add(struct xp_waits *waits, const struct xp_schedule *schedule, uint64_t from_us,
                   uint64_t to_us);
 /** The sum for @key, which is added if it is new. Valid until the next addition. */
 struct xp_wait_sum *xp_waits_at(struct xp_waits *waits, const struct xp_wait_key *key);
+/** Add @part, whose domain d is @domain_map[d] here, and whose clock is @shift_us behind. */
+void xp_waits_join(struct xp_waits *waits, const struct xp_waits *part, const uint32_t *domain_map,
+                   int64_t shift_us);
 void xp_waits_clear(struct xp_waits *waits);
 
 void xp_wait_sum_add(struct xp_wait_sum *sum, const struct xp_wait_sum *part);
