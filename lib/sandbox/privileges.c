@@ -77,6 +77,7 @@ static struct sock_filter confinement[] = {
 	LOAD(nr),
 
 	PERMIT(SYS_read),
+	PERMIT(SYS_poll),
 	PERMIT(SYS_write),
 	PERMIT(SYS_sendto),
 	PERMIT(SYS_sendmsg),
