@@ -160,7 +160,6 @@ void xp_peer_order_surveys(struct xp_peer *peer, const struct xp_domain_info *do
 		peer->surveys.ordered_monotonic_ns = xp_monotonic_ns();
 	}
 	peer->survey_effort = effort;
-	xp_quota_earn(&peer->quota, effort * XP_CREDIT_FOR_SURVEYS);
 	xp_transport_send(&peer->transport, XENPROF_MSG_SURVEY, &order, sizeof(order), NULL, 0);
 }
 
@@ -339,6 +338,18 @@ static struct xp_error *handle_bound(struct xp_peer *peer, const struct xp_messa
 	return peer->ops->bound(peer->owner, bound, text);
 }
 
+static struct xp_error *handle_survey(struct xp_peer *peer, const struct xp_message *message)
+{
+	const struct xenprof_survey *last = &peer->surveys.last;
+
+	XP_TRY(xp_surveys_take(&peer->surveys, peer->peers->sink, message));
+	if (last->nr_answers)
+		xp_quota_earn(&peer->quota, (last->to_ns - last->from_ns) / XP_NS_PER_MS *
+		                                    peer->survey_effort *
+		                                    XP_CREDIT_PER_SURVEYED_MS);
+	return NULL;
+}
+
 static struct xp_error *handle(struct xp_peer *peer, const struct xp_message *message)
 {
 	if (!peer->has_greeted)
@@ -346,7 +357,7 @@ static struct xp_error *handle(struct xp_peer *peer, const struct xp_message *me
 	if (message->type == XENPROF_MSG_ANSWER)
 		return handle_answer(peer, message);
 	if (message->type == XENPROF_MSG_SURVEYED)
-		return xp_surveys_take(&peer->surveys, peer->peers->sink, message);
+		return handle_survey(peer, message);
 	if (message->type == XENPROF_MSG_ASK_TIME) {
 		handle_time_request(peer);
 		return NULL;
@@ -416,7 +427,6 @@ static void release_if_oversized(struct xp_wire *wire, size_t peak)
 static void tick(struct xp_peer *peer, uint64_t now)
 {
 	xp_quota_refill(&peer->quota);
-	xp_quota_earn(&peer->quota, peer->survey_effort * XP_CREDIT_FOR_SURVEYS);
 	release_if_oversized(&peer->transport.out, peer->peak_backlog);
 	release_if_oversized(&peer->pending.bytes, peer->peak_backlog);
 	peer->peak_backlog = 0;

@@ -17,7 +17,7 @@
 // A peer earns the bytes that it may send, so it cannot keep us busy by itself.
 #define XP_CREDIT_PER_QUESTION (16 * XP_KIB)
 #define XP_CREDIT_PER_TICK (64 * XP_KIB)
-#define XP_CREDIT_FOR_SURVEYS (256 * XP_KIB) // each tick
+#define XP_CREDIT_PER_SURVEYED_MS 256 // in which threads were blocked
 #define XP_MAX_CREDIT (16 * XP_MIB)
 #define XP_IDLE_WAKEUPS_PER_TICK 500
 #define XP_TIME_REQUESTS_PER_TICK 100

@@ -382,6 +382,7 @@ struct xp_error *xp_pipeline_start(struct xp_pipeline *pipeline)
 	pipeline->state = SAMPLING;
 	xp_bills_start(pipeline->bills);
 	xp_pool_enter(pipeline->pool, XP_POOL_SAMPLING);
+	xp_router_start_surveys(pipeline->router, xp_domains_living(pipeline->domains));
 	xp_store_set_patience(pipeline->host->xenstore, STORE_TIMEOUT_NS);
 	return NULL;
 }

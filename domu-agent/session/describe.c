@@ -40,6 +40,27 @@ static void describe_thread(const struct xp_describer *describer,
 	                      : XENPROF_UNKNOWN;
 }
 
+struct xp_user_context xp_describe_thread(const struct xp_describer *describer, uint32_t tid,
+                                          struct xp_description *out)
+{
+	struct xp_sideband *sideband = describer->sideband;
+	const struct xp_time_bounds when = xp_time_exactly(sideband->updated - 1);
+	const struct xp_task *task = xp_tasks_newest(&sideband->tasks, tid);
+	struct xp_process *process = task && !task->until ? task->process : NULL;
+
+	describe_thread(describer,
+	                &(struct xp_current_task){ .is_known = process,
+	                                           .pid = process ? process->pid : 0,
+	                                           .tid = tid,
+	                                           .task = process ? task : NULL },
+	                when, out);
+	return (struct xp_user_context){ .tasks = &sideband->tasks,
+		                         .binaries = describer->binaries,
+		                         .process = process,
+		                         .when = when,
+		                         .now = sideband->updated };
+}
+
 static struct xp_frame_ref locate_in_kernel(void *context, uint64_t address)
 {
 	const struct kernel_at *at = context;

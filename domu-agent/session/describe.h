@@ -17,6 +17,9 @@ struct xp_describer {
 	uint64_t latest; // the time of the last sample
 };
 
+/** Fill in the thread of @out as @tid is now, and return what its user frames need. */
+struct xp_user_context xp_describe_thread(const struct xp_describer *describer, uint32_t tid,
+                                          struct xp_description *out);
 /** @capture, which may be NULL, has been checked against the size of its message. */
 void xp_describe(struct xp_describer *describer, const struct xenprof_question *question,
                  const struct xenprof_capture *capture, struct xp_description *out);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "domu-agent/blocked/threads.h"
 #include "domu-agent/system/driver.h"
 
 // Where Xen's clock cannot be read: a quick run of questions about the time, then one now and then.
@@ -30,6 +31,21 @@ static void read_own_symbols(struct xp_describer *describer, struct xp_descripti
 	xp_frame_ref_name(scratch->frames);
 }
 
+static uint64_t survey_now(void *context)
+{
+	const struct xp_exchange *exchange = context;
+	const struct xp_guest_clock *clock = &exchange->describer.clock;
+
+	return xp_guest_now() + (clock->is_set ? clock->xen_ns - xp_time_middle(clock->when)
+	                                       : exchange->ordered_ns - exchange->ordered);
+}
+
+static void answer_survey(void *exchange, struct xp_description *thread)
+{
+	xp_description_answer(thread, XENPROF_SURVEY_ANSWER_ID,
+	                      ((struct xp_exchange *)exchange)->answerer);
+}
+
 struct xp_error *xp_exchange_new(struct xp_live_kernel *kernel, const char *output,
                                  struct xp_exchange **out)
 {
@@ -44,6 +60,12 @@ struct xp_error *xp_exchange_new(struct xp_live_kernel *kernel, const char *outp
 	XP_TRY(xp_sideband_open(exchange->driver < 0, &describer->sideband));
 	exchange->late_names = xp_late_names_new(&describer->sideband->tasks);
 	describer->binaries = xp_binaries_new(&describer->sideband->tasks);
+	exchange->threads = xp_local_threads_new(describer);
+	exchange->survey = xp_survey_new(&(struct xp_survey_host){ .threads = exchange->threads,
+	                                                           .out = &exchange->out,
+	                                                           .context = exchange,
+	                                                           .now = survey_now,
+	                                                           .answer = answer_survey });
 	xp_wire_put(&exchange->out, XENPROF_MSG_HELLO, &hello, sizeof(hello), NULL, 0);
 	*out = XP_TAKE(exchange);
 	return NULL;
@@ -67,6 +89,8 @@ void xp_exchange_drop(struct xp_exchange **pointer)
 		return;
 	xp_own_recording_drop(&exchange->recording);
 	xp_late_names_drop(&exchange->late_names);
+	xp_survey_drop(&exchange->survey);
+	free(exchange->threads);
 	xp_sideband_drop(&exchange->describer.sideband);
 	xp_binaries_drop(&exchange->describer.binaries);
 	xp_answerer_drop(&exchange->answerer);
@@ -134,7 +158,9 @@ static struct xp_error *on_sample(struct xp_exchange *exchange, const struct xp_
 		return malformed(message);
 	xp_describe(&exchange->describer, question, capture, &exchange->description);
 	xp_description_answer(&exchange->description, question->id, exchange->answerer);
-	if (exchange->recording)
+	if (exchange->description.has_thread && exchange->description.tid)
+		xp_threads_hint(exchange->threads, exchange->description.tid);
+	if (exchange->recording && !XENPROF_CAUSE_IS_OFF_CPU(question->cause.kind))
 		xp_own_recording_add(exchange->recording, question, &exchange->description);
 	return NULL;
 }
@@ -156,6 +182,19 @@ static struct xp_error *on_time(struct xp_exchange *exchange, const struct xp_me
 	return NULL;
 }
 
+static struct xp_error *on_survey(struct xp_exchange *exchange, const struct xp_message *message,
+                                  uint64_t arrived)
+{
+	const struct xenprof_survey_order *order = message->body;
+
+	if (message->size < sizeof(*order))
+		return malformed(message);
+	exchange->ordered_ns = order->time_ns;
+	exchange->ordered = arrived;
+	xp_survey_order(exchange->survey, order->effort);
+	return NULL;
+}
+
 static struct xp_error *handle(struct xp_exchange *exchange, const struct xp_message *message,
                                uint64_t arrived)
 {
@@ -166,10 +205,13 @@ static struct xp_error *handle(struct xp_exchange *exchange, const struct xp_mes
 		return on_sample(exchange, message);
 	case XENPROF_MSG_TIME:
 		return on_time(exchange, message, arrived);
+	case XENPROF_MSG_SURVEY:
+		return on_survey(exchange, message, arrived);
 	case XENPROF_MSG_STOP:
 		if (message->size < sizeof(struct xenprof_stop))
 			return malformed(message);
 		exchange->has_stopped = true;
+		xp_survey_order(exchange->survey, 0);
 		xp_late_names_send(exchange->late_names, true, exchange->answerer,
 		                   exchange->recording);
 		return xp_exchange_finish(exchange, message->body);

@@ -5,17 +5,21 @@
 #include "domu-agent/session/describe.h"
 #include "domu-agent/session/late_names.h"
 #include "domu-agent/session/own_recording.h"
+#include "lib/blocked/survey.h"
 
 struct xp_exchange {
 	struct xp_wire out;
 	bool has_started, has_stopped;
 	struct xp_own_recording *recording; // or NULL
 	struct xp_describer describer;
+	struct xp_survey *survey;
 
 	const char *output;
 	int driver;
 	struct xp_late_names *late_names;
 	struct xp_answerer *answerer;
+	struct xp_threads *threads;
+	uint64_t ordered_ns, ordered; // when surveys were: by Xen's clock, and by ours
 	struct xenprof_start start;
 	uint64_t asked, answered; // about the time; asked is 0 unless a reply is awaited
 	uint32_t nr_times;

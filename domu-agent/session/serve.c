@@ -88,7 +88,8 @@ static struct xp_error *run(struct input *input, struct xp_exchange *exchange)
 			{ .fd = exchange->describer.sideband->fd, .events = POLLIN },
 		};
 
-		if (poll(fds, XP_COUNT(fds), reads || writes ? WAIT_NS / XP_NS_PER_MS : 0) < 0 &&
+		if (xp_survey_poll(exchange->survey, fds, XP_COUNT(fds),
+		                   reads || writes ? WAIT_NS / XP_NS_PER_MS : 0) < 0 &&
 		    errno != EINTR)
 			return xp_error_os("cannot wait for dom0");
 		const uint64_t now = xp_monotonic_ns();

@@ -4,7 +4,7 @@
 
 #define SUSPECT_NS (30 * XP_NS_PER_S)
 // The suspects are checked even when no time is left, since the next survey then comes later.
-#define MAX_CHECK_NS (3 * XP_NS_PER_MS)
+#define MAX_CHECK_NS (2 * XP_NS_PER_MS)
 #define NR_HINTS (1U << XP_HINT_BITS)
 #define SPOT_CHECKS 2 // of each kind, where the run queues do not count every blocked thread
 

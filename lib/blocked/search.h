@@ -4,7 +4,7 @@
 
 #include "lib/blocked/threads.h"
 
-#define XP_MAX_SUSPECTS 1024
+#define XP_MAX_SUSPECTS 512
 
 struct xp_suspect {
 	uint64_t id, blocked_ns;
