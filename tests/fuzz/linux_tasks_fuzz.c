@@ -36,5 +36,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		open_guest(guest, kernels[which]);
 	xp_sealed_describe_damaged(guest->rig, &guest->samples[data[1] % XP_COUNT(guest->samples)],
 	                           data + 2, size - 2);
+	xp_sealed_survey_damaged(guest->rig, 0, data + 2, size - 2);
 	return 0;
 }

@@ -235,3 +235,22 @@ void xp_sealed_describe_damaged(struct xp_sealed_rig *rig, const struct xp_seale
 		xp_frame_ref_name(&out->frames[i]);
 	rig->damage_size = 0;
 }
+
+void xp_sealed_survey_damaged(struct xp_sealed_rig *rig, uint64_t task, const uint8_t *damage,
+                              size_t size)
+{
+	struct xp_threads *threads = rig->namer->threads;
+	uint8_t state;
+
+	rig->damage = damage;
+	rig->damage_size = size;
+	xp_sealed_begin_batch(rig);
+	threads->ops->count(threads, &(struct xp_run_queues){ 0 });
+	for (int i = 0; i < 4; i++, task = threads->ops->next(threads)) {
+		threads->ops->check(threads, &task, 1, &state);
+		threads->ops->describe(threads, task, SAMPLE_NS, &rig->description);
+		for (uint32_t k = 0; k < rig->description.depth; k++)
+			xp_frame_ref_name(&rig->description.frames[k]);
+	}
+	rig->damage_size = 0;
+}

@@ -52,3 +52,6 @@ const struct xp_description *xp_sealed_describe(struct xp_sealed_rig *rig,
  */
 void xp_sealed_describe_damaged(struct xp_sealed_rig *rig, const struct xp_sealed_sample *sample,
                                 const uint8_t *damage, size_t size);
+/** The same for a survey: count, walk some threads, and describe those and @task. */
+void xp_sealed_survey_damaged(struct xp_sealed_rig *rig, uint64_t task, const uint8_t *damage,
+                              size_t size);

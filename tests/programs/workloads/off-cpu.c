@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// build: -pthread -fno-optimize-sibling-calls
+// Known ways to be off the CPU. Each runs until it is killed.
+//   off-cpu write DEVICE [THREADS]   write synchronously, beside so many sleeping threads
+//   off-cpu idle THREADS             only the sleeping threads
+//   off-cpu lock                     two threads, on CPUs 0 and 1, that take turns at a spinlock
+//   off-cpu phases                   compute, for three parts in one function and one in another
+//   off-cpu port PORT                read an I/O port
+#include <err.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/io.h>
+#include <unistd.h>
+
+#define NAMED static __attribute__((noinline, noclone, no_icf))
+#define BLOCK_BYTES 4096
+#define STEPS 200000
+
+static atomic_uint next_ticket, served_ticket;
+
+static void *sleep_for_good(void *unused)
+{
+	(void)unused;
+	for (;;)
+		pause();
+	return NULL;
+}
+
+static void start_sleepers(long count)
+{
+	pthread_attr_t small;
+	pthread_t thread;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, PTHREAD_STACK_MIN);
+	pthread_attr_setguardsize(&small, 0);
+	while (count-- > 0)
+		if (pthread_create(&thread, &small, sleep_for_good, NULL))
+			errx(EXIT_FAILURE, "cannot start a thread");
+	puts("ready");
+	fflush(stdout);
+}
+
+NAMED void write_journal(int fd)
+{
+	static char block[BLOCK_BYTES] __attribute__((aligned(BLOCK_BYTES)));
+
+	if (pwrite(fd, block, sizeof(block), 0) != sizeof(block))
+		err(EXIT_FAILURE, "cannot write");
+}
+
+NAMED void commit_transactions(int fd)
+{
+	for (;;)
+		write_journal(fd);
+}
+
+static inline __attribute__((always_inline)) void compute(int steps)
+{
+	for (volatile int i = 0; i < steps; i++)
+		continue;
+}
+
+NAMED void spin_for_lock(void)
+{
+	const unsigned int ticket = next_ticket++;
+
+	while (served_ticket != ticket)
+		continue;
+}
+
+NAMED void hold_lock(int steps)
+{
+	compute(steps);
+	served_ticket++;
+}
+
+/** The thread on CPU 0 holds the lock for nearly all of its time. */
+static void *contend(void *is_second)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	CPU_SET(is_second != NULL, &cpus);
+	sched_setaffinity(0, sizeof(cpus), &cpus);
+	for (;;) {
+		spin_for_lock();
+		hold_lock(is_second ? 1 : STEPS);
+	}
+	return NULL;
+}
+
+NAMED void long_phase(void)
+{
+	compute(3 * STEPS);
+}
+
+NAMED void short_phase(void)
+{
+	compute(STEPS);
+}
+
+NAMED void read_port(unsigned short port)
+{
+	for (;;)
+		inb(port);
+}
+
+int main(int argc, char **argv)
+{
+	const char *mode = argc > 1 ? argv[1] : "";
+	pthread_t thread;
+
+	if (!strcmp(mode, "write") && argc > 2) {
+		const int fd = open(argv[2], O_WRONLY | O_DIRECT | O_SYNC);
+
+		if (fd < 0)
+			err(EXIT_FAILURE, "%s", argv[2]);
+		start_sleepers(argc > 3 ? strtol(argv[3], NULL, 0) : 0);
+		commit_transactions(fd);
+	}
+	if (!strcmp(mode, "idle") && argc > 2) {
+		start_sleepers(strtol(argv[2], NULL, 0));
+		sleep_for_good(NULL);
+	}
+	if (!strcmp(mode, "lock") && !pthread_create(&thread, NULL, contend, &thread))
+		contend(NULL);
+	if (!strcmp(mode, "port") && argc > 2 && !iopl(3))
+		read_port(strtoul(argv[2], NULL, 0));
+	if (strcmp(mode, "phases"))
+		errx(EXIT_FAILURE, "see the usage at the top of off-cpu.c");
+	for (;;) {
+		long_phase();
+		short_phase();
+	}
+}
