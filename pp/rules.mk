@@ -7,11 +7,11 @@ LANGUAGE += -isystem build/generated
 PP_LIBS += -lncursesw -ltinfo -lprotobuf-c -l:libopcodes.a
 
 # Each "@include FILE" line of the page gives way to that file.
-build/generated/page.html: $(filter-out %.c %.h,$(wildcard pp/html/*)) $(D3) $(D3_LICENCE)
+build/generated/page.html: $(wildcard pp/html/page/*) $(D3) $(D3_LICENCE)
 	@mkdir -p $(@D)
 	awk -v D3=$(D3) -v D3_LICENCE=$(D3_LICENCE) '$$1 != "@include" { print; next } \
 		{ file = $$2 == "D3" ? D3 : $$2 == "D3_LICENCE" ? D3_LICENCE : $$2; \
-		  while ((getline line <file) > 0) print line }' pp/html/page.html >$@
+		  while ((getline line <file) > 0) print line }' pp/html/page/page.html >$@
 
 build/generated/head.html: build/generated/page.html
 	sed '/^@data$$/,$$d' $< >$@
@@ -23,7 +23,7 @@ build/generated/%.pb-c.c build/generated/%.pb-c.h: lib/export/%.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=lib/export --c_out=build/generated $<
 
-$(foreach tree,obj sanitized fuzz,build/$(tree)/pp/html/html.o): build/generated/head.html \
+$(foreach tree,obj sanitized fuzz,build/$(tree)/pp/html/page.o): build/generated/head.html \
 	build/generated/tail.html
 $(foreach tree,obj sanitized fuzz,build/$(tree)/lib/export/pprof.o) build/tidy/lib/export/pprof.ok \
 	build/sanitized/tests/unit/pp/export_test.o build/tidy/tests/unit/pp/export_test.ok: \

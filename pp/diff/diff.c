@@ -2,13 +2,17 @@
 // `xenprof diff`: what changed between two recordings by more than sampling explains.
 #include "pp/diff/diff.h"
 
+#include <glib.h>
 #include <limits.h>
 #include <math.h>
+#include <unistd.h>
 
 #include "lib/profile/labels.h"
 #include "lib/view/columns.h"
 #include "lib/view/rows.h"
+#include "pp/diff/diff_page.h"
 #include "pp/diff/stable_names.h"
+#include "pp/cli/output.h"
 #include "pp/cli/selection_options.h"
 #include "pp/cli/table_options.h"
 #include "pp/cli/warnings.h"
@@ -26,14 +30,15 @@ enum {
 };
 
 static struct {
-	char *by, *format;
+	char *by, *format, *output;
 	int top, shows_all, compares_shares;
 } options;
 
 static const struct poptOption diff_options[] = {
 	{ "by", 'b', POPT_ARG_STRING, &options.by, 0, "what a row is (" DEFAULT_KEYS ")",
 	  "KEY,..." },
-	{ "format", 'f', POPT_ARG_STRING, &options.format, 0, "text, json or csv", "FORMAT" },
+	{ "format", 'f', POPT_ARG_STRING, &options.format, 0, "text, json, csv or html", "FORMAT" },
+	{ "output", 'o', POPT_ARG_STRING, &options.output, 0, "write here, not to stdout", "FILE" },
 	{ "top", 'n', POPT_ARG_INT, &options.top, 0, "show only the first N rows", "N" },
 	{ "all", 'a', POPT_ARG_NONE, &options.shows_all, 0, "show rows within the noise too",
 	  NULL },
@@ -57,7 +62,9 @@ struct comparison {
 	struct xp_intern ids;
 	XP_ARRAY(struct change) changes;
 	struct xp_amount totals[NR_SIDES];
+	double scales[NR_SIDES];     // from a profile's values to that unit
 	double unobserved[NR_SIDES]; // in the same unit, and in no row
+	double min_sigmas;
 };
 
 static void clear_comparison(struct comparison *comparison)
@@ -145,6 +152,7 @@ static struct xp_error *add_side(struct comparison *comparison, int side, const 
 	                     : xp_is_timed(profile, profile->event) ? per_second / XP_NS_PER_MS
 	                                                            : per_second;
 
+	comparison->scales[side] = scale;
 	comparison->unobserved[side] = unobserved * scale;
 	for (size_t i = 0; i < rows->rows.count; i++) {
 		const struct xp_row *row = &rows->rows.items[i];
@@ -177,6 +185,20 @@ static double step_of(const struct comparison *comparison, const struct change *
 	return 1;
 }
 
+/** The deviation that chance gives any of @nr_rows at the rate of false alarms. */
+static double find_min_sigmas(size_t nr_rows)
+{
+	double low = 0, high = 40;
+
+	while (high - low > 1e-9) {
+		const double middle = (low + high) / 2;
+
+		*(erfc(middle / M_SQRT2) * (double)nr_rows < FALSE_ALARM_RATE ? &high : &low) =
+			middle;
+	}
+	return high;
+}
+
 /** Counts are taken as Poisson, whose square roots vary evenly even when they are small. */
 static void judge(const struct comparison *comparison, struct change *change)
 {
@@ -190,10 +212,9 @@ static void judge(const struct comparison *comparison, struct change *change)
 		2 *
 		fabs(sqrt(after + steps[AFTER] * 3 / 8) - sqrt(before + steps[BEFORE] * 3 / 8)) /
 		sqrt(steps[BEFORE] + steps[AFTER]);
-	change->is_real =
-		erfc(change->sigmas / M_SQRT2) * comparison->changes.count < FALSE_ALARM_RATE &&
-		100 * fabs(change->difference) >=
-			fmax(MIN_PERCENT_OF_ROW * before, MIN_PERCENT_OF_ALL * all);
+	change->is_real = change->sigmas > comparison->min_sigmas &&
+	                  100 * fabs(change->difference) >=
+	                          fmax(MIN_PERCENT_OF_ROW * before, MIN_PERCENT_OF_ALL * all);
 }
 
 /** Growth, then shrinkage, then noise; the largest first in each. */
@@ -237,40 +258,68 @@ static struct xp_table *changes_table(const struct comparison *comparison, size_
 	return table;
 }
 
-static void print_side(const struct comparison *comparison, int side, const char *unit)
+static const char *unit_of(const struct comparison *comparison)
+{
+	const struct xp_profile *after = comparison->profiles[AFTER];
+
+	return options.compares_shares            ? "percent of the work"
+	       : xp_is_timed(after, after->event) ? "CPU ms per second"
+	                                          : "events per second";
+}
+
+/** A label of that side's profile. */
+static const char *describe_side(const struct comparison *comparison, int side)
 {
 	struct xp_profile *profile = comparison->profiles[side];
 	XP_AUTO_FREE char *length =
 		xp_format("%.2f s", (double)xp_profile_duration_ns(profile) / XP_NS_PER_S);
+	XP_AUTO_FREE char *unobserved = xp_format("; %.1f more are unobserved, and in no row",
+	                                          comparison->unobserved[side]);
 
-	printf("%s %.1f %s, in %s of %s",
-	       side == BEFORE ? "Before:" : "After: ", comparison->totals[side].value, unit,
-	       xp_has_times(profile) ? length : "an unknown time",
-	       xp_label(profile, profile->path));
-	if (comparison->unobserved[side])
-		printf("; %.1f more are unobserved, and in no row", comparison->unobserved[side]);
-	putchar('\n');
+	return xp_label_format(
+		profile, "%s %.1f %s, in %s of %s%s",
+		side == BEFORE ? "Before:" : "After: ", comparison->totals[side].value,
+		unit_of(comparison), xp_has_times(profile) ? length : "an unknown time",
+		profile->path, comparison->unobserved[side] ? unobserved : "");
+}
+
+static void print_page(const struct comparison *comparison)
+{
+	struct xp_profile *before = comparison->profiles[BEFORE];
+	const char *filters = xp_selection_describe(&comparison->selection, before);
+	const char *const summary[] = {
+		describe_side(comparison, BEFORE), describe_side(comparison, AFTER),
+		*filters ? xp_label_format(before, "Filter: %s", filters) : NULL, NULL
+	};
+	const struct xp_diff_page page = {
+		.profiles = { before, comparison->profiles[AFTER] },
+		.scales = { comparison->scales[BEFORE], comparison->scales[AFTER] },
+		.unit = unit_of(comparison),
+		.summary = summary,
+		.min_sigmas = comparison->min_sigmas,
+		.min_percent_of_row = MIN_PERCENT_OF_ROW,
+		.min_percent_of_all = MIN_PERCENT_OF_ALL,
+	};
+
+	xp_diff_page_print(&page, stdout);
 }
 
 static void print_changes(const struct comparison *comparison, enum xp_table_format format,
                           size_t nr_real)
 {
-	const struct xp_profile *after = comparison->profiles[AFTER];
 	const size_t count = options.shows_all ? comparison->changes.count : nr_real;
 	XP_AUTO(xp_table)
 	table = changes_table(comparison, XP_MIN(count, (size_t)(options.top ?: INT_MAX)));
-	const char *unit = options.compares_shares            ? "percent of the work"
-	                   : xp_is_timed(after, after->event) ? "CPU ms per second"
-	                                                      : "events per second";
 
 	if (format == XP_TABLE_JSON)
 		printf("{\n\"unit\": \"%s\",\n\"before\": %.3f,\n\"after\": %.3f,\n"
 		       "\"unobserved_before\": %.3f,\n\"unobserved_after\": %.3f,\n"
 		       "\"changes\": %zu,\n\"rows\": ",
-		       unit, comparison->totals[BEFORE].value, comparison->totals[AFTER].value,
-		       comparison->unobserved[BEFORE], comparison->unobserved[AFTER], nr_real);
+		       unit_of(comparison), comparison->totals[BEFORE].value,
+		       comparison->totals[AFTER].value, comparison->unobserved[BEFORE],
+		       comparison->unobserved[AFTER], nr_real);
 	for (int side = 0; format == XP_TABLE_TEXT && side < NR_SIDES; side++)
-		print_side(comparison, side, unit);
+		puts(describe_side(comparison, side));
 	if (format == XP_TABLE_TEXT)
 		puts(nr_real ? "" : "No change beyond the noise.");
 	if (count || format != XP_TABLE_TEXT)
@@ -309,16 +358,55 @@ static struct xp_error *check_sources(const struct comparison *comparison)
 		"record both from one source, or give --by=domain");
 }
 
+static bool wants_page(void)
+{
+	const char *dot = strrchr(options.output ?: "", '.');
+
+	return !g_ascii_strcasecmp(options.format ?: dot ? dot + 1 : "", "html");
+}
+
+static struct xp_error *check_page_options(void)
+{
+	if (options.by || options.top)
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_USAGE,
+		                     "a page has all rows, by domain, layer, process and function"),
+			"leave out --by and --top");
+	if (!strcmp(options.output ?: "-", "-") && isatty(STDOUT_FILENO))
+		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "html is not for a terminal"),
+		                       "give a file with -o");
+	return NULL;
+}
+
+static struct xp_error *write_comparison(const struct comparison *comparison,
+                                         enum xp_table_format format, size_t nr_real)
+{
+	struct xp_profile *const *profiles = comparison->profiles;
+	XP_AUTO(xp_output) output = NULL;
+
+	for (int side = 0; options.output && side < NR_SIDES; side++) {
+		XP_TRY(xp_check_distinct(options.output, profiles[side]->path));
+		XP_TRY(xp_check_distinct_from_images(profiles[side]->images, options.output));
+	}
+	XP_TRY(xp_output_open(options.output, profiles[BEFORE]->path, &output));
+	if (wants_page())
+		print_page(comparison);
+	else
+		print_changes(comparison, format, nr_real);
+	return xp_output_finish(output);
+}
+
 static struct xp_error *run_diff(const char *const *operands)
 {
 	__attribute__((cleanup(clear_comparison))) struct comparison comparison = {
 		.ids.key_size = XP_MAX_KEYS * sizeof(char *)
 	};
-	enum xp_table_format format;
+	enum xp_table_format format = XP_TABLE_TEXT;
 	size_t nr_real = 0;
 
 	XP_TRY(xp_check_top(options.top));
-	XP_TRY(xp_parse_table_format(options.format, &format));
+	XP_TRY(wants_page() ? check_page_options()
+	                    : xp_parse_table_format(options.format, &format));
 	XP_TRY(xp_keys_parse(options.by ?: DEFAULT_KEYS, &comparison.keys));
 	if (xp_keys_find(&comparison.keys, "event") >= 0)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "diff compares one event"),
@@ -329,6 +417,7 @@ static struct xp_error *run_diff(const char *const *operands)
 	XP_TRY(add_side(&comparison, AFTER, operands[AFTER]));
 	XP_TRY(check_events(comparison.profiles));
 	XP_TRY(check_sources(&comparison));
+	comparison.min_sigmas = find_min_sigmas(comparison.changes.count);
 	for (size_t i = 0; i < comparison.changes.count; i++) {
 		judge(&comparison, &comparison.changes.items[i]);
 		nr_real += comparison.changes.items[i].is_real;
@@ -336,8 +425,7 @@ static struct xp_error *run_diff(const char *const *operands)
 	if (comparison.changes.count)
 		qsort(comparison.changes.items, comparison.changes.count, sizeof(struct change),
 		      compare_changes);
-	print_changes(&comparison, format, nr_real);
-	return NULL;
+	return write_comparison(&comparison, format, nr_real);
 }
 
 const struct xp_command xp_diff_command = {

@@ -1,253 +1,211 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// One offline page: the files in pp/html/, with the profile as data that model.js reads.
+// The page of one profile: its stacks, its bill, and its domains' states, all in slices of time.
 #include "pp/html/html.h"
 
 #include "lib/profile/labels.h"
-#include "lib/util/varint.h"
 #include "lib/view/domain_tables.h"
 #include "lib/view/json.h"
-#include "lib/view/summary.h"
-#include "lib/view/tree.h"
+#include "pp/html/page.h"
 
-#define BATCH_ENTRIES 256
 #define MAX_SLICES 200
-#define MIN_SAMPLES_IN_SLICE 10 // on a busy CPU; with fewer, a timeline shows only chance
+#define MAX_LIVING_SLICES 100000 // of all domains together, each while it existed
+#define MIN_SAMPLES_IN_SLICE 10  // on a busy CPU; with fewer, a timeline shows only chance
+#define SERIES_UNIT_NS 1000
 
-// The page, before and after its data. pp/rules.mk joins it from its parts.
-__asm__(".pushsection .rodata\n"
-        "page_head: .incbin \"build/generated/head.html\"\n.byte 0\n"
-        "page_tail: .incbin \"build/generated/tail.html\"\n.byte 0\n"
-        ".popsection");
-extern const char page_head[], page_tail[];
-
-/** Samples that the page need not tell apart, but for their time. */
-struct group {
-	uint32_t node; // 0 if it is only on the bill
-	uint32_t domain;
-	uint32_t payer;      // 0 if it is not on the bill
-	uint32_t sampled_in; // whose vCPUs ran, or 0 for time that has no samples
-	uint16_t weight;
-	uint8_t layer, charge;
-};
-
-struct page {
-	struct xp_profile *profile;
-	struct xp_timeline *timeline;
-	struct xp_intern groups;
-	uint32_t *group_of_entry;  // of the timeline's
-	struct xp_amount *amounts; // by group
-	bool *is_shown;            // by domain
-	XP_ARRAY(uint8_t) numbers;
-};
-
-static void clear_page(struct page *page)
+/** By the timeline's entry, its group, or 0 if it is neither selected nor billed. */
+static uint32_t *add_entries(struct xp_page *page, const struct xp_export *export)
 {
-	xp_intern_clear(&page->groups);
-	free(page->group_of_entry);
-	free(page->amounts);
-	free(page->is_shown);
-	free(page->numbers.items);
-}
+	const struct xp_timeline *timeline = export->timeline;
+	struct xp_profile *profile = export->profile;
+	XP_AUTO_FREE bool *providers = xp_find_providers(profile);
+	uint32_t *groups = xp_alloc(timeline->entries.count + 1, sizeof(*groups));
 
-static struct group group_of(const struct page *page, const struct xp_tree *tree,
-                             const bool *providers, size_t index)
-{
-	const struct xp_timeline *timeline = page->timeline;
-	const struct xp_entry *entry = &timeline->entries.items[index];
-	const struct xp_site *site = xp_entry_site(page->profile, entry);
-	const uint32_t selected = timeline->selected[index];
+	for (size_t i = 0; i < timeline->entries.count; i++) {
+		const struct xp_entry *entry = &timeline->entries.items[i];
+		const uint32_t selected = timeline->selected[i];
 
-	return (struct group){
-		.node = selected ? tree->node_of_entry[selected - 1] : 0,
-		.domain = entry->domain,
-		.payer = timeline->is_billed[index] ? xp_payer_of(page->profile, entry) : 0,
-		.sampled_in = site->domain,
-		.weight = site->weight,
-		.layer = entry->layer,
-		.charge = xp_charge_for(page->profile, providers, entry),
-	};
-}
+		if (!selected && !timeline->is_billed[i])
+			continue;
+		const struct xp_account account = {
+			.domain = entry->domain,
+			.payer = timeline->is_billed[i] ? xp_payer_of(profile, entry) : 0,
+			.sampled_in = xp_entry_site(profile, entry)->domain,
+			.layer = entry->layer,
+			.charge = xp_charge_for(profile, providers, entry),
+		};
 
-static void group_entries(struct page *page, const struct xp_tree *tree)
-{
-	const struct xp_timeline *timeline = page->timeline;
-	XP_AUTO_FREE bool *providers = xp_find_providers(page->profile);
-
-	page->group_of_entry = xp_alloc(timeline->entries.count + 1, sizeof(*page->group_of_entry));
-	page->amounts = xp_alloc(timeline->entries.count + 1, sizeof(*page->amounts));
-	page->is_shown = xp_alloc(page->profile->recording->domains.count, sizeof(*page->is_shown));
-	xp_intern_reserve(&page->groups, page->profile->entries.count);
-	for (size_t next = 0; next < timeline->entries.count;) {
-		struct group groups[BATCH_ENTRIES];
-		uint32_t indexes[BATCH_ENTRIES], ids[BATCH_ENTRIES], count = 0;
-
-		for (; next < timeline->entries.count && count < BATCH_ENTRIES; next++) {
-			if (!timeline->selected[next] && !timeline->is_billed[next])
-				continue;
-			groups[count] = group_of(page, tree, providers, next);
-			indexes[count++] = next;
-		}
-		xp_intern_all(&page->groups, groups, count, ids);
-		for (uint32_t i = 0; i < count; i++) {
-			page->group_of_entry[indexes[i]] = ids[i];
-			xp_amount_add(&page->amounts[ids[i]],
-			              timeline->entries.items[indexes[i]].amount);
-			page->is_shown[groups[i].sampled_in] = true;
-		}
+		groups[i] =
+			xp_page_add(page, selected ? page->names->node_of_entry[selected - 1] : 0,
+		                    account, entry->amount);
 	}
+	return groups;
 }
 
-static void put(struct page *page, uint64_t number)
+/** By domain, whether the page needs its series: it is selected, or ran what is. */
+static bool *find_needed_domains(const struct xp_page *page, const struct xp_profile *profile)
 {
-	const uint8_t *end = xp_put_varint(XP_EXTEND(&page->numbers, XP_MAX_VARINT_BYTES), number);
+	bool *is_needed = xp_alloc(profile->recording->domains.count, sizeof(*is_needed));
 
-	page->numbers.count = end - page->numbers.items;
+	for (size_t domain = 1; domain < profile->recording->domains.count; domain++)
+		is_needed[domain] = !profile->domains[domain].is_left_out;
+	for (uint32_t id = 1; id <= page->accounts.count; id++)
+		is_needed[((const struct xp_account *)xp_intern_key(&page->accounts, id))
+		                  ->sampled_in] = true;
+	is_needed[0] = false;
+	return is_needed;
 }
 
-static void put_values(struct page *page, const double *values)
+static uint32_t choose_slices(const struct xp_profile *profile, const bool *is_needed)
 {
-	for (uint32_t slice = 0; slice < page->timeline->slices.count; slice++)
-		put(page, 2 * xp_whole_number(fabs(values[slice])) + (values[slice] < 0));
+	const struct xp_recording *recording = profile->recording;
+	const double duration_ns = xp_profile_duration_ns(profile) ?: 1;
+	const double period_ns =
+		recording->session.events[profile->event].period_ns ?: XP_NS_PER_MS;
+	double living = 0;
+
+	for (size_t domain = 1; domain < recording->domains.count; domain++)
+		if (is_needed[domain])
+			living +=
+				fmin(1, xp_time_sum(&profile->domains[domain].times) / duration_ns);
+	const double slices = fmin(duration_ns / period_ns / MIN_SAMPLES_IN_SLICE,
+	                           MAX_LIVING_SLICES / fmax(living, 1));
+
+	return CLAMP(slices, 1, MAX_SLICES);
 }
 
-/** By slice, the time that has no samples. */
-static void put_unsampled(struct page *page)
+static void take_cells(struct xp_stacks *stacks, struct xp_timeline *timeline)
 {
-	const struct xp_timeline *timeline = page->timeline;
+	XP_RESERVE(&stacks->cells, timeline->cells.count);
+	for (uint32_t id = 1; id <= timeline->cells.count; id++) {
+		const struct xp_slice_cell *cell = xp_intern_key(&timeline->cells, id);
+
+		XP_PUSH(&stacks->cells,
+		        (struct xp_cell_count){ .group = cell->group,
+		                                .slice = cell->slice,
+		                                .samples = timeline->samples.items[id - 1] });
+	}
+	xp_intern_clear(&timeline->cells);
+}
+
+/** By account and slice, the time that has no samples. */
+static void encode_unsampled(struct xp_page *page, const struct xp_timeline *timeline,
+                             const uint32_t *groups, double unit)
+{
+	struct xp_page_column *accounts = xp_page_column_new(page->columns, "unsampled", "account");
+	struct xp_page_column *column = xp_page_column_new(page->columns, "unsampled", "values");
 
 	for (size_t i = timeline->entries.count; i-- && !timeline->entries.items[i].site;) {
 		XP_AUTO_FREE double *values = xp_alloc(timeline->slices.count, sizeof(*values));
 
-		if (!page->group_of_entry[i])
+		if (!groups[i])
 			continue;
 		xp_timeline_spread(timeline, &timeline->entries.items[i], values);
-		put(page, page->group_of_entry[i]);
-		put_values(page, values);
+		xp_page_column_add(accounts, xp_group_at(page->whole, groups[i])->account - 1);
+		xp_page_column_add_series(column, values, timeline->slices.count, unit);
 	}
-	put(page, 0);
 }
 
-/** By slice, the vCPUs' states and the time that their samples stand for. */
-static void put_series(struct page *page)
+/** By domain and slice, the vCPUs' states and the time that their samples stand for. */
+static void encode_series(struct xp_page *page, const struct xp_export *export,
+                          const bool *is_needed)
 {
-	const struct xp_profile *profile = page->profile;
+	const struct xp_timeline *timeline = export->timeline;
+	struct xp_page_column *domains = xp_page_column_new(page->columns, "series", "domain");
+	struct xp_page_column *values = xp_page_column_new(page->columns, "series", "values");
 
 	for (uint32_t domain = 1;
-	     page->timeline->series && domain < profile->recording->domains.count; domain++) {
-		if (profile->domains[domain].is_left_out && !page->is_shown[domain])
+	     timeline->series && domain < export->profile->recording->domains.count; domain++) {
+		if (!is_needed[domain])
 			continue;
-		put(page, domain);
-		for (unsigned int series = 0; series <= XP_SERIES_SAMPLED; series++)
-			put_values(page, xp_series_of(page->timeline->series, domain, series));
+		xp_page_column_add(domains, domain);
+		for (unsigned int kind = 0; kind <= XP_SERIES_SAMPLED; kind++)
+			xp_page_column_add_series(values,
+			                          xp_series_of(timeline->series, domain, kind),
+			                          timeline->slices.count,
+			                          kind == XP_SERIES_WEIGHT ? 1 : SERIES_UNIT_NS);
 	}
-	put(page, 0);
 }
 
-static void put_numbers(struct page *page, const struct xp_tree *tree)
+static void encode_domains(struct xp_page *page, const struct xp_profile *profile)
 {
-	put(page, tree->nodes.count);
-	for (uint32_t id = 1; id <= tree->nodes.count; id++) {
-		put(page, id - xp_node_at(tree, id)->parent);
-		put(page, xp_node_at(tree, id)->function);
-	}
-	put(page, page->groups.count);
-	for (uint32_t id = 1; id <= page->groups.count; id++) {
-		const struct group *group = xp_intern_key(&page->groups, id);
+	struct xp_page_column *names = xp_page_column_new(page->columns, "domains", "name");
+	struct xp_page_column *left_out =
+		xp_page_column_new(page->columns, "domains", "is_left_out");
+	struct xp_page_column *known = xp_page_column_new(page->columns, "domains", "known_states");
 
-		put(page, group->node);
-		put(page, group->domain);
-		put(page, group->payer);
-		put(page, group->sampled_in);
-		put(page, group->layer);
-		put(page, group->charge);
-		put(page, page->amounts[id].samples);
-		put(page, xp_whole_number(page->amounts[id].value));
-	}
-	put(page, page->timeline->cells.count);
-	for (uint32_t id = 1; id <= page->timeline->cells.count; id++) {
-		const struct xp_slice_cell *cell = xp_intern_key(&page->timeline->cells, id);
+	for (size_t domain = 1; domain < profile->recording->domains.count; domain++) {
+		const struct xp_domain_totals *totals = &profile->domains[domain];
+		unsigned int states = 0;
 
-		put(page, cell->group - 1);
-		put(page, cell->slice);
-		put(page, page->timeline->samples.items[id - 1]);
+		for (unsigned int state = 0; state < XP_NR_STATES; state++)
+			states |=
+				isnan(xp_time_in(&totals->times, state)) ? 0 : XP_STATE_BIT(state);
+		xp_page_column_add_label(names, totals->label);
+		xp_page_column_add(left_out, totals->is_left_out);
+		xp_page_column_add(known, states);
 	}
-	put_unsampled(page);
-	put_series(page);
 }
 
-static void print_functions(const struct xp_tree *tree, FILE *out)
+static void print_facts(const struct xp_export *export, double unit)
 {
-	struct xp_intern images = { .key_size = sizeof(char *) };
+	const struct xp_profile *profile = export->profile;
+	const struct xp_session_info *session = &profile->recording->session;
+	const struct xp_slices *slices = &export->timeline->slices;
+	const double since_start_ns = slices->start_ns - session->start_ns;
+	const struct {
+		const char *name;
+		double value; // NAN for null
+	} facts[] = {
+		{ "is_timed", xp_is_timed(profile, profile->event) },
+		{ "has_times", xp_has_times(profile) },
+		{ "is_filtered", *export->filters != '\0' },
+		{ "sees_xen", profile->source.sees_xen },
+		{ "host_domain", profile->host },
+		{ "known_states", xp_known_states(profile) },
+		{ "series_unit", SERIES_UNIT_NS },
+		{ "unsampled_unit", unit },
+		{ "slices", slices->count },
+		{ "from_s", (double)profile->scope.window.from_ns / XP_NS_PER_S },
+		{ "length_s", (double)slices->duration_ns / XP_NS_PER_S },
+		{ "from_unix_s", session->start_unix_ns
+		                         ? (session->start_unix_ns + since_start_ns) / XP_NS_PER_S
+		                         : NAN },
+	};
 
-	fputs("\"functions\": [[\"all\",0,0]", out);
-	for (uint32_t id = 1; id <= tree->functions.count; id++) {
-		const struct xp_function *function = xp_function_at(tree, id);
-
-		fputs(",\n[", out);
-		xp_json_print_string(function->name, out);
-		fprintf(out, ",%u,%u]", xp_intern(&images, &function->image),
-		        (unsigned int)function->kind);
+	for (size_t i = 0; i < XP_COUNT(facts); i++) {
+		fprintf(export->out, "\"%s\": ", facts[i].name);
+		xp_json_print(xp_json_number(facts[i].value, 9), export->out);
+		fputs(", ", export->out);
 	}
-	fputs("],\n\"images\": [\"\"", out);
-	for (uint32_t id = 1; id <= images.count; id++) {
-		putc(',', out);
-		xp_json_print_string(*(const char *const *)xp_intern_key(&images, id), out);
-	}
-	fputs("],\n", out);
-	xp_intern_clear(&images);
-}
-
-static void print_data(const struct page *page, const struct xp_tree *tree,
-                       const struct xp_export *export)
-{
-	FILE *out = export->out;
-	struct xp_profile *profile = page->profile;
-	XP_AUTO(xp_table) domains = xp_accounting_table(profile);
-	g_auto(GStrv) lines = xp_export_summary(export);
-	g_autofree char *numbers = g_base64_encode(page->numbers.items, page->numbers.count);
-
-	fputs("{\n", out);
-	xp_summary_print_json(profile, out);
-	fputs("\"summary\": [", out);
-	for (char **line = lines; *line; line++) {
-		xp_json_print_string(*line, out);
-		fputs(line[1] ? "," : "],\n\"domains\": ", out);
-	}
-	xp_table_print(domains, XP_TABLE_JSON, out);
-	fprintf(out, ",\n\"host_domain\": %u, \"known_states\": %u, \"slices\": %u,\n",
-	        profile->host, xp_known_states(profile), page->timeline->slices.count);
-	fprintf(out, "\"from_s\": %.6f, \"length_s\": %.9f,\n",
-	        (double)profile->scope.window.from_ns / XP_NS_PER_S,
-	        (double)xp_profile_duration_ns(profile) / XP_NS_PER_S);
-	fputs("\"left_out\": [0", out);
-	for (uint32_t domain = 1; domain < profile->recording->domains.count; domain++)
-		if (profile->domains[domain].is_left_out)
-			fprintf(out, ",%u", domain);
-	fputs("],\n", out);
-	print_functions(tree, out);
-	fprintf(out, "\"numbers\": \"%s\"\n}", numbers);
+	fputs("\n\"event\": ", export->out);
+	xp_json_print_string(session->events[profile->event].name, export->out);
+	fputs(",\n", export->out);
 }
 
 static struct xp_error *write_html(const struct xp_export *export)
 {
 	struct xp_profile *profile = export->profile;
-	const uint64_t period_ns = profile->recording->session.events[profile->event].period_ns;
-	XP_AUTO(xp_tree) tree = xp_tree_build(profile);
-	__attribute__((cleanup(clear_page))) struct page page = {
-		.profile = profile,
-		.timeline = export->timeline,
-		.groups.key_size = sizeof(struct group),
-	};
-	const uint64_t slices = xp_profile_duration_ns(profile) / MIN_SAMPLES_IN_SLICE /
-	                        (period_ns ?: XP_NS_PER_MS);
+	struct xp_timeline *timeline = export->timeline;
+	XP_AUTO(xp_page) page = xp_page_new(xp_tree_build(profile));
+	XP_AUTO_FREE uint32_t *groups = add_entries(page, export);
+	XP_AUTO_FREE bool *is_needed = find_needed_domains(page, profile);
+	const double unit = xp_is_timed(profile, profile->event) ? SERIES_UNIT_NS : 1;
+	g_auto(GStrv) summary = xp_export_summary(export);
 
-	group_entries(&page, tree);
-	XP_TRY(xp_timeline_count(page.timeline, profile, CLAMP(slices, 1, MAX_SLICES),
-	                         page.group_of_entry, true));
-	put_numbers(&page, tree);
-	fputs(page_head, export->out);
-	print_data(&page, tree, export);
-	fputs(page_tail, export->out);
+	xp_page_fit(page, groups, timeline->entries.count);
+	XP_TRY(xp_timeline_count(timeline, profile, choose_slices(profile, is_needed), groups,
+	                         true));
+	take_cells(page->whole, timeline);
+	xp_page_fit_cells(page, timeline->slices.count);
+	encode_unsampled(page, timeline, groups, unit);
+	encode_series(page, export, is_needed);
+	encode_domains(page, profile);
+	xp_page_begin(page,
+	              xp_label_format(profile, "%s %s", profile->recording->session.host,
+	                              export->filters),
+	              (const char *const *)summary, export->out);
+	print_facts(export, unit);
+	xp_page_end(page, export->out);
 	return NULL;
 }
 

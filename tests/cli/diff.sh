@@ -50,5 +50,10 @@ refuses "polled functions against sampled ones" 'was polled' xenprof diff poll b
 example_recording events events
 xenprof import "$root/tests/data/flat.perf-script.txt" -o counted 2>/dev/null
 refuses "time against counts" 'cannot be compared' xenprof diff events counted
+xenprof diff before slower -o changes.txt 2>/dev/null
+prints "-o takes the table" ' more ' cat changes.txt
+prints "or a page, by the file's name" '^<!DOCTYPE html>' sh -c 'xenprof diff before slower -o changes.HTML && cat changes.HTML'
+refuses "writing over the second recording" 'is the input' xenprof diff before slower -o slower
+refuses "keys for a page" 'has all rows' xenprof diff before slower -f html --by=domain
 refuses "one file" 'needs BEFORE AFTER' xenprof diff before
 finish

@@ -2,34 +2,19 @@
 // Usage: figures.js SEARCH <CASES. A case is a line NAME|TOLERANCE|RECORDING|FILTERS[|FILTERS...].
 // For each set of filters, it exports a page, drags ranges in it, and prints after NAME each figure
 // that is not what `xenprof report` gives. TOLERANCE is in percentage points.
-const { execFileSync } = require("child_process");
 const { readFileSync } = require("fs");
-const { pathToFileURL } = require("url");
+const { Page, figuresIn, report, sum, xenprof } = require("./page");
 
 const search = process.argv[2];
 const RANGES = [null, [0, 0.5], [0.5, 1], [0.3, 0.65]];
 const CHARGES = { own: "own_ms", "Xen for it": "xen_ms", backends: "backend_ms", idle: "idle_ms", shared: "shared_ms" };
 const STATES = ["running", "waiting", "blocked", "offline", "unknown"];
-const xenprof = (...args) => execFileSync("xenprof", args, { maxBuffer: 1 << 28, stdio: "pipe" }).toString();
-const report = options => JSON.parse(xenprof("report", recording, "-f", "json", ...options));
-const sum = numbers => numbers.reduce((a, b) => a + b, 0);
 let tolerance, recording, compared; // of the case in hand
-let complaints = [];
+let complaints = [], pages = 0;
 
-/** The percentages that a table shows, by "ROW: COLUMN". */
-async function readTable(page, id) {
-	const [heading, ...rows] = await page.$$eval(`${id} tr`, rows => rows.map(row => [...row.cells].map(cell => cell.textContent)));
-
-	return new Map(rows.flatMap(row => row.slice(1).map((text, i) =>
-		[`${row[0]}: ${heading[i + 1].replace(/^Xen$/, "xen")}`, parseFloat(text) || 0])));
-}
-
-/** The sum of the overview's milliseconds. */
-async function readTotal(page) {
-	const texts = await page.$$eval("#overview tr", rows => rows.map(row => [...row.querySelectorAll("span")].pop()?.textContent));
-
-	return sum(texts.map(text => +text?.replace(/,/g, "") || 0));
-}
+/** The percentages in the domains' rows of a table, by "ROW: COLUMN". */
+const percentages = rows => new Map(rows.filter(row => row.domain !== "total").flatMap(({ domain, ...cells }) =>
+	Object.entries(cells).map(([heading, text]) => [`${domain}: ${heading}`, figuresIn(text).percent])));
 
 function expectedOverview({ rows, domains }, shown) {
 	const figures = new Map();
@@ -59,20 +44,6 @@ function compare(where, shown, expected) {
 	}
 }
 
-/** Returns the options that choose the same range for a report. */
-async function drag(page, [from, to]) {
-	if (await page.isVisible("#clear-range"))
-		await page.click("#clear-range");
-	await page.locator("#timeline").scrollIntoViewIfNeeded();
-	const { x, y, width } = await page.locator("#timeline .overlay").boundingBox();
-
-	await page.mouse.move(x + Math.max(1, from * width), y + 10);
-	await page.mouse.down();
-	await page.mouse.move(x + to * width, y + 10, { steps: 2 });
-	await page.mouse.up();
-	return page.evaluate(() => "--time=" + range.map(slice => profile.from_s + profile.length_s * slice / profile.slices).join("-"));
-}
-
 /** The share of the work that has `search` in its stack. */
 function expectedMatches(options) {
 	const stacks = xenprof("export", recording, "-f", "folded", "--unit=time", ...options).split("\n")
@@ -84,32 +55,35 @@ function expectedMatches(options) {
 
 async function compareCase(page, filterSets) {
 	for (const filters of filterSets.map(text => text.split(" ").filter(Boolean))) {
-		xenprof("export", recording, "-f", "html", "-o", "figures.html", ...filters);
-		await page.goto(pathToFileURL("figures.html").href);
-		await page.fill("#search", search);
+		const file = `figures-${process.pid}-${pages++}.html`;
+
+		xenprof("export", recording, "-f", "html", "-o", file, ...filters);
+		await page.open(file, `search=${encodeURIComponent(search)}`);
 		for (const ends of RANGES) {
-			const options = ends ? [...filters.filter(option => !option.startsWith("--time")), await drag(page, ends)] : filters;
-			const expected = report(["--by=domain,layer", ...options]), overview = await readTable(page, "#overview");
-			const ms = await readTotal(page);
+			if (ends)
+				await page.drag(...ends);
+			const options = ends ? [...filters.filter(option => !option.startsWith("--time")), await page.timeOption()] : filters;
+			const expected = report(recording, "--by=domain,layer", ...options), rows = await page.table("overview");
+			const overview = percentages(rows), unitMs = (await page.text("#overview .caption")).includes("CPU s") ? 1000 : 1;
+			const ms = unitMs * figuresIn(rows.at(-1)?.total).amount;
 
 			compare(options, overview, expectedOverview(expected, overview));
-			compare(`${options} bill`, await readTable(page, "#bill"), expectedBill(expected));
-			compare(options, new Map([["matches", parseFloat(await page.textContent("#matches"))]]),
+			compare(`${options} bill`, percentages(await page.table("bill")), expectedBill(expected));
+			compare(options, new Map([["matches", figuresIn(await page.text("#matches")).percent]]),
 				new Map([["matches", expectedMatches(options)]]));
-			// Each row's milliseconds are rounded.
-			if (Math.abs(ms - expected.ms) > expected.ms * tolerance / 100 + expected.domains.length)
+			if (Math.abs(ms - expected.ms) > expected.ms * tolerance / 100 + unitMs)
 				complaints.push(`${options}: the total is ${ms} ms, not ${expected.ms}`);
 		}
 	}
 }
 
 // One browser serves all cases, as starting it takes longer than most of them do.
-require("./browser").withPage(__filename, "", async (page, faults) => {
+require("./browser").withPage(async (tab, faults) => {
 	for (const line of readFileSync(0, "utf8").trim().split("\n")) {
 		const [name, ...fields] = line.split("|");
 
 		[tolerance, recording, compared, complaints] = [+fields[0], fields[1], 0, []];
-		await compareCase(page, fields.slice(2));
+		await compareCase(new Page(tab), fields.slice(2));
 		for (const text of [...complaints, ...faults.splice(0), compared ? "compared" : "nothing was compared"])
 			console.log(`${name}|${text}`);
 	}

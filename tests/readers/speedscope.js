@@ -1,14 +1,18 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Usage: speedscope.js FILE. Has speedscope read it, and prints the stacks that speedscope holds.
-const { readFileSync } = require("fs");
+const { urlOf, withPage } = require("./browser");
 
-const app = require.resolve("speedscope/dist/release/index.html");
-
-require("./browser").withPage(app, "", async page => {
-	await page.setInputFiles("input[type=file]", process.argv[2]);
+withPage(async page => {
+	await page.goto(urlOf(require.resolve("speedscope/dist/release/index.html")));
+	await (await page.waitForSelector("input[type=file]")).uploadFile(process.argv[2]);
 	await page.waitForFunction(() => document.title !== "speedscope");
-	const [download] = await Promise.all([page.waitForEvent("download"), page.getByText("Export").click()]);
-	const { shared, profiles } = JSON.parse(readFileSync(await download.path()));
+	// Take what its Export would have saved.
+	const saved = await page.evaluate(() => new Promise(done => {
+		HTMLAnchorElement.prototype.click = () => {};
+		URL.createObjectURL = blob => { done(blob.text()); };
+		[...document.querySelectorAll("div")].findLast(({ textContent }) => textContent.endsWith("Export")).click();
+	}));
+	const { shared, profiles } = JSON.parse(saved);
 
 	// It saves each frame's opening and closing, whatever it read.
 	for (const { events } of profiles) {

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// The timeline's figures: what each domain did in each slice, within the filters on stacks.
+
+/** A lane has a value for each of these in each slice. They are stacked in this order. */
+const BANDS = ["user", "kernel", "xen", "lost", "unobserved", "waiting"];
+const BAND_OF_LAYER = LAYERS.map(name => BANDS.indexOf(name));
+const WAITING_BAND = BANDS.indexOf("waiting");
+
+/** shareTime() for each slice alone, by domain, as far as it is asked for. */
+const sharesBySlice = [];
+
+function sharesOf(domain) {
+	if (!sharesBySlice[domain]) {
+		const shares = d3.range(profile.slices).map(slice => shareTime(domain, slice, slice + 1));
+
+		sharesBySlice[domain] = { scale: Float64Array.from(shares, share => share.scale), unseen: shares.map(share => share.unseen) };
+	}
+	return sharesBySlice[domain];
+}
+
+const newLane = domain => ({ domain, values: new Float64Array(profile.slices * BANDS.length) });
+const bandsIn = (lane, slice) => lane.values.subarray(slice * BANDS.length, (slice + 1) * BANDS.length);
+
+function addSamples({ values }, band, group) {
+	const { groups, cells } = data.sliced, account = groups.account[group];
+	const { scale } = sharesOf(data.accounts.sampled_in[account]), perSample = data.accounts.perSample[account];
+
+	for (let cell = groups.firstCell[group], slice = 0; cell < groups.firstCell[group + 1]; cell++) {
+		slice += cells.step[cell];
+		values[slice * BANDS.length + band] += cells.samples[cell] * perSample * scale[slice];
+	}
+}
+
+function addSeries({ values }, band, series) {
+	for (let slice = 0; slice < profile.slices; slice++)
+		values[slice * BANDS.length + band] += Math.max(0, series[slice]);
+}
+
+function measureLane(lane) {
+	lane.total = lane.peak = 0;
+	for (let slice = 0; slice < profile.slices; slice++) {
+		const sum = sumOver(lane.values, slice * BANDS.length, (slice + 1) * BANDS.length);
+
+		lane.total += sum;
+		lane.peak = Math.max(lane.peak, sum);
+	}
+	return lane;
+}
+
+/** Every domain's lane, the busiest first, and whether merging may have hidden some of them. */
+const sumLanes = cached((_, matches) => {
+	const { groups } = data.sliced, { misses, doubts } = filterStacks(data.sliced, matches), { accounts } = data;
+	const unsampled = new Map(data.unsampled.map(({ account, values }) => [account, values])), lanes = [];
+	const laneOf = domain => lanes[domain] ??= newLane(domain);
+	let isPartial = false;
+
+	for (let group = 0; group < groups.count; group++) {
+		const account = groups.account[group], band = BAND_OF_LAYER[accounts.layer[account]], miss = misses[group] & ~BY.domain;
+		const domain = accounts.domain[account];
+
+		if (band < 0 || miss) {
+			isPartial ||= band >= 0 && !(miss & ~doubts[groups.node[group]]);
+		} else if (accounts.samples[account]) {
+			addSamples(laneOf(domain), band, group);
+		} else {
+			addSeries(laneOf(domain), band, unsampled.get(account));
+			if (accounts.layer[account] === UNOBSERVED)
+				addSeries(laneOf(domain), band, sharesOf(domain).unseen);
+		}
+	}
+	for (const [domain, series] of splitsDomains() || view.layer.length ? [] : data.series)
+		if (domain !== profile.host_domain && !data.domains.isLeftOut[domain] && !isOutsideZoom(domain))
+			addSeries(laneOf(domain), WAITING_BAND, series[WAITING]);
+	return { lanes: lanes.filter(Boolean).map(measureLane).filter(lane => lane.total).sort((a, b) => b.total - a.total), isPartial };
+});
+
+/** Those lanes, and `sum`: the lane of the chosen domains together. */
+function findLanes(matches) {
+	const found = sumLanes([view.process, view.layer, view.zoom, view.leaf, view.only && view.search], matches), sum = newLane(ALL);
+
+	for (const { values } of found.lanes.filter(({ domain }) => !view.domain.length || isChosenDomain(domain)))
+		for (let i = 0; i < values.length; i++)
+			sum.values[i] += values[i];
+	return { ...found, sum: measureLane(sum) };
+}
