@@ -1,74 +1,192 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2016
 # Runs in the lab's dom0 for tests/bench/side-by-side, where a nanosecond is one instruction. With one
 # CPU, a guest's slowdown is all that the host spends on it: in Xen, in dom0 and in the guest.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
-cd /share || exit
+programs='' columns='' seconds=''
+# shellcheck disable=SC1091 # written by tests/bench/side-by-side
+. /share/settings
+# Not in /share, where a write costs far more than on a disk.
+cd /tmp || exit
 
-loads='user kernel spawn'
-domain=web
-lab-guest web --type pvh --agent
+in_guest() {
+	lab-exec web sh /share/side-by-side-guest.sh "$@"
+}
+
+start_column() {
+	case $1 in
+	alone) ;;
+	active) xenprof start -q -o active.xp --active-domains=web ;;
+	sealed) xenprof start -q -o sealed.xp 2>/dev/null ;;
+	no-stacks) xenprof start -q -o no-stacks.xp --no-stacks 2>/dev/null ;;
+	perf-g) in_guest start_perf -g ;;
+	perf-dwarf) in_guest start_perf --call-graph dwarf ;;
+	*) sh "/share/extra/$1.start" ;;
+	esac
+}
+
+stop_column() {
+	case $1 in
+	alone) ;;
+	active | sealed | no-stacks) xenprof stop ;;
+	perf-*) in_guest stop_perf ;;
+	*) sh "/share/extra/$1.stop" ;;
+	esac
+}
+
+# NAME=PID for each of dom0's processes that may work for a session.
+processes() {
+	grep -E '^(xenprof|xenstored)' /proc/[0-9]*/comm 2>/dev/null | awk -F '[/:]' '
+		{ print ($5 ~ /worker/ ? "worker" : $5 ~ /agent/ ? "dom0-agent" : $5 ~ /xenstored/ ? $5 : "coordinator") "=" $3 }'
+}
+
+# keep COLUMN PROGRAM SECONDS
+keep() {
+	{ cat guest.times dom0.times && echo "seconds $3"; } >"figures/$1.$2"
+	[ "$1" = alone ] || echo "# $1, $2: $(slowdown "$1" "$2")%; $(shares "$1" "$2")"
+}
+
+# run COLUMN PROGRAM QUIET WARM SECONDS: keeps its time, and then each process's.
+run() {
+	# shellcheck disable=SC2046 # a list
+	cpu-times $(($3 + $4)) "$5" $(processes) >dom0.times &
+	in_guest timed "$3" "$4" "$5" "$2" >guest.times
+	wait $!
+	keep "$1" "$2" "$5"
+}
+
+# start_with_job COLUMN: the job begins as soon as the column has started.
+start_with_job() {
+	go=/local/domain/$(xl domid web)/data/go
+	in_guest job >guest.times &
+	job=$!
+	sleep 3
+	start_column "$1"
+	# shellcheck disable=SC2046 # a list
+	cpu-times 0 5 $(processes) >dom0.times &
+	xenstore-write "$go" "$1"
+	wait $job $!
+	keep "$1" job 5
+}
+
+# measure COLUMN PROGRAM. Before a steady load, the host goes quiet. The rings are drained at least
+# once a second, so after one second of it the timed ones have whole drains of its samples.
+measure() {
+	case $1:$2 in
+	*:job) ;;
+	alone:* | perf-*) run "$1" "$2" 1 0 1 ;;
+	*)
+		[ "$2" = loop ] || in_guest steady "$2" 0.1 0.2 >/dev/null
+		run "$1" "$2" 4 1 "$seconds"
+		;;
+	esac
+}
+
+# slowdown COLUMN PROGRAM, in percent.
+slowdown() {
+	awk 'FNR == 1 { ns[++n] = $1 } END { printf "%.3f", 100 * (ns[2] / ns[1] - 1) }' \
+		"figures/alone.$2" "figures/$1.$2"
+}
+
+# shares COLUMN PROGRAM: the slowdown's points by process. The rest is Xen's sampling and switching.
+shares() {
+	awk -F '[= ]' -v rest="$(slowdown "$1" "$2")" 'NF == 3 { ns[$1] += $3 } $1 == "seconds" { seconds = $2 }
+		END {
+			split("coordinator worker agent dom0-agent xenstored", names, " ")
+			for (i = 1; i in names; i++) {
+				points = ns[names[i]] / seconds / 1e7
+				rest -= points
+				if (points) printf "%s %.3f, ", names[i], points
+			}
+			printf "the rest %.3f", rest
+		}' "figures/$1.$2"
+}
+
+# has COLUMN PROGRAM
+has() {
+	[ -e "figures/$1.$2" ]
+}
+
+print_table() {
+	# shellcheck disable=SC2086 # a list
+	echo "# slowdown, in % $(printf '%12s' $columns)"
+	for program in $programs; do
+		printf '# %-15s' "$program"
+		for column in $columns; do
+			printf '%12s' "$(if has "$column" "$program"; then slowdown "$column" "$program"; else echo -; fi)"
+		done
+		echo
+	done
+}
+
+check_budgets() {
+	for column in active sealed; do
+		has $column "$1" || continue
+		between "$1, $column: percent slower" "$(slowdown $column "$1")" 0.01 \
+			"$([ "$1" = job ] && echo 1 || echo 0.5)"
+		! has perf-dwarf "$1" || between "$1, $column: as a percentage of perf's dwarf mode" \
+			"$(awk "BEGIN { printf \"%.0f\", 100 * $(slowdown $column "$1") / $(slowdown perf-dwarf "$1") }")" 1 50
+	done
+	! has active "$1" || ! has sealed "$1" ||
+		between "$1: sealed is no slower than active's $(slowdown active "$1")" \
+			"$(slowdown sealed "$1")" 0.01 "$(slowdown active "$1")"
+	! has no-stacks "$1" || between "$1, without stacks: percent slower" "$(slowdown no-stacks "$1")" 0 0.05
+}
+
+# A profile that has lost its samples or its stacks would be cheap too.
+check_recording() {
+	file=$1 domain=web
+	same "$file: no sample is lost" "$(value "$file" .lost)" 0
+	select_rows process,end --layer=kernel,user
+	between "$file: percent of whole stacks with a process" \
+		"$(percent '.end == "complete" and (.process | test("^[a-z]"))' true)" 90 100
+}
+
+check_first_look() {
+	xl sched-credit2 -d 0 -w 256
+	keep_busy web 'fixed-loop 10 again >/dev/null'
+	command time -f %e -o unlooked xenprof start -q -o look.xp --private-domains=web
+	xenprof stop
+	command time -f %e -o looked xenprof start -q -o look.xp 2>/dev/null
+	between "seconds that a first look adds to start's $(cat unlooked), while the guest competes for the CPU" \
+		"$(cat looked unlooked | awk '{ s[NR] = $1 } END { print s[1] - s[2] }')" 0.01 1
+	between "the worker's CPU time for that look, in ms" \
+		"$(awk '{ printf "%.1f", $1 / 1e6 }' "/proc/$(pidof xenprof-worker)/schedstat")" 1 1000
+	xenprof stop
+}
+
+mkdir figures
+set -- /share/side-by-side-guest.sh /checks/sealed/in-guest.sh /share/compiler/*
+[ -e "$3" ] || set -- "$1" "$2"
+# shellcheck disable=SC2046 # a list
+lab-guest web --type pvh --agent --programs --memory 768 $(printf -- '--file %s ' "$@") \
+	$(case $columns in *perf-*) echo --perf ;; esac)
 await_agent web
 xenprof sampler load "$(lab-image xen livepatch)"
-
-# cpu_ms PROCESS-NAME: of all their threads.
-cpu_ms() {
-	for pid in $(pidof "$1"); do cat /proc/"$pid"/task/*/schedstat; done |
-		awk '{ ns += $1 } END { printf "%.1f", ns / 1e6 }'
-}
-
-# pace NAME LOAD SECONDS: the rings are drained once a second, so the timed seconds have whole
-# drains of this load's samples. The first looks at its programs fall before them.
-pace() {
-	lab-exec web pace "$2" "$3" >"$1.$2"
-}
-
-# slowdown NAME LOAD
-slowdown() {
-	awk '{ ns[NR] = $1 } END { printf "%.2f", 100 * (ns[2] / ns[1] - 1) }' "alone.$2" "$1.$2"
-}
-
-# measure NAME: the session that is running, which this ends.
-measure() {
-	# dom0's own first looks, at its kernel and at Xen, are the same for both.
-	for _ in 1 2 3; do lab-exec web 'pace spawn 0.2; sleep 2' >/dev/null; done
-	for load in $loads; do pace "$1" "$load" 4; done
-	# With the coordinator stopped, only Xen's part is left.
-	pid=$(xenprof status | awk '/^pid/ { print $2 }')
-	kill -STOP "$pid"
-	pace "$1-in-xen" user 2.2
-	kill -CONT "$pid"
-	xenprof stop
-	echo "# $1: percent by which Xen's part slows the user load: $(slowdown "$1-in-xen" user)"
-}
-
-for load in $loads; do pace alone "$load" 2.2; done
-xenprof start -q -o active.xp --active-domains=web
-measure active
-
-keep_busy web 'pace user 100'
-command time -f %e -o unlooked xenprof start -q -o private.xp --private-domains=web
-xenprof stop
-command time -f %e -o looked xenprof start -q -o sealed.xp 2>/dev/null
-between "seconds that a first look adds to start's $(cat unlooked), while the guest competes for the CPU" \
-	"$(cat looked unlooked | awk '{ s[NR] = $1 } END { print s[1] - s[2] }')" 0.01 1
-between "the worker's CPU time for that look, in ms" "$(cpu_ms xenprof-worker)" 1 1000
-keep_busy web
-measure sealed
-
-for file in active.xp sealed.xp; do
-	select_rows process,end --layer=kernel,user
-	between "percent of whole stacks with a process, in $file" \
-		"$(percent '.end == "complete" and (.process | test("^(pace|twin-a)$"))' true)" 90 100
+# dom0 then finishes each piece of work at once. Its processes' times would include any wait for the CPU.
+xl sched-credit2 -d 0 -w 65535
+in_guest start_servers >/dev/null
+# Once untimed, to bring the programs in from the disk.
+for program in $programs; do
+	in_guest steady "$(echo "$program" | sed s/job/redis/)" 0.02 0.05 >/dev/null
 done
-for load in $loads; do
-	active=$(slowdown active "$load")
-	between "percent by which a sealed guest's $load load slows; an active one's, $active" \
-		"$(slowdown sealed "$load")" 0.01 "$active"
-done
+sleep 10
 
-xenprof start -q -o flat.xp --no-stacks 2>/dev/null
-pace flat user 5
-xenprof stop
-echo "# percent by which a sealed guest's user load slows with --no-stacks: $(slowdown flat user)"
+for column in alone $columns; do
+	case "$column: $programs " in
+	no-stacks:* | perf-*) start_column "$column" ;;
+	*' job '*) start_with_job "$column" ;;
+	*) start_column "$column" ;;
+	esac
+	for program in $programs; do measure "$column" "$program"; done
+	stop_column "$column"
+done
+cp -r figures ./*.xp /share/ 2>/dev/null
+
+print_table
+for program in $programs; do check_budgets "$program"; done
+for column in active sealed; do
+	[ ! -e $column.xp ] || check_recording $column.xp
+done
+! has sealed job || check_first_look
 finish

@@ -1,86 +1,132 @@
-// Repeats a round of WORKLOAD for SECONDS, and prints a round's mean nanoseconds in the last two.
-// Usage: pace user|kernel|spawn SECONDS
-// build: -fomit-frame-pointer -fno-optimize-sibling-calls
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Times a load for the benchmarks.
+//
+//   pace job COMMAND...                  the nanoseconds until it ends
+//   pace lines WARM SECONDS COMMAND...   the nanoseconds for each line that it prints
+//   pace reads WARM SECONDS COMMAND...   the same for each byte that it reads
+//   pace PID WARM SECONDS COMMAND...     the same for each byte that this process reads
+//
+// The last three time SECONDS of a load that never ends, after WARM more, and then kill it.
 #include <err.h>
-#include <stdint.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#define DEPTH 16
-#define TIMED_NS 2e9
-
-static void compute(void)
-{
-	uint64_t rounds = 100000;
-
-	__asm__ volatile("1: dec %0; jnz 1b" : "+r"(rounds));
-}
-
-static void read_random(void)
-{
-	static char bytes[4096];
-
-	if (getrandom(bytes, sizeof(bytes), 0) < 0)
-		err(1, "getrandom");
-}
-
-static void spawn(void)
-{
-	int status;
-
-	if (!fork())
-		_exit(execlp("twin-a", "twin-a", "1e6", NULL));
-	if (wait(&status) < 0 || status)
-		errx(1, "twin-a failed");
-}
-
-static __attribute__((noinline)) char descend(int depth, void (*work)(void))
-{
-	volatile char locals[112] = { 0 };
-
-	if (depth)
-		locals[0] = descend(depth - 1, work);
-	else
-		work();
-	return locals[0];
-}
+struct progress {
+	double seconds, units;
+};
 
 static double now(void)
 {
 	struct timespec time;
 
 	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-static double run_for(double ns, void (*work)(void))
+static pid_t start(char **command, int output)
 {
-	const double start = now();
-	double rounds = 0, took;
+	const pid_t pid = fork();
+
+	if (pid < 0)
+		err(1, "fork");
+	if (pid)
+		return pid;
+	setpgid(0, 0);
+	// A server and its client then take turns in one fixed way, whatever else runs.
+	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
+	dup2(output, STDOUT_FILENO);
+	execvp(*command, command);
+	err(127, "%s", *command);
+}
+
+static double time_job(char **command)
+{
+	const double begin = now();
+	int status;
+
+	if (waitpid(start(command, open("/dev/null", O_WRONLY)), &status, 0) < 0 || status)
+		errx(1, "%s failed", *command);
+	return now() - begin;
+}
+
+/** Up to the line that comes nearest to @seconds from now. */
+static struct progress count_lines(FILE *lines, double seconds)
+{
+	const double begin = now();
+	struct progress done = { 0 };
+	char line[256];
 
 	do {
-		descend(DEPTH, work);
-		rounds++;
-	} while ((took = now() - start) < ns);
-	return took / rounds;
+		if (!fgets(line, sizeof(line), lines))
+			errx(1, "the load ended");
+		done = (struct progress){ .seconds = now() - begin, .units = done.units + 1 };
+	} while (done.seconds + done.seconds / done.units / 2 < seconds);
+	return done;
+}
+
+static double bytes_read(int io)
+{
+	char text[256] = "";
+
+	if (pread(io, text, sizeof(text) - 1, 0) <= 0)
+		err(1, "the load ended");
+	return strtod(text + strlen("rchar:"), NULL);
+}
+
+static struct progress count_reads(int io, double seconds)
+{
+	const double bytes = bytes_read(io), begin = now();
+
+	usleep((useconds_t)(seconds * 1e6));
+	return (struct progress){ .seconds = now() - begin, .units = bytes_read(io) - bytes };
+}
+
+static double time_unit(const char *unit, double warm, double seconds, char **command)
+{
+	struct progress done;
+	char path[32];
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC))
+		err(1, "pipe");
+	const pid_t pid = start(command, ends[1]);
+
+	close(ends[1]);
+	if (!strcmp(unit, "lines")) {
+		FILE *lines = fdopen(ends[0], "r");
+
+		count_lines(lines, warm);
+		done = count_lines(lines, seconds);
+	} else {
+		snprintf(path, sizeof(path), "/proc/%d/io", atoi(unit) ?: pid);
+		const int io = open(path, O_RDONLY);
+
+		count_reads(io, warm);
+		done = count_reads(io, seconds);
+	}
+	kill(-pid, SIGKILL);
+	waitpid(pid, NULL, 0);
+	if (!done.units)
+		errx(1, "%s made no progress", *command);
+	return done.seconds / done.units;
 }
 
 int main(int argc, char **argv)
 {
-	if (argc != 3)
-		errx(2, "usage: pace user|kernel|spawn SECONDS");
-	void (*work)(void) = !strcmp(argv[1], "user")     ? compute
-	                     : !strcmp(argv[1], "kernel") ? read_random
-	                                                  : spawn;
+	const int is_job = argc > 2 && !strcmp(argv[1], "job");
 
-	const double ns = strtod(argv[2], NULL) * 1e9, timed_ns = ns < TIMED_NS ? ns : TIMED_NS;
-
-	run_for(ns - timed_ns, work);
-	printf("%.1f\n", run_for(timed_ns, work));
+	if (!is_job && argc < 5)
+		errx(2,
+		     "usage: pace job COMMAND... | pace lines|reads|PID WARM SECONDS COMMAND...");
+	printf("%.12g\n", 1e9 * (is_job ? time_job(argv + 2)
+	                                : time_unit(argv[1], strtod(argv[2], NULL),
+	                                            strtod(argv[3], NULL), argv + 4)));
 	return 0;
 }

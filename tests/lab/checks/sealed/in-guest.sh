@@ -54,6 +54,7 @@ secrets() {
 	kill $!
 }
 
+# start_servers [NGINX'S CPU MASK]
 start_servers() {
 	mkdir -p /tmp/nginx
 	head -c 4096 /dev/urandom >/tmp/nginx/index.html
@@ -65,7 +66,7 @@ start_servers() {
 		}
 	END
 	taskset 1 from-disk redis-server --save '' --daemonize yes
-	taskset 2 from-disk nginx -e stderr -p /tmp/nginx -c nginx.conf
+	taskset "${1:-2}" from-disk nginx -e stderr -p /tmp/nginx -c nginx.conf
 	until [ "$(netstat -ltn | grep -cE ' 0.0.0.0:(80|6379) ')" = 2 ]; do sleep 0.1; done
 } >/dev/console 2>&1
 
