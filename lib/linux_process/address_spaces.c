@@ -19,7 +19,6 @@
 #define MISS_NS XP_NS_PER_S
 #define MAX_DOUBTS 4
 #define DOUBT_NS (2 * XP_NS_PER_S)
-#define PERF_MAP_NS (250 * XP_NS_PER_MS) // between readings
 #define YOUNG_SAMPLES 256
 #define RECHECK_SAMPLES 1024
 #define NO_TLB_GEN UINT64_MAX
@@ -37,7 +36,8 @@ struct space {
 	uint64_t id;
 	uint64_t origin; // the same after a fork
 	bool is_gone;
-	uint32_t age; // in samples, up to YOUNG_SAMPLES
+	uint32_t batch; // that of its last sample
+	uint32_t age;   // in samples, up to YOUNG_SAMPLES
 	// The mappings are right for samples with these words.
 	uint64_t exec_vm, tlb_gen;
 	uint32_t samples,
@@ -59,7 +59,7 @@ struct xp_address_spaces {
 	struct xp_programs programs;
 	struct space *by_id; // least recently used first
 	size_t bytes_added;
-	uint32_t page_checks;
+	uint32_t page_checks, batch;
 	struct {
 		uint64_t key, until;
 	} misses[1 << MISS_BITS];
@@ -326,6 +326,7 @@ void xp_address_spaces_drop(struct xp_address_spaces **pointer)
 void xp_address_spaces_begin_batch(struct xp_address_spaces *spaces)
 {
 	spaces->page_checks = 0;
+	spaces->batch++;
 }
 
 /** Take the mappings of a parent or sibling. @space is the newest. */
@@ -488,6 +489,10 @@ void xp_address_spaces_join(struct xp_address_spaces *spaces, const struct xp_ru
 		spaces->space->origin = origin_of(task);
 		spaces->user_ip = user_ip_of(task, question, capture);
 		notice_changes(spaces);
+		// One reading of a perf map serves a batch, whose samples all came before it.
+		if (spaces->space->batch != spaces->batch && spaces->space->process.jit)
+			xp_jit_expire(spaces->space->process.jit);
+		spaces->space->batch = spaces->batch;
 	}
 	struct space *space = spaces->space;
 
@@ -495,7 +500,7 @@ void xp_address_spaces_join(struct xp_address_spaces *spaces, const struct xp_ru
 		                               .binaries = spaces->binaries,
 		                               .process = space ? &space->process : NULL,
 		                               .when = xp_time_exactly(spaces->time),
-		                               .now = spaces->time + PERF_MAP_NS };
+		                               .now = UINT64_MAX };
 	xp_join_frames(join, question, capture, out);
 	if (space)
 		xp_resident_check_callers(spaces->files, out);

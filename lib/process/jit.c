@@ -12,6 +12,7 @@
 #define MAX_BYTES_PER_UPDATE (32 << 20)
 #define READ_BYTES 16384
 #define TAIL_BYTES 64
+#define V8_BUILTIN "Builtin:"
 // Adding to a sorted array takes linear time, so lines go to a small one. That is merged into the
 // next when it is full, and so on.
 #define NR_LEVELS 4
@@ -32,6 +33,7 @@ struct xp_jit {
 	char tail[TAIL_BYTES]; // the bytes before @offset, by which a rewrite shows
 	size_t bytes_held, bytes_added, nr_added;
 	struct xp_regions *levels[NR_LEVELS]; // the latest lines first
+	bool names_builtins;
 	unsigned int traits;
 	uint32_t nr_undecided;
 	uint64_t address; // the last that was looked up
@@ -101,6 +103,7 @@ static void add_line(struct xp_jit *jit, char *text)
 
 	if (!xp_map_line_parse(text, &line))
 		return;
+	jit->names_builtins |= !strncmp(line.name, V8_BUILTIN, strlen(V8_BUILTIN));
 	if (jit->pool->bytes_held > MAX_BYTES_HELD)
 		forget_largest(jit->pool);
 	xp_regions_add(&jit->levels[0], line.start, line.size, 0, line.name);
@@ -185,6 +188,16 @@ static void update(struct xp_jit *jit)
 		restart_at(jit, status.size - MAX_BYTES_PER_UPDATE);
 	read_lines(jit, status.size);
 	keep_tail(jit);
+}
+
+void xp_jit_expire(struct xp_jit *jit)
+{
+	jit->updated = 0;
+}
+
+bool xp_jit_names_builtins(const struct xp_jit *jit)
+{
+	return jit && jit->names_builtins;
 }
 
 bool xp_jit_has_trait(struct xp_jit *jit, enum xp_runtime_trait trait)

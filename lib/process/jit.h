@@ -34,4 +34,8 @@ void xp_jit_drop(struct xp_jit **jit);
  */
 struct xp_region *xp_jit_find(struct xp_jit *jit, uint64_t address, struct xp_time_bounds when,
                               uint64_t now);
+/** Have the next lookup read the map again, whatever its time. */
+void xp_jit_expire(struct xp_jit *jit);
+/** Whether the map has V8's builtins, which lie in a binary. @jit may be NULL. */
+bool xp_jit_names_builtins(const struct xp_jit *jit);
 bool xp_jit_has_trait(struct xp_jit *jit, enum xp_runtime_trait trait);

@@ -142,8 +142,12 @@ static bool walk_by_cfi(const struct xp_user_context *context, const struct xp_r
 	struct xp_frame_ref *last = &out->frames[out->depth - 1];
 	struct xp_binary *binary = last->owner;
 	uint64_t addresses[XENPROF_MAX_FRAMES];
+	// A rule that is derived from a builtin's code is often wrong, so the map comes first.
+	const bool may_be_builtin = last->name == name_in_binary && binary->ops->derive_row &&
+	                            xp_jit_names_builtins(context->process->jit);
 
-	if (last->name != name_in_binary || !binary->is_64_bit) {
+	if (last->name != name_in_binary || !binary->is_64_bit ||
+	    (may_be_builtin && find_jit_symbol(context, last->address + mapping->bias))) {
 		cursor->end = XENPROF_END_NO_UNWIND_DATA;
 		return false;
 	}
@@ -162,7 +166,7 @@ static bool walk_by_cfi(const struct xp_user_context *context, const struct xp_r
 	xp_regions_extent(context->process->mappings, last->address + walk.bias, context->when,
 	                  &walk.start, &walk.end);
 	// C code in a Go program may have been called by Go's, which its CFI does not describe.
-	if (xp_go_table_is_found(go))
+	if (xp_go_table_is_found(go) || may_be_builtin)
 		walk.capacity = 0;
 	const bool has_caller = xp_cfi_walk(xp_binary_cfi(binary), cursor, &walk);
 

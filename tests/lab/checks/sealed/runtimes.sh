@@ -12,7 +12,7 @@ lab-guest $domain --type pvh --memory 700 --runtimes --perf --file /tmp/xenprof.
 lab-exec $domain 'for dir in proc dev sys tmp; do mount --bind /$dir /disk/$dir; done'
 
 java='/usr/lib/jvm/java-21-openjdk-amd64/bin/java -XX:+PreserveFramePointer -XX:-MethodFlushing'
-java="$java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -cp /app Work 8"
+java="$java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -cp /app Work 20"
 node='node --perf-basic-prof --interpreted-frames-native-stack --logfile=/tmp/v8.log --no-logfile-per-isolate'
 
 # PROCESS|how perf unwinds it|two of its own functions, as xenprof and perf both name them|COMMAND
@@ -20,9 +20,9 @@ programs="cpp|dwarf,2048|app::count malloc|timeout 4 chroot /disk /app/cpp
 rust|dwarf,2048|work::count fmt::|timeout 4 chroot /disk /app/rust
 go|fp|main.fib main.count|timeout 3 chroot /disk /app/go
 go-stripped||main.fib main.count|timeout 3 chroot /disk /app/go-stripped
-node|fp|fib./app sortRows./app|chroot /disk $node /app/work.js 5
+node|fp|fib..app sortRows..app|chroot /disk $node /app/work.js 8
 java|fp|Work.fib Work.count|chroot /disk $java
-python3.13||py::fib py::parse|chroot /disk python3.13 -X perf /app/work.py 4"
+python3.13||py::fib py::parse|chroot /disk python3.13 -X perf /app/work.py 8"
 
 # run_all [perf]
 run_all() {
@@ -56,7 +56,7 @@ xenprof stop >/dev/null
 # A JVM writes its map as it exits.
 pid=$(json_report $file '.rows[0].pid' --by=pid --process=java)
 lab-exec $domain "cat /tmp/perf-$pid.map" >"perf-$pid.map"
-check_all sealed "--perf-map=share/perf-$pid.map"
+check_all sealed "--perf-map=$domain=share/perf-$pid.map"
 
 lab-exec $domain 'insmod /tmp/xenprof.ko; xenprof-agent >/dev/console 2>&1 &'
 await_agent $domain
@@ -68,12 +68,10 @@ check_all "under an agent"
 
 while IFS='|' read -r name unwinder functions _; do
 	[ -n "$unwinder" ] || continue
-	lab-exec $domain "perf script --symfs /disk -i /tmp/$name.data --comms $name --no-inline -F ip,sym 2>/dev/null |
-		awk 'NF { \$1 = \"\"; path = \$0 \";\" path } !NF { paths[path]++; path = \"\" }
-			END { for (p in paths) print p, paths[p] }'" \
-		>"$name.perf" </dev/null
+	lab-exec $domain "perf script --symfs /disk -i /tmp/$name.data --comms $name --no-inline -F ip,sym >/tmp/script" \
+		2>/dev/null </dev/null
 	for function in $functions; do
-		theirs=$(stacks=$name.perf stack_percent "$function" .)
+		theirs=$(lab-exec $domain awk -v RS= "/$function/ { n++ } END { print 100 * n / NR }" /tmp/script </dev/null)
 		ours=$(stacks=$name.folded stack_percent "$function" .)
 		between "$name: $function is in $ours% of stacks, and $theirs% of perf's: points apart" \
 			"$(awk "BEGIN { print $ours - $theirs }")" -4 4
