@@ -28,7 +28,7 @@ function explainTerms() {
 			hideTooltip();
 	};
 
-	document.addEventListener("mouseover", explain);
+	document.addEventListener("pointerover", explain);
 	document.addEventListener("focusin", explain);
 	document.addEventListener("focusout", hideTooltip);
 	document.documentElement.addEventListener("mouseleave", hideTooltip);
