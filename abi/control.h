@@ -11,6 +11,7 @@
 
 #include "counters.h"
 #include "sample.h"
+#include "stat.h"
 #include "stint.h"
 
 #define XENPROF_NODE "xenprof"
@@ -31,6 +32,8 @@ struct xenprof_info {
 	uint32_t owner_pid;     /* of the open session, or 0 */
 	uint32_t is_closing;    /* the last session's memory has yet to be freed */
 	struct xenprof_pmu pmu; /* not probed while a session is open */
+	uint32_t stat_pid;      /* of the process that is counting, or 0 */
+	uint32_t reserved;
 };
 
 /*
@@ -132,6 +135,9 @@ struct xenprof_read_text {
 };
 #define XENPROF_MAX_READ_TEXT 65536
 
+/* Exact counts; stat.h has the actions. Its OPEN gives a number of its own for `session`. */
+#define XENPROF_OP_STAT 15
+
 struct xenprof_op {
 	uint32_t version;
 	uint32_t cmd;
@@ -146,6 +152,7 @@ struct xenprof_op {
 		struct xenprof_runstates runstates;
 		struct xenprof_read_frames read_frames;
 		struct xenprof_read_text read_text;
+		struct xenprof_stat stat;
 		uint8_t pad[232];
 	} u;
 };

@@ -7,6 +7,7 @@
 #define XENPROF_COMPAT_H
 
 #include <xen/sched.h>
+#include <xen/symbols.h>
 
 #include <asm/hvm/vmx/vmx.h>
 #include <asm/msr.h>
@@ -44,6 +45,20 @@
 #define fred_is_on() (opt_fred > 0)
 #else
 #define fred_is_on() false
+#endif
+
+#define FIND_GLOBAL(name) _p(symbols_lookup_by_name(name))
+
+#ifdef CONFIG_ENFORCE_UNIQUE_SYMBOLS
+#define FIND_STATIC(dir, name) FIND_GLOBAL(dir name)
+#else
+#define FIND_STATIC(dir, name) FIND_GLOBAL(name)
+#endif
+
+#ifdef HAVE_PF_IDT /* from 4.21.1 */
+#define PAGE_FAULT_HANDLER "handle_PF_IDT"
+#else
+#define PAGE_FAULT_HANDLER "do_page_fault"
 #endif
 
 /* Where the hypercall that loads microcode starts. It was renamed in 4.21. */

@@ -6,15 +6,15 @@
 #include <xen/vmap.h>
 
 #include "common/cpu.h"
+#include "common/owner.h"
 #include "common/policy.h"
 #include "common/ring-pages.h"
 #include "common/session.h"
+#include "stat/stat.h"
 #include "x86/counters.h"
 #include "x86/nmi.h"
 #include "x86/pmu.h"
 
-#define OWNER_CHECK_PERIOD MILLISECS(250)
-#define BIND_GRACE SECONDS(5)
 /* An overflow's NMI can arrive well after its counter is disabled. */
 #define NMI_LINGER MILLISECS(100)
 /* No vCPU runs on a CPU that has a tasklet queued, so the cleaner pauses. */
@@ -38,25 +38,24 @@ static cpumask_t usable_cpus;
 static struct timer supervisor_timer;
 static struct tasklet cleaner;
 
-/* The kernel closes a process's event channels however the process ends. */
 static bool owner_is_gone(void)
 {
-    struct domain *d = xenprof.owner;
+    return owner_has_gone(xenprof.owner, xenprof.port, &bind_deadline);
+}
 
-    if ( d->is_dying )
-        return true;
-
-    if ( evtchn_from_port(d, xenprof.port)->state != ECS_INTERDOMAIN )
-        return NOW() > bind_deadline;
-
-    bind_deadline = 0;
-
-    return false;
+static uint64_t sessions_counters(void)
+{
+    return xenprof.config.source == XENPROF_SOURCE_COUNTERS
+               ? counters_of_all(xenprof.config.events,
+                                 xenprof.config.nr_events)
+               : 0;
 }
 
 static void session_stop(void)
 {
     xenprof_cpus_stop(&usable_cpus);
+    if ( state == RUNNING )
+        xenprof_pmu_taken &= ~sessions_counters();
     state = STOPPED;
 }
 
@@ -223,6 +222,7 @@ static int session_start(const struct xenprof_start_op *config)
             return rc;
     }
 
+    xenprof_pmu_taken |= sessions_counters();
     xenprof_cpus_start(&usable_cpus);
     state = RUNNING;
 
@@ -250,6 +250,7 @@ static void get_info(struct xenprof_info *info)
         .nr_cpus = nr_cpu_ids,
         .cpu_khz = cpu_khz,
         .is_closing = state == CLOSING,
+        .stat_pid = xenprof_stat_owner(),
     };
 
     if ( state == NO_SESSION || state == CLOSING )
@@ -270,6 +271,9 @@ static int dispatch(struct xenprof_op *op)
         get_info(&op->u.info);
         return 0;
     }
+
+    if ( op->cmd == XENPROF_OP_STAT )
+        return xenprof_stat_op(op);
 
     if ( op->cmd == XENPROF_OP_OPEN )
         return session_open(op);
@@ -317,6 +321,7 @@ int xenprof_session_op(struct xenprof_op *op)
 static void cpu_came_online(unsigned int cpu)
 {
     __cpumask_set_cpu(cpu, &usable_cpus);
+    xenprof_stat_cpu_changes(cpu, true);
 
     if ( state == RUNNING )
         xenprof_cpus_start(cpumask_of(cpu));
@@ -348,6 +353,7 @@ static int cf_check cpu_callback(struct notifier_block *block,
         spin_lock(&lock);
         if ( state == RUNNING )
             xenprof_cpus_stop(cpumask_of(cpu));
+        xenprof_stat_cpu_changes(cpu, false);
         __cpumask_clear_cpu(cpu, &usable_cpus);
         spin_unlock(&lock);
         break;
@@ -366,12 +372,13 @@ void xenprof_init(unsigned int softirq)
     /* CPU 0 never goes offline. */
     init_timer(&supervisor_timer, supervise, NULL, 0);
     tasklet_init(&cleaner, clear_away_some, NULL);
+    xenprof_stat_init(&lock, &usable_cpus);
 }
 
 /* Nothing may be running in the sampler, nor able to enter it. */
 int xenprof_exit(void)
 {
-    if ( state != NO_SESSION )
+    if ( state != NO_SESSION || !xenprof_stat_exit() )
         return -EBUSY;
 
     kill_timer(&supervisor_timer);

@@ -36,6 +36,10 @@ static const struct field fields[] = {
 #ifdef CONFIG_COMPAT
     FIELD(vcpu, hcall_compat, "copy_to_user_hvm", "copy_from_user_hvm"),
 #endif
+    /* Only confirmed, as it lies beside one that is found. */
+    FIELD_ABOVE(vcpu, hcall_preempted,
+                offsetof(struct vcpu, hcall_preempted) - 1, "do_multicall",
+                "hypercall_create_continuation"),
     FIELD(vcpu, pause_flags, "vcpu_unblock", "vcpu_block"),
     FIELD_AFTER(vcpu, mc_state.flags, pause_flags, "do_multicall",
                 "hypercall_create_continuation"),

@@ -5,16 +5,6 @@
 
 #include "common/state.h"
 
-#include <xen/symbols.h>
-
-#define FIND_GLOBAL(name) _p(symbols_lookup_by_name(name))
-
-#ifdef CONFIG_ENFORCE_UNIQUE_SYMBOLS
-#define FIND_STATIC(dir, name) FIND_GLOBAL(dir name)
-#else
-#define FIND_STATIC(dir, name) FIND_GLOBAL(name)
-#endif
-
 /*
  * Each names the first thing that the running Xen lays out otherwise than the
  * payload's source does, or returns NULL. They run in dom0's hypercall, and

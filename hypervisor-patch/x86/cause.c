@@ -10,13 +10,12 @@
 
 #include <asm/hypercall.h>
 
-#include <public/hvm/e820.h>
-
+#include "stat/wrappers.h"
+#include "x86/cause-details.h"
 #include "x86/cause.h"
 
 #define CALL_OPCODE 0xe8
 #define CALL_LENGTH 5
-#define NR_HYPERCALL_SLOTS 64
 #define SYSCALL32_VECTOR 0x80
 #define HYPERCALL32_VECTOR 0x82
 
@@ -137,22 +136,8 @@ static struct xenprof_cause hypercall(const struct vcpu *v,
 
     result = cause(kind, number < NR_HYPERCALL_SLOTS ? number : ~0UL);
 
-    switch ( compat ? XENPROF_UNKNOWN : number )
-    {
-    case __HYPERVISOR_memory_op:
-        result.detail = argument & MEMOP_CMD_MASK;
-        break;
-
-    case __HYPERVISOR_grant_table_op: /* continues through the upper bits */
-    case __HYPERVISOR_sched_op:
-    case __HYPERVISOR_event_channel_op:
-    case __HYPERVISOR_vcpu_op:
-    case __HYPERVISOR_physdev_op:
-    case __HYPERVISOR_hvm_op:
-    case __HYPERVISOR_xen_version:
-        result.detail = argument & 0xfff;
-        break;
-    }
+    if ( !compat )
+        result.detail = hypercall_detail(number, argument);
 
     return result;
 }
@@ -230,73 +215,6 @@ static struct xenprof_cause pv_cause(const struct vcpu *v, const void *call,
 }
 
 #ifdef CONFIG_HVM
-static uint16_t msr_detail(uint32_t msr, unsigned int flags)
-{
-    static const uint32_t ranges[] = { XENPROF_MSR_RANGES };
-    unsigned int i;
-
-    for ( i = 0; i < ARRAY_SIZE(ranges); i++ )
-        if ( !((msr - ranges[i]) >> XENPROF_MSR_RANGE_BITS) )
-            return flags | i << XENPROF_MSR_RANGE_BITS | (msr - ranges[i]);
-
-    return XENPROF_UNKNOWN;
-}
-
-/* The VGA window, and the least that the toolstack leaves for devices. */
-static uint16_t mmio_detail(paddr_t address)
-{
-    return (address >= 0xa0000 && address < 0xc0000) ||
-                   (address >= HVM_BELOW_4G_MMIO_START && address < GB(4))
-               ? address >> XENPROF_MMIO_SHIFT
-               : XENPROF_UNKNOWN;
-}
-
-static uint16_t svm_detail(const struct vmcb_struct *vmcb)
-{
-    switch ( vmcb->exitcode )
-    {
-    case VMEXIT_IOIO:
-        return vmcb->exitinfo1 >> 16;
-
-    case VMEXIT_MSR:
-        return msr_detail(guest_cpu_user_regs()->rcx,
-                          vmcb->exitinfo1 ? XENPROF_MSR_WRITE : 0);
-
-    case VMEXIT_NPF:
-        return mmio_detail(vmcb->exitinfo2);
-
-    default:
-        return XENPROF_UNKNOWN;
-    }
-}
-
-static uint16_t vmx_detail(unsigned int reason, const void *call)
-{
-    unsigned long value;
-
-    switch ( reason )
-    {
-    case EXIT_REASON_IO_INSTRUCTION:
-        __vmread(EXIT_QUALIFICATION, &value);
-        return value >> 16;
-
-    case EXIT_REASON_MSR_READ:
-    case EXIT_REASON_MSR_WRITE:
-        /* Unlike SVM, VMX lets an NMI in before %rcx has been saved. */
-        return call == vmx_vmexit_handler
-                   ? msr_detail(guest_cpu_user_regs()->rcx, 0)
-                   : XENPROF_UNKNOWN;
-
-    case EXIT_REASON_EPT_VIOLATION:
-    case EXIT_REASON_EPT_MISCONFIG:
-        __vmread(GUEST_PHYSICAL_ADDRESS, &value);
-        return mmio_detail(value);
-
-    default:
-        return XENPROF_UNKNOWN;
-    }
-}
-
 static struct xenprof_cause svm_cause(const struct vcpu *v, const void *call)
 {
     const struct vmcb_struct *vmcb = v->arch.hvm.svm.vmcb;
@@ -345,7 +263,7 @@ static struct xenprof_cause vmx_cause(const struct vcpu *v, const void *call)
         return hypercall(v, regs->eax);
 
     result = cause(XENPROF_CAUSE_VMX_EXIT, reason);
-    result.detail = vmx_detail(reason, call);
+    result.detail = vmx_detail(reason, call == vmx_vmexit_handler);
 
     return result;
 }
@@ -359,6 +277,9 @@ struct xenprof_cause xenprof_cause(const struct cpu_user_regs *regs,
 
     if ( local_irq_count(smp_processor_id()) > irq_depth )
         return cause(XENPROF_CAUSE_INTERRUPT, 0);
+
+    if ( unlikely(xenprof_wrappers_are_attached) )
+        call = xenprof_unwrap(call, ip);
 
     if ( is_idle_vcpu(v) )
         return cause(XENPROF_CAUSE_IDLE_VCPU, 0);

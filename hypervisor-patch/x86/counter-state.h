@@ -28,7 +28,7 @@ struct cpu_counters {
     unsigned int nr_counters; /* 0 unless they are programmed */
     bool is_alone; /* nothing else overflows, and the counter is no pair */
     uint64_t sign_bit;
-    uint64_t global_bits, saved_global_control;
+    uint64_t global_bits, added_global_bits;
     unsigned int saved_lvtpc;
 
     /* See is_late_nmi(). */

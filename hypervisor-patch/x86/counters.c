@@ -19,7 +19,8 @@ int xenprof_counters_check(void)
     if ( xenprof.config.nr_events > info.pmu.nr_counters )
         return -E2BIG;
 
-    if ( !xenprof_pmu_accepts(info.pmu.free_counters) )
+    if ( !xenprof_pmu_accepts(xenprof.config.events, xenprof.config.nr_events,
+                              info.pmu.free_counters) )
         return -EINVAL;
 
     return 0;
@@ -36,7 +37,7 @@ static void program_counters(struct sampler_cpu *c)
     const struct xenprof_counter *events = xenprof.config.events;
     struct pmu pmu = xenprof_this_pmu();
     unsigned int i, count = xenprof.config.nr_events;
-    uint64_t bits = 0;
+    uint64_t bits = counters_of_all(events, count);
 
     for ( i = 0; i < count; i++ )
     {
@@ -45,7 +46,6 @@ static void program_counters(struct sampler_cpu *c)
         c->pmu.counters[i].max_skid = events[i].period / 2;
         xenprof_set_weight(c, i, 1);
         xenprof_tune(c, i);
-        bits |= counters_of(&events[i]);
     }
 
     /* The tick will count this CPU's time as lost. */
@@ -54,7 +54,7 @@ static void program_counters(struct sampler_cpu *c)
 
     c->pmu.sign_bit = 1ULL << (pmu.width - 1);
     c->pmu.global_bits = bits;
-    c->pmu.saved_global_control = xenprof_pmu_enable(&pmu, bits);
+    c->pmu.added_global_bits = xenprof_pmu_enable(&pmu, bits);
     c->pmu.saved_lvtpc = apic_read(APIC_LVTPC);
 
     for ( i = 0; i < count; i++ )
@@ -86,7 +86,7 @@ static void clear_counters(struct sampler_cpu *c)
 
     if ( pmu.global_clear_msr )
         wrmsrl(pmu.global_clear_msr, c->pmu.global_bits);
-    xenprof_pmu_restore(&pmu, c->pmu.saved_global_control);
+    xenprof_pmu_restore(&pmu, c->pmu.added_global_bits);
 
     /* Never masked under the watchdog. */
     if ( xenprof_nmi_has_watchdog() )
@@ -131,16 +131,6 @@ static void lose_tick(struct sampler_cpu *c, uint64_t cycles)
 
     c->header->taken++;
     xenprof_count_lost(c, 0, weight);
-}
-
-/* A suspend resets CPU 0's counters, and Xen calls no notifier for that CPU. */
-static bool counters_were_reset(const struct sampler_cpu *c)
-{
-    uint64_t select;
-
-    rdmsrl(c->pmu.counters[0].select_msr, select);
-
-    return !(select & c->pmu.counters[0].select_mask);
 }
 
 static void tick_counter(struct sampler_cpu *c, unsigned int event)
@@ -203,7 +193,7 @@ void xenprof_counters_tick(struct sampler_cpu *c)
 
     if ( !c->pmu.nr_counters )
         lose_tick(c, work.cycles);
-    else if ( counters_were_reset(c) )
+    else if ( xenprof_pmu_was_reset(&c->pmu.counters[0]) )
     {
         clear_counters(c);
         lose_tick(c, work.cycles);

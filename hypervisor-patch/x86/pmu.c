@@ -14,6 +14,8 @@
 #define AMD_GLOBAL_STATUS_CLEAR 0xc0000302U
 #define INTEL_MAX_FIXED 4U
 
+uint64_t xenprof_pmu_taken;
+
 /*
  * Not by CPUID's PerfCtrExtCore. With no CPUID faulting, Xen leaves the mask
  * of the running PV domain in force, and that hides the bit.
@@ -86,13 +88,14 @@ static bool can_pair(const struct xenprof_counter *event)
     return !is_intel() && has_amd_core_counters() && !(event->counter & 1);
 }
 
-bool xenprof_pmu_accepts(uint64_t free_counters)
+bool xenprof_pmu_accepts(const struct xenprof_counter *events,
+                         unsigned int count, uint64_t free_counters)
 {
     unsigned int i;
 
-    for ( i = 0; i < xenprof.config.nr_events; i++ )
+    for ( i = 0; i < count; i++ )
     {
-        const struct xenprof_counter *event = &xenprof.config.events[i];
+        const struct xenprof_counter *event = &events[i];
 
         if ( event->config &
              ~(SELECT_CALLERS | (is_intel() ? 0 : SELECT_AMD_EVENT)) )
@@ -138,11 +141,13 @@ struct counter xenprof_pmu_locate(const struct pmu *pmu,
 void xenprof_pmu_select(const struct counter *counter,
                         const struct xenprof_counter *event, bool on)
 {
-    uint64_t old, select = event->config | SELECT_INTERRUPT | SELECT_ENABLE;
     bool pair = event->flags & XENPROF_COUNTER_PAIR;
+    bool silent = event->flags & COUNTER_IS_SILENT;
+    uint64_t old, select = event->config | SELECT_ENABLE |
+                           (silent ? 0 : SELECT_INTERRUPT);
 
     if ( event->counter >= XENPROF_FIRST_FIXED )
-        select = (FIXED_EVERY_RING | FIXED_INTERRUPT)
+        select = (FIXED_EVERY_RING | (silent ? 0 : FIXED_INTERRUPT))
                  << FIXED_SHIFT(event->counter - XENPROF_FIRST_FIXED);
 
     /* The odd counter of a pair is on for as long as the even one is. */
@@ -158,42 +163,62 @@ void xenprof_pmu_select(const struct counter *counter,
         wrmsr_safe(counter->select_msr + AMD_CORE_STRIDE, 0);
 }
 
-uint64_t xenprof_pmu_enable(const struct pmu *pmu, uint64_t bits)
+bool xenprof_pmu_was_reset(const struct counter *counter)
 {
-    uint64_t old = 0;
+    uint64_t select;
 
-    if ( pmu->global_control_msr &&
-         !read_msr_safe(pmu->global_control_msr, &old) )
-        wrmsr_safe(pmu->global_control_msr, old | bits);
+    rdmsrl(counter->select_msr, select);
 
-    return old;
+    return !(select & counter->select_mask);
 }
 
-void xenprof_pmu_restore(const struct pmu *pmu, uint64_t old)
+uint64_t xenprof_pmu_enable(const struct pmu *pmu, uint64_t bits)
 {
-    if ( pmu->global_control_msr )
-        wrmsr_safe(pmu->global_control_msr, old);
+    uint64_t old;
+
+    if ( !pmu->global_control_msr ||
+         read_msr_safe(pmu->global_control_msr, &old) )
+        return 0;
+
+    wrmsr_safe(pmu->global_control_msr, old | bits);
+
+    return bits & ~old;
+}
+
+void xenprof_pmu_restore(const struct pmu *pmu, uint64_t added)
+{
+    uint64_t old;
+
+    if ( added && !read_msr_safe(pmu->global_control_msr, &old) )
+        wrmsr_safe(pmu->global_control_msr, old & ~added);
 }
 
 /* Under another hypervisor the MSRs may fault, or be there and do nothing. */
 static unsigned int try_counting(const struct pmu *pmu)
 {
-    unsigned int i, offset = first_counter() * pmu->stride;
+    unsigned int i, offset, first_free = pmu->count;
     uint64_t value, global;
 
     for ( i = first_counter(); i < pmu->count; i++ )
     {
+        if ( xenprof_pmu_taken & (1ULL << i) )
+            continue;
         if ( read_msr_safe(pmu->select_msr + i * pmu->stride, &value) )
             return XENPROF_PMU_ABSENT;
         if ( value & SELECT_ENABLE )
             return XENPROF_PMU_IN_USE;
+        first_free = min(first_free, i);
     }
 
+    if ( first_free == pmu->count )
+        return XENPROF_PMU_IN_USE;
+
+    offset = first_free * pmu->stride;
     if ( wrmsr_safe(pmu->count_msr + offset, 1) ||
          read_msr_safe(pmu->count_msr + offset, &value) || value != 1 )
         return XENPROF_PMU_ABSENT;
 
-    global = xenprof_pmu_enable(pmu, 1ULL << first_counter());
+    global = xenprof_pmu_enable(pmu, 1ULL << first_free);
     wrmsr_safe(pmu->select_msr + offset,
                (is_intel() ? INTEL_CYCLES : AMD_CYCLES) | SELECT_OS |
                    SELECT_ENABLE);
@@ -245,7 +270,7 @@ void xenprof_pmu_probe(struct xenprof_info *info)
         return;
 
     info->pmu.free_counters = all_counters(&pmu) & ~busy_fixed_counters(&pmu) &
-                              (~0ULL << first_counter());
+                              ~xenprof_pmu_taken & (~0ULL << first_counter());
     info->pmu.nr_counters =
         min_t(unsigned int, hweight64(info->pmu.free_counters), MAX_EVENTS);
 }

@@ -31,6 +31,9 @@
 /* From a select or count MSR of AMD's core counters to the next counter's. */
 #define AMD_CORE_STRIDE 2
 
+/* Beside the XENPROF_COUNTER_* flags: its overflows raise no interrupt. */
+#define COUNTER_IS_SILENT (1U << 31)
+
 /* Where a CPU's counters are. Hybrid parts differ from core to core. */
 struct pmu {
     unsigned int count, nr_fixed, width;
@@ -56,24 +59,41 @@ static inline uint64_t counters_of(const struct xenprof_counter *event)
            << event->counter;
 }
 
+static inline uint64_t counters_of_all(const struct xenprof_counter *events,
+                                       unsigned int count)
+{
+    uint64_t bits = 0;
+
+    while ( count-- )
+        bits |= counters_of(&events[count]);
+
+    return bits;
+}
+
 static inline uint64_t all_counters(const struct pmu *pmu)
 {
     return ((1ULL << pmu->count) - 1) | ((1ULL << pmu->nr_fixed) - 1)
                                             << XENPROF_FIRST_FIXED;
 }
 
+/* The counters that a session and exact counting have, under the lock. */
+extern uint64_t xenprof_pmu_taken;
+
 struct pmu xenprof_this_pmu(void);
 void xenprof_pmu_probe(struct xenprof_info *info);
-/* Whether the session's events are safe to program on @free_counters. */
-bool xenprof_pmu_accepts(uint64_t free_counters);
+/* Whether @events are safe to program on @free_counters. */
+bool xenprof_pmu_accepts(const struct xenprof_counter *events,
+                         unsigned int count, uint64_t free_counters);
 /* Where @event's counter is. Nothing else in the result is set. */
 struct counter xenprof_pmu_locate(const struct pmu *pmu,
                                   const struct xenprof_counter *event);
-/* Starts or stops the counter, which interrupts when it overflows. */
+/* Starts or stops the counter. */
 void xenprof_pmu_select(const struct counter *counter,
                         const struct xenprof_counter *event, bool on);
-/* Sets @bits in the global control, if there is one. Returns its old value. */
+/* A suspend resets CPU 0's counters, and Xen calls no notifier for that CPU. */
+bool xenprof_pmu_was_reset(const struct counter *counter);
+/* Sets @bits in the global control, if any. Returns those to clear again. */
 uint64_t xenprof_pmu_enable(const struct pmu *pmu, uint64_t bits);
-void xenprof_pmu_restore(const struct pmu *pmu, uint64_t old);
+void xenprof_pmu_restore(const struct pmu *pmu, uint64_t added);
 
 #endif /* XENPROF_PMU_H */
