@@ -10,6 +10,7 @@
 #include "coordinator/sealed/launcher.h"
 #include "coordinator/session/session.h"
 #include "coordinator/sources/events.h"
+#include "coordinator/stat/command.h"
 #include "coordinator/commands/sampler_command.h"
 
 static struct xp_error *run_record(const char *const *operands)
@@ -30,9 +31,9 @@ static const struct xp_command record_command = {
 };
 
 static const struct xp_command *const commands[] = {
-	&record_command,     &xp_start_command,         &xp_stop_command,
-	&xp_status_command,  &xp_events_command,        &xp_check_command,
-	&xp_sampler_command, &xp_serve_session_command, &xp_serve_pause_command,
+	&record_command,           &xp_start_command,       &xp_stop_command,    &xp_status_command,
+	&xp_events_command,        &xp_check_command,       &xp_sampler_command, &xp_stat_command,
+	&xp_serve_session_command, &xp_serve_pause_command,
 };
 
 int main(int argc, char **argv)

@@ -40,6 +40,7 @@ static const struct delegated {
 	{ .name = "stop", .summary = "end the running session" },
 	{ .name = "status", .summary = "describe the running session" },
 	{ .name = "top", .summary = "watch the host live" },
+	{ .name = "stat", .summary = "count each domain's hypercalls, exits and hardware events" },
 	{ .name = "events",
 	  .summary = "list the events that can be counted",
 	  .runs_without_xen = true },

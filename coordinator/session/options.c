@@ -71,15 +71,6 @@ const struct poptOption xp_session_options[] = {
 	POPT_TABLEEND
 };
 
-static struct xp_error *check_range(const char *option, double value, double low, double high)
-{
-	if (value >= low && value <= high)
-		return NULL;
-	return xp_error_remedy(
-		xp_error_new(XP_ERR_USAGE, "%s of %.10g is out of range", option, value),
-		"give from %.10g to %.10g", low, high);
-}
-
 struct xp_error *xp_options_finish(const char *const *command, struct xp_options *out)
 {
 	*out = parsed;
@@ -88,16 +79,16 @@ struct xp_error *xp_options_finish(const char *const *command, struct xp_options
 	if (isnan(out->seconds))
 		out->seconds = 0;
 	else
-		XP_TRY(check_range("-d", out->seconds, 0.001, MAX_SECONDS));
-	XP_TRY(check_range("-F", out->source.hz, 1, XENPROF_MAX_RATE));
-	XP_TRY(check_range("--stack-bytes", out->source.stack_bytes, 8,
-	                   XENPROF_MAX_USER_STACK_BYTES));
-	XP_TRY(check_range("--schedule-rate", out->source.schedule_rate, 0, MAX_SCHEDULE_RATE));
+		XP_TRY(xp_check_range("-d", out->seconds, 0.001, MAX_SECONDS));
+	XP_TRY(xp_check_range("-F", out->source.hz, 1, XENPROF_MAX_RATE));
+	XP_TRY(xp_check_range("--stack-bytes", out->source.stack_bytes, 8,
+	                      XENPROF_MAX_USER_STACK_BYTES));
+	XP_TRY(xp_check_range("--schedule-rate", out->source.schedule_rate, 0, MAX_SCHEDULE_RATE));
 	if (max_megabytes)
-		XP_TRY(check_range("--max-size", max_megabytes, MIN_MAX_MEGABYTES, INT32_MAX));
+		XP_TRY(xp_check_range("--max-size", max_megabytes, MIN_MAX_MEGABYTES, INT32_MAX));
 	out->max_bytes = (uint64_t)max_megabytes << 20;
 
-	XP_TRY(check_range("--ring-pages", out->source.ring_pages, 0, XENPROF_MAX_RING_PAGES));
+	XP_TRY(xp_check_range("--ring-pages", out->source.ring_pages, 0, XENPROF_MAX_RING_PAGES));
 	if (out->source.ring_pages & (out->source.ring_pages - 1))
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_USAGE, "--ring-pages is no power of two"),

@@ -235,5 +235,6 @@ struct xp_error *xp_session_run(const struct xp_options *options, void (*on_samp
 		return error;
 	xp_status_summary(options, xp_pipeline_status(session->pipeline));
 	return xp_signals_command_failure(&session->signals,
-	                                  options->command ? options->command[0] : "");
+	                                  options->command ? options->command[0] : "",
+	                                  "the recording is whole");
 }

@@ -52,15 +52,17 @@ void xp_signals_end_command(struct xp_signals *signals)
 	signals->command = 0;
 }
 
-struct xp_error *xp_signals_command_failure(const struct xp_signals *signals, const char *name)
+struct xp_error *xp_signals_command_failure(const struct xp_signals *signals, const char *name,
+                                            const char *what_is_whole)
 {
 	const int status = signals->command_status;
 
 	if (!status)
 		return NULL;
-	return xp_error_new(XP_ERR_SYSTEM, "%s %s %d; the recording is whole", name,
+	return xp_error_new(XP_ERR_SYSTEM, "%s %s %d; %s", name,
 	                    WIFEXITED(status) ? "exited with status" : "was killed by signal",
-	                    WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+	                    WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),
+	                    what_is_whole);
 }
 
 struct xp_error *xp_signals_interruption(const struct xp_signals *signals)

@@ -19,6 +19,7 @@ void xp_signals_read(struct xp_signals *signals);
 /** Send SIGTERM to the command if it still runs, and wait for it no more. */
 void xp_signals_end_command(struct xp_signals *signals);
 /** The error for a command called @name that has exited with a failure, or NULL. */
-XP_RESULT xp_signals_command_failure(const struct xp_signals *signals, const char *name);
+XP_RESULT xp_signals_command_failure(const struct xp_signals *signals, const char *name,
+                                     const char *what_is_whole);
 /** The error for a signal that came before sampling began, with EINTR; or NULL. */
 XP_RESULT xp_signals_interruption(const struct xp_signals *signals);

@@ -300,16 +300,8 @@ static struct xp_error *open_session(struct sampler_source *self)
 {
 	struct xenprof_op op = { .cmd = XENPROF_OP_OPEN, .u.open.pid = getpid() };
 
-	self->events = xenevtchn_open(self->host->logger, 0);
-	if (!self->events)
-		return xp_error_remedy(xp_error_os("cannot open /dev/xen/evtchn"),
-		                       "run `modprobe xen-evtchn`");
-	if (call(self, &op))
-		return xp_error_remedy(xp_error_os("cannot open a session with the sampler"),
-		                       "see `xenprof check`");
+	XP_TRY(xp_sampler_open(self->host, &op, &op.u.open.port, &self->events));
 	self->session = op.session;
-	if (xenevtchn_bind_interdomain(self->events, DOMID_SELF, op.u.open.port) < 0)
-		return xp_error_os("cannot bind to the sampler's event channel");
 	self->base.fd = xenevtchn_fd(self->events);
 	fcntl(self->base.fd, F_SETFL, O_NONBLOCK);
 	return NULL;

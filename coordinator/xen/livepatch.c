@@ -7,7 +7,6 @@
 #include <glib.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -37,7 +36,13 @@
 // The name tells a later process whether the payload was meant to stay.
 static char kept_name[] = "xenprof", session_name[] = "xenprof-session";
 
-// A session holds the lock. Its guard waits for it, and then unloads what the session has left.
+// Bytes of the lock file. Each user of the payload, a session or `stat`, shares the first. Its
+// guard waits to have that alone, and then unloads what is left. The second is held to load or
+// unload.
+enum {
+	USERS,
+	CHANGING
+};
 static int session_lock = -1;
 static pid_t guard;
 
@@ -100,14 +105,21 @@ static int discard(const struct xp_host *host, char *name)
 	return 0;
 }
 
+static struct xp_error *await_no_user(const struct xp_host *host)
+{
+	struct xenprof_info info = { 0 };
+
+	XP_TRY(xp_sampler_info(host, &info));
+	return info.stat_pid ? xp_stat_is_busy(info.stat_pid) : xp_sampler_await_idle(host);
+}
+
 static struct xp_error *unload(const struct xp_host *host, char *name)
 {
 	const unsigned int state = state_of(host, name);
 
 	if (!state)
 		return NULL;
-	XP_AUTO(xp_error)
-	not_idle = state == LIVEPATCH_STATE_APPLIED ? xp_sampler_await_idle(host) : NULL;
+	XP_AUTO(xp_error) not_idle = state == LIVEPATCH_STATE_APPLIED ? await_no_user(host) : NULL;
 
 	// A sampler of another version does not answer, and must come out all the same.
 	if (not_idle && not_idle->code == XP_ERR_BUSY)
@@ -218,12 +230,20 @@ struct xp_error *xp_livepatch_unload(const struct xp_host *host)
 	return unload(host, kept_name);
 }
 
-/** Wait for the lock, which its holder keeps until it dies or closes *@fd. */
-static struct xp_error *take_lock(int *fd)
+/** The holder keeps it until it dies or closes @fd. A failure leaves what it held. */
+static int set_lock(int fd, int command, off_t byte, short type)
+{
+	const struct flock lock = { .l_type = type, .l_start = byte, .l_len = 1 };
+
+	return TEMP_FAILURE_RETRY(fcntl(fd, command, &lock));
+}
+
+static struct xp_error *take_lock(int *fd, short type)
 {
 	(void)mkdir(XP_RUN_DIRECTORY, 0700);
 	*fd = open(LOCK_PATH, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	if (*fd < 0 || TEMP_FAILURE_RETRY(flock(*fd, LOCK_EX)))
+	if (*fd < 0 || set_lock(*fd, F_OFD_SETLKW, USERS, type) ||
+	    set_lock(*fd, F_OFD_SETLKW, CHANGING, F_WRLCK))
 		return xp_error_remedy(xp_error_os("cannot lock " LOCK_PATH), "run this as root");
 	return NULL;
 }
@@ -241,7 +261,7 @@ struct xp_error *xp_livepatch_guard(void)
 	XP_AUTO_CLOSE int oom = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 
 	dprintf(oom, "-1000");
-	XP_TRY(take_lock(&lock));
+	XP_TRY(take_lock(&lock, F_WRLCK));
 	XP_TRY(xp_host_open(&host));
 	// A dying process may give up its lock a moment before its session.
 	for (int tries = GUARD_TRIES;; usleep(GUARD_PAUSE_US)) {
@@ -262,12 +282,10 @@ static struct xp_error *start_guard(void)
 	                &guard);
 }
 
-struct xp_error *xp_livepatch_begin_session(const struct xp_host *host)
+static struct xp_error *load_for_session(const struct xp_host *host)
 {
 	XP_AUTO_FREE char *path = xp_payload_path(host->build_id);
 
-	// The guard of a killed session may be at work.
-	XP_TRY(take_lock(&session_lock));
 	if (!lacks_sampler(host))
 		return state_of(host, session_name) ? start_guard() : NULL;
 	if (access(path, F_OK))
@@ -278,12 +296,25 @@ struct xp_error *xp_livepatch_begin_session(const struct xp_host *host)
 	return load(host, session_name, path);
 }
 
+struct xp_error *xp_livepatch_begin_session(const struct xp_host *host)
+{
+	// The guard of a killed session may be at work.
+	XP_TRY(take_lock(&session_lock, F_RDLCK));
+	struct xp_error *error = load_for_session(host);
+
+	set_lock(session_lock, F_OFD_SETLK, CHANGING, F_UNLCK);
+	return error;
+}
+
 void xp_livepatch_end_session(const struct xp_host *host)
 {
 	if (session_lock < 0)
 		return;
+	set_lock(session_lock, F_OFD_SETLKW, CHANGING, F_WRLCK);
+	const bool is_shared = set_lock(session_lock, F_OFD_SETLK, USERS, F_WRLCK);
+
 	// If this fails, the guard goes on trying.
-	if (xp_error_report(unload(host, session_name)) == EXIT_SUCCESS && guard) {
+	if ((is_shared || xp_error_report(unload(host, session_name)) == EXIT_SUCCESS) && guard) {
 		kill(guard, SIGKILL);
 		waitpid(guard, NULL, 0);
 	}

@@ -13,7 +13,7 @@ XP_RESULT xp_livepatch_unload(const struct xp_host *host);
 /** What `sampler guard` does: wait until the session has ended, and unload its payload. */
 XP_RESULT xp_livepatch_guard(void);
 
-/** Load the payload for one session, if Xen has no sampler and a payload has been built. */
+/** Load the payload for a session or `stat`, if Xen has no sampler and a payload has been built. */
 XP_RESULT xp_livepatch_begin_session(const struct xp_host *host);
-/** Unload a payload that this session or a killed one loaded. A failure is only printed. */
+/** Unload a payload that was loaded so, unless another still uses it. A failure is only printed. */
 void xp_livepatch_end_session(const struct xp_host *host);

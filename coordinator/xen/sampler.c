@@ -162,6 +162,21 @@ struct xp_error *xp_sampler_info(const struct xp_host *host, struct xenprof_info
 	return xp_error_remedy(xp_error_os("cannot reach the sampler"), "run this as root in dom0");
 }
 
+struct xp_error *xp_sampler_open(const struct xp_host *host, struct xenprof_op *op,
+                                 const uint32_t *port, xenevtchn_handle **channel)
+{
+	*channel = xenevtchn_open(host->logger, 0);
+	if (!*channel)
+		return xp_error_remedy(xp_error_os("cannot open /dev/xen/evtchn"),
+		                       "run `modprobe xen-evtchn`");
+	if (xp_sampler_call(host, op))
+		return xp_error_remedy(xp_error_os("cannot open a session with the sampler"),
+		                       "see `xenprof check`");
+	if (xenevtchn_bind_interdomain(*channel, DOMID_SELF, *port) < 0)
+		return xp_error_os("cannot bind to the sampler's event channel");
+	return NULL;
+}
+
 struct xp_error *xp_sampler_await_idle(const struct xp_host *host)
 {
 	const uint64_t deadline = xp_monotonic_ns() + CLOSE_PATIENCE_NS;
@@ -190,8 +205,9 @@ struct xp_error *xp_sampler_check_counters(const struct xenprof_info *info)
 		                         "under another hypervisor, turn on its virtual PMU" },
 		[XENPROF_PMU_VPMU] = { "vpmu= gives the performance counters to guests",
 		                       "remove vpmu= from Xen's command line" },
-		[XENPROF_PMU_IN_USE] = { "firmware or xenoprof is using the performance counters",
-		                         "stop xenoprof, or turn off the firmware's power "
+		[XENPROF_PMU_IN_USE] = { "firmware, xenoprof or another xenprof is using the "
+		                         "performance counters",
+		                         "stop the other, or turn off the firmware's power "
 		                         "monitoring" },
 		[XENPROF_PMU_STUCK] = { "the cycle counter does not advance",
 		                        "under another hypervisor, turn on its virtual PMU" },
@@ -211,4 +227,11 @@ struct xp_error *xp_session_is_busy(unsigned int pid)
 	return xp_error_remedy(
 		xp_error_new(XP_ERR_BUSY, "a session is already running, as pid %u", pid),
 		"wait for it, or end it with `xenprof stop`");
+}
+
+struct xp_error *xp_stat_is_busy(unsigned int pid)
+{
+	return xp_error_remedy(
+		xp_error_new(XP_ERR_BUSY, "`xenprof stat` is already counting, as pid %u", pid),
+		"wait for it, or end it with `kill %u`", pid);
 }

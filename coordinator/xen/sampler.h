@@ -2,6 +2,8 @@
 // The hypercalls of abi/control.h.
 #pragma once
 
+#include <xenevtchn.h>
+
 #include "coordinator/xen/host.h"
 
 #include "abi/control.h"
@@ -26,9 +28,16 @@ bool xp_sampler_read_text(const struct xp_host *host, uint64_t address, void *by
 XP_RESULT xp_sampler_check_live_patching(const struct xp_host *host);
 /** XP_ERR_NOT_FOUND means that this Xen has no sampler. */
 XP_RESULT xp_sampler_info(const struct xp_host *host, struct xenprof_info *out);
+/**
+ * Make @op, which opens a session or exact counting, and bind to the *@port within it. Xen ends
+ * what was opened when *@channel is closed, which is the caller's to do even after a failure.
+ */
+XP_RESULT xp_sampler_open(const struct xp_host *host, struct xenprof_op *op, const uint32_t *port,
+                          xenevtchn_handle **channel);
 /** Wait until Xen has freed the last session. XP_ERR_BUSY if one is open. */
 XP_RESULT xp_sampler_await_idle(const struct xp_host *host);
 /** Why the counters cannot be used, or NULL if they can. */
 XP_RESULT xp_sampler_check_counters(const struct xenprof_info *info);
 /** The refusal of a second session. */
 XP_RESULT xp_session_is_busy(unsigned int pid);
+XP_RESULT xp_stat_is_busy(unsigned int pid);

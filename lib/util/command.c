@@ -150,3 +150,12 @@ char *xp_program_path(const char *name)
 	}
 	return NULL;
 }
+
+struct xp_error *xp_check_range(const char *option, double value, double low, double high)
+{
+	if (value >= low && value <= high)
+		return NULL;
+	return xp_error_remedy(
+		xp_error_new(XP_ERR_USAGE, "%s of %.10g is out of range", option, value),
+		"give from %.10g to %.10g", low, high);
+}

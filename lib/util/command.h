@@ -26,5 +26,7 @@ struct xp_command {
 XP_RESULT xp_command_run(const struct xp_command *command, const char *title, int argc,
                          const char **argv);
 
+XP_RESULT xp_check_range(const char *option, double value, double low, double high);
+
 /** The path of another of our programs, in the build tree or as installed, or NULL. */
 char *xp_program_path(const char *name);

@@ -249,3 +249,14 @@ void xp_table_print(const struct xp_table *table, enum xp_table_format format, F
 	else
 		print_json(table, out);
 }
+
+struct xp_error *xp_parse_table_format(const char *name, enum xp_table_format *out)
+{
+	static const char *const names[] = { "text", "json", "csv" };
+
+	for (*out = 0; *out < XP_COUNT(names); (*out)++)
+		if (!name || !g_ascii_strcasecmp(name, names[*out]))
+			return NULL;
+	return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "unknown format '%s'", name),
+	                       "choose text, json or csv; `xenprof export` has others");
+}

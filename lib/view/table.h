@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "lib/util/base.h"
+#include "lib/util/error.h"
 
 enum xp_table_format {
 	XP_TABLE_TEXT,
@@ -34,6 +34,9 @@ struct xp_table {
 	XP_ARRAY(struct xp_column) columns;
 	XP_ARRAY(union xp_cell) cells;
 };
+
+/** A NULL @name is text. */
+XP_RESULT xp_parse_table_format(const char *name, enum xp_table_format *out);
 
 struct xp_table *xp_table_new(void);
 void xp_table_drop(struct xp_table **table);
