@@ -85,7 +85,8 @@ build_dom0() {
 	fill_base "$sysroot" root
 	copy_programs "$sysroot" root "$sysroot"/usr/{bin/jq,bin/flock,bin/tmux,sbin/xenhypfs} \
 		"$sysroot/$tools"/bin/{xl,xentop,{,o}xenstored,xenconsoled,xenconsole,xenctx,xenpm} \
-		"$sysroot/$tools"/bin/{xen-{init-dom0,livepatch,hptool,cpuid,diag,ucode},libxl-save-helper}
+		"$sysroot/$tools"/bin/{xen-{init-dom0,livepatch,hptool,cpuid,diag,ucode},libxl-save-helper} \
+		"$sysroot/$tools/bin/xentrace" "$(find "$sysroot/usr" -type f -name xenalyze)"
 	install -D -m 644 -t root/etc/xen "$sysroot/etc/xen/oxenstored.conf"
 	[ -z "${OPT[tools]}" ] || add_ready_tools root
 	mkdir -p root/{"$tools",boot,usr/share/terminfo/l}

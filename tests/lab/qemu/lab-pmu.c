@@ -30,6 +30,7 @@
 #define MSR_APERF 0xe8
 /* No real CPU's. When it overflows on CPU 0, the PMU is reset, as by a suspend to RAM. */
 #define LAB_POWER_LOSS 0xffee
+#define USER_MISSES_PER_NS 0.01
 
 #define AMD_LEGACY_COUNTERS 4
 #define AMD_CORE_COUNTERS 6
@@ -41,6 +42,8 @@
 #define AMD_GLOBAL_CLEAR 0xc0000302
 #define AMD_CYCLES 0x76
 #define AMD_FLOPS 0x03
+#define AMD_CACHE_MISSES 0x077e
+#define ZEN_CACHE_MISSES 0x0964
 #define AMD_MERGE 0xf000000ffULL
 #define AMD_EVENT 0xf000000ffULL
 #define AMD_MERGED_SIGN 0xffff /* in the odd counter of a pair */
@@ -60,6 +63,7 @@
 #define INTEL_CAN_WRITE_WIDE BIT(13)
 #define INTEL_CYCLES 0x003c
 #define INTEL_BUS_CYCLES 0x013c
+#define INTEL_CACHE_MISSES 0x412e
 #define INTEL_L1D_PENDING 0x0148
 #define INTEL_PRECISE_INSTRUCTIONS 0x01c0
 #define INTEL_HASWELL_SERVER 0x3f
@@ -108,6 +112,7 @@ struct settings {
 	/* In percent of the TSC's rate. The clock alternates between the two, if both are given. */
 	uint32_t core_clock, other_clock;
 	bool hides_core_counters;
+	bool user_misses;
 };
 
 static struct settings settings;
@@ -208,6 +213,17 @@ static bool is_power_loss(const struct pmu *pmu, unsigned int n)
 	return n < FIRST_FIXED && (pmu->select[n] & 0xffff) == LAB_POWER_LOSS;
 }
 
+/* There is no cache. So that tests can tell guests apart, code outside ring 0 can be said to miss.
+ */
+static bool is_user_miss(const struct pmu *pmu, unsigned int n)
+{
+	unsigned int event = pmu->model == MODEL_INTEL ? INTEL_CACHE_MISSES
+	                     : pmu->model == MODEL_ZEN ? ZEN_CACHE_MISSES
+	                                               : AMD_CACHE_MISSES;
+
+	return settings.user_misses && n < FIRST_FIXED && (pmu->select[n] & 0xffff) == event;
+}
+
 /* Between the last update and @until_ns. */
 static double events_per_ns(const struct pmu *pmu, unsigned int n, int64_t until_ns)
 {
@@ -215,6 +231,8 @@ static double events_per_ns(const struct pmu *pmu, unsigned int n, int64_t until
 
 	if (is_power_loss(pmu, n))
 		return 1;
+	if (is_user_miss(pmu, n))
+		return USER_MISSES_PER_NS;
 	return pmu->model == MODEL_INTEL ? intel_rate(pmu, n, cycles) : amd_rate(pmu, n, cycles);
 }
 
@@ -222,6 +240,8 @@ static bool counts_in(const struct pmu *pmu, unsigned int n, bool ring_0)
 {
 	if (n >= FIRST_FIXED)
 		return fixed_field(pmu, n) & (ring_0 ? FIXED_OS : FIXED_USER);
+	if (ring_0 && is_user_miss(pmu, n))
+		return false;
 	return (pmu->select[n] & SELECT_ENABLE) &&
 	       (pmu->select[n] & (ring_0 ? SELECT_OS : SELECT_USER));
 }
@@ -556,6 +576,7 @@ static void init_settings_class(ObjectClass *class, void *unused)
 		DEFINE_PROP_UINT32("core-clock", struct settings, core_clock, 100),
 		DEFINE_PROP_UINT32("other-clock", struct settings, other_clock, 0),
 		DEFINE_PROP_BOOL("masked-cpuid", struct settings, hides_core_counters, false),
+		DEFINE_PROP_BOOL("user-misses", struct settings, user_misses, false),
 		DEFINE_PROP_END_OF_LIST(),
 	};
 
