@@ -7,10 +7,10 @@
 #include <xen/event.h>
 #include <xen/multicall.h>
 
+#include "stat/cause-details.h"
 #include "stat/cpu.h"
 #include "stat/redirect.h"
 #include "stat/wrappers.h"
-#include "x86/cause-details.h"
 
 /* From the start of a piece of entry code to beyond its last call. */
 #define ENTRY_CODE_BYTES 1024

@@ -10,8 +10,8 @@
 
 #include <asm/hypercall.h>
 
+#include "stat/cause-details.h"
 #include "stat/wrappers.h"
-#include "x86/cause-details.h"
 #include "x86/cause.h"
 
 #define CALL_OPCODE 0xe8
