@@ -14,5 +14,5 @@ install-docs: all
 	for front in $$(cd build/bin && echo op*); do \
 		$(call install_page,$$front,1,oprofile-front.scd) || exit; \
 	done
-	install -D -m 644 docs/xenprof.bash \
+	install -D -m 644 docs/man/xenprof.bash \
 		$(DESTDIR)$(PREFIX)/share/bash-completion/completions/xenprof

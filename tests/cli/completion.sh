@@ -4,7 +4,7 @@
 
 # offers COMMAND OPTION
 offers() {
-	bash -c '. "$0" && _xenprof_values xenprof "$@"' "$root/docs/xenprof.bash" "$@" | xargs
+	bash -c '. "$0" && _xenprof_values xenprof "$@"' "$root/docs/man/xenprof.bash" "$@" | xargs
 }
 
 same "sources" "$(offers record --source)" "auto counters timer poll"
