@@ -6,6 +6,7 @@
 //   off-cpu lock                     two threads, on CPUs 0 and 1, that take turns at a spinlock
 //   off-cpu phases                   compute, for three parts in one function and one in another
 //   off-cpu port PORT                read an I/O port
+//   off-cpu mmio ADDRESS             read a device's memory
 #include <err.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -15,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/io.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define NAMED static __attribute__((noinline, noclone, no_icf))
@@ -111,6 +113,17 @@ NAMED void read_port(unsigned short port)
 		inb(port);
 }
 
+NAMED void read_mmio(off_t address)
+{
+	const volatile int *word = mmap(NULL, BLOCK_BYTES, PROT_READ, MAP_SHARED,
+	                                open("/dev/mem", O_RDONLY | O_SYNC), address);
+
+	if (word == MAP_FAILED)
+		err(EXIT_FAILURE, "/dev/mem");
+	for (;;)
+		(void)*word;
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "";
@@ -128,10 +141,12 @@ int main(int argc, char **argv)
 		start_sleepers(strtol(argv[2], NULL, 0));
 		sleep_for_good(NULL);
 	}
-	if (!strcmp(mode, "lock") && !pthread_create(&thread, NULL, contend, &thread))
+	if (!strcmp(mode, "lock") && !pthread_create(&thread, NULL, contend, argv))
 		contend(NULL);
 	if (!strcmp(mode, "port") && argc > 2 && !iopl(3))
 		read_port(strtoul(argv[2], NULL, 0));
+	if (!strcmp(mode, "mmio") && argc > 2)
+		read_mmio(strtol(argv[2], NULL, 0));
 	if (strcmp(mode, "phases"))
 		errx(EXIT_FAILURE, "see the usage at the top of off-cpu.c");
 	for (;;) {
