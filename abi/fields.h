@@ -22,7 +22,8 @@
 struct xenprof_field {
 	uint64_t offset;
 	uint32_t base; /* the earlier word's index */
-	uint32_t shift;
+	uint16_t shift;
+	uint16_t is_for_kernel; /* if not 0, it is left unread while the vCPU is in user mode */
 };
 
 struct xenprof_fields {
@@ -32,12 +33,20 @@ struct xenprof_fields {
 	/* Words' indices, or 0 for none. */
 	uint16_t user_ip;        /* the user's address, while the vCPU is in its kernel */
 	uint16_t user_stack_end; /* for that member of the capture's context */
+	uint16_t process;        /* tells one process from another, for XENPROF_CAPTURE_NEW */
+	uint16_t process_code;   /* changes when that maps more code */
+	uint32_t reserved;
 	/*
 	 * The frame of a top page table that maps the whole kernel for as long as it runs, or 0.
 	 * The kernel's half is then read through it, since the vCPU's own table may leave that
 	 * out. A PV vCPU needs none: Xen knows its kernel's table.
 	 */
 	uint64_t kernel_root;
+	/*
+	 * Where the kernel maps its frames in order for as long as it runs, or 0. The first
+	 * XENPROF_DIRECT_MAP_BYTES from there need no page table, unless the guest is PV.
+	 */
+	uint64_t direct_map;
 	struct xenprof_field user_sp; /* gives the context's user_sp_address; base 0 for none */
 	struct xenprof_field fields[XENPROF_MAX_FIELDS];
 };
@@ -46,6 +55,7 @@ struct xenprof_fields {
  * after the word user_ip, so fields that follow it should come later than that.
  */
 #define XENPROF_FIELDS_IP_FRAME 1
+#define XENPROF_DIRECT_MAP_BYTES (1ULL << 40)
 
 /* Xen takes no others. */
 static inline _Bool xenprof_fields_are_valid(const struct xenprof_fields *fields)
@@ -59,6 +69,7 @@ static inline _Bool xenprof_fields_are_valid(const struct xenprof_fields *fields
 		    fields->fields[i].shift >= 64)
 			return 0;
 	return fields->user_ip < words && fields->user_stack_end < words &&
+	       fields->process < words && fields->process_code < words &&
 	       fields->user_sp.base < words && fields->user_sp.shift < 64;
 }
 
@@ -71,6 +82,6 @@ struct xenprof_words {
 };
 #define XENPROF_WORDS_BYTES(nr_fields) (8 * (2 + XENPROF_FIRST_FIELD_WORD + (nr_fields)))
 
-_Static_assert(sizeof(struct xenprof_fields) == 776, "xenprof_fields is ABI");
+_Static_assert(sizeof(struct xenprof_fields) == 792, "xenprof_fields is ABI");
 
 #endif

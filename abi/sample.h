@@ -84,6 +84,19 @@ struct xenprof_segment {
 
 #define XENPROF_KERNEL_STACK_BYTES 16384
 #define XENPROF_MAX_USER_STACK_BYTES 65536
+#define XENPROF_GUESSED_USER_STACK_BYTES 16384
+#define XENPROF_FIT_USER_STACK 1 /* in place of a limit */
+
+/*
+ * How much to copy of a user stack that ends within @to_end bytes. One whose end is not in reach
+ * may be a small one in the heap, and is cut in any case if it is not.
+ */
+static inline uint32_t xenprof_user_stack_bytes(uint64_t to_end, uint32_t limit)
+{
+	if (limit != XENPROF_FIT_USER_STACK)
+		return to_end < limit ? to_end : limit;
+	return to_end <= XENPROF_MAX_USER_STACK_BYTES ? to_end : XENPROF_GUESSED_USER_STACK_BYTES;
+}
 
 /*
  * A vCPU's state, copied after a sample and before the vCPU runs again. For a sample in Xen it is
@@ -106,6 +119,7 @@ struct xenprof_capture {
 #define XENPROF_CAPTURE_CONTEXT 2   /* context is the driver's */
 #define XENPROF_CAPTURE_WORDS 4     /* it ends in a struct xenprof_words */
 #define XENPROF_CAPTURE_OPERATION 8 /* operation and target are filled in */
+#define XENPROF_CAPTURE_NEW 16 /* the words are of a process that has not lately had a capture */
 
 #define XENPROF_MAX_CAPTURE_BYTES                                                                  \
 	(sizeof(struct xenprof_capture) + 2 * XENPROF_KERNEL_STACK_BYTES +                         \

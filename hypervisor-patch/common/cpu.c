@@ -34,6 +34,7 @@ static void cf_check tick(void *data)
     xenprof_schedule_tick(c);
     local_irq_enable();
 
+    xenprof_ring_tick(&c->samples);
     xenprof_rings_signal(c);
     set_tick(c);
 }

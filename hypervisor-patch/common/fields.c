@@ -32,6 +32,28 @@ static void find_ip_frame(struct guest_walk *walk, unsigned long ip,
         set_word(words, XENPROF_WORD_IP_FRAME, frame);
 }
 
+/* Those whose words are from @index to before @end. */
+static void read_range(struct guest_walk *walk,
+                       const struct xenprof_fields *fields, unsigned int index,
+                       unsigned int end, bool user, struct xenprof_words *out)
+{
+    const struct xenprof_field *field =
+        &fields->fields[index - XENPROF_FIRST_FIELD_WORD];
+    uint64_t *word = &out->words[index], *const last = &out->words[end];
+    uint64_t bit = 1UL << index, known = 0;
+
+    for ( ; word < last; word++, field++, bit <<= 1 )
+    {
+        unsigned long address = address_of(out, field);
+
+        if ( address && !(user && field->is_for_kernel) &&
+             read_guest_word(walk, address, word) )
+            known |= bit;
+    }
+
+    out->known |= known;
+}
+
 unsigned int xenprof_read_fields(struct guest_walk *walk,
                                  const struct xenprof_fields *fields,
                                  unsigned long per_cpu,
@@ -40,10 +62,10 @@ unsigned int xenprof_read_fields(struct guest_walk *walk,
 {
     unsigned int count =
         min(ACCESS_ONCE(fields->count), XENPROF_MAX_FIELDS + 0U);
+    unsigned int next = XENPROF_FIRST_FIELD_WORD, end = next + count;
+    unsigned int user_ip = ACCESS_ONCE(fields->user_ip);
     bool user = capture->flags & XENPROF_CAPTURE_USER_MODE;
     bool wants_frame = fields->flags & XENPROF_FIELDS_IP_FRAME;
-    unsigned int user_ip = wants_frame && !user ? fields->user_ip : 0;
-    unsigned int i;
 
     /* Whole, so that a field that is changing cannot lead to Xen's stack. */
     *out = (struct xenprof_words){ .id = fields->id };
@@ -53,19 +75,14 @@ unsigned int xenprof_read_fields(struct guest_walk *walk,
 
     if ( wants_frame && user )
         find_ip_frame(walk, capture->regs[XENPROF_REG_IP], out);
-
-    for ( i = 0; i < count; i++ )
+    else if ( wants_frame && user_ip >= next && user_ip < end )
     {
-        unsigned long address = address_of(out, &fields->fields[i]);
-        unsigned long value;
-
-        if ( !address || !read_guest_word(walk, address, &value) )
-            continue;
-
-        set_word(out, XENPROF_FIRST_FIELD_WORD + i, value);
-        if ( XENPROF_FIRST_FIELD_WORD + i == user_ip )
-            find_ip_frame(walk, value, out);
+        read_range(walk, fields, next, user_ip + 1, user, out);
+        find_ip_frame(walk, out->words[user_ip], out);
+        next = user_ip + 1;
     }
+
+    read_range(walk, fields, next, end, user, out);
 
     if ( fields->user_sp.base )
         capture->context.user_sp_address = address_of(out, &fields->user_sp);
@@ -73,4 +90,24 @@ unsigned int xenprof_read_fields(struct guest_walk *walk,
         capture->context.user_stack_end = word_at(out, fields->user_stack_end);
 
     return XENPROF_WORDS_BYTES(count);
+}
+
+bool xenprof_is_new_process(struct policy *policy,
+                            const struct xenprof_words *words)
+{
+    const struct xenprof_fields *fields = &policy->fields;
+    uint64_t process = word_at(words, fields->process);
+    uint64_t code =
+        fields->process_code ? word_at(words, fields->process_code) : 0;
+    uint64_t hash = process * 0x9e3779b97f4a7c15UL;
+    uint32_t *slot = &policy->processes[hash >> 56], tag = (hash >> 24) + code;
+
+    BUILD_BUG_ON(ARRAY_SIZE(policy->processes) != 1 << 8);
+
+    if ( !fields->process || !process || ACCESS_ONCE(*slot) == tag )
+        return false;
+
+    ACCESS_ONCE(*slot) = tag;
+
+    return true;
 }

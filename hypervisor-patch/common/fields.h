@@ -15,5 +15,9 @@ unsigned int xenprof_read_fields(struct guest_walk *walk,
                                  unsigned long per_cpu,
                                  struct xenprof_capture *capture,
                                  struct xenprof_words *out);
+/* True once for each process, and again if it maps code or has been forgotten.
+ */
+bool xenprof_is_new_process(struct policy *policy,
+                            const struct xenprof_words *words);
 
 #endif /* XENPROF_FIELDS_H */

@@ -24,9 +24,9 @@ static struct policy *find(domid_t domid)
     return policy;
 }
 
-const struct policy *xenprof_find_policy(domid_t domid, unsigned int *sequence)
+struct policy *xenprof_find_policy(domid_t domid, unsigned int *sequence)
 {
-    const struct policy *policy = find(domid);
+    struct policy *policy = find(domid);
 
     *sequence = policy ? ACCESS_ONCE(policy->sequence) : 0;
     smp_rmb(); /* Pairs with the second smp_wmb() in update(). */

@@ -14,7 +14,7 @@ void xenprof_policies_free(void);
  * so the policy may change while it is read: each member is then still in its
  * own range, but what was read is void unless policy_held() says otherwise.
  */
-const struct policy *xenprof_find_policy(domid_t domid, unsigned int *sequence);
+struct policy *xenprof_find_policy(domid_t domid, unsigned int *sequence);
 
 static inline bool policy_held(const struct policy *policy,
                                unsigned int sequence)

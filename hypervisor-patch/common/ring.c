@@ -3,6 +3,8 @@
  */
 #include "common/ring.h"
 
+#define OVERDUE_TICKS 3 /* hurried_ticks begins at 1 */
+
 struct ring xenprof_new_ring(void *const *pages, unsigned int count)
 {
     return (struct ring){ .pages = pages,
@@ -48,11 +50,35 @@ void xenprof_ring_write_split(const struct ring *ring, unsigned int offset,
     }
 }
 
+static bool is_hurried(struct ring *ring)
+{
+    if ( ring->hurried_ticks &&
+         (int)(ACCESS_ONCE(*ring->cons) - ring->hurried_prod) >= 0 )
+        ring->hurried_ticks = 0;
+
+    return ring->hurried_ticks;
+}
+
+void xenprof_ring_hurry(struct ring *ring)
+{
+    if ( !is_hurried(ring) )
+        ring->hurried_ticks = 1;
+    ring->hurried_prod = ACCESS_ONCE(ring->prod);
+}
+
+void xenprof_ring_tick(struct ring *ring)
+{
+    if ( is_hurried(ring) && ring->hurried_ticks < OVERDUE_TICKS )
+        ring->hurried_ticks++;
+}
+
 bool xenprof_ring_needs_draining(struct ring *ring)
 {
     unsigned int cons = ACCESS_ONCE(*ring->cons);
 
-    if ( ring->prod - cons < ring->size / 4 || ring->signalled_cons == cons )
+    if ( ring->signalled_cons == cons ||
+         (ring->prod - cons < ring->size / 4 &&
+          !(ring->hurried_ticks == OVERDUE_TICKS && is_hurried(ring))) )
         return false;
 
     ring->signalled_cons = cons;

@@ -17,12 +17,17 @@ struct ring {
     const uint32_t *cons; /* dom0's */
     unsigned int size;
     unsigned int signalled_cons;
+    unsigned int hurried_prod, hurried_ticks; /* see xenprof_ring_hurry() */
 };
 
 /* @count is a power of two. The caller sets cons. */
 struct ring xenprof_new_ring(void *const *pages, unsigned int count);
-/* True once for each drain after which the ring gets a quarter full. */
+/* True once for each drain after which the ring is a quarter full or overdue.
+ */
 bool xenprof_ring_needs_draining(struct ring *ring);
+/* Make the ring overdue at the second tick from now, unless it is drained. */
+void xenprof_ring_hurry(struct ring *ring);
+void xenprof_ring_tick(struct ring *ring);
 /* The free bytes. Whatever dom0 has written, they are inside the ring. */
 unsigned int xenprof_ring_room(struct ring *ring);
 void xenprof_ring_write_split(const struct ring *ring, unsigned int offset,

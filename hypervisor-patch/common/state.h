@@ -16,6 +16,12 @@
 
 #define NR_RECENT_FRAMES 256
 
+/* See hold_slowly(). */
+struct recent_frame {
+    uint32_t mfn;
+    uint32_t index; /* in the frame table */
+};
+
 struct sampler_cpu {
     struct xenprof_ring_header *header; /* writable by dom0; NULL if no rings */
     struct ring samples, captures, stints;
@@ -49,8 +55,8 @@ struct sampler_cpu {
     unsigned int random;
     bool timer_armed, timer_retried;
 
-    /* In pairs, by a hash of the gfn. See get_recent_ram(). */
-    mfn_t recent_frames[NR_RECENT_FRAMES];
+    /* In pairs, by a hash of the gfn. */
+    struct recent_frame recent_frames[NR_RECENT_FRAMES];
 } __cacheline_aligned;
 
 /* What a domain's captures need, beyond its byte in domain_policies. */
@@ -61,6 +67,8 @@ struct policy {
     unsigned int nr_context_pages;
     uint64_t context_gfns[XENPROF_MAX_CONTEXT_PAGES];
     struct xenprof_fields fields;
+    /* A hash of each process that has lately had a capture. CPUs may race. */
+    uint32_t processes[256];
 };
 
 /* By domid. */

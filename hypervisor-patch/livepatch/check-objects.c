@@ -310,6 +310,7 @@ static const char *check_vmcb(void)
     REQUIRE_VMCB(exitcode, 0x70);
     REQUIRE_VMCB(exitinfo1, 0x78);
     REQUIRE_VMCB(exitinfo2, 0x80);
+    REQUIRE_VMCB(fs.base, 0x448);
     REQUIRE_VMCB(gs.base, 0x458);
     REQUIRE_VMCB(_cpl, 0x4cb);
     REQUIRE_VMCB(_cr3, 0x550);

@@ -20,29 +20,39 @@ struct draft {
     unsigned int room;
 };
 
-static bool read_context(const struct vcpu *v, const struct policy *policy,
+static bool read_context(struct guest_walk *walk, const struct vcpu *v,
+                         const struct policy *policy,
                          struct xenprof_context *out)
 {
     unsigned int page = v->vcpu_id / XENPROF_CONTEXTS_PER_PAGE;
-    unsigned int slot = v->vcpu_id % XENPROF_CONTEXTS_PER_PAGE;
+    const struct xenprof_context *entries =
+        page < policy->nr_context_pages
+            ? xenprof_map_frame(walk, policy->context_gfns[page])
+            : NULL;
 
-    return page < policy->nr_context_pages &&
-           xenprof_read_frame(v->domain, policy->context_gfns[page],
-                              slot * sizeof(*out), out, sizeof(*out));
+    if ( entries )
+        *out = entries[v->vcpu_id % XENPROF_CONTEXTS_PER_PAGE];
+
+    return entries;
 }
 
 /* Returns false for a vCPU whose page tables are not 64-bit ones of its own. */
-static bool find_roots(struct vcpu *v, unsigned long kernel_root,
-                       struct guest_walk *walk, bool *user)
+static bool begin_walk(struct guest_walk *walk, struct sampler_cpu *c,
+                       struct vcpu *v, const struct xenprof_fields *fields,
+                       bool *user)
 {
+    unsigned long root;
+
 #ifdef CONFIG_HVM
     if ( is_hvm_vcpu(v) )
     {
         /* Not through hvm_funcs, whose layout a live patch cannot check. */
         *user = (cpu_has_svm ? vmcb_get_cpl(v->arch.hvm.svm.vmcb)
                              : vmx_get_cpl()) == 3;
-        walk->user_root = PFN_DOWN(v->arch.hvm.guest_cr[3] & PADDR_MASK);
-        walk->kernel_root = kernel_root ?: walk->user_root;
+        root = PFN_DOWN(v->arch.hvm.guest_cr[3] & PADDR_MASK);
+        xenprof_walk_begin(walk, v->domain, c, root,
+                           (fields ? fields->kernel_root : 0) ?: root,
+                           fields ? fields->direct_map : 0);
 
         return hvm_long_mode_active(v) && !(nestedhvm_enabled(v->domain) &&
                                             nestedhvm_vcpu_in_guestmode(v));
@@ -50,11 +60,37 @@ static bool find_roots(struct vcpu *v, unsigned long kernel_root,
 #endif
 
     *user = !(v->arch.flags & TF_kernel_mode);
-    walk->kernel_root = pagetable_get_pfn(v->arch.guest_table);
-    walk->user_root =
-        *user ? pagetable_get_pfn(v->arch.guest_table_user) : walk->kernel_root;
+    root = pagetable_get_pfn(v->arch.guest_table);
+    xenprof_walk_begin(
+        walk, v->domain, c,
+        *user ? pagetable_get_pfn(v->arch.guest_table_user) : root, root, 0);
 
     return !is_pv_32bit_vcpu(v);
+}
+
+static unsigned long fs_base(struct vcpu *v)
+{
+    unsigned long base;
+
+#ifdef CONFIG_HVM
+    if ( is_hvm_vcpu(v) )
+    {
+        if ( !cpu_has_svm )
+        {
+            __vmread(GUEST_FS_BASE, &base);
+            return base;
+        }
+
+        /* This brings FS in the VMCB up to date. */
+        hvm_get_reg(v, MSR_SHADOW_GS_BASE);
+
+        return v->arch.hvm.svm.vmcb->fs.base;
+    }
+#endif
+
+    rdmsrl(MSR_FS_BASE, base);
+
+    return base;
 }
 
 static unsigned long kernel_gs_base(struct vcpu *v, bool user)
@@ -105,15 +141,22 @@ static unsigned long copy_segment(struct draft *draft, unsigned int index,
     return segment->flags ? 0 : last_word;
 }
 
-/* Above a main thread's frames lie kilobytes of padding and its environment. */
+/*
+ * Above a main thread's frames lie kilobytes of padding and its environment.
+ * Above another's, glibc and musl put the control block that FS points to.
+ */
 static void copy_user_stack(struct draft *draft, unsigned long sp)
 {
     struct xenprof_segment *segment =
         &draft->capture.segments[XENPROF_SEGMENT_USER];
     unsigned long used = draft->capture.context.user_stack_end - sp;
-    unsigned long limit = xenprof.config.user_stack_bytes;
 
-    copy_segment(draft, XENPROF_SEGMENT_USER, sp, min(used, limit));
+    if ( used > XENPROF_MAX_USER_STACK_BYTES )
+        used = fs_base(current) - sp;
+
+    copy_segment(
+        draft, XENPROF_SEGMENT_USER, sp,
+        xenprof_user_stack_bytes(used, xenprof.config.user_stack_bytes));
     if ( segment->size == (used & ~7UL) )
         segment->flags = 0;
 }
@@ -167,16 +210,14 @@ static void write_capture(struct sampler_cpu *c, struct vcpu *v,
     unsigned int copy = ACCESS_ONCE(xenprof.policies->copy[domid]);
     unsigned int room = xenprof_ring_room(&c->captures);
     unsigned int sequence, words_bytes = 0;
-    const struct policy *policy = xenprof_find_policy(domid, &sequence);
+    struct policy *policy = xenprof_find_policy(domid, &sequence);
     struct draft draft;
     struct xenprof_capture *capture = &draft.capture;
     struct xenprof_words words;
     bool user;
 
-    xenprof_walk_begin(&draft.walk, v->domain, c);
-
     if ( !copy || room < sizeof(*capture) + sizeof(words) ||
-         !find_roots(v, policy ? policy->fields.kernel_root : 0, &draft.walk,
+         !begin_walk(&draft.walk, c, v, policy ? &policy->fields : NULL,
                      &user) )
         return;
 
@@ -190,7 +231,7 @@ static void write_capture(struct sampler_cpu *c, struct vcpu *v,
     };
 
     if ( policy && (copy & XENPROF_COPY_CONTEXT) &&
-         read_context(v, policy, &capture->context) )
+         read_context(&draft.walk, v, policy, &capture->context) )
         capture->flags |= XENPROF_CAPTURE_CONTEXT;
 
     if ( policy && (copy & XENPROF_COPY_WORDS) )
@@ -199,6 +240,11 @@ static void write_capture(struct sampler_cpu *c, struct vcpu *v,
             xenprof_read_fields(&draft.walk, &policy->fields,
                                 kernel_gs_base(v, user), capture, &words);
         capture->flags |= XENPROF_CAPTURE_WORDS;
+        if ( xenprof_is_new_process(policy, &words) )
+        {
+            capture->flags |= XENPROF_CAPTURE_NEW;
+            xenprof_ring_hurry(&c->samples);
+        }
     }
 
     if ( c->control_call )

@@ -42,23 +42,6 @@ static struct page_info *get_ram(struct domain *d, unsigned long gfn)
     return NULL;
 }
 
-bool xenprof_read_frame(struct domain *d, unsigned long gfn,
-                        unsigned int offset, void *out, unsigned int size)
-{
-    struct page_info *page = get_ram(d, gfn);
-    const void *data;
-
-    if ( !page )
-        return false;
-
-    data = __map_domain_page(page);
-    memcpy(out, data + offset, size);
-    unmap_domain_page(data);
-    put_page(page);
-
-    return true;
-}
-
 static int give_frame(struct domain *d, unsigned long gfn, uint64_t address)
 {
     XEN_GUEST_HANDLE_PARAM(void) to = guest_handle_from_ptr(_p(address), void);
@@ -104,21 +87,15 @@ int xenprof_read_frames(const struct xenprof_read_frames *op)
     return rc;
 }
 
-static always_inline struct page_info *get_if_at(const struct domain *d,
-                                                 mfn_t mfn, unsigned long gfn)
+static always_inline void release(struct held_page *held)
 {
-    struct page_info *page;
+    if ( held->key == NOT_HELD )
+        return;
 
-    if ( get_gpfn_from_mfn(mfn_x(mfn)) != gfn )
-        return NULL;
-
-    page = mfn_to_page(mfn);
-
-    /* Even a brief reference could fail another domain's exchange of it. */
-    if ( page_get_owner(page) != d || (page->count_info & PGC_broken) )
-        return NULL;
-
-    return get_page(page, d) ? page : NULL;
+    if ( unlikely(held->data != page_to_virt(held->page)) )
+        unmap_domain_page(held->data);
+    put_page(held->page);
+    held->key = NOT_HELD;
 }
 
 /*
@@ -130,64 +107,94 @@ static always_inline struct page_info *get_if_at(const struct domain *d,
  * until it uses the page again. xenprof_walk_begin() bounds how long such a
  * page can hide its successor.
  */
-static always_inline struct page_info *
-get_recent_ram(const struct guest_walk *walk, unsigned long gfn, mfn_t *mfn)
+static noinline bool hold_slowly(struct domain *d, struct held_page *held,
+                                 unsigned long gfn, struct recent_frame *pair)
 {
-    /* Guests that run the same kernel use the same gfns. */
-    unsigned int hash = (gfn ^ (gfn >> 7)) + walk->domain->domain_id * 37;
-    mfn_t *pair = &walk->recent_frames[hash * 2 % NR_RECENT_FRAMES];
-    struct page_info *page;
-
-    if ( walk->is_pv )
-    {
-        *mfn = _mfn(gfn);
-        return get_ram(walk->domain, gfn);
-    }
-
-    if ( (page = get_if_at(walk->domain, *mfn = pair[0], gfn)) ||
-         (page = get_if_at(walk->domain, *mfn = pair[1], gfn)) )
-        return page;
-
-    page = get_ram(walk->domain, gfn);
-    if ( page )
-    {
-        pair[1] = pair[0];
-        pair[0] = *mfn = page_to_mfn(page);
-    }
-
-    return page;
-}
-
-static always_inline void release(struct held_page *held)
-{
-    if ( held->key == NOT_HELD )
-        return;
-
-    unmap_domain_page(held->data);
-    put_page(held->page);
-    held->key = NOT_HELD;
-}
-
-static bool hold(const struct guest_walk *walk, struct held_page *held,
-                 unsigned long key, unsigned long gfn)
-{
+    struct page_info *page = get_ram(d, gfn);
     mfn_t mfn;
 
-    release(held);
-
-    held->page = get_recent_ram(walk, gfn, &mfn);
-    if ( !held->page )
+    if ( !page )
         return false;
 
     block_speculation();
-    held->key = key;
+    mfn = page_to_mfn(page);
+    held->page = page;
     held->data = map_domain_page(mfn);
+
+    /* Only what every vCPU's tables map for good. */
+    if ( held->data == page_to_virt(page) &&
+         (unsigned long)held->data < HYPERVISOR_VIRT_END &&
+         mfn_x(mfn) <= UINT_MAX )
+    {
+        pair[1] = pair[0];
+        pair[0] = (struct recent_frame){ .mfn = mfn_x(mfn),
+                                         .index = page - frame_table };
+    }
 
     return true;
 }
 
+static always_inline bool is_at(const struct guest_walk *walk,
+                                const struct recent_frame *frame,
+                                unsigned long gfn)
+{
+    unsigned long mfn = frame->mfn;
+
+    return (walk->is_pv ? mfn : get_gpfn_from_mfn(mfn)) == gfn;
+}
+
+static always_inline bool get_own_page(struct page_info *page,
+                                       const struct domain *d)
+{
+    const struct domain *owner;
+
+    /* Even a brief reference could fail another domain's exchange of it. */
+    if ( page_get_owner(page) != d || (page->count_info & PGC_broken) )
+        return false;
+
+    owner = page_get_owner_and_reference(page);
+    if ( unlikely(owner != d) && owner )
+        put_page(page);
+
+    return owner == d;
+}
+
+static always_inline bool hold(const struct guest_walk *walk,
+                               struct held_page *held, unsigned long key,
+                               unsigned long gfn)
+{
+    unsigned int hash = (gfn ^ (gfn >> 7)) + walk->hash;
+    struct recent_frame *pair =
+        &walk->recent_frames[hash * 2 % NR_RECENT_FRAMES];
+    const struct recent_frame *frame = pair;
+
+    release(held);
+
+    if ( likely((is_at(walk, frame, gfn) || is_at(walk, ++frame, gfn)) &&
+                get_own_page(&frame_table[frame->index], walk->domain)) )
+    {
+        block_speculation();
+        held->page = &frame_table[frame->index];
+        held->data = page_to_virt(held->page);
+    }
+    else if ( !hold_slowly(walk->domain, held, gfn, pair) )
+        return false;
+
+    held->key = key;
+
+    return true;
+}
+
+static void begin_path(struct table_path *path, unsigned long root)
+{
+    path->address = 0;
+    path->level = ROOT_LEVEL;
+    path->entries[ROOT_LEVEL] = root << PAGE_SHIFT;
+}
+
 void xenprof_walk_begin(struct guest_walk *walk, struct domain *d,
-                        struct sampler_cpu *c)
+                        struct sampler_cpu *c, unsigned long user_root,
+                        unsigned long kernel_root, unsigned long direct_map)
 {
     /* Frame 0 is no guest's, so it stands for none. */
     if ( !(c->capture_id % NR_RECENT_FRAMES) )
@@ -195,9 +202,15 @@ void xenprof_walk_begin(struct guest_walk *walk, struct domain *d,
 
     walk->domain = d;
     walk->recent_frames = c->recent_frames;
+    /* Guests that run the same kernel use the same gfns. */
+    walk->hash = d->domain_id * 37;
     walk->is_pv = is_pv_domain(d);
+    walk->direct_map = direct_map;
+    walk->direct_map_bytes =
+        direct_map && !walk->is_pv ? XENPROF_DIRECT_MAP_BYTES : 0;
+    begin_path(&walk->paths[0], user_root);
+    begin_path(&walk->paths[1], kernel_root);
     walk->table.key = walk->page.key = NOT_HELD;
-    memset(walk->tags, 0, sizeof(walk->tags));
 }
 
 void xenprof_walk_end(struct guest_walk *walk)
@@ -206,115 +219,106 @@ void xenprof_walk_end(struct guest_walk *walk)
     release(&walk->page);
 }
 
+const void *xenprof_map_frame(struct guest_walk *walk, unsigned long gfn)
+{
+    /* The M2P's marks, which no RAM has, would match. */
+    if ( gfn > PFN_DOWN(PADDR_MASK) || !hold(walk, &walk->table, gfn, gfn) )
+        return NULL;
+
+    return walk->table.data;
+}
+
 static unsigned int shift_of(unsigned int level)
 {
-    return (level - 1) * PAGETABLE_ORDER;
-}
-
-/* Never 0. */
-static unsigned long tag_of(unsigned long address, unsigned int level)
-{
-    return (PFN_DOWN(address) >> shift_of(level)) << 3 | level;
-}
-
-static unsigned int slot_of(unsigned long tag)
-{
-    return (tag * 0x9e3779b97f4a7c15UL) >> (BITS_PER_LONG - 4);
-}
-
-static always_inline bool read_entry(struct guest_walk *walk,
-                                     unsigned long table, unsigned long address,
-                                     unsigned int level, uint64_t *entry)
-{
-    unsigned int index =
-        (PFN_DOWN(address) >> shift_of(level)) & (L1_PAGETABLE_ENTRIES - 1);
-
-    if ( walk->table.key != table && !hold(walk, &walk->table, table, table) )
-        return false;
-
-    *entry = ACCESS_ONCE(((const uint64_t *)walk->table.data)[index]);
-
-    return *entry & _PAGE_PRESENT;
+    return PAGE_SHIFT + (level - 1) * PAGETABLE_ORDER;
 }
 
 static bool translate(struct guest_walk *walk, unsigned long address,
                       unsigned long *gfn)
 {
-    /* Above the top level, the root stands in for an entry. */
-    uint64_t entry = ((long)address < 0 ? walk->kernel_root : walk->user_root)
-                     << PAGE_SHIFT;
-    unsigned long inside, tag;
-    unsigned int level;
-
-    BUILD_BUG_ON(WALK_CACHE_SLOTS != 1 << 4);
+    struct table_path *path = &walk->paths[(long)address < 0];
+    unsigned long inside, change = address ^ path->address;
+    unsigned int level = path->level;
+    uint64_t entry;
 
     if ( !is_canonical_address(address) ||
          (walk->is_pv && address >= HYPERVISOR_VIRT_START &&
           address < HYPERVISOR_VIRT_END) )
         return false;
 
-    for ( level = 2; level <= 4; level++ )
-    {
-        tag = tag_of(address, level);
-        if ( walk->tags[slot_of(tag)] == tag )
-        {
-            entry = walk->entries[slot_of(tag)];
-            break;
-        }
-    }
+    while ( level < ROOT_LEVEL && (change >> shift_of(level)) )
+        level++;
+
+    path->address = address;
+    path->level = level;
+    entry = path->entries[level];
 
     while ( level > 1 && !(level <= 3 && (entry & _PAGE_PSE)) )
     {
-        if ( !read_entry(walk, PFN_DOWN(entry & PADDR_MASK), address, --level,
-                         &entry) )
+        unsigned long table = PFN_DOWN(entry & PADDR_MASK);
+        unsigned int index =
+            (address >> shift_of(--level)) & (L1_PAGETABLE_ENTRIES - 1);
+
+        if ( walk->table.key != table &&
+             !hold(walk, &walk->table, table, table) )
             return false;
 
-        if ( level > 1 )
-        {
-            tag = tag_of(address, level);
-            walk->tags[slot_of(tag)] = tag;
-            walk->entries[slot_of(tag)] = entry;
-        }
+        entry = ACCESS_ONCE(((const uint64_t *)walk->table.data)[index]);
+        if ( !(entry & _PAGE_PRESENT) )
+            return false;
+
+        path->entries[level] = entry;
+        path->level = level;
     }
 
     inside = (1UL << shift_of(level)) - 1;
-    *gfn =
-        (PFN_DOWN(entry & PADDR_MASK) & ~inside) | (PFN_DOWN(address) & inside);
+    *gfn = PFN_DOWN((entry & PADDR_MASK & ~inside) | (address & inside));
 
     return true;
 }
 
 /* The rest of the page can be read from the result, until the next call. */
-static const uint8_t *byte_at(struct guest_walk *walk, unsigned long address)
+static always_inline const uint8_t *byte_at(struct guest_walk *walk,
+                                            unsigned long address)
 {
-    unsigned long key = address & PAGE_MASK, gfn;
+    unsigned long key = address & PAGE_MASK;
+    unsigned long gfn = PFN_DOWN(address - walk->direct_map);
 
-    if ( walk->page.key != key && !(translate(walk, address, &gfn) &&
-                                    hold(walk, &walk->page, key, gfn)) )
+    if ( walk->page.key != key &&
+         !((address - walk->direct_map < walk->direct_map_bytes ||
+            translate(walk, address, &gfn)) &&
+           hold(walk, &walk->page, key, gfn)) )
         return NULL;
 
     return walk->page.data + PAGE_OFFSET(address);
 }
 
+static noinline bool read_split_word(struct guest_walk *walk,
+                                     unsigned long address, unsigned long *out)
+{
+    unsigned int shift = 8 * (address & 7);
+    unsigned long low, high;
+
+    if ( !xenprof_read_word_slowly(walk, address & ~7UL, &low) ||
+         !xenprof_read_word_slowly(walk, (address & ~7UL) + 8, &high) )
+        return false;
+
+    *out = (low >> shift) | (high << (BITS_PER_LONG - shift));
+
+    return true;
+}
+
 bool xenprof_read_word_slowly(struct guest_walk *walk, unsigned long address,
                               unsigned long *out)
 {
-    unsigned int part = PAGE_SIZE - PAGE_OFFSET(address);
-    const uint8_t *data = byte_at(walk, address);
+    const uint8_t *data;
 
-    if ( !data )
-        return false;
+    if ( unlikely(PAGE_OFFSET(address) > PAGE_SIZE - sizeof(*out)) )
+        return read_split_word(walk, address, out);
 
-    if ( likely(part >= sizeof(*out)) )
-    {
-        memcpy(out, data, sizeof(*out));
-        return true;
-    }
-
-    memcpy(out, data, part);
-    data = byte_at(walk, address + part);
+    data = byte_at(walk, address);
     if ( data )
-        memcpy((uint8_t *)out + part, data, sizeof(*out) - part);
+        memcpy(out, data, sizeof(*out));
 
     return data;
 }

@@ -5,7 +5,8 @@
 
 #include "common/state.h"
 
-#define WALK_CACHE_SLOTS 16
+/* Above the top table, the root stands in for an entry. */
+#define ROOT_LEVEL 5
 
 /* A page that is referenced and mapped, unless its key is NOT_HELD. */
 struct held_page {
@@ -15,31 +16,37 @@ struct held_page {
 };
 #define NOT_HELD (~0UL)
 
+/* The entries that led to the last address in one half of the address space. */
+struct table_path {
+    unsigned long address;
+    unsigned int level;               /* the lowest that has its entry here */
+    uint64_t entries[ROOT_LEVEL + 1]; /* by level */
+};
+
 /*
  * The reads of one capture, during which the vCPU does not run. They share what
  * they find in its page tables, as reads through a TLB do.
  */
 struct guest_walk {
     struct domain *domain;
-    mfn_t *recent_frames; /* this CPU's */
+    struct recent_frame *recent_frames; /* this CPU's */
+    unsigned int hash;                  /* of the domain */
     bool is_pv;
-    unsigned long user_root, kernel_root; /* gfns, for the two halves */
-
-    /* Entries above the last level. A tag has the address and the level. */
-    unsigned long tags[WALK_CACHE_SLOTS];
-    uint64_t entries[WALK_CACHE_SLOTS];
+    unsigned long direct_map, direct_map_bytes;
+    struct table_path paths[2]; /* the user's and the kernel's */
 
     struct held_page table; /* the last that was read, by its gfn */
     struct held_page page;  /* likewise, by its address */
 };
 
-/* The caller then sets the roots. */
+/* The roots are gfns. For @direct_map, see abi/fields.h. */
 void xenprof_walk_begin(struct guest_walk *walk, struct domain *d,
-                        struct sampler_cpu *c);
+                        struct sampler_cpu *c, unsigned long user_root,
+                        unsigned long kernel_root, unsigned long direct_map);
 void xenprof_walk_end(struct guest_walk *walk);
 
-bool xenprof_read_frame(struct domain *d, unsigned long gfn,
-                        unsigned int offset, void *out, unsigned int size);
+/* Valid until the walk's next read. NULL unless @gfn is the guest's RAM. */
+const void *xenprof_map_frame(struct guest_walk *walk, unsigned long gfn);
 int xenprof_read_frames(const struct xenprof_read_frames *op);
 bool xenprof_read_word_slowly(struct guest_walk *walk, unsigned long address,
                               unsigned long *out);

@@ -99,7 +99,8 @@ static void read_fields(const struct draft *draft, const struct xp_stopped_vcpu 
 		const uint64_t address = address_of(words, &fields->fields[i]);
 		uint64_t value;
 
-		if (!address || !read_word(draft, address, &value))
+		if (!address || (vcpu->in_user && fields->fields[i].is_for_kernel) ||
+		    !read_word(draft, address, &value))
 			continue;
 		set_word(words, XENPROF_FIRST_FIELD_WORD + i, value);
 		if (!vcpu->in_user && XENPROF_FIRST_FIELD_WORD + i == fields->user_ip)
@@ -152,7 +153,7 @@ static void copy_user_stack(const struct draft *draft, uint64_t sp)
 	if (!draft->request->user_stack_bytes || !sp || is_kernel(sp))
 		return;
 	copy_segment(draft, XENPROF_SEGMENT_USER, sp,
-	             XP_MIN(used, draft->request->user_stack_bytes));
+	             xenprof_user_stack_bytes(used, draft->request->user_stack_bytes));
 	if (capture->segments[XENPROF_SEGMENT_USER].size == (used & ~7ULL))
 		capture->segments[XENPROF_SEGMENT_USER].flags = 0;
 }

@@ -16,7 +16,7 @@ struct xp_stopped_vcpu {
 
 struct xp_capture_request {
 	bool kernel_stack;
-	uint32_t user_stack_bytes;           // at most XENPROF_MAX_USER_STACK_BYTES
+	uint32_t user_stack_bytes;           // for xenprof_user_stack_bytes(), or 0 for none
 	const struct xenprof_fields *fields; // valid ones, or NULL
 
 	void *context;

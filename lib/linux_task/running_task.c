@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "lib/arch/registry.h"
 #include "lib/guest/fields.h"
 
 #define PF_KTHREAD 0x00200000
@@ -61,13 +62,28 @@ static int64_t offset_of_word(const struct xp_linux_reader *reader, size_t word)
 	return *(const int64_t *)((const char *)&reader->at + sources[word].at);
 }
 
+/** 0 if it is not where Linux puts it. */
+static uint64_t find_direct_map(const struct xp_linux_reader *reader)
+{
+	const uint64_t from = xp_host_arch->direct_map_start;
+	xp_guest_pages pages = { 0 };
+	uint64_t start = 0;
+
+	xp_guest_list_pages(reader->memory, reader->root, from, -from / XP_PAGE_BYTES, 1, &pages);
+	if (pages.count)
+		start = pages.items[0].address - pages.items[0].frame * XP_PAGE_BYTES;
+	free(pages.items);
+	return start < from || start % xp_host_arch->region_step ? 0 : start;
+}
+
 void xp_task_fields_choose(const struct xp_linux_reader *reader, bool stacks,
                            struct xp_task_fields *places, struct xenprof_fields *out)
 {
 	uint8_t *index = places->index;
 
 	*out = (struct xenprof_fields){ .flags = XENPROF_FIELDS_IP_FRAME,
-		                        .kernel_root = reader->root };
+		                        .kernel_root = reader->root,
+		                        .direct_map = find_direct_map(reader) };
 	for (size_t i = 0; i < XP_NR_TASK_WORDS; i++) {
 		const bool is_per_cpu = sources[i].base == PER_CPU;
 		const uint32_t base = is_per_cpu ? XENPROF_WORD_PER_CPU : index[sources[i].base];
@@ -77,7 +93,12 @@ void xp_task_fields_choose(const struct xp_linux_reader *reader, bool stacks,
 		index[i] = (is_per_cpu || base) && offset != -1 && (stacks || !is_for_stacks)
 		                   ? xp_fields_add(out, base, offset)
 		                   : 0;
+		// In user mode the capture's registers say the same.
+		if (index[i] && (i == XP_TASK_TOP_OF_STACK || i == XP_TASK_ENTRY_SP))
+			out->fields[out->count - 1].is_for_kernel = true;
 	}
+	out->process = index[XP_TASK_MM_ID];
+	out->process_code = index[XP_TASK_EXEC_VM];
 	out->user_stack_end = index[XP_TASK_START_STACK];
 	// Without loaded_mm, what lies at the user's addresses may be another process's.
 	if (index[XP_TASK_LOADED_MM] && reader->at.user_regs.sp != -1) {

@@ -221,6 +221,30 @@ static void dom0_is_woken_once_for_each_quarter_that_it_lets_fill(void **state)
 	}
 }
 
+static void a_hurried_ring_wakes_dom0_at_the_second_tick_unless_it_is_drained(void **state)
+{
+	struct rig *rig = *state;
+
+	for (int round = 0; round < 6; round++) {
+		const bool is_drained = round % 2;
+
+		assert_true(put_sample(rig, 0, 0));
+		xenprof_ring_hurry(&rig->samples);
+		if (is_drained)
+			drain(rig);
+		for (int tick = 1; tick <= 4; tick++) {
+			assert_true(put_sample(rig, 0, 0));
+			// More that is urgent does not put it off.
+			if (!is_drained)
+				xenprof_ring_hurry(&rig->samples);
+			xenprof_ring_tick(&rig->samples);
+			assert_int_equal(xenprof_ring_needs_draining(&rig->samples),
+			                 !is_drained && tick == 2);
+		}
+		drain(rig);
+	}
+}
+
 static void *produce(void *context)
 {
 	struct rig *rig = context;
@@ -257,6 +281,7 @@ int main(void)
 		TEST(a_sample_waits_for_its_capture),
 		TEST(no_index_from_dom0_leads_xen_out_of_the_ring),
 		TEST(dom0_is_woken_once_for_each_quarter_that_it_lets_fill),
+		TEST(a_hurried_ring_wakes_dom0_at_the_second_tick_unless_it_is_drained),
 		TEST(draining_may_race_with_writing),
 	};
 
