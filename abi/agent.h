@@ -45,8 +45,10 @@ struct xenprof_message {
 #define XENPROF_MSG_ANSWER 69   /* xenprof_answer, then uint32_t frames, innermost first */
 #define XENPROF_MSG_ASK_TIME 70 /* at most 100 a second are answered */
 #define XENPROF_MSG_BOUND 71    /* resolvers only: xenprof_bound, then text on a mismatch */
-#define XENPROF_MSG_LOOKED 72   /* workers only: what came of the look (coordinator/sealed/) */
-#define XENPROF_MSG_NOTE 73     /* workers only: text that says what it cannot name, and why */
+#define XENPROF_MSG_LOOKED                                                                         \
+	72                  /* a worker's result (coordinator/sealed/); empty from dom0's agent    \
+	                     */
+#define XENPROF_MSG_NOTE 73 /* workers only: text that says what it cannot name, and why */
 
 #define XENPROF_MAX_STRING_BYTES 4096
 #define XENPROF_MAX_ALL_STRING_BYTES (4 * 1024 * 1024)

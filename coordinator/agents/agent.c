@@ -61,6 +61,13 @@ static void on_serves(void *owner, uint16_t serves, const struct xenprof_sample 
 	naming->is_estimate = payer.is_estimate;
 }
 
+static void on_looked(void *owner)
+{
+	struct xp_domain_agent *agent = owner;
+
+	agent->agents->local_look_due_ns = 0;
+}
+
 void xp_agent_report_dropped(struct xp_domain_agent *agent, const struct xp_error *why)
 {
 	xp_domains_note(agent->agents->domains, agent->domain, "its agent was dropped: %s",
@@ -116,9 +123,11 @@ void xp_agent_open_peer(struct xp_domain_agent *agent, struct xp_channel channel
 	static const struct xp_peer_ops in_guest = { .hello = on_hello,
 		                                     .serves = on_serves,
 		                                     .closed = on_closed };
-	static const struct xp_peer_ops in_dom0 = {
-		.is_child = true, .hello = on_hello, .serves = on_serves, .closed = on_closed
-	};
+	static const struct xp_peer_ops in_dom0 = { .is_child = true,
+		                                    .looked = on_looked,
+		                                    .hello = on_hello,
+		                                    .serves = on_serves,
+		                                    .closed = on_closed };
 
 	agent->peer = xp_peer_open(xp_router_peers(agent->agents->router), channel,
 	                           xp_agent_is_local(agent) ? &in_dom0 : &in_guest, agent);

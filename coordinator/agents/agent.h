@@ -36,7 +36,8 @@ struct xp_agents {
 	GHashTable *by_id; // of the domain
 	struct xp_local_agent local;
 	struct xp_domain_agent *dom0;
-	uint64_t local_due_ns; // when to stop waiting for its first HELLO
+	uint64_t local_due_ns;      // when to stop waiting for its first HELLO
+	uint64_t local_look_due_ns; // and for its first look; 0 once that is over
 	unsigned int restarts;
 	bool must_restart, offers_have_changed, is_stopping, said_unused;
 	struct xp_error *failure;

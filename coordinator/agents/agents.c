@@ -6,6 +6,7 @@
 #include "coordinator/domains/accounting.h"
 
 #define GUEST_HELLO_NS (3 * XP_NS_PER_S)
+#define LOCAL_LOOK_NS (2 * XP_NS_PER_S)
 #define LOCAL_HELLO_NS (10 * XP_NS_PER_S)
 #define MISSING_AFTER_NS (5 * XP_NS_PER_S)
 #define MAX_LOCAL_RESTARTS 5
@@ -101,6 +102,7 @@ void xp_agents_domain_started(struct xp_agents *agents, struct xp_live_domain *d
 	}
 	agents->dom0 = agent;
 	agents->local_due_ns = xp_monotonic_ns() + LOCAL_HELLO_NS;
+	agents->local_look_due_ns = xp_monotonic_ns() + LOCAL_LOOK_NS;
 	struct xp_error *error = start_local(agent);
 
 	if (error)
@@ -188,6 +190,11 @@ const struct xp_live_domain *xp_agents_expected(const struct xp_agents *agents, 
 			return agent->domain;
 	}
 	return NULL;
+}
+
+bool xp_agents_are_starting(const struct xp_agents *agents)
+{
+	return agents->dom0 && agents->dom0->peer && xp_monotonic_ns() < agents->local_look_due_ns;
 }
 
 const struct xp_live_domain *xp_agents_connected(const struct xp_agents *agents)

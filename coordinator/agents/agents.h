@@ -30,6 +30,8 @@ void xp_agents_stop(struct xp_agents *agents, bool has_sampled);
 
 /** A domain whose agent is connected, and worth waiting for, but has yet to greet us; or NULL. */
 const struct xp_live_domain *xp_agents_expected(const struct xp_agents *agents, uint64_t waited_ns);
+/** Whether dom0's agent is still reading its kernel's tables, which takes a CPU for a moment. */
+bool xp_agents_are_starting(const struct xp_agents *agents);
 /** A domain whose agent is connected, or NULL. */
 const struct xp_live_domain *xp_agents_connected(const struct xp_agents *agents);
 /** Continue dom0's agent, if a signal has stopped it. */

@@ -365,6 +365,10 @@ static struct xp_error *handle(struct xp_peer *peer, const struct xp_message *me
 	if (message->type == XENPROF_MSG_BOUND && peer->ops->bound &&
 	    message->size >= sizeof(struct xenprof_bound))
 		return handle_bound(peer, message);
+	if (message->type == XENPROF_MSG_LOOKED && peer->ops->looked) {
+		peer->ops->looked(peer->owner);
+		return NULL;
+	}
 	if ((message->type == XENPROF_MSG_LOOKED || message->type == XENPROF_MSG_NOTE) &&
 	    peer->ops->report)
 		return peer->ops->report(peer->owner, message);

@@ -16,10 +16,11 @@ struct xp_peers; // all of a session's
 /** What a peer's messages mean to its owner, which each of these is given. */
 struct xp_peer_ops {
 	bool is_child; // of ours, and so given more time than a guest
-	/** These four may be NULL. An error drops the peer. */
+	/** These five may be NULL. An error drops the peer. */
 	struct xp_error *(*hello)(void *owner, const struct xenprof_hello *hello);
 	struct xp_error *(*bound)(void *owner, const struct xenprof_bound *bound, const char *text);
 	struct xp_error *(*report)(void *owner, const struct xp_message *message); // LOOKED or NOTE
+	void (*looked)(void *owner); // dom0's agent has read its kernel's tables
 	/** Put in @naming who pays for @sample, if the peer may bill the one that it @serves. */
 	void (*serves)(void *owner, uint16_t serves, const struct xenprof_sample *sample,
 	               struct xp_naming *naming);

@@ -3,6 +3,7 @@
 #include "coordinator/sealed/remote_guest.h"
 
 #include <err.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -136,6 +137,7 @@ static void trim(const struct xp_remote_guest *remote)
 	const struct xp_reader_request request = { .op = XP_READER_TRIM };
 
 	xp_guest_memory_trim(remote->guest.memory);
+	malloc_trim(0);
 	xp_datagram_send(remote->socket, &request, sizeof(request), NULL, 0);
 }
 

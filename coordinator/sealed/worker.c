@@ -331,6 +331,8 @@ void xp_sealed_worker_run(const struct xp_worker_orders *orders, int channel, in
 	if (!xp_worker_link_flush(&worker.link) || !worker.namer)
 		return;
 	malloc_trim(0);
+	// A PV dom0 pays dearly for each page that the heap gives back and takes again.
+	mallopt(M_TRIM_THRESHOLD, 4 * LARGE_BLOCK_BYTES);
 	worker.answerer = xp_answerer_new(&worker.link.replies);
 	worker.link.survey =
 		xp_survey_new(&(struct xp_survey_host){ .threads = worker.namer->threads,

@@ -279,7 +279,8 @@ static void read_watch_events(struct xp_pipeline *pipeline)
 
 bool xp_pipeline_is_starting(const struct xp_pipeline *pipeline)
 {
-	return pipeline->state == SAMPLING && xp_guests_are_starting(pipeline->guests);
+	return pipeline->state == SAMPLING && (xp_guests_are_starting(pipeline->guests) ||
+	                                       xp_agents_are_starting(pipeline->agents));
 }
 
 static struct timespec timeout_for(const struct xp_pipeline *pipeline, uint64_t deadline_ns,

@@ -141,6 +141,8 @@ static struct xp_error *on_start(struct xp_exchange *exchange, const struct xp_m
 	exchange->describer.stacks = start->stacks;
 	if (start->stacks)
 		xp_live_kernel_look(exchange->describer.kernel, true);
+	if (exchange->is_local)
+		xp_wire_put(&exchange->out, XENPROF_MSG_LOOKED, NULL, 0, NULL, 0);
 	if (!exchange->output)
 		return NULL;
 	return xp_own_recording_start(exchange->output, start, exchange->driver >= 0,

@@ -10,6 +10,7 @@
 struct xp_exchange {
 	struct xp_wire out;
 	bool has_started, has_stopped;
+	bool is_local; // its coordinator has started it, and waits for its first look
 	struct xp_own_recording *recording; // or NULL
 	struct xp_describer describer;
 	struct xp_survey *survey;

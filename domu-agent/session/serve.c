@@ -110,6 +110,7 @@ struct xp_error *xp_serve(struct xp_live_kernel *kernel, const char *output, int
 	struct input input = { .socket = socket, .ring = questions };
 
 	XP_TRY(xp_exchange_new(kernel, output, &exchange));
+	exchange->is_local = !questions;
 	transmit(socket, &exchange->out, &(struct traffic){ 0 });
 	xp_exchange_prepare(exchange);
 	struct xp_error *error = run(&input, exchange);

@@ -60,7 +60,7 @@ struct xp_guest_memory *xp_guest_memory_new(xp_frame_reader *read, void *context
 	memory->read = read;
 	memory->context = context;
 	memory->epoch = 1;
-	memory->bytes = xp_alloc(CACHED_FRAMES, XP_PAGE_BYTES);
+	xp_guest_memory_trim(memory);
 	return memory;
 }
 
@@ -96,7 +96,8 @@ void xp_guest_memory_trim(struct xp_guest_memory *memory)
 {
 	xp_guest_memory_refresh(memory);
 	free(memory->bytes);
-	memory->bytes = xp_alloc(CACHED_FRAMES, XP_PAGE_BYTES);
+	// Not cleared, so that the pages that are not used take no memory.
+	memory->bytes = xp_grow(NULL, &(size_t){ 0 }, CACHED_FRAMES, XP_PAGE_BYTES);
 }
 
 void xp_guest_memory_allow(struct xp_guest_memory *memory, uint64_t frames)

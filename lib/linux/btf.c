@@ -19,6 +19,7 @@ struct xp_btf {
 	struct btf *types;
 	// libbpf's own search by name passes over every function too, for each name.
 	XP_ARRAY(struct named_type) named;
+	XP_ARRAY(uint8_t) hashes; // of those names
 	uint64_t per_cpu_start;
 };
 
@@ -32,6 +33,13 @@ struct search {
 	const char *name;
 	size_t length, members_left;
 };
+
+static uint8_t hash_name(const char *name)
+{
+	const size_t length = strnlen(name, UINT8_MAX);
+
+	return length ? name[0] * 7 + name[length - 1] * 19 + length : 0;
+}
 
 struct xp_btf *xp_btf_new(const void *bytes, size_t size)
 {
@@ -51,8 +59,10 @@ struct xp_btf *xp_btf_new(const void *bytes, size_t size)
 			continue;
 		const char *name = btf__name_by_offset(types, type->name_off);
 
-		if (name && (*name || btf_is_enum(type)))
-			XP_PUSH(&btf->named, (struct named_type){ .name = name, .id = id });
+		if (!name || (!*name && !btf_is_enum(type)))
+			continue;
+		XP_PUSH(&btf->named, (struct named_type){ .name = name, .id = id });
+		XP_PUSH(&btf->hashes, hash_name(name));
 	}
 	return btf;
 }
@@ -63,16 +73,25 @@ void xp_btf_drop(struct xp_btf **btf)
 		return;
 	btf__free((*btf)->types);
 	free((*btf)->named.items);
+	free((*btf)->hashes.items);
 	free(XP_TAKE(*btf));
 }
 
 /** The next type from *@next on that is called @name, or 0. Several may be. */
 static uint32_t next_named(const struct xp_btf *btf, const char *name, size_t *next)
 {
+	const uint8_t hash = hash_name(name);
+
 	while (btf && *next < btf->named.count) {
+		const uint8_t *found =
+			memchr(btf->hashes.items + *next, hash, btf->hashes.count - *next);
+
+		if (!found)
+			break;
+		*next = found - btf->hashes.items;
 		const struct named_type *type = &btf->named.items[(*next)++];
 
-		if (type->name[0] == name[0] && !strcmp(type->name, name))
+		if (!strcmp(type->name, name))
 			return type->id;
 	}
 	return 0;

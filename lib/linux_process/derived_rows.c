@@ -558,10 +558,10 @@ void xp_derive_row(struct xp_row_deriver *deriver, struct xp_binary *binary, boo
 			                    .cfa_offset = rule.cfa_offset,
 			                    .kind = XP_ROW_DERIVED,
 			                    .cfa_reg = rule.cfa_reg,
-			                    .is_quick = true,
 			                    .is_guess = is_guess,
 			                    .saves = rule.bp_at ? 1 << 1 : 0,
 			                    .saved_at = { -WORD_BYTES, rule.bp_at } };
+	row->is_quick = rule.cfa_offset && xp_cfi_row_may_be_quick(row);
 }
 
 /** Whether @row holds at the end of @path, which begins at a function's start, as far as it shows.

@@ -11,7 +11,8 @@
 #define NEARBY_PAGES 2
 #define GROUP_PAGES XP_MAX_COPIED_PAGES
 #define MAX_GROUPS 128
-#define IDLE_BATCHES 64 // after which a group is given back
+#define IDLE_NS (15 * XP_NS_PER_S) // after which a group is given back
+#define TOUCHES_FOR_GROUP 3
 #define TOUCHED_BITS 9
 #define MAX_FILE_PAGES (1 << 24)
 
@@ -25,7 +26,7 @@ struct owner {
 struct group {
 	struct owner first;
 	uint32_t present; // a bit for each page
-	uint64_t used;    // the last batch
+	uint64_t used;    // the time of the last batch that did
 	uint8_t *bytes;
 };
 
@@ -37,8 +38,11 @@ struct xp_resident_pages {
 	uint8_t *bytes;
 	XP_ARRAY(struct group) groups;
 	size_t last_group;
-	uint64_t batch;
-	uint32_t touched[1 << TOUCHED_BITS]; // hashes of the groups that slots have had pages of
+	uint64_t batch_ns;
+	// The groups that slots have had pages of.
+	struct touches {
+		uint16_t hash, count;
+	} touches[1 << TOUCHED_BITS];
 };
 
 struct xp_resident_pages *xp_resident_pages_new(struct xp_page_cache *cache)
@@ -66,9 +70,9 @@ void xp_resident_pages_begin_batch(struct xp_resident_pages *pages)
 {
 	struct group *groups = pages->groups.items;
 
-	pages->batch++;
+	pages->batch_ns = xp_monotonic_ns();
 	for (size_t i = pages->groups.count; i--;)
-		if (groups[i].used + IDLE_BATCHES < pages->batch) {
+		if (groups[i].used + IDLE_NS < pages->batch_ns) {
 			free(groups[i].bytes);
 			groups[i] = groups[--pages->groups.count];
 		}
@@ -105,7 +109,7 @@ static const uint8_t *find_kept(struct xp_resident_pages *pages, const struct xp
 	struct group *group = find_group(pages, file, index);
 
 	if (group && group->present >> index % GROUP_PAGES & 1) {
-		group->used = pages->batch;
+		group->used = pages->batch_ns;
 		return group->bytes + index % GROUP_PAGES * XP_PAGE_BYTES;
 	}
 	for (size_t i = 0; i < KEPT_PAGES; i++) {
@@ -211,25 +215,28 @@ static void fetch_group(struct xp_resident_pages *pages, struct xp_resident_read
 	group->present = copy_pages(pages, reader, first,
 	                            count_from(&reader->file, first, GROUP_PAGES), group->bytes);
 	group->first = owner_of(&reader->file, first);
-	group->used = pages->batch;
+	group->used = pages->batch_ns;
 }
 
-/** A table that is read through is not kept. The second other page of a group brings the rest. */
+/** A table that is read through is not kept. A few other pages of a group bring the rest. */
 static void fetch(struct xp_resident_pages *pages, struct xp_resident_reader *reader,
                   uint64_t index)
 {
 	const uint64_t key = xp_hash_mix(reader->file.address_space, index / GROUP_PAGES);
-	uint32_t *touched = &pages->touched[key >> (64 - TOUCHED_BITS)];
+	struct touches *touches = &pages->touches[key >> (64 - TOUCHED_BITS)];
 
 	if (index && index == reader->next_page) {
 		fetch_to_slots(pages, reader, index, XP_MAX_COPIED_PAGES);
-	} else if (*touched == (uint32_t)key && !find_group(pages, &reader->file, index)) {
-		*touched = 0;
-		fetch_group(pages, reader, index - index % GROUP_PAGES);
-	} else {
-		*touched = (uint32_t)key;
-		fetch_to_slots(pages, reader, index, NEARBY_PAGES);
+		return;
 	}
+	if (touches->hash != (uint16_t)key)
+		*touches = (struct touches){ .hash = key };
+	if (++touches->count < TOUCHES_FOR_GROUP || find_group(pages, &reader->file, index)) {
+		fetch_to_slots(pages, reader, index, NEARBY_PAGES);
+		return;
+	}
+	touches->count = 0;
+	fetch_group(pages, reader, index - index % GROUP_PAGES);
 }
 
 static const uint8_t *get_page(struct xp_resident_pages *pages, struct xp_resident_reader *reader,

@@ -23,12 +23,12 @@ static __attribute__((noinline)) uint32_t define_frame(struct xp_answerer *answe
 static void define_frames(struct xp_answerer *answerer, const struct xp_description *sample,
                           uint32_t *restrict out)
 {
-	struct xp_frame_cache *cache = xp_answer_frame_cache(answerer);
+	const struct xp_frame_cache cache = xp_answer_frame_cache(answerer);
 
 	for (const struct xp_frame_ref *ref = sample->frames, *end = ref + sample->depth; ref < end;
 	     ref++) {
 		const struct xp_cached_frame *slot =
-			xp_frame_cache_slot(cache, ref->image_id, ref->address);
+			xp_frame_cache_slot(&cache, ref->image_id, ref->address);
 		const bool is_known = slot->address == ref->address &&
 		                      slot->image_id == ref->image_id && slot->frame;
 

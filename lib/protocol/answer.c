@@ -6,6 +6,9 @@
 
 #include "lib/util/intern.h"
 
+#define MIN_CACHE_BITS 10
+#define MAX_CACHE_BITS 16
+#define SLOTS_PER_FRAME 4
 // What one answer may define. Should its strings be longer still, they go unnamed.
 #define SPARE_DEFINITIONS (3 * XENPROF_MAX_FRAMES + 3)
 #define SPARE_STRING_BYTES (XENPROF_MAX_ALL_STRING_BYTES / 4)
@@ -35,11 +38,30 @@ const struct xenprof_capture *xp_capture_of(const struct xp_message *message)
 	return needed <= message->size ? capture : NULL;
 }
 
+static struct xp_frame_cache new_cache(int bits)
+{
+	return (struct xp_frame_cache){ .slots =
+		                                xp_alloc(1 << bits, sizeof(struct xp_cached_frame)),
+		                        .bits = bits };
+}
+
+static __attribute__((noinline)) void grow_cache(struct xp_frame_cache *cache)
+{
+	XP_AUTO_FREE struct xp_cached_frame *old = cache->slots;
+	const size_t count = 1 << cache->bits;
+
+	*cache = new_cache(cache->bits + 2);
+	for (size_t i = 0; i < count; i++)
+		if (old[i].frame)
+			*xp_frame_cache_slot(cache, old[i].image_id, old[i].address) = old[i];
+}
+
 struct xp_answerer *xp_answerer_new(struct xp_wire *wire)
 {
 	struct xp_answerer *answerer = xp_alloc(1, sizeof(*answerer));
 
 	answerer->wire = wire;
+	answerer->cache = new_cache(MIN_CACHE_BITS);
 	answerer->frames.key_size = sizeof(struct xenprof_frame);
 	answerer->threads.key_size = sizeof(struct xenprof_thread);
 	return answerer;
@@ -55,8 +77,10 @@ static void clear_definitions(struct xp_answerer *answerer)
 
 void xp_answerer_drop(struct xp_answerer **answerer)
 {
-	if (*answerer)
-		clear_definitions(*answerer);
+	if (!*answerer)
+		return;
+	clear_definitions(*answerer);
+	free((*answerer)->cache.slots);
 	free(XP_TAKE(*answerer));
 }
 
@@ -64,12 +88,15 @@ void xp_answer_begin(struct xp_answerer *answerer)
 {
 	const uint32_t most = XENPROF_MAX_DEFINITIONS - SPARE_DEFINITIONS;
 
+	if (answerer->frames.count * SLOTS_PER_FRAME > 1U << answerer->cache.bits &&
+	    answerer->cache.bits < MAX_CACHE_BITS)
+		grow_cache(&answerer->cache);
 	if (answerer->strings.count < most && answerer->frames.count < most &&
 	    answerer->threads.count < most &&
 	    answerer->strings.bytes.count < XENPROF_MAX_ALL_STRING_BYTES - SPARE_STRING_BYTES)
 		return;
 	clear_definitions(answerer);
-	memset(&answerer->cache, 0, sizeof(answerer->cache));
+	memset(answerer->cache.slots, 0, sizeof(struct xp_cached_frame) << answerer->cache.bits);
 	xp_wire_put(answerer->wire, XENPROF_MSG_FORGET, NULL, 0, NULL, 0);
 }
 
@@ -164,7 +191,7 @@ uint32_t *xp_answer_cached_frame(struct xp_answerer *answerer, uint64_t image_id
 	return &slot->frame;
 }
 
-struct xp_frame_cache *xp_answer_frame_cache(struct xp_answerer *answerer)
+struct xp_frame_cache xp_answer_frame_cache(const struct xp_answerer *answerer)
 {
-	return &answerer->cache;
+	return answerer->cache;
 }

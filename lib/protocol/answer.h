@@ -5,8 +5,6 @@
 #include "lib/protocol/wire.h"
 #include "lib/util/hash.h"
 
-#define XP_FRAME_CACHE_BITS 15
-
 struct xp_answerer;
 
 /** A frame, with its strings as text. Each may be NULL. */
@@ -44,7 +42,8 @@ struct xp_frame_cache {
 	struct xp_cached_frame {
 		uint64_t address;
 		uint32_t image_id, frame;
-	} slots[1 << XP_FRAME_CACHE_BITS];
+	} * slots;
+	int bits; // it grows with the frames
 };
 
 /**
@@ -52,12 +51,12 @@ struct xp_frame_cache {
  * holds 0 if the caller is to fill it in, and is valid until the next call.
  */
 uint32_t *xp_answer_cached_frame(struct xp_answerer *answerer, uint64_t image_id, uint64_t address);
-/** For a caller with many frames, which can tell by itself that one is known. */
-struct xp_frame_cache *xp_answer_frame_cache(struct xp_answerer *answerer);
+/** For a caller with many frames, to tell which are known. It lasts until xp_answer_begin(). */
+struct xp_frame_cache xp_answer_frame_cache(const struct xp_answerer *answerer);
 
 /** The slot that holds this frame, or else is to. */
-static inline struct xp_cached_frame *xp_frame_cache_slot(struct xp_frame_cache *cache,
+static inline struct xp_cached_frame *xp_frame_cache_slot(const struct xp_frame_cache *cache,
                                                           uint64_t image_id, uint64_t address)
 {
-	return &cache->slots[xp_hash_address(address ^ image_id << 24, XP_FRAME_CACHE_BITS)];
+	return &cache->slots[xp_hash_address(address ^ image_id << 24, cache->bits)];
 }

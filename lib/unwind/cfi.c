@@ -316,37 +316,45 @@ static __attribute__((noinline)) bool walk_quickly(const struct xp_cfi *cfi,
 	if ((cursor->known & POINTERS_MASK) != POINTERS_MASK ||
 	    cursor->stack_size < sizeof(uint64_t))
 		return false;
-	// The stack pointer and the CFA are offsets in the copy here.
-	const uint64_t base = cursor->stack_address,
-		       last_word = cursor->stack_size - sizeof(uint64_t);
+	// The stack pointer and the CFA point into the copy here, and addresses are as linked.
+	const uint64_t first = (uintptr_t)cursor->stack, end = first + cursor->stack_size;
+	const uint64_t base = cursor->stack_address - first, to_linked = -walk->bias - 1;
+	const uint64_t code = walk->start - walk->bias, code_size = walk->end - walk->start;
 	uint64_t sp = cursor->regs[XENPROF_REG_SP] - base, bp = cursor->regs[XENPROF_REG_BP];
-	uint64_t ip = cursor->regs[XENPROF_REG_IP];
-	const uint8_t *stack = cursor->stack;
+	uint64_t address = walk->address, *next = walk->callers + walk->count;
+	const uint64_t *const full = walk->callers + walk->capacity;
 	const struct xp_cfi cache = *cfi;
 	bool has_ended = false;
 
-	while (!has_ended) {
-		const struct xp_cfi_row *row = row_for(&cache, walk->address);
+	if (sp < first || sp > end)
+		return false;
+	for (;; *next++ = address) {
+		const struct xp_cfi_row *row = row_for(&cache, address);
 
-		if (row->address != walk->address || !row->is_quick)
+		if (row->address != address || !row->is_quick)
 			break;
 		const uint64_t cfa =
 			(row->cfa_reg == XENPROF_REG_SP ? sp : bp - base) + row->cfa_offset;
-		const uint64_t ip_at = cfa + row->saved_at[0], bp_at = cfa + row->saved_at[1];
 
-		if (cfa <= sp || ip_at > last_word)
+		if (cfa > end || cfa < sp + sizeof(address))
 			break;
 		if (row->saved_at[1]) {
-			if (bp_at > last_word)
+			if (cfa + row->saved_at[1] < first)
 				break;
-			memcpy(&bp, stack + bp_at, sizeof(bp));
+			memcpy(&bp, (const void *)(cfa + row->saved_at[1]), sizeof(bp));
 		}
-		memcpy(&ip, stack + ip_at, sizeof(ip));
+		memcpy(&address, (const void *)(cfa - sizeof(address)), sizeof(address));
+		address += to_linked;
 		sp = cfa;
-		has_ended = !list_caller(walk, ip - 1);
+		if (address - code >= code_size || next == full) {
+			has_ended = true;
+			break;
+		}
 	}
+	walk->count = next - walk->callers;
+	walk->address = has_ended ? walk->address : address;
 	if (base + sp != cursor->regs[XENPROF_REG_SP]) {
-		cursor->regs[XENPROF_REG_IP] = ip;
+		cursor->regs[XENPROF_REG_IP] = address - to_linked;
 		cursor->regs[XENPROF_REG_SP] = base + sp;
 		cursor->regs[XENPROF_REG_BP] = bp;
 		cursor->known = POINTERS_MASK;

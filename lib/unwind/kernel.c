@@ -5,7 +5,9 @@
 #include "lib/unwind/frame.h"
 #include "lib/util/hash.h"
 
-#define RULE_CACHE_BITS 13
+#define MIN_RULE_BITS 9
+#define MAX_RULE_BITS 14
+#define RULES_PER_MISS 4
 #define ALL_REGS ((1U << XENPROF_NR_REGS) - 1)
 #define CALLEE_SAVED (XENPROF_CALLEE_SAVED_MASK | 1U << XENPROF_REG_BP)
 
@@ -30,7 +32,9 @@ struct xp_kernel_unwinder {
 	struct xp_kernel_source source;
 	struct xp_code code;
 	uint64_t fork_return;
-	struct rule rules[1 << RULE_CACHE_BITS];
+	// This cache grows with its misses, as most guests are nearly idle.
+	struct rule *rules;
+	uint32_t bits, misses;
 };
 
 struct walk {
@@ -50,6 +54,8 @@ struct xp_kernel_unwinder *xp_kernel_unwinder_new(const struct xp_kernel_source 
 {
 	struct xp_kernel_unwinder *unwinder = xp_alloc(1, sizeof(*unwinder));
 
+	unwinder->rules = xp_alloc(1 << MIN_RULE_BITS, sizeof(struct rule));
+	unwinder->bits = MIN_RULE_BITS;
 	unwinder->source = *source;
 	unwinder->code.symbols = source->symbols;
 	unwinder->code.slide = source->slide;
@@ -63,6 +69,8 @@ struct xp_kernel_unwinder *xp_kernel_unwinder_new(const struct xp_kernel_source 
 
 void xp_kernel_unwinder_drop(struct xp_kernel_unwinder **unwinder)
 {
+	if (*unwinder)
+		free((*unwinder)->rules);
 	free(XP_TAKE(*unwinder));
 }
 
@@ -81,12 +89,12 @@ static enum xp_linux_code classify(const struct xp_symbol *symbol, uint64_t addr
 	return xp_host_arch->classify_linux_code(symbol->name, address - symbol->address);
 }
 
-static void make_rule(const struct xp_kernel_unwinder *unwinder, uint64_t address,
-                      struct rule *rule)
+static void make_rule(struct xp_kernel_unwinder *unwinder, uint64_t address, struct rule *rule)
 {
 	const struct xp_kernel_source *source = &unwinder->source;
 	struct xp_symbol symbol = { 0 };
 
+	unwinder->misses++;
 	*rule = (struct rule){ .address = address - unwinder->code.slide };
 	rule->version = source->version ? source->version(source->context, address) : 0;
 	rule->named = xp_code_lookup(&unwinder->code, address, &symbol);
@@ -115,11 +123,27 @@ static void make_rule(const struct xp_kernel_unwinder *unwinder, uint64_t addres
 	                 rule->orc.bp_base != XP_ORC_BP;
 }
 
+static struct rule *slot_for(const struct xp_kernel_unwinder *unwinder, uint64_t key)
+{
+	return &unwinder->rules[xp_hash_address(key, unwinder->bits)];
+}
+
+static void grow_cache(struct xp_kernel_unwinder *unwinder)
+{
+	XP_AUTO_FREE struct rule *old = unwinder->rules;
+	const size_t count = 1 << unwinder->bits++;
+
+	unwinder->rules = xp_alloc(2 * count, sizeof(*old));
+	for (size_t i = 0; i < count; i++)
+		if (old[i].address)
+			*slot_for(unwinder, old[i].address) = old[i];
+}
+
 /** The result is valid until the next call. */
 static inline const struct rule *rule_at(struct xp_kernel_unwinder *unwinder, uint64_t address)
 {
 	const uint64_t key = address - unwinder->code.slide;
-	struct rule *rule = &unwinder->rules[xp_hash_address(key, RULE_CACHE_BITS)];
+	struct rule *rule = slot_for(unwinder, key);
 
 	if (rule->address != key ||
 	    (rule->version &&
@@ -146,6 +170,17 @@ static uint32_t reach_user(struct walk *walk, uint64_t ip, uint64_t sp)
 	return XENPROF_END_NO_USER;
 }
 
+/** From a whole struct pt_regs. Returns a bit for each. */
+static uint32_t take_saved_registers(const uint8_t *bytes, uint64_t *restrict regs)
+{
+	const uint8_t *saved_order = xp_host_arch->saved_regs;
+	const size_t count = xp_host_arch->nr_saved_regs;
+
+	for (size_t i = 0; i < count; i++)
+		memcpy(&regs[saved_order[i]], bytes + 8 * i, sizeof(*regs));
+	return ALL_REGS & ~(1U << XENPROF_REG_IP | 1U << XENPROF_REG_SP);
+}
+
 /**
  * Go to what was interrupted. Registers that are not on the stack, because entry code has yet to
  * push them or has popped them, still have their values.
@@ -157,9 +192,13 @@ static uint32_t leave_entry(struct walk *walk, uint64_t address, const struct xp
 	const uint64_t base = address - SAVED_BYTES, depth = address - walk->at.sp;
 	// Where only a few words are pushed, they may be Xen's and in another order.
 	const uint32_t wanted = depth >= SAVED_BYTES ? ALL_REGS : CALLEE_SAVED;
+	const uint8_t *all =
+		depth >= SAVED_BYTES ? xp_stack_bytes(&walk->stack, base, SAVED_BYTES) : NULL;
 
 	regs->regs[XENPROF_REG_BP] = walk->at.bp;
-	for (size_t i = 0; i < xp_host_arch->nr_saved_regs; i++)
+	if (all)
+		regs->known |= take_saved_registers(all, regs->regs);
+	for (size_t i = 0; !all && i < xp_host_arch->nr_saved_regs; i++)
 		if (wanted >> saved_order[i] & 1 && SAVED_BYTES - 8 * i <= depth &&
 		    xp_stack_read(&walk->stack, base + 8 * i, &regs->regs[saved_order[i]]))
 			regs->known |= 1U << saved_order[i];
@@ -349,6 +388,8 @@ static __attribute__((noinline)) void walk_quickly(struct walk *restrict walk,
 	const uint8_t *stack = walk->stack.bytes[!is_on_first];
 	const uint64_t base = segment[!is_on_first].address, size = segment[!is_on_first].size;
 	const uint64_t slide = unwinder->code.slide + 1;
+	const struct rule *rules = unwinder->rules;
+	const int bits = unwinder->bits;
 	// The stack pointer is an offset in the copy here.
 	uint64_t ip = walk->at.ip, sp = walk->at.sp - base, bp = walk->at.bp;
 	uint64_t *next = trace->addresses + trace->depth;
@@ -356,8 +397,7 @@ static __attribute__((noinline)) void walk_quickly(struct walk *restrict walk,
 	if (walk->at.interrupted || size < sizeof(ip))
 		return;
 	while (next < trace->addresses + XP_MAX_TRACE_DEPTH) {
-		const struct rule *rule =
-			&unwinder->rules[xp_hash_address(ip - slide, RULE_CACHE_BITS)];
+		const struct rule *rule = &rules[xp_hash_address(ip - slide, bits)];
 
 		if (rule->address != ip - slide || !rule->is_quick)
 			break;
@@ -394,6 +434,9 @@ void xp_unwind_kernel(struct xp_kernel_unwinder *unwinder, const struct xenprof_
 	};
 	bool by_frame_pointer = false;
 
+	if (unwinder->bits < MAX_RULE_BITS &&
+	    unwinder->misses > (1U << unwinder->bits) / RULES_PER_MISS)
+		grow_cache(unwinder);
 	user->known = ALL_REGS;
 	memcpy(user->regs, regs, sizeof(user->regs));
 	trace->depth = trace->end = 0;

@@ -187,7 +187,7 @@ static enum xp_cfi_row_kind shorten(const struct machine *machine, struct xp_cfi
 		row->saved_at[i] = rules->saved_at[i];
 		row->saves |= 1U << i & ~1U;
 	}
-	row->is_quick = row->cfa_reg == XENPROF_REG_SP || row->cfa_reg == XENPROF_REG_BP;
+	row->is_quick = xp_cfi_row_may_be_quick(row);
 	return XP_ROW_SIMPLE;
 }
 

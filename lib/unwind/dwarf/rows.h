@@ -24,12 +24,21 @@ struct xp_cfi_row {
 	uint64_t address;
 	int32_t cfa_offset;
 	uint8_t kind, cfa_reg;
-	bool is_quick; // simple, and from the stack or frame pointer
+	bool is_quick; // only by xp_cfi_row_may_be_quick()
 	bool is_guess; // derived by a path through a call, which may never return
 	uint8_t saves; // a bit for each of @saved_at that is not 0, but the return address
 	int16_t saved_at[XP_COUNT(
 		xp_cfi_saved_regs)]; // from the CFA; 0 if the register is unchanged
 };
+
+/** The quick walk trusts that all that it reads lies below the CFA. */
+static inline bool xp_cfi_row_may_be_quick(const struct xp_cfi_row *row)
+{
+	const int top = -(int)sizeof(uint64_t);
+
+	return (row->cfa_reg == XENPROF_REG_SP || row->cfa_reg == XENPROF_REG_BP) &&
+	       row->saved_at[0] == top && (!row->saved_at[1] || row->saved_at[1] < top);
+}
 
 /** Fill in @row, which is MISSING and has an address in @fde. */
 void xp_cfi_row_of_fde(const struct xp_fde *fde, struct xp_cfi_row *row);

@@ -102,6 +102,8 @@ static void name_late(struct peer *peer)
 
 static void handle(struct peer *peer, const struct xp_message *message, enum xp_fake_manner manner)
 {
+	if (message->type == XENPROF_MSG_START && !peer->domid)
+		xp_wire_put(&peer->out, XENPROF_MSG_LOOKED, NULL, 0, NULL, 0);
 	if (message->type == XENPROF_MSG_SAMPLE && peer->domid != WORKER)
 		xp_fake_domain(peer->domid)->asked++;
 	xp_fake.workers_asked += message->type == XENPROF_MSG_SAMPLE && peer->domid == WORKER;
