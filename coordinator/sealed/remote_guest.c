@@ -129,6 +129,7 @@ struct xp_error *xp_remote_guest_open(struct xp_remote_guest *remote, pid_t pid)
 		.now = now,
 		.context = remote,
 	};
+	xp_guest_memory_guess(remote->guest.memory);
 	return NULL;
 }
 

@@ -11,7 +11,7 @@
 #define READ_BYTES (1024 * 1024)
 #define MAX_UNSENT_BYTES (1024 * 1024)
 // Each wait counts as this much silence at most, so that a paused domain does not time out.
-#define WAIT_NS XP_NS_PER_S
+#define WAIT_NS (3 * XP_NS_PER_S)
 #define ASK_AFTER_NS (10 * XP_NS_PER_S)
 #define GIVE_UP_AFTER_NS (60 * XP_NS_PER_S)
 

@@ -43,6 +43,7 @@ struct xp_guest_memory {
 	uint8_t *bytes;
 	uint64_t epoch; // counts the refreshes
 	struct known_page known[1 << KNOWN_PAGE_BITS];
+	bool guesses;
 	struct history history;
 };
 
@@ -98,6 +99,11 @@ void xp_guest_memory_trim(struct xp_guest_memory *memory)
 	free(memory->bytes);
 	// Not cleared, so that the pages that are not used take no memory.
 	memory->bytes = xp_grow(NULL, &(size_t){ 0 }, CACHED_FRAMES, XP_PAGE_BYTES);
+}
+
+void xp_guest_memory_guess(struct xp_guest_memory *memory)
+{
+	memory->guesses = true;
 }
 
 void xp_guest_memory_allow(struct xp_guest_memory *memory, uint64_t frames)
@@ -163,7 +169,7 @@ static __attribute__((noinline)) bool cache_with_successors(struct xp_guest_memo
 	uint8_t place = *place_in(history, frame);
 	size_t count = 1;
 
-	if (history->frames[place] == frame &&
+	if (memory->guesses && history->frames[place] == frame &&
 	    xp_guest_memory_allowance(memory) >= MIN_FRAMES_TO_GUESS)
 		while (count < XP_COUNT(frames) && ++place != history->next &&
 		       history->frames[place])

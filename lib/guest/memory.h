@@ -21,6 +21,8 @@ typedef XP_ARRAY(struct xp_guest_page) xp_guest_pages;
 
 struct xp_guest_memory *xp_guest_memory_new(xp_frame_reader *read, void *context);
 void xp_guest_memory_drop(struct xp_guest_memory **memory);
+/** Read with each frame those that followed it last time. The reader must be of one guest alone. */
+void xp_guest_memory_guess(struct xp_guest_memory *memory);
 
 /** Forget the cached frames, so that later reads see the guest as it is now. */
 void xp_guest_memory_refresh(struct xp_guest_memory *memory);
