@@ -6,9 +6,17 @@
 
 struct xp_accounting;
 
-/** @scope must outlive the result. */
-struct xp_accounting *xp_accounting_new(const struct xp_scope *scope);
+#define XP_NO_INTERVAL UINT32_MAX
+
+/**
+ * For the profile's intervals, or else for its window as one. Its recording has not been read yet,
+ * but has been measured if there is either.
+ */
+struct xp_accounting *xp_accounting_new(const struct xp_profile *profile);
 void xp_accounting_drop(struct xp_accounting **accounting);
+
+/** The interval that a sample at @time_ns counts in, or XP_NO_INTERVAL. */
+uint32_t xp_accounting_interval(struct xp_accounting *accounting, uint64_t time_ns);
 
 // Give it all that the reader yields.
 void xp_accounting_take_progress(struct xp_accounting *accounting,
@@ -16,5 +24,8 @@ void xp_accounting_take_progress(struct xp_accounting *accounting,
 void xp_accounting_take_samples(struct xp_accounting *accounting,
                                 const struct xp_recording *recording,
                                 const struct xp_sample *samples, size_t count);
-/** Fill in the times of the profile's vCPUs and domains, and what it lost. */
-void xp_accounting_finish(const struct xp_accounting *accounting, struct xp_profile *profile);
+/** Fails if the intervals needed more readings than it could keep. */
+XP_RESULT xp_accounting_check(const struct xp_accounting *accounting);
+/** Fill in the times of the profile's vCPUs and domains in one interval, and what it lost. */
+void xp_accounting_fill(const struct xp_accounting *accounting, uint32_t interval,
+                        struct xp_profile *profile);

@@ -33,8 +33,23 @@ static const char *domid_of(struct xp_profile *profile, const struct xp_entry *e
 {
 	if (entry->domain == profile->host)
 		return xp_no_label;
+	if (profile->merged.nr_recordings)
+		return xp_label_of_number(profile,
+		                          profile->merged.instances.items[entry->instance].domid);
 	return xp_label_of_number(profile,
 	                          profile->recording->domains.items[entry->domain].info.domid);
+}
+
+static const char *host_of(struct xp_profile *profile, const struct xp_entry *entry)
+{
+	// Neither is a label, but each host has one string, which is printable.
+	return profile->merged.nr_recordings ? profile->merged.instances.items[entry->instance].host
+	                                     : profile->recording->session.host;
+}
+
+static const char *time_of(struct xp_profile *profile, const struct xp_entry *entry)
+{
+	return xp_label_of_number(profile, entry->interval);
 }
 
 static const char *bill_of(struct xp_profile *profile, const struct xp_entry *entry)
@@ -63,7 +78,16 @@ static const char *target_of(struct xp_profile *profile, const struct xp_entry *
 
 	if (!domid)
 		return xp_no_label;
-	for (size_t i = 1; i < profile->recording->domains.count; i++)
+	for (size_t i = 0; i < profile->merged.instances.count; i++) {
+		const struct xp_instance *instance = &profile->merged.instances.items[i];
+
+		if (instance->domid == domid && instance->host == host_of(profile, entry)) {
+			label = profile->domains[instance->domain].label;
+			matches++;
+		}
+	}
+	for (size_t i = 1; !profile->merged.nr_recordings && i < profile->recording->domains.count;
+	     i++)
 		if (profile->recording->domains.items[i].info.domid == domid) {
 			label = profile->domains[i].label;
 			matches++;
@@ -233,9 +257,12 @@ static const char *xen_end_of(struct xp_profile *profile, const struct xp_entry 
 }
 
 static const struct xp_key all_keys[] = {
-	{ .name = "domain", .of = domain_of },
-	{ .name = "domid", .of = domid_of, .is_number = true },
-	{ .name = "layer", .of = layer_of },
+	// Its label is the interval's index. lib/view/time/ shows it as a time.
+	{ .name = "time", .of = time_of, .needs = XP_NEED_TIME, .is_in_summary = true },
+	{ .name = "host", .of = host_of, .is_in_summary = true },
+	{ .name = "domain", .of = domain_of, .is_in_summary = true },
+	{ .name = "domid", .of = domid_of, .is_number = true, .is_in_summary = true },
+	{ .name = "layer", .of = layer_of, .is_in_summary = true },
 	{ .name = "process", .of = xp_process_label },
 	{ .name = "thread", .of = thread_of },
 	{ .name = "pid", .of = pid_of, .needs = XP_NEED_IDS, .is_number = true },
@@ -258,8 +285,8 @@ static const struct xp_key all_keys[] = {
 	{ .name = "vcpu", .of = vcpu_of, .needs = XP_NEED_VCPU, .is_number = true },
 	{ .name = "cpu", .of = cpu_of, .needs = XP_NEED_CPU, .is_number = true },
 	{ .name = "event", .of = event_of },
-	{ .name = "bill", .of = bill_of },
-	{ .name = "serves", .of = serves_of },
+	{ .name = "bill", .of = bill_of, .is_in_summary = true },
+	{ .name = "serves", .of = serves_of, .is_in_summary = true },
 	{ .name = "basis", .of = basis_of },
 	{ .name = "end", .of = end_of },
 	{ .name = "xen_end", .of = xen_end_of },

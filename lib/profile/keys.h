@@ -14,6 +14,9 @@ enum xp_need {
 	XP_NEED_IDS = 1 << 0, // pids, tids and address spaces
 	XP_NEED_VCPU = 1 << 1,
 	XP_NEED_CPU = 1 << 2,
+	XP_NEED_TIME = 1 << 3,
+	XP_NEED_WAITS = 1 << 4,
+	XP_NEED_SCHEDULE = 1 << 5, // each stint and wait, and not only their sums
 };
 
 /** A row of all_keys in keys.c, which --by and the filters look up by name. */
@@ -23,6 +26,7 @@ struct xp_key {
 	xp_key_label *aliases[2]; // other labels that a filter matches too, or NULL
 	unsigned int needs;       // enum xp_need
 	bool is_number;
+	bool is_in_summary; // a recording's summary tells it
 	bool is_of_frame; // entries with the same innermost frame have the same label, unless it is
 	                  // bare
 	bool is_tree;     // a filter that matches a path matches all below it

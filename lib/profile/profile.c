@@ -10,6 +10,13 @@ const char *const xp_layer_names[XP_NR_LAYERS] = { "xen",  "kernel", "user",
 const char *const xp_layer_placeholders[XP_NR_LAYERS] = { "[xen]",  "[kernel]", "[user]",
 	                                                  "[idle]", "[lost]",   "[unobserved]" };
 
+void xp_times_add(struct xp_times *sum, const struct xp_times *part)
+{
+	for (size_t state = 0; state < XP_NR_STATES; state++)
+		sum->ns[state] += part->ns[state];
+	sum->measured |= part->measured;
+}
+
 double xp_time_in(const struct xp_times *times, enum xp_vcpu_state state)
 {
 	return times->measured & XP_STATE_BIT(state) ? times->ns[state] : NAN;
@@ -46,6 +53,22 @@ uint64_t xp_profile_duration_ns(const struct xp_profile *profile)
 	if (!scope->window.is_set)
 		return whole_ns;
 	return XP_MIN(scope->window.to_ns, whole_ns) - XP_MIN(scope->window.from_ns, whole_ns);
+}
+
+uint64_t xp_profile_covered_ns(const struct xp_profile *profile)
+{
+	return profile->merged.nr_recordings ? profile->merged.covered_ns
+	                                     : xp_profile_duration_ns(profile);
+}
+
+struct xp_span xp_profile_span(const struct xp_profile *profile)
+{
+	const struct xp_recording *recording = profile->recording;
+	const uint64_t from_ns =
+		recording->start_ns +
+		XP_MIN(profile->scope.window.from_ns, recording->end_ns - recording->start_ns);
+
+	return (struct xp_span){ from_ns, from_ns + xp_profile_duration_ns(profile) };
 }
 
 uint64_t xp_profile_lost(const struct xp_profile *profile)
@@ -96,6 +119,20 @@ uint32_t xp_payer_of(const struct xp_profile *profile, const struct xp_entry *en
 	const uint32_t served = site->serves ?: entry->domain;
 
 	return profile->recording->domains.items[served].info.owner ?: served;
+}
+
+static int compare_vcpus(const void *left, const void *right)
+{
+	const struct xp_vcpu_times *a = left, *b = right;
+
+	return XP_ORDER(a->domain, b->domain) ?: XP_ORDER(a->vcpu, b->vcpu);
+}
+
+void xp_sort_vcpus(struct xp_profile *profile)
+{
+	if (profile->vcpu_times.count)
+		qsort(profile->vcpu_times.items, profile->vcpu_times.count,
+		      sizeof(struct xp_vcpu_times), compare_vcpus);
 }
 
 void xp_profile_filter(struct xp_profile *profile,

@@ -2,7 +2,10 @@
 // A recording as reports see it: entries that hold every CPU-second once.
 #pragma once
 
+#include "lib/profile/time/intervals.h"
+#include "lib/profile/time/period.h"
 #include "lib/recording/reader.h"
+#include "lib/waits/waits.h"
 
 enum xp_layer {
 	XP_LAYER_XEN = XENPROF_LAYER_XEN,
@@ -37,9 +40,11 @@ static inline void xp_amount_add(struct xp_amount *sum, struct xp_amount part)
 struct xp_entry {
 	struct xp_amount amount;
 	uint32_t site;
-	uint32_t frame;  // the innermost, or 0
-	uint32_t domain; // the host's, where the site's domain was only interrupted
-	uint16_t cpu;    // XP_NO_CPU unless the scope splits by CPU
+	uint32_t frame;    // the innermost, or 0
+	uint32_t domain;   // the host's, where the site's domain was only interrupted
+	uint32_t interval; // an index of the profile's, in a series
+	uint32_t instance; // likewise, if it was merged from several recordings
+	uint16_t cpu;      // XP_NO_CPU unless the scope splits by CPU
 	uint8_t layer;
 	uint8_t event;
 };
@@ -55,6 +60,7 @@ struct xp_vcpu_times {
 	struct xp_times times;
 };
 
+void xp_times_add(struct xp_times *sum, const struct xp_times *part);
 /** NAN if it was not measured. */
 double xp_time_in(const struct xp_times *times, enum xp_vcpu_state state);
 /** The sum of the states that have a figure. */
@@ -72,8 +78,14 @@ struct xp_window {
 struct xp_scope {
 	unsigned int omissions; // enum xp_omission
 	bool splits_cpus;
+	bool wants_waits, keeps_schedule;
+	struct xp_period period; // unless it is all of the time, the load sets the window by it
 	struct xp_window window;
+	struct xp_grid grid;
+	bool is_part;                      // of a profile that is merged from several recordings
+	bool forgives_damage;              // as in xp_recording_measure()
 	xp_progress_callback *on_progress; // or NULL; gets each reading of the accounting
+	xp_schedule_callback *on_schedule; // or NULL
 	void *context;
 };
 
@@ -98,6 +110,41 @@ struct xp_source_traits {
 	bool pauses_vcpus; // to sample them, so that Xen's work shows at the guest's addresses
 };
 
+/** A domain as one host knew it. A guest that rebooted or migrated has several. */
+struct xp_instance {
+	const char *host;
+	uint32_t domain;
+	uint16_t domid;
+};
+
+/** One of the recordings of a merged profile, kept for a replay. */
+struct xp_part {
+	struct xp_recording *recording;
+	struct xp_window window;
+	uint32_t *sites; // by its ids, the merged ones or 0
+};
+
+/** A time of which a host's history has nothing. */
+struct xp_gap {
+	struct xp_span span;
+	const char *host, *reason; // the second may be empty
+};
+
+/**
+ * What a profile has if it was merged, from a directory or from several files. Its samples' clock
+ * is then the time since 1970, and its recording holds only what is in scope.
+ */
+struct xp_merged {
+	size_t nr_recordings; // 0 unless it was merged
+	uint32_t nr_hosts;
+	uint64_t covered_ns; // the most that was recorded of one host
+	XP_ARRAY(struct xp_instance) instances;
+	XP_ARRAY(struct xp_part) parts;
+	XP_ARRAY(struct xp_gap) gaps;
+	XP_ARRAY(const char *) notes; // for the header
+	XP_ARRAY(char *) texts;       // the memory of its strings
+};
+
 struct xp_profile {
 	char *path;
 	struct xp_recording *recording;
@@ -114,11 +161,16 @@ struct xp_profile {
 	struct xp_amount selected[XENPROF_MAX_EVENTS];
 	// These are of the scope, whatever the filters.
 	XP_ARRAY(struct xp_vcpu_times) vcpu_times; // in order of domain and vCPU
+	uint64_t in_scope;                         // samples, of all events
 	double lost_weight;
 	double unaccounted_ns; // CPU time that Xen counted for no vCPU
 	struct xp_amount
 		late[XENPROF_MAX_EVENTS]; // the late samples, and the time by which they were
 	uint16_t usual_weight[XENPROF_MAX_EVENTS]; // or 0, if no sample is taken for late
+	struct xp_waits waits;
+	// A series has these, in place of the times of its vCPUs and domains.
+	xp_time_steps intervals;
+	struct xp_merged merged;
 	struct xp_labels *labels;
 	const char *unknown_label; // for a cgroup that was not recorded
 	struct xp_image_set *images;
@@ -143,6 +195,10 @@ static inline bool xp_is_timed(const struct xp_profile *profile, uint32_t event)
 
 /** The part of the recording's length that is in scope. */
 uint64_t xp_profile_duration_ns(const struct xp_profile *profile);
+/** The same, less any gaps between merged recordings. Rates are of this. */
+uint64_t xp_profile_covered_ns(const struct xp_profile *profile);
+/** That part, on the samples' clock. */
+struct xp_span xp_profile_span(const struct xp_profile *profile);
 /** The samples that were lost in that part, whatever the filters. */
 uint64_t xp_profile_lost(const struct xp_profile *profile);
 /** As a percentage of what is selected of @event. */
@@ -168,6 +224,9 @@ static inline bool xp_has_times(const struct xp_profile *profile)
 	return profile->recording->end_ns > profile->recording->start_ns ||
 	       !profile->recording->kept;
 }
+
+/** Put vcpu_times in their order. */
+void xp_sort_vcpus(struct xp_profile *profile);
 
 /** Keep the entries for which @keeps returns true. */
 void xp_profile_filter(struct xp_profile *profile,

@@ -7,6 +7,7 @@
 
 #include "lib/profile/labels.h"
 #include "lib/profile/match.h"
+#include "lib/profile/merge/sources.h"
 #include "lib/util/words.h"
 
 struct key_filter {
@@ -160,7 +161,7 @@ static const struct {
 	}
 	FILTER(layer), FILTER(process), FILTER(thread),    FILTER(pid),
 	FILTER(tid),   FILTER(image),   FILTER(symbol),    FILTER(vcpu),
-	FILTER(cpu),   FILTER(cgroup),  FILTER(container),
+	FILTER(cpu),   FILTER(cgroup),  FILTER(container), FILTER(host),
 };
 
 static const char *list_for(const struct xp_selection *selection, size_t filter)
@@ -198,36 +199,80 @@ static struct xp_scope scope_for(const struct xp_selection *selection, const str
 		             (needs & XP_NEED_VCPU ? 0 : XP_OMIT_VCPUS) |
 		             (selection->will_replay ? 0 : XP_OMIT_REPLAY),
 		.splits_cpus = needs & XP_NEED_CPU,
+		.wants_waits = needs & (XP_NEED_WAITS | XP_NEED_SCHEDULE),
+		.keeps_schedule = needs & XP_NEED_SCHEDULE,
+		.period = selection->period,
 		.window = selection->window,
+		.grid = { .is_wanted = needs & XP_NEED_TIME,
+		          .wants_peaks = keys && keys->count == 1,
+		          .row_ns = selection->interval_ns },
+		.on_schedule = selection->on_schedule,
 		.on_progress = selection->on_progress,
 		.context = selection->context,
 	};
+}
+
+static bool summaries_suffice(const struct xp_selection *selection, const struct xp_keys *keys)
+{
+	const struct xp_image_options *images = &selection->images;
+
+	for (size_t i = 0; keys && i < keys->count; i++)
+		if (!keys->items[i]->is_in_summary)
+			return false;
+	for (size_t i = 0; i < XP_COUNT(filters); i++)
+		if (list_for(selection, i) && !xp_key_named(filters[i].key)->is_in_summary)
+			return false;
+	// A kernel's names tell idling from work.
+	return !selection->needs && !images->xen && !images->vmlinux && !images->passive;
+}
+
+/** Whole domains are chosen only from all the recordings, as is a cgroup. */
+static void narrow_part(const void *context, struct xp_profile *part)
+{
+	const struct xp_selection *selection = context;
+	const struct xp_image_options *images = &selection->images;
+
+	// These name frames only once the parts are merged.
+	if (images->binaries || images->perf_maps || images->search.root || images->search.fetch)
+		return;
+	for (size_t i = 0; i < XP_COUNT(filters); i++)
+		if (list_for(selection, i) && !xp_key_named(filters[i].key)->is_in_summary)
+			xp_profile_filter_by(part, xp_key_named(filters[i].key),
+			                     list_for(selection, i), true);
+}
+
+static struct xp_error *load_any(const struct xp_selection *selection, const char *path,
+                                 const struct xp_keys *keys, struct xp_profile **out)
+{
+	const struct xp_scope scope = scope_for(selection, keys);
+	const struct xp_sources sources = {
+		.path = path,
+		.more_paths = selection->more_paths,
+		.hosts = selection->host,
+		.images = &selection->images,
+		.summaries_suffice = summaries_suffice(selection, keys),
+		// A long series would not fit in memory whole.
+		.narrow = scope.grid.is_wanted ? narrow_part : NULL,
+		.context = selection,
+	};
+
+	return xp_sources_are_several(&sources)
+	               ? xp_sources_load(&sources, &scope, out)
+	               : xp_profile_load(path, &scope, sources.images, out);
 }
 
 struct xp_error *xp_selection_load_unfiltered(const struct xp_selection *selection,
                                               const char *path, const struct xp_keys *keys,
                                               struct xp_profile **out)
 {
-	const struct xp_scope scope = scope_for(selection, keys);
 	XP_AUTO(xp_profile) profile = NULL;
 
 	for (size_t i = 0; i < XP_COUNT(filters); i++)
 		XP_TRY(check_list(xp_key_named(filters[i].key), list_for(selection, i)));
-	XP_TRY(xp_profile_load(path, &scope, &selection->images, &profile));
-	const uint64_t duration_ns = profile->recording->end_ns - profile->recording->start_ns;
-
-	if (scope.window.is_set && !xp_has_times(profile))
-		return xp_error_remedy(
-			xp_error_new(XP_ERR_NOT_FOUND, "%s has no times", profile->path),
-			"leave out --time, or import the text of `perf script -F +time`");
-	if (scope.window.from_ns > duration_ns)
-		return xp_error_remedy(xp_error_new(XP_ERR_NOT_FOUND, "%s is only %.3f s long",
-		                                    profile->path,
-		                                    (double)duration_ns / XP_NS_PER_S),
-		                       "give --time in seconds since its start");
+	XP_TRY(load_any(selection, path, keys, &profile));
 	if (selection->event || !keys || xp_keys_find(keys, "event") < 0)
 		XP_TRY(choose_event(profile, selection->event));
-	profile->is_filtered |= scope.window.is_set;
+	profile->is_filtered |= profile->scope.window.is_set;
 	*out = XP_TAKE(profile);
 	return NULL;
 }
@@ -245,13 +290,16 @@ static struct xp_error *require_cgroups(const struct xp_profile *profile)
 struct xp_error *xp_selection_filter(const struct xp_selection *selection,
                                      struct xp_profile *profile)
 {
+	// A merged profile has only the hosts that were asked for.
+	const bool is_merged = profile->merged.nr_recordings;
+
 	if (selection->cgroup || selection->container)
 		XP_TRY(require_cgroups(profile));
 	if (selection->domain)
 		XP_TRY(filter_domains(profile, selection->domain, selection->picks_payers));
 	profile->vcpus = selection->vcpu;
 	for (size_t i = 0; i < XP_COUNT(filters); i++)
-		if (list_for(selection, i))
+		if (list_for(selection, i) && !(is_merged && !strcmp(filters[i].key, "host")))
 			xp_profile_filter_by(profile, xp_key_named(filters[i].key),
 			                     list_for(selection, i), true);
 	return NULL;

@@ -8,20 +8,25 @@
 /** Each filter is a list of names or globs with commas between, or NULL. */
 struct xp_selection {
 	const char *domain, *layer, *process, *thread, *pid, *tid, *image, *symbol, *vcpu, *cpu;
-	const char *cgroup, *container, *event;
-	struct xp_window window;
+	const char *cgroup, *container, *event, *host;
+	const char *const
+		*more_paths; // recordings and directories to merge, ending in NULL; or NULL
+	struct xp_period period;
+	struct xp_window window; // in place of a period, for one file
+	uint64_t interval_ns;    // of the key `time`, or 0 to have it chosen
 	struct xp_image_options images;
 	bool picks_payers;  // domains are chosen with the work that others did for them
 	unsigned int needs; // enum xp_need, beyond what the keys and filters need
 	bool will_replay;   // the caller needs xp_profile_replay()
 	xp_progress_callback *on_progress; // as in struct xp_scope
+	xp_schedule_callback *on_schedule; // likewise, for one file
 	void *context;
 };
 
 /**
- * Load what @selection picks from @path, ready to be grouped by @keys, which may be NULL. Unless
- * they include `event`, only one event is left. CPUs, vCPUs and process ids are known only if a key
- * or a filter needs them.
+ * Load what @selection picks from @path, a recording or a directory of them, ready to be grouped by
+ * @keys, which may be NULL. Unless they include `event`, only one event is left. CPUs, vCPUs and
+ * process ids are known only if a key or a filter needs them.
  */
 XP_RESULT xp_selection_load(const struct xp_selection *selection, const char *path,
                             const struct xp_keys *keys, struct xp_profile **out);

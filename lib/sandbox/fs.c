@@ -2,6 +2,7 @@
 // Calls on paths: made directly, or asked of the broker.
 #include "lib/sandbox/fs.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -128,6 +129,30 @@ char *xp_fs_resolve_below(const char *root, const char *path)
 		left = rest;
 	}
 	return XP_TAKE(done);
+}
+
+char *xp_fs_list(const char *path, size_t *size)
+{
+	if (xp_is_sandboxed()) {
+		XP_AUTO_CLOSE int fd = xp_sandbox_call_for_fd(
+			&(struct xp_request){ .type = XP_REQUEST_LIST, .text = path });
+
+		return xp_read_whole(fd, size);
+	}
+	DIR *directory = opendir(path);
+	XP_ARRAY(char) names = { 0 };
+
+	if (!directory)
+		return NULL;
+	XP_RESERVE(&names, 1);
+	for (const struct dirent *entry; (entry = readdir(directory));) {
+		const size_t length = strlen(entry->d_name) + 1;
+
+		memcpy(XP_EXTEND(&names, length), entry->d_name, length);
+	}
+	closedir(directory);
+	*size = names.count;
+	return names.items;
 }
 
 int xp_fs_mkstemp(char *name)

@@ -23,6 +23,12 @@ char *xp_fs_realpath(const char *path);
  */
 char *xp_fs_resolve_below(const char *root, const char *path);
 
+/**
+ * The names in the directory @path, each followed by a NUL, or NULL. The caller frees them. In a
+ * sandbox, the directory must be an input.
+ */
+char *xp_fs_list(const char *path, size_t *size);
+
 /** Make a draft beside an output. @name ends in XXXXXX. */
 int xp_fs_mkstemp(char *name);
 /** In a sandbox, these two take only drafts. */

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "lib/sandbox/fs.h"
@@ -245,6 +246,24 @@ static int open_to_read(const struct xp_sandbox_policy *policy, const char *path
 	return -1;
 }
 
+/** The names come in a file of their own, since a reply is too small for a history's. */
+static bool list_input(const struct xp_sandbox_policy *policy, const char *path,
+                       struct xp_reply *reply)
+{
+	size_t size;
+
+	if (!policy->is_input || !policy->is_input(policy->context, path))
+		return fail(XP_REFUSED);
+	XP_AUTO_FREE char *names = xp_fs_list(path, &size);
+
+	if (!names)
+		return false;
+	reply->fd = memfd_create("names", MFD_CLOEXEC);
+	if (reply->fd >= 0 && pwrite(reply->fd, names, size, 0) != (ssize_t)size)
+		xp_close(&reply->fd);
+	return reply->fd >= 0;
+}
+
 /** With NULL, a free place for one. */
 static struct draft *find_draft(struct xp_fs_broker *broker, const char *path)
 {
@@ -336,6 +355,8 @@ bool xp_fs_broker_serve(struct xp_fs_broker *broker, const struct xp_request *re
 		return draft && remove_draft(draft);
 	case XP_REQUEST_MKDIRS:
 		return make_directories(broker, path);
+	case XP_REQUEST_LIST:
+		return list_input(broker->policy, path, reply);
 	default:
 		return fail(XP_REFUSED);
 	}

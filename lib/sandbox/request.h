@@ -34,6 +34,7 @@ enum {
 	XP_REQUEST_RENAME,
 	XP_REQUEST_UNLINK,
 	XP_REQUEST_MKDIRS,
+	XP_REQUEST_LIST,
 };
 
 /** Make this process the child, whose broker is at the other end of @socket. */

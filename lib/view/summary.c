@@ -4,10 +4,10 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <time.h>
 
 #include "lib/view/domain_notes.h"
 #include "lib/view/json.h"
+#include "lib/view/time/when.h"
 #include "lib/view/unnamed.h"
 
 const char *xp_incomplete_note(const struct xp_recording *recording)
@@ -33,22 +33,11 @@ static double length_ms(const struct xp_profile *profile, uint64_t length_ns)
 
 static char *describe_host(const struct xp_profile *profile)
 {
-	const struct xp_recording *recording = profile->recording;
-	const struct xp_session_info *session = &recording->session;
-	const time_t start =
-		(session->start_unix_ns + recording->start_ns - session->start_ns) / XP_NS_PER_S;
-	GString *line = g_string_new(NULL);
-	char date[64] = "";
-	struct tm parts;
+	const struct xp_session_info *session = &profile->recording->session;
+	XP_AUTO_FREE char *when = xp_recorded_text(profile);
+	GString *line = g_string_new("Recorded: ");
 
-	if (xp_has_times(profile))
-		g_string_printf(line, "Recorded: %.2f s",
-		                (double)(recording->end_ns - recording->start_ns) / XP_NS_PER_S);
-	else
-		g_string_assign(line, "Recorded: for an unknown time");
-	if (session->start_unix_ns && gmtime_r(&start, &parts))
-		strftime(date, sizeof(date), "%F %T UTC", &parts);
-	add_part(line, "from ", date);
+	g_string_append(line, when);
 	add_part(line, "on ", session->host);
 	add_part(line, "Xen ", session->xen_version);
 	if (session->nr_cpus)
@@ -82,14 +71,26 @@ static char *describe_source(const struct xp_profile *profile)
 
 static char *describe_selection(const struct xp_profile *profile)
 {
-	const double from_s = (double)profile->scope.window.from_ns / XP_NS_PER_S;
-	XP_AUTO_FREE char *range =
-		xp_format(" from %.2f to %.2f s", from_s,
-	                  from_s + (double)xp_profile_duration_ns(profile) / XP_NS_PER_S);
+	XP_AUTO_FREE char *range = profile->scope.window.is_set ? xp_window_text(profile) : NULL;
 
-	return xp_format("Selected: %" PRIu64 " samples%s; percentages are of the selection",
-	                 profile->selected[profile->event].samples,
-	                 profile->scope.window.is_set ? range : "");
+	return xp_format("Selected: %" PRIu64 " samples%s%s%s",
+	                 profile->selected[profile->event].samples, range ? " " : "", range ?: "",
+	                 profile->intervals.count ? "" : "; percentages are of the selection");
+}
+
+static void add_merge_notes(const struct xp_profile *profile, GPtrArray *lines)
+{
+	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(free);
+
+	xp_merge_notes(profile, notes);
+	for (guint i = 0; i < notes->len; i++)
+		g_ptr_array_add(lines, xp_format("Note:     %s", (const char *)notes->pdata[i]));
+}
+
+/** A history's series comes from its summaries, which have neither frames nor accounting. */
+static bool has_details(const struct xp_profile *profile)
+{
+	return !profile->intervals.count || !profile->merged.nr_recordings;
 }
 
 static void add_time_notes(const struct xp_profile *profile, GPtrArray *lines)
@@ -134,8 +135,11 @@ GStrv xp_summary_lines(const struct xp_profile *profile)
 	                                 recording->kept, recording->totals.lost));
 	if (profile->is_filtered)
 		g_ptr_array_add(lines, describe_selection(profile));
-	xp_named_by_line(profile, lines);
-	xp_unnamed_lines(profile, lines);
+	if (has_details(profile)) {
+		xp_named_by_line(profile, lines);
+		xp_unnamed_lines(profile, lines);
+	}
+	add_merge_notes(profile, lines);
 	if (xp_incomplete_note(recording))
 		g_ptr_array_add(lines, xp_format("Note:     %s", xp_incomplete_note(recording)));
 	if (recording->is_trimmed)
@@ -149,7 +153,8 @@ GStrv xp_summary_lines(const struct xp_profile *profile)
 			xp_format("Note:     Xen's own time is unobserved, and lies within the "
 		                  "domains'; vCPUs were paused for %.1f ms in all",
 		                  (double)recording->totals.paused_ns / XP_NS_PER_MS));
-	add_time_notes(profile, lines);
+	if (has_details(profile))
+		add_time_notes(profile, lines);
 	xp_domain_note_lines(profile, lines);
 	g_ptr_array_add(lines, NULL);
 	return (GStrv)g_ptr_array_free(lines, false);
@@ -207,22 +212,33 @@ void xp_summary_print_json(const struct xp_profile *profile, FILE *out)
 		{ "trimmed", json_object_new_boolean(recording->is_trimmed) },
 		{ "filtered", json_object_new_boolean(profile->is_filtered) },
 		{ "xen_observed", json_object_new_boolean(profile->source.sees_xen) },
+		{ "recordings", json_object_new_uint64(profile->merged.nr_recordings ?: 1) },
+		{ "start", xp_time_json(profile, recording->start_ns) },
+		{ "end", xp_time_json(profile, recording->end_ns) },
+		{ "window_start", xp_time_json(profile, xp_profile_span(profile).from_ns) },
+		{ "window_end", xp_time_json(profile, xp_profile_span(profile).to_ns) },
+		{ "gaps", xp_gaps_json(profile) },
 		{ "duration_ms",
 		  xp_json_number(length_ms(profile, recording->end_ns - recording->start_ns), 3) },
 		{ "window_ms",
-		  xp_json_number(length_ms(profile, xp_profile_duration_ns(profile)), 3) },
+		  xp_json_number(length_ms(profile, xp_profile_covered_ns(profile)), 3) },
 		{ "paused_ms",
 		  xp_json_number((double)recording->totals.paused_ns / XP_NS_PER_MS, 3) },
 		{ "taken", json_object_new_uint64(recording->totals.taken) },
 		{ "kept", json_object_new_uint64(recording->kept) },
 		{ "lost", json_object_new_uint64(recording->totals.lost) },
-		{ "late_samples", json_object_new_uint64(profile->late[event].samples) },
-		{ "late_ms", xp_json_number(xp_ms(profile, event, profile->late[event].value), 3) },
+		{ "late_samples", has_details(profile)
+		                          ? json_object_new_uint64(profile->late[event].samples)
+		                          : NULL },
+		{ "late_ms",
+		  has_details(profile)
+		          ? xp_json_number(xp_ms(profile, event, profile->late[event].value), 3)
+		          : NULL },
 		{ "unaccounted_ms",
 		  xp_json_number(xp_known_states(profile) ? profile->unaccounted_ns / XP_NS_PER_MS
 		                                          : NAN,
 		                 3) },
-		{ "unnamed", xp_unnamed_json(profile) },
+		{ "unnamed", has_details(profile) ? xp_unnamed_json(profile) : NULL },
 		{ "samples", json_object_new_uint64(samples) },
 		{ "ms", xp_json_number(xp_ms(profile, event, profile->selected[event].value), 3) },
 	};

@@ -9,9 +9,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/history/files.h"
+#include "lib/profile/merge/inputs.h"
 #include "lib/recording/format.h"
 #include "lib/util/words.h"
 #include "pp/cli/debuginfod.h"
+#include "pp/cli/inputs.h"
 #include "pp/cli/output.h"
 #include "pp/cli/selection_options.h"
 
@@ -25,7 +28,8 @@
 struct confinement {
 	struct xp_sandbox_policy policy;
 	GPtrArray *inputs;
-	unsigned int access; // enum xp_access
+	GPtrArray *directories; // the real paths of the inputs that hold recordings, or NULL
+	unsigned int access;    // enum xp_access
 	xp_sandbox_work *work;
 	void *context;
 };
@@ -46,12 +50,11 @@ static bool has_name(const char *path, const char *pattern)
 	return !fnmatch(pattern, basename(path), FNM_EXTMATCH | FNM_CASEFOLD);
 }
 
-static bool is_recording(const char *path, int fd)
+static bool is_recording(int fd)
 {
 	struct xp_file_header header;
 
-	return has_name(path, "*.xenprof") &&
-	       pread(fd, &header, sizeof(header), 0) == sizeof(header) &&
+	return pread(fd, &header, sizeof(header), 0) == sizeof(header) &&
 	       !memcmp(header.magic, XP_FORMAT_MAGIC, sizeof(header.magic));
 }
 
@@ -64,6 +67,16 @@ static bool is_only_name(const char *path, int fd)
 	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
 }
 
+static bool is_in_history(const struct confinement *confinement, const char *path, int fd)
+{
+	g_autofree char *directory = g_path_get_dirname(path);
+
+	return confinement->directories && xp_is_input_name(basename(path)) &&
+	       g_ptr_array_find_with_equal_func(confinement->directories, directory, g_str_equal,
+	                                        NULL) &&
+	       (is_recording(fd) || is_only_name(path, fd));
+}
+
 static bool may_read(void *context, const char *path, int fd)
 {
 	const struct confinement *confinement = context;
@@ -72,7 +85,9 @@ static bool may_read(void *context, const char *path, int fd)
 		(confinement->access & XP_READS_SOURCES && has_name(path, SOURCE_NAMES));
 
 	return xp_is_program(fd) || (is_named_as_code && is_only_name(path, fd)) ||
-	       (confinement->access & XP_READS_SESSIONS && is_recording(path, fd));
+	       (confinement->access & XP_READS_SESSIONS && has_name(path, "*.xenprof") &&
+	        is_recording(fd)) ||
+	       is_in_history(confinement, path, fd);
 }
 
 static struct xp_error *work_and_flush(void *context)
@@ -118,6 +133,14 @@ static void add_list(GPtrArray *inputs, const char *list)
 	}
 }
 
+static void add_recordings(struct confinement *confinement, const char *path)
+{
+	g_ptr_array_add(confinement->inputs, g_strdup(path));
+	if (g_file_test(path, G_FILE_TEST_IS_DIR))
+		g_ptr_array_add(confinement->directories,
+		                realpath(path, NULL) ?: xp_format("%s", ""));
+}
+
 /** -o is what a command writes. */
 static void find_output(struct xp_sandbox_policy *policy, const struct poptOption *option)
 {
@@ -139,19 +162,27 @@ static struct xp_error *confine_chosen(const char *const *operands)
 {
 	const struct xp_image_options images = xp_given_images();
 	g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(free);
 	struct confinement confinement = {
 		.policy.output = chosen_access & XP_WRITES_RECORDING ? XP_DEFAULT_RECORDING : NULL,
 		.policy.serve = images.search.fetch ? xp_serve_fetch : NULL,
 		.inputs = inputs,
+		.directories = directories,
 		.access = chosen_access,
 		.work = run_chosen,
 		.context = (void *)operands,
 	};
 
 	find_output(&confinement.policy, chosen->options);
-	for (const char *const *operand = operands; *operand; operand++)
-		g_ptr_array_add(inputs, g_strdup(*operand));
-	g_ptr_array_add(inputs, g_strdup(XP_DEFAULT_RECORDING));
+	for (const char *const *operand = operands; *operand; operand++) {
+		g_auto(GStrv) items = xp_split_operand(*operand);
+
+		for (char **item = items; *item; item++)
+			add_recordings(&confinement, *item);
+	}
+	add_recordings(&confinement, XP_DEFAULT_RECORDING);
+	if (!*operands)
+		add_recordings(&confinement, XP_HISTORY_DIRECTORY);
 	g_ptr_array_add(inputs, g_strdup(images.xen ?: ""));
 	g_ptr_array_add(inputs, g_strdup(images.vmlinux ?: ""));
 	add_list(inputs, images.passive);

@@ -2,17 +2,13 @@
 // The options that every reading command shares: which part of a recording, and with what images.
 #include "pp/cli/selection_options.h"
 
-#include <glib.h>
-#include <math.h>
-
+#include "lib/profile/time/clock_text.h"
 #include "pp/cli/debuginfod.h"
 #include "pp/cli/roots.h"
 
-#define MAX_SECONDS 1e9
-
 static struct {
 	struct xp_selection selection;
-	const char *time;
+	const char *time, *last;
 	int uses_debuginfod;
 } given;
 
@@ -36,7 +32,10 @@ const struct poptOption xp_selection_options[] = {
 	OPTION("vcpu", selection.vcpu, "only these vCPUs, such as 0,2-3", "LIST"),
 	OPTION("cpu", selection.cpu, "only these physical CPUs", "LIST"),
 	OPTION("event", selection.event, "this event, and not the first", "NAME"),
-	OPTION("time", time, "only these seconds of the recording", "FROM-TO"),
+	OPTION("host", selection.host, "only the recordings of these hosts", "LIST"),
+	OPTION("time", time, "only this time: 02:10-02:15, with dates or not, or seconds: 1.5-3",
+	       "FROM-TO"),
+	OPTION("last", last, "only this much of the end, such as 90s, 5m or 2h", "LENGTH"),
 	OPTION("xen", selection.images.xen, "Xen's image", "FILE"),
 	OPTION("vmlinux", selection.images.vmlinux, "dom0's kernel image", "FILE"),
 	OPTION("passive-images", selection.images.passive,
@@ -53,30 +52,17 @@ const struct poptOption xp_selection_options[] = {
 	POPT_TABLEEND
 };
 
-static bool parse_seconds(const char *text, uint64_t *ns)
+static struct xp_error *parse_last(const char *text, struct xp_period *period)
 {
-	char *end;
-	const double seconds = g_ascii_strtod(text, &end);
-
-	if (!*text)
-		return true;
-	if (end == text || (*end && strcmp(end, "s")) || !(seconds >= 0 && seconds <= MAX_SECONDS))
-		return false;
-	*ns = llround(seconds * XP_NS_PER_S);
-	return true;
-}
-
-static struct xp_error *parse_time(const char *text, struct xp_window *window)
-{
-	g_auto(GStrv) ends = g_strsplit(text, "-", -1);
-
-	window->is_set = true;
-	window->to_ns = UINT64_MAX;
-	if (g_strv_length(ends) == 2 && parse_seconds(ends[0], &window->from_ns) &&
-	    parse_seconds(ends[1], &window->to_ns) && window->from_ns < window->to_ns)
+	*period = xp_period_last(0);
+	if (given.time)
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_USAGE, "--time and --last both choose the time"),
+			"give one of them");
+	if (xp_parse_duration(text, &period->length_ns) && period->length_ns)
 		return NULL;
-	return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "'%s' is not a range of time", text),
-	                       "give seconds since the start, such as 1.5-3, 10- or -2");
+	return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "'%s' is not a length of time", text),
+	                       "give one such as 90s, 5m, 2h or 1d");
 }
 
 struct xp_image_options xp_given_images(void)
@@ -93,5 +79,7 @@ struct xp_error *xp_given_selection(struct xp_selection *out)
 {
 	*out = given.selection;
 	out->images = xp_given_images();
-	return given.time ? parse_time(given.time, &out->window) : NULL;
+	if (given.last)
+		return parse_last(given.last, &out->period);
+	return given.time ? xp_period_parse(given.time, &out->period) : NULL;
 }

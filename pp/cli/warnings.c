@@ -3,6 +3,7 @@
 #include "pp/cli/warnings.h"
 
 #include "lib/view/summary.h"
+#include "lib/view/time/when.h"
 #include "lib/view/unnamed.h"
 
 void xp_warn_of_unnamed(const struct xp_profile *profile)
@@ -17,7 +18,11 @@ void xp_warn_of_unnamed(const struct xp_profile *profile)
 void xp_warn_if_incomplete(const struct xp_profile *profile)
 {
 	const char *note = xp_incomplete_note(profile->recording);
+	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(free);
 
 	if (note)
 		xp_say("%s: %s", profile->path, note);
+	xp_merge_notes(profile, notes);
+	for (guint i = 0; i < notes->len; i++)
+		xp_say("%s: %s", profile->path, (const char *)notes->pdata[i]);
 }

@@ -2,6 +2,7 @@
 // `xenprof export`.
 #include "pp/export/export.h"
 
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include "lib/export/folded.h"
@@ -9,6 +10,7 @@
 #include "lib/export/pprof.h"
 #include "lib/export/speedscope.h"
 #include "lib/util/words.h"
+#include "pp/cli/inputs.h"
 #include "pp/cli/output.h"
 #include "pp/cli/selection_options.h"
 #include "pp/cli/warnings.h"
@@ -17,6 +19,18 @@
 static const struct xp_export_format *const formats[] = {
 	&xp_html_format,       &xp_folded_format,      &xp_pprof_format,
 	&xp_speedscope_format, &xp_perf_script_format,
+};
+
+/** What a file's name says of its format. The first pattern that matches counts. */
+static const struct {
+	const char *pattern, *format;
+} names[] = {
+	{ "*.htm?(l)", "html" },
+	{ "*.@(folded|collapsed)?(.txt)", "folded" },
+	{ "*.@(pprof|pb|prof)?(.gz)", "pprof" },
+	{ "*.speedscope?(.json)", "speedscope" },
+	{ "*.@(perf|perf-script)?(.txt)", "perf-script" },
+	{ "*.@(pftrace|perfetto-trace|perfetto)", "perfetto" },
 };
 
 static struct xp_choices format_names;
@@ -34,7 +48,8 @@ static struct {
 
 static const struct poptOption export_options[] = {
 	{ "format", 'f', POPT_ARG_STRING, &options.format, 0, format_names.text, "FORMAT" },
-	{ "output", 'o', POPT_ARG_STRING, &options.output, 0, "write here, not to stdout", "FILE" },
+	{ "output", 'o', POPT_ARG_STRING, &options.output, 0,
+	  "write here, not to stdout; without --format, its name tells that", "FILE" },
 	{ "unit", '\0', POPT_ARG_STRING, &options.unit, 0,
 	  "for folded and speedscope: samples (the default), or time in microseconds", "UNIT" },
 	XP_SELECTION_OPTIONS,
@@ -49,11 +64,21 @@ static const struct xp_export_format *format_named(const char *name)
 	return NULL;
 }
 
+static const char *format_of_file(const char *path)
+{
+	for (size_t i = 0; path && i < XP_COUNT(names); i++)
+		if (!fnmatch(names[i].pattern, path, FNM_EXTMATCH | FNM_CASEFOLD))
+			return names[i].format;
+	return NULL;
+}
+
 static struct xp_error *unknown_format(const char *name)
 {
 	if (!name)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "export needs a format"),
-		                       "give --format as %s", format_names.text);
+		                       "give --format as %s; or give -o a name such as a.html, "
+		                       "a.folded, a.pprof or a.speedscope.json",
+		                       format_names.text);
 	return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "unknown format '%s'", name), "choose %s",
 	                       format_names.text);
 }
@@ -73,17 +98,19 @@ static struct xp_error *check_options(const struct xp_export_format *format, boo
 
 static struct xp_error *run_export(const char *const *operands)
 {
-	const char *path = operands[0] ?: XP_DEFAULT_RECORDING;
 	const bool is_in_time = options.unit && !strcmp(options.unit, "time");
-	const struct xp_export_format *format = format_named(options.format);
+	const struct xp_export_format *format =
+		format_named(options.format ?: format_of_file(options.output));
 	XP_AUTO(xp_export) export = NULL;
 	XP_AUTO(xp_output) output = NULL;
 	struct xp_selection selection;
+	const char *path;
 
 	if (!format)
 		return unknown_format(options.format);
 	XP_TRY(check_options(format, is_in_time));
-	XP_TRY(xp_given_selection(&selection));
+	XP_TRY(xp_given_inputs(operands, XP_USUAL_HISTORY_NS, &selection, &path));
+	XP_TRY(xp_check_distinct_from_inputs(&selection, path, options.output));
 	XP_TRY(xp_export_load(format, &selection, path, is_in_time, &export));
 	xp_warn_if_incomplete(export->profile);
 	if (export->profile->recording->session.nr_events > 1)
@@ -97,8 +124,8 @@ static struct xp_error *run_export(const char *const *operands)
 const struct xp_command xp_export_command = {
 	.name = "export",
 	.summary = "write a flame graph page, or a file for another tool",
-	.operands = "[FILE]",
+	.operands = XP_INPUT_OPERANDS,
 	.options = export_options,
-	.max_operands = 1,
+	.max_operands = -1,
 	.run = run_export,
 };

@@ -165,11 +165,12 @@ static void print_facts(const struct xp_export *export, double unit)
 		{ "series_unit", SERIES_UNIT_NS },
 		{ "unsampled_unit", unit },
 		{ "slices", slices->count },
-		{ "from_s", (double)profile->scope.window.from_ns / XP_NS_PER_S },
+		{ "from_s", since_start_ns / XP_NS_PER_S },
 		{ "length_s", (double)slices->duration_ns / XP_NS_PER_S },
-		{ "from_unix_s", session->start_unix_ns
-		                         ? (session->start_unix_ns + since_start_ns) / XP_NS_PER_S
-		                         : NAN },
+		{ "from_unix_s",
+		  session->start_unix_ns
+		          ? (double)xp_unix_ns(profile->recording, slices->start_ns) / XP_NS_PER_S
+		          : NAN },
 	};
 
 	for (size_t i = 0; i < XP_COUNT(facts); i++) {

@@ -134,7 +134,7 @@ example_recording bounded bounded 100
 between "a bounded recording keeps within its size" "$(wc -c <bounded)" 24000 65536
 same "and its accounting covers just what is left" \
 	"$(query bounded domain '.trimmed and .ms == 4 * .duration_ms and .kept == .taken')" true
-same "and so does a range in it" "$(states web bounded --time=0.5-2), $(rows bounded event --time=0.5-2)" \
+same "and so does a range in it" "$(states web bounded --time=97.5-99), $(rows bounded event --time=97.5-99)" \
 	"1425 0 75 0 0 1500, cycles=6000"
 cp plain xenprof.data
 same "the default file, and the same bytes each time" "$(xenprof report -g)" "$(xenprof report plain -g)"
