@@ -122,7 +122,7 @@ soak: packages
 bench: packages
 	@tests/bench/run
 
-SOURCES = $(shell find abi lib pp coordinator domu-agent linux-driver hypervisor-patch packaging tests \
+SOURCES = $(shell find abi lib pp coordinator domu-agent exporter linux-driver hypervisor-patch packaging tests \
 	-name '*.[ch]' 2>/dev/null)
 # These compile only inside Xen, Linux and QEMU, whose builds check them.
 TIDY_SOURCES = $(filter-out hypervisor-patch/% linux-driver/% tests/lab/% tests/bench/floor.c, \
@@ -155,5 +155,5 @@ clean:
 	rm -rf build
 
 # A directory's own rules: generated files, more programs, more to install.
-include $(wildcard */rules.mk)
+include $(wildcard */rules.mk) docs/man/rules.mk
 -include $(shell find build -name '*.d' -not -path 'build/lab/*' 2>/dev/null)

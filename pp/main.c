@@ -22,6 +22,7 @@
 #include "pp/oprofile/opcontrol.h"
 #include "pp/oprofile/opreport.h"
 #include "pp/report/report.h"
+#include "pp/serve/serve.h"
 #include "pp/top/top.h"
 
 #define HUGE_HEAP_BYTES (96 << 20)
@@ -41,6 +42,8 @@ static const struct delegated {
 	{ .name = "status", .summary = "describe the running session" },
 	{ .name = "top", .summary = "watch the host live" },
 	{ .name = "stat", .summary = "count each domain's hypercalls, exits and hardware events" },
+	{ .name = "serve",
+	  .summary = "sample all the time: a history, metrics and pushed profiles" },
 	{ .name = "events",
 	  .summary = "list the events that can be counted",
 	  .runs_without_xen = true },
@@ -130,7 +133,9 @@ static struct xp_error *dispatch(int argc, const char **argv)
 		puts("xenprof " XP_VERSION);
 		return NULL;
 	}
-	// It runs the coordinator itself.
+	// These run the coordinator themselves.
+	if (!strcmp(name, "serve"))
+		return xp_command_run(&xp_serve_command, title, argc - 1, argv + 1);
 	if (!strcmp(name, "top"))
 		return xp_top(argc - 1, argv + 1);
 	for (size_t i = 0; i < XP_COUNT(delegated); i++)

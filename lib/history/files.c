@@ -6,7 +6,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <time.h>
+#include <unistd.h>
+
+#include "lib/sandbox/fs.h"
 
 #define TIME_PATTERN "00000000T000000.000Z"
 #define LAST_YEAR 2500 // nanoseconds since 1970 must fit 64 bits
@@ -71,13 +75,21 @@ const char *xp_history_parse(const char *name, struct xp_history_file *out)
 	return NULL;
 }
 
-static int compare_files(const void *first, const void *second)
+int xp_history_order(const void *first, const void *second)
 {
 	const struct xp_history_file *a = first, *b = second;
 
 	if (a->unix_ns != b->unix_ns)
 		return a->unix_ns < b->unix_ns ? -1 : 1;
 	return (int)a->kind - (int)b->kind;
+}
+
+bool xp_history_is_open(const char *path)
+{
+	XP_AUTO_CLOSE int fd = xp_fs_open(path, O_RDONLY | O_NONBLOCK);
+	struct flock lock = { .l_type = F_RDLCK };
+
+	return fd >= 0 && !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
 }
 
 struct xp_error *xp_history_list(int fd, xp_history_files *out)
@@ -99,6 +111,25 @@ struct xp_error *xp_history_list(int fd, xp_history_files *out)
 
 	closedir(directory);
 	if (out->count)
-		qsort(out->items, out->count, sizeof(*out->items), compare_files);
+		qsort(out->items, out->count, sizeof(*out->items), xp_history_order);
 	return error;
+}
+
+int xp_history_watch(const char *directory)
+{
+	int watch = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+
+	if (watch >= 0 && inotify_add_watch(watch, directory, IN_MOVED_TO | IN_CLOSE_WRITE) < 0)
+		xp_close(&watch);
+	return watch;
+}
+
+bool xp_history_has_changed(int watch)
+{
+	char events[sizeof(struct inotify_event) + NAME_MAX + 1];
+	bool has_changed = false;
+
+	while (read(watch, events, sizeof(events)) > 0)
+		has_changed = true;
+	return has_changed;
 }

@@ -25,11 +25,20 @@ typedef XP_ARRAY(struct xp_history_file) xp_history_files;
 char *xp_history_path(const char *directory, struct xp_history_file file);
 /** Whether @name starts with a file's name. If so, returns the rest: "", or a draft's suffix. */
 const char *xp_history_parse(const char *name, struct xp_history_file *out);
+/** For sorting struct xp_history_file: by time, and then by kind. */
+int xp_history_order(const void *first, const void *second);
+/** Whether a session still writes the recording at @path. */
+bool xp_history_is_open(const char *path);
 /**
- * Replace *@out by the files in the directory that is open at @fd, by time and then by kind. This
- * needs no right to the directory but the descriptor.
+ * Replace *@out by the files in the directory that is open at @fd, in that order. This needs no
+ * right to the directory but the descriptor.
  */
 XP_RESULT xp_history_list(int fd, xp_history_files *out);
+
+/** A descriptor that is readable once a file has been added or finished, or -1. */
+int xp_history_watch(const char *directory);
+/** Whether that has happened since the last call. This does not wait. */
+bool xp_history_has_changed(int watch);
 
 static inline void xp_history_files_clear(xp_history_files *files)
 {

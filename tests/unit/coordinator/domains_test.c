@@ -4,7 +4,7 @@
 
 #include "coordinator/session/pipeline.h"
 #include "coordinator/session/preflight.h"
-#include "coordinator/sinks/recording.h"
+#include "coordinator/sinks/history.h"
 #include "tests/unit/support/fake_host.h"
 
 // AddressSanitizer's, whose header GCC lacks.
@@ -338,38 +338,17 @@ static void churn(unsigned int ms)
 	next_domid++;
 }
 
-static void ignore_domain(struct xp_sink *sink, const struct xp_domain_info *domain)
+/** In place of GLib's, so that a history's minutes are the fake host's. */
+gint64 g_get_real_time(void)
 {
-	(void)sink, (void)domain;
+	return (gint64)(xp_fake.now_ns / 1000);
 }
 
-static void ignore_times(struct xp_sink *sink, const struct xp_totals *totals,
-                         const struct xp_vcpu_time *times, size_t count)
-{
-	(void)sink, (void)totals, (void)times, (void)count;
-}
-
-static uint32_t one_site(struct xp_sink *sink, const struct xp_site *site)
-{
-	(void)sink, (void)site;
-	return 1;
-}
-
-static struct xp_error *(*flush_recording)(struct xp_sink *sink);
-
-/** As a sink does from time to time, to empty the cache of addresses. */
-static struct xp_error *flush_and_change_epoch(struct xp_sink *sink)
-{
-	struct xp_error *error = flush_recording(sink);
-
-	sink->epoch = next_domid / 100;
-	return error;
-}
-
-/** The memory in use, three minutes after @count more domains have come and gone. */
+/** The memory in use as a minute ends, over three after @count more domains have come and gone. */
 static size_t memory_after(struct xp_pipeline *pipeline, uint16_t count)
 {
-	for (last_domid = next_domid + count - 1; next_domid < last_domid + 1800;) {
+	for (last_domid = next_domid + count - 1;
+	     next_domid < last_domid + 1800 || xp_fake.now_ns / XP_NS_PER_S % 60 != 59;) {
 		const uint64_t tick = xp_fake.now_ns + XP_NS_PER_S;
 
 		while (xp_fake.now_ns < tick)
@@ -380,36 +359,29 @@ static size_t memory_after(struct xp_pipeline *pipeline, uint16_t count)
 	return allocated_bytes();
 }
 
-/** A recording must remember every domain, so here the sink is told of none. */
+/** As `serve` runs. One recording would have to remember every domain. */
 static void check_churn(struct xp_options options)
 {
+	const uint16_t count = strtoul(getenv("LIFETIMES") ?: "3000", NULL, 10);
 	XP_AUTO(xp_host) host = NULL;
 	XP_AUTO(xp_lists) lists = NULL;
-	struct xp_writer *writer;
+	XP_AUTO(xp_sink) sink = NULL;
+	XP_AUTO(xp_pipeline) pipeline = NULL;
 
 	options.source.name = "auto";
 	xp_test_succeeds(xp_host_open(&host));
 	xp_test_succeeds(xp_preflight(host, &options, &(struct xp_signals){ .fd = -1 }, &lists));
-	xp_test_succeeds(xp_writer_create("churn.xp", 0, &writer));
-	XP_AUTO(xp_sink) sink = xp_recording_sink_new(writer, "churn.xp");
-	static struct xp_sink_ops forgetful;
-	XP_AUTO(xp_pipeline) pipeline = NULL;
-
-	forgetful = *sink->ops;
-	forgetful.domain = ignore_domain;
-	forgetful.times = ignore_times;
-	forgetful.site = one_site;
-	flush_recording = forgetful.flush;
-	forgetful.flush = flush_and_change_epoch;
-	sink->ops = &forgetful;
+	xp_test_succeeds(xp_history_sink_open(".", 0, &sink));
 	next_domid = 1;
 	xp_fake.script = churn;
 	xp_test_succeeds(xp_pipeline_open(host, &options, lists, sink, &pipeline));
 	xp_test_succeeds(xp_pipeline_start(pipeline));
-	const size_t before = memory_after(pipeline, 1600), after = memory_after(pipeline, 3000);
+	// Those fill the tables, which hold an ended domain for up to 210 s.
+	const size_t before = memory_after(pipeline, 2400), after = memory_after(pipeline, count);
 
-	print_message("%zu bytes after 1,600 domains, and %zu after 3,000 more\n", before, after);
-	assert_true(after < before + 3000 * 8UL);
+	print_message("%zu bytes after 2,400 domains, and %zu after %u more\n", before, after,
+	              count);
+	assert_true(after < before + count * 8UL);
 	// On domains' comings and goings, and on dom0's name.
 	assert_int_equal(xp_fake.watches->len, 3);
 }

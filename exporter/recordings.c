@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// Following the history's recordings.
+#include "exporter/recordings.h"
+
+#include "exporter/digest.h"
+#include "lib/history/files.h"
+#include "lib/history/gaps.h"
+
+struct xp_error *xp_recordings_list(struct xp_recordings *recordings, int fd)
+{
+	XP_AUTO_HISTORY_FILES files = { 0 };
+
+	XP_TRY(xp_history_list(fd, &files));
+	const uint64_t now_ns = xp_real_time_ns();
+
+	recordings->closed.count = 0;
+	// Later ones are from before the clock was set back.
+	for (size_t i = 0; i < files.count && files.items[i].unix_ns <= now_ns; i++)
+		if (files.items[i].kind == XP_HISTORY_RECORDING)
+			XP_PUSH(&recordings->closed, files.items[i].unix_ns);
+	recordings->open = xp_recordings_last(recordings);
+	recordings->closed.count -= recordings->open != 0;
+	xp_recordings_refresh(recordings);
+	return NULL;
+}
+
+void xp_recordings_refresh(struct xp_recordings *recordings)
+{
+	if (!recordings->open || xp_recording_is_open(recordings->open))
+		return;
+	XP_PUSH(&recordings->closed, recordings->open);
+	recordings->open = 0;
+}
+
+size_t xp_recordings_after(const struct xp_recordings *recordings, uint64_t unix_ns)
+{
+	size_t index = recordings->closed.count;
+
+	while (index && recordings->closed.items[index - 1] > unix_ns)
+		index--;
+	return index;
+}
+
+uint64_t xp_recordings_last(const struct xp_recordings *recordings)
+{
+	return recordings->closed.count ? recordings->closed.items[recordings->closed.count - 1]
+	                                : 0;
+}
