@@ -17,6 +17,17 @@ build/static/xenprof: $(PP_OBJECTS) $(STATIC_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK_STATIC) $^ $(PP_LIBS) $(LIB_LIBS) -lpcre2-8 -o $@
 
+# See static_network.c.
+build/static/unused.lds: packaging/rules.mk
+	@mkdir -p $(@D)
+	nm -u --quiet $(foreach name,curl microhttpd,$(shell $(CC) -print-file-name=lib$(name).a)) | sort -u | \
+		sed -nE 's/^ *U ((ber|gnutls|gss|GSS|idn2|ldap|libssh2|nghttp2|psl|RTMP)_.*|Brotli.*)/PROVIDE(\1 = abort);/p' >$@
+
+build/static/xenprof-exporter: $(EXPORTER_OBJECTS) build/obj/packaging/static_network.o $(STATIC_OBJECTS) \
+	build/static/unused.lds
+	$(LINK_STATIC) -Xlinker --wrap=gethostbyname -Xlinker --defsym=__wrap_gethostbyname=abort \
+		$^ $(EXPORTER_LIBS) -lssl -lcrypto $(PP_LIBS) $(LIB_LIBS) -lpcre2-8 -o $@
+
 # XEN_OBJECTS are libxenctrl and libxenstore. Xen's other libraries are stable, and this machine's.
 build/static/xenprof-coordinator-$(XEN_SERIES): $(COORDINATOR_OBJECTS) $(STATIC_OBJECTS) $(XEN_OBJECTS)
 	@mkdir -p $(@D)
@@ -33,7 +44,8 @@ install-manual:
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/xenprof-agent COPYING
 
 build/static/root.ok: build/static/xenprof build/bin/xenprof-agent build/static/coordinators \
-	Makefile README.md CHANGELOG.md $(wildcard domu-agent/*.in) \
+	build/static/xenprof-exporter exporter/serve.conf \
+	Makefile README.md CHANGELOG.md $(wildcard */*.service.in) \
 	$(shell find abi docs hypervisor-patch linux-driver packaging)
 	rm -rf $(STAGE) build/dist
 	umask 022 && $(MAKE) -s install install-dkms install-manual DESTDIR=$(STAGE) PREFIX=/usr
@@ -42,7 +54,7 @@ build/static/root.ok: build/static/xenprof build/bin/xenprof-agent build/static/
 	mkdir build/dist
 	@touch $@
 
-# It works wherever it is unpacked, but the agent's unit has to name one place.
+# It works wherever it is unpacked, but the units have to name one place.
 $(TARBALL): build/static/root.ok
 	rm -rf build/static/tar && mkdir -p build/static/tar $(@D)
 	cp -al $(STAGE)/usr build/static/tar/xenprof-$(VERSION)

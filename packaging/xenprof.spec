@@ -45,8 +45,21 @@ with make.
 %install
 cp -a '%{staged}/.' %{buildroot}
 mkdir -p %{buildroot}/var/lib/xenprof
+install -D -m 644 %{buildroot}/usr/share/xenprof/serve.conf %{buildroot}/etc/xenprof/serve.conf
 
 # Chroots and containers may have no systemd.
+%preun
+if [ "$1" = 0 ]; then
+	systemctl disable xenprof.service
+	systemctl stop xenprof.service
+fi >/dev/null 2>&1 || :
+
+%postun
+{
+	systemctl daemon-reload
+	[ "$1" = 0 ] || systemctl try-restart xenprof.service
+} >/dev/null 2>&1 || :
+
 %preun agent
 if [ "$1" = 0 ]; then
 	systemctl disable xenprof-agent.service
@@ -63,6 +76,9 @@ fi >/dev/null 2>&1 || :
 /usr/bin/xenprof
 /usr/bin/op*
 /usr/libexec/xenprof
+/usr/lib/systemd/system/xenprof.service
+%dir /etc/xenprof
+%config(noreplace) /etc/xenprof/serve.conf
 /usr/share/xenprof
 /usr/share/bash-completion/completions/xenprof
 %doc /usr/share/man/man1/*

@@ -9,14 +9,14 @@ version=$(xenprof --version | cut -d ' ' -f 2)
 prefix=$PWD/xenprof-$version
 tar -xf "$dist/xenprof-$version-x86_64.tar.gz"
 
-same "the tarball has two coordinators" "$(cd "$prefix/libexec/xenprof" && echo *)" \
-	"xenprof-coordinator-4.17 xenprof-coordinator-4.20"
-same "and its four programs are static" \
+same "the tarball has two coordinators and the exporter" "$(cd "$prefix/libexec/xenprof" && echo *)" \
+	"xenprof-coordinator-4.17 xenprof-coordinator-4.20 xenprof-exporter"
+same "and its five programs are static" \
 	"$(readelf -l -d "$prefix"/bin/xenprof* "$prefix"/libexec/xenprof/* | grep -oE '^File|INTERP|NEEDED' | xargs)" \
-	"File File File File"
+	"File File File File File"
 prints "the coordinator is found wherever it is unpacked" passive-domains "$prefix/bin/xenprof" record --help
 bundled=$prefix/share/doc/xenprof-agent/bundled
-for library in glibc binutils libpfm4 xen node-d3; do
+for library in glibc binutils libpfm4 curl openssl xen node-d3; do
 	check "the version and licence of $library come with it" grep -q "^$library (= " "$bundled/SOURCES"
 	check "in full" test -s "$bundled/$library" -a -s "$bundled/common-licenses/LGPL-2.1"
 done
@@ -101,13 +101,17 @@ touch staged/usr/libexec/xenprof/xenprof-coordinator-4.16
 check "xenprof's RPM wants the agent's" test -n "$(host_rpm -U older/xenprof-0*.rpm 2>&1 | grep 'xenprof-agent.* needed')"
 check "an older release installs" host_rpm -U older/*.rpm
 check "the RPMs upgrade it" host_rpm -U "$dist"/*.rpm
-same "and restart a running agent" "$(notes)" "daemon-reload,try-restart xenprof-agent.service"
+same "and restart a running service and agent" "$(notes)" \
+	"daemon-reload,try-restart xenprof.service,daemon-reload,try-restart xenprof-agent.service"
+check "the service's settings are in place" cmp host/etc/xenprof/serve.conf "$root/exporter/serve.conf"
 same "rpm finds each file as it should be" "$(host_rpm -V --nouser --nogroup -a 2>&1)" ''
-same "which is as in the tarball, but for the unit's path" \
+same "which is as in the tarball, but for the units' paths" \
 	"$(diff -r "$prefix" host/usr | grep -v '^diff\|^[0-9-]' | xargs)" \
-	"< ExecStart=/usr/local/bin/xenprof-agent > ExecStart=/usr/bin/xenprof-agent"
+	"< ExecStart=/usr/local/bin/xenprof-agent > ExecStart=/usr/bin/xenprof-agent \
+< ExecStart=/usr/local/bin/xenprof serve > ExecStart=/usr/bin/xenprof serve"
 check "the RPMs erase" host_rpm -e xenprof xenprof-agent xenprof-driver-source
-same "and stop the agent" "$(notes)" "disable xenprof-agent.service,stop xenprof-agent.service,daemon-reload"
+same "and stop both" "$(notes)" "disable xenprof.service,stop xenprof.service,daemon-reload,\
+disable xenprof-agent.service,stop xenprof-agent.service,daemon-reload"
 same "and leave nothing" "$(find host ! -type d -o -name '*xenprof*')" ''
 
 refuses "a series that Debian lacks is refused" 'nor a series that Debian has' \

@@ -13,6 +13,8 @@ PATH=$PWD/prefix/bin:/usr/bin:/bin
 
 prints "report runs" chacha_permute xenprof report
 same "with no Xen library" "$(ldd prefix/bin/xenprof | grep -c libxen)" 0
+same "nor libcurl" "$(ldd prefix/bin/xenprof | grep -c libcurl)" 0
+check "which the exporter has" prefix/libexec/xenprof/xenprof-exporter --help
 prints "the page has its library inside" d3js.org xenprof export --format=html
 prints "the coordinator is found" passive-domains xenprof record --help
 prints "and OProfile's names" chacha_permute sh -c 'mkdir samples && cp xenprof.data samples/current.xenprof &&
