@@ -62,6 +62,16 @@ _xenprof.data_
 _/var/lib/xenprof/_
 	Live patches, one for each build of Xen.
 
+_/var/lib/xenprof/history/_
+	What *serve* keeps: a recording for each minute.
+
+_/etc/xenprof/serve.conf_
+	The settings of *serve*, as lines of _key_ = _value_. The keys are
+	*frequency*, *source*, *max-size*, *max-age*, *active-domains*,
+	*passive-domains*, *private-domains*, *listen* and *ca-file*; and for the
+	stores *pyroscope* and *otlp*, _store_*-url*, _store_*-token-file*,
+	_store_*-user* and _store_*-tenant*. _serve.md_ explains them.
+
 _/run/xenprof/_
 	The running session's lock and socket.
 
