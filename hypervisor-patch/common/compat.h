@@ -72,5 +72,7 @@ typedef void direct_handler_t(struct cpu_user_regs *regs);
 void entry_from_pv(struct cpu_user_regs *regs);
 void svm_vmexit_handler(struct cpu_user_regs *regs);
 void vmx_vmexit_handler(struct cpu_user_regs *regs);
+/* Likewise from 4.19, so it goes by another name. */
+void xens_hypercall32(struct cpu_user_regs *regs) asm("do_entry_int82");
 
 #endif /* XENPROF_COMPAT_H */

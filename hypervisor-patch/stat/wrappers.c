@@ -123,7 +123,6 @@ TRAP_WRAPPER(trap, "do_trap")
 
 #ifdef CONFIG_PV32
 XENS_CODE(entry_int82);
-XENS_HANDLER(hypercall32, "do_entry_int82");
 
 WRAPPER(hypercall32, struct cpu_user_regs *regs)
 {

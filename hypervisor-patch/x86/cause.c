@@ -33,7 +33,7 @@ static struct function dispatchers[] = {
     { .start = pv_hypercall },
 #endif
 #ifdef CONFIG_PV32
-    { .start = do_entry_int82 },
+    { .start = xens_hypercall32 },
 #endif
 };
 
