@@ -298,6 +298,7 @@ struct xp_error *xp_selection_filter(const struct xp_selection *selection,
 	if (selection->domain)
 		XP_TRY(filter_domains(profile, selection->domain, selection->picks_payers));
 	profile->vcpus = selection->vcpu;
+	profile->cpus = selection->cpu;
 	for (size_t i = 0; i < XP_COUNT(filters); i++)
 		if (list_for(selection, i) && !(is_merged && !strcmp(filters[i].key, "host")))
 			xp_profile_filter_by(profile, xp_key_named(filters[i].key),

@@ -80,6 +80,8 @@ double xp_wait_quantile_us(const struct xp_wait_sum *sum, double fraction)
 	struct xp_wait_sum dense = { .is_dense = true };
 	double wanted = fmax(ceil(fraction * (double)sum->count), 1), length_us = NAN;
 
+	if (wanted == (double)sum->count)
+		return (double)sum->longest_us;
 	xp_wait_sum_add(&dense, sum);
 	for (size_t bucket = 0; bucket < dense.lengths.count && wanted > 0; bucket++) {
 		wanted -= (double)dense.lengths.items[bucket];

@@ -12,12 +12,14 @@
 #include "lib/view/rows.h"
 #include "pp/diff/diff_page.h"
 #include "pp/diff/stable_names.h"
+#include "pp/diff/wait_changes.h"
 #include "pp/cli/output.h"
 #include "pp/cli/selection_options.h"
 #include "pp/cli/table_options.h"
 #include "pp/cli/warnings.h"
 
 #define DEFAULT_KEYS "domain,layer,symbol"
+#define BRIEF_WAIT_ROWS 10
 #define FALSE_ALARM_RATE 0.01 // of a whole comparison, however many rows it has
 // Equal runs differ by more than chance, so a change must also be this large.
 #define MIN_PERCENT_OF_ROW 10
@@ -31,7 +33,7 @@ enum {
 
 static struct {
 	char *by, *format, *output;
-	int top, shows_all, compares_shares;
+	int top, shows_all, compares_shares, waiting;
 } options;
 
 static const struct poptOption diff_options[] = {
@@ -44,6 +46,8 @@ static const struct poptOption diff_options[] = {
 	  NULL },
 	{ "shares", '\0', POPT_ARG_NONE, &options.compares_shares, 0,
 	  "compare percentages of the work, not work per second", NULL },
+	{ "waiting", '\0', POPT_ARG_NONE, &options.waiting, 0,
+	  "compare waits for a CPU, --by domain, vcpu, thief or cpu", NULL },
 	XP_SELECTION_OPTIONS,
 	POPT_TABLEEND
 };
@@ -65,6 +69,7 @@ struct comparison {
 	double scales[NR_SIDES];     // from a profile's values to that unit
 	double unobserved[NR_SIDES]; // in the same unit, and in no row
 	double min_sigmas;
+	struct xp_wait_grouping waits_by;
 };
 
 static void clear_comparison(struct comparison *comparison)
@@ -328,6 +333,42 @@ static void print_changes(const struct comparison *comparison, enum xp_table_for
 		puts("\n}");
 }
 
+/** A guest can get slower with no change in its own work. */
+static void print_changed_waits(struct xp_profile *const *profiles)
+{
+	if (!profiles[BEFORE]->waits.is_known || !profiles[AFTER]->waits.is_known)
+		return;
+	struct xp_wait_changes changes = xp_compare_waits(profiles, xp_by_domain_and_thief, false);
+
+	if (changes.nr_real) {
+		puts("\nChanges in waiting for a CPU, in ms per second; --waiting shows more");
+		xp_table_keep_first(changes.table, options.top ?: BRIEF_WAIT_ROWS);
+		xp_table_print(changes.table, XP_TABLE_TEXT, stdout);
+	}
+	xp_table_drop(&changes.table);
+}
+
+static void print_waits(struct xp_profile *const *profiles, const struct xp_wait_grouping *grouping,
+                        enum xp_table_format format)
+{
+	struct xp_wait_changes changes = xp_compare_waits(profiles, *grouping, options.shows_all);
+
+	xp_table_keep_first(changes.table, options.top ?: INT_MAX);
+	if (format == XP_TABLE_JSON)
+		printf("{\n\"unit\": \"%s\",\n\"before\": %.3f,\n\"after\": %.3f,\n"
+		       "\"changes\": %zu,\n\"rows\": ",
+		       XP_WAIT_CHANGES_UNIT, changes.before, changes.after, changes.nr_real);
+	else if (format == XP_TABLE_TEXT)
+		printf("Before: %.1f %s\nAfter:  %.1f %s\n%s\n", changes.before,
+		       XP_WAIT_CHANGES_UNIT, changes.after, XP_WAIT_CHANGES_UNIT,
+		       changes.nr_real ? "" : "No change beyond the noise.");
+	if (changes.table->cells.count || format != XP_TABLE_TEXT)
+		xp_table_print(changes.table, format, stdout);
+	if (format == XP_TABLE_JSON)
+		puts("\n}");
+	xp_table_drop(&changes.table);
+}
+
 static struct xp_error *check_events(struct xp_profile *const *profiles)
 {
 	const struct xp_event *a =
@@ -378,6 +419,11 @@ static struct xp_error *check_page_options(void)
 	return NULL;
 }
 
+static bool is_overview(enum xp_table_format format)
+{
+	return format == XP_TABLE_TEXT && !wants_page() && !options.by && !options.waiting;
+}
+
 static struct xp_error *write_comparison(const struct comparison *comparison,
                                          enum xp_table_format format, size_t nr_real)
 {
@@ -391,9 +437,36 @@ static struct xp_error *write_comparison(const struct comparison *comparison,
 	XP_TRY(xp_output_open(options.output, profiles[BEFORE]->path, &output));
 	if (wants_page())
 		print_page(comparison);
+	else if (options.waiting)
+		print_waits(profiles, &comparison->waits_by, format);
 	else
 		print_changes(comparison, format, nr_real);
+	if (is_overview(format))
+		print_changed_waits(profiles);
 	return xp_output_finish(output);
+}
+
+static struct xp_error *load_waits(struct comparison *comparison, const char *const *paths)
+{
+	comparison->waits_by = xp_by_domain_and_thief;
+	if (wants_page() || options.compares_shares ||
+	    (options.by && !xp_wait_grouping_parse(options.by, &comparison->waits_by)))
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_USAGE, "--waiting compares a table of waits"),
+			"give --by only domain, vcpu, thief or cpu, and neither --shares nor html");
+	XP_TRY(xp_given_selection(&comparison->selection));
+	comparison->selection.needs = xp_wait_grouping_needs(&comparison->waits_by);
+	for (int side = 0; side < NR_SIDES; side++) {
+		XP_TRY(xp_selection_load(&comparison->selection, paths[side], NULL,
+		                         &comparison->profiles[side]));
+		xp_warn_if_incomplete(comparison->profiles[side]);
+		if (!comparison->profiles[side]->waits.is_known)
+			return xp_error_remedy(xp_error_new(XP_ERR_NOT_FOUND,
+			                                    "the waits of %s are unknown",
+			                                    paths[side]),
+			                       "record with the sampler, and without --no-waits");
+	}
+	return NULL;
 }
 
 static struct xp_error *run_diff(const char *const *operands)
@@ -407,12 +480,16 @@ static struct xp_error *run_diff(const char *const *operands)
 	XP_TRY(xp_check_top(options.top));
 	XP_TRY(wants_page() ? check_page_options()
 	                    : xp_parse_table_format(options.format, &format));
+	if (options.waiting)
+		return load_waits(&comparison, operands)
+		               ?: write_comparison(&comparison, format, 0);
 	XP_TRY(xp_keys_parse(options.by ?: DEFAULT_KEYS, &comparison.keys));
 	if (xp_keys_find(&comparison.keys, "event") >= 0)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "diff compares one event"),
 		                       "choose it with --event");
 	xp_use_stable_keys(&comparison.keys);
 	XP_TRY(xp_given_selection(&comparison.selection));
+	comparison.selection.needs |= is_overview(format) ? XP_NEED_WAITS : 0;
 	XP_TRY(add_side(&comparison, BEFORE, operands[BEFORE]));
 	XP_TRY(add_side(&comparison, AFTER, operands[AFTER]));
 	XP_TRY(check_events(comparison.profiles));

@@ -9,8 +9,10 @@
 #include "lib/view/columns.h"
 #include "lib/view/domain_tables.h"
 #include "lib/view/graph.h"
+#include "lib/view/json.h"
 #include "lib/view/rows.h"
 #include "lib/view/summary.h"
+#include "lib/view/waits/tables.h"
 #include "pp/cli/selection_options.h"
 #include "pp/cli/table_options.h"
 #include "pp/cli/warnings.h"
@@ -39,7 +41,9 @@ static const struct poptOption report_options[] = {
 	{ "bill", '\0', POPT_ARG_NONE, &options.bill, 0,
 	  "what each guest costs, with the work that Xen and dom0 do for it", NULL },
 	{ "waiting", '\0', POPT_ARG_NONE, &options.waiting, 0,
-	  "each vCPU's running, waiting, blocked and offline time", NULL },
+	  "each vCPU's states, its waits for a CPU and who took that; --by may give domain, vcpu, "
+	  "thief or cpu",
+	  NULL },
 	{ "callers", '\0', POPT_ARG_STRING, &options.callers, 0, "who calls a function", "SYMBOL" },
 	{ "callees", '\0', POPT_ARG_STRING, &options.callees, 0, "what a function calls",
 	  "SYMBOL" },
@@ -131,6 +135,31 @@ static void print_overview(struct xp_profile *profile, struct xp_keys keys)
 	              rows_table(profile, &keys, XP_TABLE_TEXT, true));
 }
 
+static void print_summary(const struct xp_profile *profile)
+{
+	g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(free);
+
+	xp_summary_print(profile, stdout);
+	if (options.waiting)
+		xp_wait_note_lines(profile, lines);
+	for (guint i = 0; i < lines->len; i++)
+		puts(lines->pdata[i]);
+}
+
+static void print_waits(struct xp_profile *profile, const char *title,
+                        const struct xp_wait_grouping *grouping)
+{
+	struct xp_table *table = xp_waits_table(profile, grouping, XP_TABLE_TEXT);
+
+	xp_table_keep_first(table, options.top ?: INT_MAX);
+	print_section(title, table);
+}
+
+static struct xp_table *vcpus_table(struct xp_profile *profile)
+{
+	return xp_with_vcpus_waits(xp_waiting_table(profile), profile);
+}
+
 /** @payers is the profile for the bill. */
 static void print_report(struct xp_profile *profile, struct xp_profile *payers,
                          const struct xp_keys *keys, enum xp_table_format format,
@@ -144,20 +173,35 @@ static void print_report(struct xp_profile *profile, struct xp_profile *payers,
 		puts("{");
 		xp_summary_print_json(profile, stdout);
 		print_member("domains", xp_accounting_table(profile), ",");
-		print_member("vcpus", xp_waiting_table(profile), ",");
+		print_member("vcpus", vcpus_table(profile), ",");
+		fputs("\"schedule\": ", stdout);
+		xp_json_print(xp_schedule_json(profile), stdout);
+		puts(",");
+		print_member("thieves", xp_waits_table(profile, &xp_by_domain_and_thief, format),
+		             ",");
 		if (xp_keys_find(keys, "event") < 0)
 			print_member("bill", xp_bill_table(payers), ",");
 		print_member("rows", table, "\n}");
 	} else {
-		xp_summary_print(profile, stdout);
+		print_summary(profile);
 		print_section(options.bill ? bill_title : NULL, table);
+		if (options.waiting && !options.by && profile->waits.is_known) {
+			print_waits(profile, "Waits for a CPU", &xp_by_domain_and_vcpu);
+			print_waits(profile, "Who took the CPU", &xp_by_domain_and_thief);
+		}
 	}
 }
 
 static struct xp_error *run_report(const char *const *operands)
 {
-	const int nr_views = !!options.by + options.bill + options.waiting + !!options.callers +
-	                     !!options.callees + options.call_graph;
+	struct xp_wait_grouping waits_by = xp_by_domain_and_thief;
+	const bool groups_waits =
+		options.by && xp_wait_grouping_parse(options.by, &waits_by) &&
+		(options.waiting || xp_wait_grouping_has(&waits_by, XP_WAIT_THIEF));
+
+	options.waiting |= groups_waits;
+	const int nr_views = (options.by && !groups_waits) + options.bill + options.waiting +
+	                     !!options.callers + !!options.callees + options.call_graph;
 	const char *path = operands[0] ?: XP_DEFAULT_RECORDING;
 	const char *symbol = options.callers ?: options.callees;
 	const size_t limit = options.top ?: INT_MAX;
@@ -168,18 +212,25 @@ static struct xp_error *run_report(const char *const *operands)
 	enum xp_table_format format;
 	struct xp_keys keys;
 
+	if (options.by && !groups_waits && strcasestr(options.by, "thief"))
+		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "only waits have a thief"),
+		                       "give --by only domain, vcpu or cpu beside it");
 	if (nr_views > 1)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "a report has one kind of row"),
 		                       "give only one of --by, --bill, --waiting, --callers, "
 		                       "--callees and --call-graph");
 	XP_TRY(xp_check_top(options.top));
 	XP_TRY(xp_parse_table_format(options.format, &format));
-	XP_TRY(xp_keys_parse(options.by ?: DEFAULT_KEYS, &keys));
+	XP_TRY(xp_keys_parse(options.by && !groups_waits ? options.by : DEFAULT_KEYS, &keys));
 	XP_TRY(xp_given_selection(&selection));
 	selection.picks_payers = options.bill;
+	selection.needs |= groups_waits ? xp_wait_grouping_needs(&waits_by)
+	                   : options.waiting || format == XP_TABLE_JSON ? XP_NEED_WAITS
+	                                                                : 0;
 	XP_TRY(xp_selection_load(&selection, path, &keys, &profile));
 	if (format == XP_TABLE_JSON && selection.domain && !options.bill) {
 		selection.picks_payers = true;
+		selection.needs &= ~XP_NEED_WAITS;
 		XP_TRY(xp_selection_load(&selection, path, &keys, &payers));
 	}
 	if (symbol)
@@ -188,9 +239,11 @@ static struct xp_error *run_report(const char *const *operands)
 		table = xp_graph_table(profile, format, limit);
 	else if (options.bill)
 		table = xp_bill_table(profile);
+	else if (groups_waits)
+		table = xp_waits_table(profile, &waits_by, format);
 	else if (options.waiting)
 		table = format == XP_TABLE_TEXT ? xp_brief_waiting_table(profile)
-		                                : xp_waiting_table(profile);
+		                                : vcpus_table(profile);
 	else if (options.by || format != XP_TABLE_TEXT)
 		table = rows_table(profile, &keys, format, false);
 	if (options.bill || options.waiting)

@@ -37,17 +37,26 @@ static void put_line(int line, attr_t attributes, const char *text)
 		mvaddnwstr(line, 0, wide, count);
 }
 
+static char *describe_place(const struct xp_view *view, const char *after)
+{
+	switch (view->level) {
+	case XP_VIEW_DOMAINS:
+		return xp_format("All domains%s", after);
+	case XP_VIEW_PROCESSES:
+		return xp_format("%s%s", view->path[0], after);
+	case XP_VIEW_FUNCTIONS:
+		return xp_format("%s > %s%s", view->path[0],
+		                 *view->path[1] ? view->path[1] : "(no process)", after);
+	default:
+		return xp_format("Waits for a CPU%s", after);
+	}
+}
+
 static void draw(const struct xp_view *view, bool paused)
 {
 	const size_t room = XP_MAX(LINES - HEADER_LINES - 1, 1), cursor = xp_view_cursor(view);
 	const size_t first = cursor < room ? 0 : cursor - room + 1;
-	XP_AUTO_FREE char *place =
-		xp_format("%s%s%s%s", view->level ? view->path[0] : "All domains",
-	                  view->level > 1 ? " > " : "",
-	                  view->level < 2  ? ""
-	                  : *view->path[1] ? view->path[1]
-	                                   : "(no process)",
-	                  paused ? "  [paused]" : "");
+	XP_AUTO_FREE char *place = describe_place(view, paused ? "  [paused]" : "");
 
 	erase();
 	put_line(0, A_NORMAL, view->title);
@@ -57,7 +66,7 @@ static void draw(const struct xp_view *view, bool paused)
 		put_line(HEADER_LINES + i - first, i == cursor ? A_REVERSE : A_NORMAL,
 		         view->rows.items[i].text);
 	put_line(LINES - 1, A_DIM,
-	         "Up/Down move   Enter go in   Left go back   Space pause   q quit");
+	         "Up/Down move   Enter go in   Left go back   w waits   Space pause   q quit");
 	refresh();
 }
 
@@ -83,7 +92,7 @@ static enum outcome take_key(struct xp_view *view, int key, bool *paused)
 	case '\n':
 	case KEY_ENTER:
 	case KEY_RIGHT:
-		if (view->level == XP_VIEW_FUNCTIONS || !view->rows.count)
+		if (view->level >= XP_VIEW_FUNCTIONS || !view->rows.count)
 			return REDRAW;
 		xp_view_move(view, 0);
 		view->level++;
@@ -91,7 +100,11 @@ static enum outcome take_key(struct xp_view *view, int key, bool *paused)
 	case KEY_LEFT:
 	case KEY_BACKSPACE:
 	case ESCAPE:
-		view->level -= view->level > 0;
+		view->level =
+			view->level == XP_VIEW_FUNCTIONS ? XP_VIEW_PROCESSES : XP_VIEW_DOMAINS;
+		return RELOAD;
+	case 'w':
+		view->level = view->level == XP_VIEW_WAITS ? XP_VIEW_DOMAINS : XP_VIEW_WAITS;
 		return RELOAD;
 	default:
 		return REDRAW;

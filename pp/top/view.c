@@ -8,13 +8,13 @@
 
 #include "lib/profile/load.h"
 #include "lib/view/rows.h"
+#include "pp/top/waits.h"
 
 #define WINDOW_NS (5 * XP_NS_PER_S)
-#define MAX_ROWS 1000
 #define MAX_BAR_CELLS 20
 #define MIN_NAME_CELLS 14
 
-static const char *const level_keys[] = { "domain", "process", "symbol,layer,image" };
+static const char *const level_keys[] = { "domain", "process", "symbol,layer,image", "domain" };
 
 static bool is_on_path(struct xp_profile *profile, const struct xp_entry *entry, void *context)
 {
@@ -166,7 +166,7 @@ static void add_layered_rows(struct xp_view *view, struct xp_profile *profile, d
 	lay_out(view, &layout);
 	g_autoptr(GList) rows = g_list_sort(g_hash_table_get_values(by_label), compare_sums);
 
-	for (const GList *row = rows; row && view->rows.count < MAX_ROWS; row = row->next) {
+	for (const GList *row = rows; row && view->rows.count < XP_MAX_VIEW_ROWS; row = row->next) {
 		const struct sums *sums = row->data;
 
 		XP_PUSH(&view->rows, (struct xp_view_row){ .label = xp_format("%s", sums->label),
@@ -180,7 +180,7 @@ static void add_function_rows(struct xp_view *view, struct xp_profile *profile,
 	XP_AUTO(xp_rows) rows = xp_rows_group(profile, keys);
 
 	view->heading = xp_format("%7s  %-10s  %-24s  %s", "total", "layer", "image", "function");
-	for (size_t i = 0; i < XP_MIN(rows->rows.count, MAX_ROWS); i++) {
+	for (size_t i = 0; i < XP_MIN(rows->rows.count, XP_MAX_VIEW_ROWS); i++) {
 		const char *const *labels = rows->rows.items[i].labels;
 		g_autofree char *image = g_path_get_basename(*labels[2] ? labels[2] : "-");
 		struct xp_view_row *row = XP_EXTEND(&view->rows, 1);
@@ -219,6 +219,8 @@ static struct xp_error *load_window(struct xp_view *view, const char *path, stru
 		const uint64_t from_ns = view->window_from_ns;
 		const struct xp_scope scope = {
 			.window = { .is_set = from_ns, .from_ns = from_ns, .to_ns = UINT64_MAX },
+			.wants_waits =
+				view->level == XP_VIEW_DOMAINS || view->level == XP_VIEW_WAITS,
 		};
 
 		xp_profile_drop(out);
@@ -255,10 +257,14 @@ struct xp_error *xp_view_load(struct xp_view *view, const char *recording)
 	xp_profile_filter(profile, is_first_event, view);
 	clear_rows(view);
 	view->title = describe(profile, is_in_cpus);
-	if (view->level == XP_VIEW_FUNCTIONS)
+	if (view->level == XP_VIEW_WAITS)
+		xp_view_add_waits(view, profile);
+	else if (view->level == XP_VIEW_FUNCTIONS)
 		add_function_rows(view, profile, &keys, scale);
 	else
 		add_layered_rows(view, profile, scale);
+	if (view->level == XP_VIEW_DOMAINS)
+		xp_view_name_thieves(view, profile);
 	return NULL;
 }
 

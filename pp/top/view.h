@@ -4,10 +4,13 @@
 
 #include "lib/profile/profile.h"
 
+#define XP_MAX_VIEW_ROWS 1000
+
 enum xp_view_level {
 	XP_VIEW_DOMAINS,
 	XP_VIEW_PROCESSES,
 	XP_VIEW_FUNCTIONS,
+	XP_VIEW_WAITS, // beside the domains, and not below the functions
 	XP_NR_VIEW_LEVELS
 };
 

@@ -51,7 +51,7 @@ same "in JSON too" "$(xenprof report plain --domain=web -f json | jq -c '[.ms, .
 same "--top cuts it" "$(xenprof report plain --bill --top=1 -f csv | cut -d , -f 1 | xargs)" "domain web"
 same "waiting needs no samples" "$(xenprof report poll --waiting --domain=web,db --layer=xen -f csv | cut -d , -f 1 | xargs)" "domain web db"
 same "and has only the vCPUs asked for" "$(xenprof report plain --waiting --vcpu=1 -f csv | wc -l)" 1
-prints "waiting" '^db,0,2000.000,800.000,1200.000,50.0000,20.0000,30.0000,0.000,0.000,0.0000,0.0000,4000.000$' xenprof report plain --waiting -f csv
+prints "waiting" '^db,0,2000.000,800.000,1200.000,50.0000,20.0000,30.0000,0.000,0.000,0.0000,0.0000,4000.000,,,,,$' xenprof report plain --waiting -f csv
 prints "an idle guest reads as idle" '^  sleeper .* 99.90% +0.00%$' xenprof report plain
 
 # states DOMAIN FILE OPTION...: its running, waiting, blocked, offline, unknown and whole time.

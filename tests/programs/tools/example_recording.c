@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/recording/writer.h"
+#include "lib/waits/merge.h"
 
 #define SECONDS 4
 #define CPUS 4
@@ -304,6 +305,59 @@ static void write_second(uint64_t second, struct xp_totals *totals, struct xp_vc
 	totals->paused_ns += is("poll") ? 5 * XP_NS_PER_MS : 0;
 }
 
+/**
+ * Every 10 ms, db waits 2 ms for CPU 0: three quarters behind web, and then while it is idle. Once
+ * it waits 3 ms, and then 1 ms. sleeper has a wait of its own kind in each second.
+ */
+static void write_schedule(uint64_t second)
+{
+	static const enum xp_thief_kind kinds[] = { XP_THIEF_CAP, XP_THIEF_OWN, XP_THIEF_UNKNOWN,
+		                                    XP_THIEF_CAP };
+	const uint64_t from_us = START_NS / 1000 + second * 1000000;
+	const enum xp_thief_kind kind = kinds[second % XP_COUNT(kinds)];
+	const struct xp_wait wait = { .from_us = from_us,
+		                      .to_us = from_us + 400,
+		                      .stolen_us = 400,
+		                      .length_us = 400,
+		                      .count = 1,
+		                      .domain = SLEEPER,
+		                      .thief = kind == XP_THIEF_OWN ? SLEEPER : 0,
+		                      .kind = kind,
+		                      .cpu = 2 };
+	struct xp_stint stints[200];
+	struct xp_schedule schedule = {
+		.span = { from_us, from_us + 1000000, 300, kind == XP_THIEF_UNKNOWN ? 7 : 0, true },
+		.stints = stints,
+		.nr_stints = XP_COUNT(stints),
+		.waits = &wait,
+		.nr_waits = 1,
+	};
+	xp_wait_array merged = { 0 };
+
+	for (uint64_t i = 0; i < XP_COUNT(stints) / 2; i++) {
+		const uint32_t wait_us = second == 2 && i == 50   ? 3000
+		                         : second == 2 && i == 51 ? 1000
+		                                                  : 2000;
+
+		stints[2 * i] = (struct xp_stint){ .start_us = from_us + i * 10000,
+			                           .length_us = wait_us * 3 / 4,
+			                           .domain = is("crowded") ? DOM0 : WEB };
+		stints[2 * i + 1] = (struct xp_stint){ .start_us = from_us + i * 10000 + wait_us,
+			                               .length_us = 5000,
+			                               .wait_us = wait_us,
+			                               .domain = DB };
+	}
+	if (is("merged")) {
+		xp_merge_waits(&schedule, 100, &(uint64_t){ 1 }, &merged);
+		schedule = (struct xp_schedule){ .span = schedule.span,
+			                         .waits = merged.items,
+			                         .nr_waits = merged.count };
+		schedule.span.has_stints = false;
+	}
+	xp_writer_schedule(writer, &schedule);
+	free(merged.items);
+}
+
 static struct xp_error *write_recording(const char *path, uint64_t seconds)
 {
 	struct xp_vcpu_time times[CPUS + SLEEPER - HOST] = { 0 };
@@ -313,6 +367,8 @@ static struct xp_error *write_recording(const char *path, uint64_t seconds)
 	describe();
 	for (uint64_t second = 0; second < seconds; second++) {
 		write_second(second, &totals, times);
+		if (is("waits"))
+			write_schedule(second);
 		xp_writer_progress(writer, &totals, times, XP_COUNT(times));
 		XP_TRY(xp_writer_flush(writer));
 	}
