@@ -28,8 +28,11 @@ $(foreach tree,obj sanitized fuzz,build/$(tree)/pp/html/page.o): build/generated
 $(foreach tree,obj sanitized fuzz,build/$(tree)/lib/export/pprof.o) build/tidy/lib/export/pprof.ok \
 	build/sanitized/tests/unit/pp/export_test.o build/tidy/tests/unit/pp/export_test.ok: \
 	build/generated/pprof.pb-c.h
-build/libxenprof.a: build/obj/build/generated/pprof.pb-c.o
-build/sanitized/all.a: build/sanitized/build/generated/pprof.pb-c.o
+$(foreach tree,obj sanitized fuzz,build/$(tree)/lib/export/perfetto/trace.o) \
+	build/tidy/lib/export/perfetto/trace.ok: build/generated/perfetto.pb-c.h
+PROTOS := $(patsubst lib/export/%.proto,build/generated/%.pb-c.o,$(wildcard lib/export/*.proto))
+build/libxenprof.a: $(PROTOS:%=build/obj/%)
+build/sanitized/all.a: $(PROTOS:%=build/sanitized/%)
 
 OPROFILE_FRONTS := opreport opannotate oparchive opcontrol ophelp
 all: $(OPROFILE_FRONTS:%=build/bin/%)

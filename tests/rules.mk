@@ -17,7 +17,7 @@ build/fuzz/%.o: %.c | fuzz-packages
 build/fuzz/all.a: $(filter-out %/main.o,$(call objects,fuzz,lib/*/*.c lib/*/*/*.c pp/*.c pp/*/*.c \
 	coordinator/*.c coordinator/*/*.c domu-agent/*.c domu-agent/*/*.c tests/unit/support/rig.c \
 	tests/unit/support/snapshot.c tests/unit/support/sealed_samples.c \
-	tests/unit/support/guest_kernel.c)) build/fuzz/build/generated/pprof.pb-c.o
+	tests/unit/support/guest_kernel.c)) $(PROTOS:%=build/fuzz/%)
 	@rm -f $@
 	@$(AR) qcsT $@ $^
 

@@ -7,6 +7,7 @@
 
 #include "lib/export/folded.h"
 #include "lib/export/perf_script.h"
+#include "lib/export/perfetto/perfetto.h"
 #include "lib/export/pprof.h"
 #include "lib/export/speedscope.h"
 #include "lib/util/words.h"
@@ -18,7 +19,7 @@
 
 static const struct xp_export_format *const formats[] = {
 	&xp_html_format,       &xp_folded_format,      &xp_pprof_format,
-	&xp_speedscope_format, &xp_perf_script_format,
+	&xp_speedscope_format, &xp_perf_script_format, &xp_perfetto_format,
 };
 
 /** What a file's name says of its format. The first pattern that matches counts. */

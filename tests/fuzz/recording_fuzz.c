@@ -7,12 +7,14 @@
 
 #include "lib/export/folded.h"
 #include "lib/export/perf_script.h"
+#include "lib/export/perfetto/perfetto.h"
 #include "lib/export/pprof.h"
 #include "lib/export/speedscope.h"
 #include "lib/recording/format.h"
 #include "lib/view/domain_tables.h"
 #include "lib/view/graph.h"
 #include "lib/view/rows.h"
+#include "lib/view/waits/tables.h"
 #include "pp/html/html.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -34,7 +36,9 @@ static void reseal(uint8_t *bytes, size_t size)
 static void print_views(struct xp_profile *profile, const struct xp_keys *keys)
 {
 	struct xp_table *tables[] = { xp_overview_table(profile), xp_bill_table(profile),
-		                      xp_waiting_table(profile),
+		                      xp_with_vcpus_waits(xp_waiting_table(profile), profile),
+		                      xp_waits_table(profile, &xp_by_domain_and_thief,
+		                                     XP_TABLE_JSON),
 		                      xp_graph_table(profile, XP_TABLE_CSV, 9) };
 	XP_AUTO(xp_rows) rows = xp_rows_group(profile, keys);
 
@@ -48,7 +52,7 @@ static void write_exports(const struct xp_selection *selection, const char *path
 {
 	static const struct xp_export_format *const formats[] = {
 		&xp_folded_format,     &xp_perf_script_format, &xp_pprof_format,
-		&xp_speedscope_format, &xp_html_format,
+		&xp_speedscope_format, &xp_html_format,        &xp_perfetto_format,
 	};
 
 	for (size_t i = 0; i < XP_COUNT(formats); i++) {
@@ -57,7 +61,7 @@ static void write_exports(const struct xp_selection *selection, const char *path
 		error = xp_export_load(formats[i], selection, path, is_in_time, &export);
 
 		error = error ?: xp_export_write(export, stdout);
-		assert(!error);
+		assert(!error || (formats[i] == &xp_perfetto_format && error->remedy));
 	}
 }
 
@@ -68,6 +72,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	XP_AUTO_FREE char *path = xp_format("/proc/self/fd/%d", fd);
 	struct xp_selection selection = {
 		.window = { .is_set = size % 3 == 0, .to_ns = 1500 * XP_NS_PER_MS },
+		.needs = XP_NEED_WAITS,
 	};
 	XP_AUTO(xp_profile) profile = NULL;
 	struct xp_keys keys;
