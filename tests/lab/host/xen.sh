@@ -38,7 +38,7 @@ build_xen() {
 	"$ROOT/hypervisor-patch/install" "$tree/src"
 	{
 		cat "$stock/config"
-		printf 'CONFIG_%s=y\n' EXPERT XENPROF FRAME_POINTER DEBUG_INFO
+		printf 'CONFIG_%s=y\n' EXPERT XENPROF FRAME_POINTER DEBUG_INFO UNSUPPORTED SCHED_NULL
 		[ "$flavour" != debug ] || echo CONFIG_DEBUG=y
 	} >"$tree/src/xen/.config"
 	"${make[@]}" olddefconfig

@@ -2,8 +2,8 @@
 // A PV guest with no operating system, so that every wait of its vCPU is one that it planned.
 // Its command line is one of these, and it prints one line when it is done:
 //   spin
-//   sleep COUNT LEAST_US MOST_US   prints the median, longest and sum of how late it woke, in us
-//   yield COUNT MOST_LOOPS         works and yields, and prints how long it ran, in ns
+//   sleep COUNT FIRST_US   then up to 10 ms each; prints the median and the most that it woke late
+//   yield COUNT MOST_LOOPS works and yields, and prints the ns that it ran, and that passed
 // build: -O2 -fno-pie -no-pie -static -nostdlib -ffreestanding -fno-stack-protector
 // build: -mno-red-zone -mgeneral-regs-only
 #include <stdint.h>
@@ -109,14 +109,13 @@ static uint64_t random_below(uint64_t limit)
 	return (state >> 32) * limit >> 32;
 }
 
-static void sleep_often(uint64_t count, uint64_t least_us, uint64_t most_us)
+static void sleep_often(uint64_t count, uint64_t first_us)
 {
 	static uint64_t sorted_us[MOST_SLEEPS];
-	uint64_t sum_us = 0;
 
 	for (uint64_t i = 0; i < count; i++) {
 		const uint64_t due_ns =
-			now_ns() + 1000 * (least_us + random_below(most_us - least_us + 1));
+			now_ns() + 1000 * (i ? 1000 + random_below(9000) : first_us);
 		uint64_t at = i;
 
 		sleep_until(due_ns);
@@ -125,11 +124,9 @@ static void sleep_often(uint64_t count, uint64_t least_us, uint64_t most_us)
 		for (; at && sorted_us[at - 1] > late_us; at--)
 			sorted_us[at] = sorted_us[at - 1];
 		sorted_us[at] = late_us;
-		sum_us += late_us;
 	}
 	print(sorted_us[(count - 1) / 2], ' ');
-	print(sorted_us[count - 1], ' ');
-	print(sum_us, '\n');
+	print(sorted_us[count - 1], '\n');
 }
 
 static uint64_t running_ns(void)
@@ -143,14 +140,23 @@ static uint64_t running_ns(void)
 /** Mostly short, as real stints are. */
 static void yield_often(uint64_t count, uint64_t most_loops)
 {
-	const uint64_t start_ns = running_ns();
-
 	while (count--) {
 		for (uint64_t i = random_below(most_loops >> random_below(6)); i; i--)
 			__asm__ volatile("");
 		hypercall(__HYPERVISOR_sched_op, SCHEDOP_yield, 0, 0);
 	}
-	print(running_ns() - start_ns, '\n');
+}
+
+/** The rounds before and after keep the host as busy as it is in those that are timed. */
+static void time_yields(uint64_t count, uint64_t most_loops)
+{
+	yield_often(count / 2, most_loops);
+	const uint64_t start_ns = now_ns(), ran_ns = running_ns();
+
+	yield_often(count, most_loops);
+	print(running_ns() - ran_ns, ' ');
+	print(now_ns() - start_ns, '\n');
+	yield_often(count / 4, most_loops);
 }
 
 void waiter_main(const struct start_info *start)
@@ -164,9 +170,9 @@ void waiter_main(const struct start_info *start)
 	while (!count)
 		__asm__ volatile("");
 	if (start->cmd_line[0] == 'y')
-		yield_often(count, first);
+		time_yields(count, first);
 	else
-		sleep_often(count < MOST_SLEEPS ? count : MOST_SLEEPS, first, next_number(&text));
+		sleep_often(count < MOST_SLEEPS ? count : MOST_SLEEPS, first);
 	hypercall(__HYPERVISOR_event_channel_op, EVTCHNOP_send, (long)&send, 0);
 	sleep_until(0);
 }

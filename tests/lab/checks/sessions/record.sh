@@ -36,6 +36,8 @@ for source in counters timer; do
 		"$(value $file '[.rows[] | select(.samples > 0) | "\(.domain) \(.layer)"] as $rows |
 			["Xen xen", "Domain-0 user", "Domain-0 kernel", "Domain-0 xen", "pv kernel", "pv xen",
 			 "pvh kernel"] - $rows | join(", ")')" ""
+	between "$source: waits add up to Xen's count, in percent" "$(value $file \
+		'100 * (.thieves | map(.ms) | add) / (.vcpus | map(.waiting_ms) | add)')" 99 101
 	select_rows domain,layer,symbol
 	between "$source: percent on the AMD exit label" "$(percent '.symbol == "svm_stgi_label"' true)" 0 0.999
 	for guest in pv pvh; do
