@@ -2,33 +2,7 @@
 // What `top` shows: the rows at one level of domain, process and function.
 #pragma once
 
-#include "lib/profile/profile.h"
-
-#define XP_MAX_VIEW_ROWS 1000
-
-enum xp_view_level {
-	XP_VIEW_DOMAINS,
-	XP_VIEW_PROCESSES,
-	XP_VIEW_FUNCTIONS,
-	XP_VIEW_WAITS, // beside the domains, and not below the functions
-	XP_NR_VIEW_LEVELS
-};
-
-struct xp_view_row {
-	char *label; // what drilling in filters by
-	char *text;
-};
-
-/** All zeros is an empty view of the domains. */
-struct xp_view {
-	enum xp_view_level level;
-	char *path[XP_NR_VIEW_LEVELS]; // the label under the cursor at each level, or NULL
-	char *title, *heading;
-	int columns; // of the screen
-	uint64_t window_from_ns;
-	bool is_live; // the recording is still being written
-	XP_ARRAY(struct xp_view_row) rows;
-};
+#include "pp/top/view_state.h"
 
 /** Fill the view from the last seconds of a running recording, or from all of a finished one. */
 XP_RESULT xp_view_load(struct xp_view *view, const char *recording);

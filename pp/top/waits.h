@@ -2,7 +2,7 @@
 // What `top` shows of waits.
 #pragma once
 
-#include "pp/top/view.h"
+#include "pp/top/view_state.h"
 
 /** Give @view its heading, and a row for each domain and thief. */
 void xp_view_add_waits(struct xp_view *view, struct xp_profile *profile);
