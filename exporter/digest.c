@@ -4,17 +4,14 @@
 
 #include <errno.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "exporter/metrics/figures.h"
 #include "exporter/push/stores.h"
 #include "lib/history/files.h"
+#include "lib/history/parser.h"
 #include "lib/profile/selection.h"
 #include "lib/sandbox/fs.h"
-#include "lib/sandbox/sandbox.h"
-
-#define MAX_CPU_SECONDS 60 // for a minute's recording
 
 enum {
 	IS_OPEN = XP_FIRST_OWN_REQUEST,
@@ -22,44 +19,37 @@ enum {
 };
 
 struct job {
-	char *path;
 	unsigned int kind;
 	int output;
 };
 
-static bool is_input(void *context, const char *path)
-{
-	return !strcmp(path, ((const struct job *)context)->path);
-}
-
-static struct xp_error *make_digest(void *context)
+static struct xp_error *make_digest(const char *path, void *context)
 {
 	const struct job *job = context;
+	const struct xp_selection all = { .needs = job->kind == XP_DIGEST_FIGURES ? XP_NEED_WAITS
+		                                                                  : 0 };
 	XP_AUTO(xp_profile) profile = NULL;
 
-	setrlimit(RLIMIT_CPU, &(struct rlimit){ MAX_CPU_SECONDS, MAX_CPU_SECONDS });
-	XP_TRY(xp_selection_load(&(struct xp_selection){ 0 }, job->path, NULL, &profile));
+	XP_TRY(xp_selection_load(&all, path, NULL, &profile));
 	FILE *out = fdopen(job->output, "w");
 
 	if (out && job->kind == XP_DIGEST_FIGURES)
 		xp_figures_write(profile, out);
 	else if (out)
 		xp_stores[job->kind]->write(profile, out);
-	return !out || ferror(out) || fclose(out) ? xp_error_os("cannot digest %s", job->path)
-	                                          : NULL;
+	return !out || ferror(out) || fclose(out) ? xp_error_os("cannot digest %s", path) : NULL;
 }
 
-static bool run_job(struct job *job)
+static bool run_job(const char *path, struct job *job)
 {
-	const struct xp_sandbox_policy policy = {
-		.context = job, .is_input = is_input, .kept_fds = &job->output, .nr_kept_fds = 1
-	};
-	XP_AUTO(xp_error) error = xp_sandbox_run(&policy, make_digest);
+	XP_AUTO(xp_error)
+	error = xp_parse_recording(&(struct xp_parse){
+		.path = path, .work = make_digest, .context = job, .kept_fd = job->output });
 
 	if (!error)
 		return true;
 	if (error->os_error != ENOENT)
-		xp_say("cannot export %s: %s", job->path, error->message);
+		xp_say("cannot export %s: %s", path, error->message);
 	errno = error->os_error ?: EBADMSG;
 	return false;
 }
@@ -76,8 +66,7 @@ bool xp_digest_serve(void *directory, const struct xp_request *request, struct x
 		return false;
 	reply->fd = memfd_create("digest", MFD_CLOEXEC);
 	return reply->fd >= 0 &&
-	       run_job(&(struct job){
-		       .path = path, .kind = request->numbers[1], .output = reply->fd });
+	       run_job(path, &(struct job){ .kind = request->numbers[1], .output = reply->fd });
 }
 
 bool xp_recording_is_open(uint64_t unix_ns)

@@ -76,7 +76,7 @@ static struct xp_error *end_file(struct history_sink *self)
 	return xp_writer_end_file(self->recording.writer);
 }
 
-static void begin_file(struct history_sink *self)
+static bool begin_file(struct history_sink *self)
 {
 	XP_AUTO_FREE char *path = path_at(self->recording.path, self->totals_ns);
 	struct xp_error *error = xp_writer_next_file(self->recording.writer, path, self->totals_ns);
@@ -86,6 +86,7 @@ static void begin_file(struct history_sink *self)
 		note_result(self, error);
 	else
 		self->path = XP_TAKE(path);
+	return self->path;
 }
 
 static bool is_file_over(const struct history_sink *self)
@@ -106,12 +107,16 @@ static struct xp_error *flush(struct xp_sink *sink)
 
 	if (self->path)
 		note_result(self, is_file_over(self) ? end_file(self) : self->plain->flush(sink));
+	// A file has its name from its first flush, and readers are never to find none open.
+	if (!self->path && !self->failure && begin_file(self))
+		note_result(self, self->plain->flush(sink));
 	if (self->failure) {
 		XP_AUTO(xp_error) dropped = end_file(self);
+
+		// If the clock was set back, the difference is huge.
+		if (self->totals_ns - self->file_ns >= RETRY_NS)
+			begin_file(self);
 	}
-	// If the clock was set back, the difference is huge.
-	if (!self->path && (!self->failure || self->totals_ns - self->file_ns >= RETRY_NS))
-		begin_file(self);
 	sink->epoch = xp_writer_epoch(self->recording.writer);
 	return NULL;
 }

@@ -13,6 +13,7 @@
 
 #define MAX_CONFIG_BYTES (1 << 20)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define SEE_THE_KEYS "`man xenprof` lists the keys"
 
 const char *const xp_store_names[XP_NR_STORES] = {
@@ -151,8 +152,12 @@ struct xp_error *xp_config_parse(const char *name, const char *text, size_t size
 	for (size_t i = 0; i < XP_COUNT(keys); i++)
 		if (keys[i].usual)
 			XP_TRY(keys[i].type->parse(keys[i].usual, field_of(config, &keys[i])));
-	g_autofree char *copy = g_strndup(text, size);
-	char *next = copy + (g_str_has_prefix(copy, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+	g_autoptr(GString) copy = g_string_new_len(text, (gssize)size);
+
+	g_string_replace(copy, BYTE_ORDER_MARK, "", 0);
+	// As in what is pasted from a web page.
+	g_string_replace(copy, NO_BREAK_SPACE, " ", 0);
+	const char *next = copy->str;
 
 	for (size_t number = 1; *next; number++) {
 		g_autofree char *line = g_strndup(next, strcspn(next, "\r\n"));

@@ -64,6 +64,13 @@ void xp_upkeep_drop(struct xp_upkeep **upkeep)
 	free(XP_TAKE(*upkeep));
 }
 
+bool xp_history_is_served(const char *directory)
+{
+	XP_AUTO_CLOSE int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+}
+
 static void delete_drafts(const struct xp_upkeep *upkeep)
 {
 	DIR *directory = opendir(upkeep->directory);
@@ -144,7 +151,7 @@ void xp_upkeep_repair(struct xp_upkeep *upkeep)
 }
 
 static void finish_closed(struct xp_upkeep *upkeep, const xp_history_files *files,
-                          void (*closed)(const char *path))
+                          xp_closed_fn *closed)
 {
 	for (size_t i = files->count - XP_MIN(files->count, RECENT_FILES); i < files->count; i++) {
 		const struct xp_history_file file = files->items[i];
@@ -159,7 +166,7 @@ static void finish_closed(struct xp_upkeep *upkeep, const xp_history_files *file
 		fdatasync(fd);
 		fsync(upkeep->fd);
 		upkeep->closed_ns = file.unix_ns;
-		closed(path);
+		closed(upkeep->directory, file);
 	}
 }
 
@@ -248,8 +255,7 @@ static void prune(struct xp_upkeep *upkeep, uint64_t total, uint64_t unix_ns)
 	}
 }
 
-struct xp_error *xp_upkeep_run(struct xp_upkeep *upkeep, uint64_t unix_ns,
-                               void (*closed)(const char *path))
+struct xp_error *xp_upkeep_run(struct xp_upkeep *upkeep, uint64_t unix_ns, xp_closed_fn *closed)
 {
 	XP_AUTO_HISTORY_FILES files = { 0 };
 	struct stat status;

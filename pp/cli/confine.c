@@ -28,7 +28,7 @@
 struct confinement {
 	struct xp_sandbox_policy policy;
 	GPtrArray *inputs;
-	GPtrArray *directories; // the real paths of the inputs that hold recordings, or NULL
+	GPtrArray *directories; // the real paths of the inputs that hold recordings
 	unsigned int access;    // enum xp_access
 	xp_sandbox_work *work;
 	void *context;
@@ -71,7 +71,7 @@ static bool is_in_history(const struct confinement *confinement, const char *pat
 {
 	g_autofree char *directory = g_path_get_dirname(path);
 
-	return confinement->directories && xp_is_input_name(basename(path)) &&
+	return xp_is_input_name(basename(path)) &&
 	       g_ptr_array_find_with_equal_func(confinement->directories, directory, g_str_equal,
 	                                        NULL) &&
 	       (is_recording(fd) || is_only_name(path, fd));
@@ -108,18 +108,6 @@ static struct xp_error *confine(struct confinement *confinement)
 	return xp_sandbox_run(&confinement->policy, work_and_flush);
 }
 
-struct xp_error *xp_run_confined(const char *input, int kept_fd, xp_sandbox_work *work,
-                                 void *context)
-{
-	g_autoptr(GPtrArray) inputs = g_ptr_array_new();
-
-	g_ptr_array_add(inputs, (char *)input);
-	return confine(&(struct confinement){ .policy = { .kept_fds = &kept_fd, .nr_kept_fds = 1 },
-	                                      .inputs = inputs,
-	                                      .work = work,
-	                                      .context = context });
-}
-
 static void add_list(GPtrArray *inputs, const char *list)
 {
 	g_auto(GStrv) items = xp_list_split(list);
@@ -139,6 +127,21 @@ static void add_recordings(struct confinement *confinement, const char *path)
 	if (g_file_test(path, G_FILE_TEST_IS_DIR))
 		g_ptr_array_add(confinement->directories,
 		                realpath(path, NULL) ?: xp_format("%s", ""));
+}
+
+struct xp_error *xp_run_confined(const char *input, int kept_fd, xp_sandbox_work *work,
+                                 void *context)
+{
+	g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(free);
+	struct confinement confinement = { .policy = { .kept_fds = &kept_fd, .nr_kept_fds = 1 },
+		                           .inputs = inputs,
+		                           .directories = directories,
+		                           .work = work,
+		                           .context = context };
+
+	add_recordings(&confinement, input);
+	return confine(&confinement);
 }
 
 /** -o is what a command writes. */

@@ -16,6 +16,7 @@
 #include "lib/history/upkeep.h"
 #include "pp/delegate.h"
 #include "pp/serve/child.h"
+#include "pp/serve/summaries.h"
 
 #define UPKEEP_NS (70 * XP_NS_PER_S) // unless a new recording has brought it about
 
@@ -117,15 +118,10 @@ static struct xp_error *open_service(const struct xp_config *config, struct serv
 	               : NULL;
 }
 
-static void summarise(const char *path)
-{
-	(void)path;
-}
-
 static struct xp_error *keep_up(struct service *service)
 {
 	service->upkeep_due_ns = xp_monotonic_ns() + UPKEEP_NS;
-	return xp_upkeep_run(service->upkeep, xp_real_time_ns(), summarise);
+	return xp_upkeep_run(service->upkeep, xp_real_time_ns(), xp_summarise);
 }
 
 static uint64_t next_due_ns(const struct xp_child *child, uint64_t due_ns)

@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/history/upkeep.h"
 #include "pp/cli/confine.h"
 #include "pp/delegate.h"
 #include "pp/top/screen.h"
@@ -124,7 +125,9 @@ struct xp_error *xp_top(int argc, const char **argv)
 	if (g_strv_contains(argv, "--help") || g_strv_contains(argv, "-?")) {
 		puts("Usage: xenprof top [OPTION...]   watch the host, with the options of "
 		     "`record`\n"
-		     "       xenprof top FILE          watch a recording, running or finished");
+		     "       xenprof top FILE          watch a recording, running or finished, or "
+		     "a history\n"
+		     "With neither, while `serve` runs, it watches that one's history.");
 		return NULL;
 	}
 	if (has_option(argv, "-o") || has_option(argv, "--output"))
@@ -135,6 +138,8 @@ struct xp_error *xp_top(int argc, const char **argv)
 		                       "use `xenprof record` and `xenprof report`");
 	if (argc == 2 && argv[1][0] != '-')
 		return show(argv[1], -1);
+	if (argc == 1 && xp_history_is_served(XP_HISTORY_DIRECTORY))
+		return show(XP_HISTORY_DIRECTORY, -1);
 
 	g_autofree char *directory = g_dir_make_tmp("xenprof-top.XXXXXX", NULL);
 

@@ -39,6 +39,7 @@ static void each_spelling_has_its_value(void **state)
 		{ "# a\r\r[Serve]\rFrequency : 49 Hz ; b", "frequency = 49" },
 		{ "\tMAX_SIZE = 1.5GB # a = b\n", "max-size = 1536 MiB" },
 		{ "max-size = \"512\" # MiB", "max-size = 512 MiB" },
+		{ "max-size\u00a0= 3\u00a0GiB", "max-size = 3 GiB" },
 		{ "max-age = 2 Weeks", "max-age = 14d" },
 		{ "max-age = 1.5h", "max-age = 90m" },
 		{ "source = Timer", "source = timer" },

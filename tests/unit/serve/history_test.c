@@ -115,8 +115,8 @@ static void a_large_file_ends_early(void **state)
 	XP_AUTO(xp_sink) sink = open_sink(1);
 
 	(void)state;
-	run(sink, START_NS, 6);
-	expect_history("0:2+2 2:2+2 4:2+2");
+	run(sink, START_NS, 3);
+	expect_history("0:2+2 2:1+1 3:0+0");
 }
 
 static void sampling_outlives_a_disk_that_takes_nothing(void **state)
@@ -187,9 +187,10 @@ static void what_a_power_cut_leaves_is_repaired(void **state)
 	xp_test_shell("cd " DIRECTORY " && test -e notes && test ! -e *.a1b2c3");
 }
 
-static void count_closed(const char *path)
+static void count_closed(const char *directory, struct xp_history_file file)
 {
-	assert_true(g_str_has_suffix(path, ".xenprof"));
+	assert_string_equal(directory, DIRECTORY);
+	assert_int_equal(file.kind, XP_HISTORY_RECORDING);
 	nr_closed++;
 }
 
@@ -227,6 +228,7 @@ static void both_bounds_hold_and_little_more_is_deleted(void **state)
 
 	(void)state;
 	xp_test_succeeds(xp_upkeep_open(DIRECTORY, bounds, &upkeep));
+	assert_true(xp_history_is_served(DIRECTORY) && !xp_history_is_served("."));
 	xp_test_fails(xp_upkeep_open(DIRECTORY, bounds, &second), XP_ERR_BUSY, "another");
 	for (unsigned int minute = 0; minute < 240; minute++, now_ns += MINUTE_NS) {
 		const int32_t most = minute / 60 % 2 ? MIB - 1000 : MIB / 8;
