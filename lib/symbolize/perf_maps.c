@@ -22,10 +22,13 @@ static void add_name(xp_jit_names *names, struct xp_jit_name name, uint64_t size
 
 void xp_jit_names_recorded(struct xp_recording *recording, xp_jit_names *names)
 {
-	const uint32_t known = recording->strings.count;
 	const uint32_t image = xp_recording_add_string(recording, XP_IMAGE_LATE_NAME);
+	bool has_any = false;
 
-	for (uint32_t id = 1; image <= known && id <= recording->sites.count; id++) {
+	// Frames are far fewer than sites.
+	for (uint32_t id = 1; id <= recording->frames.count; id++)
+		has_any |= xp_frame_at(recording, id)->image == image;
+	for (uint32_t id = 1; has_any && id <= recording->sites.count; id++) {
 		const struct xp_site *site = xp_site_at(recording, id);
 
 		if (!site->stack || !site->thread)

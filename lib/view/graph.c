@@ -96,7 +96,7 @@ static void list_calls(struct xp_graph *graph, struct xp_call *calls, size_t cou
 struct xp_graph *xp_graph_build(struct xp_profile *profile)
 {
 	struct xp_graph *graph = xp_alloc(1, sizeof(*graph));
-	const struct xp_tree *tree = graph->tree = xp_tree_build(profile);
+	const struct xp_tree *tree = graph->tree = xp_tree_build_of_calls(profile);
 	XP_AUTO_FREE struct xp_amount *totals = xp_tree_self(tree, profile);
 	XP_AUTO_FREE uint32_t *open = xp_alloc(tree->functions.count + 1, sizeof(*open));
 	struct walk walk = {

@@ -4,21 +4,28 @@
 
 #include "lib/profile/spaces.h"
 
-/** Neighbouring entries mostly differ only in their frames, so each frame remembers its row. */
+#define BATCH_ENTRIES 1024
+
+/** A row is a pair: the labels that come from its frames, and the others. Each set has few. */
+struct pair {
+	uint32_t context, code;
+};
+
 struct grouper {
 	struct xp_profile *profile;
-	struct xp_rows *rows;
-	struct xp_intern contexts; // the labels that do not come from frames
+	const struct xp_keys *keys;
+	struct xp_intern contexts, codes, pairs;
+	// Neighbouring entries mostly differ only in their frames.
 	const char *context_labels[XP_MAX_KEYS];
 	uint32_t context;
 	struct memo {
-		uint32_t context, row;
-	} * memos;
+		uint32_t code : 29, layer : 3;
+	} * memos; // by frame
 };
 
-static void find_context(struct grouper *grouper, const struct xp_entry *entry)
+static uint32_t find_context(struct grouper *grouper, const struct xp_entry *entry)
 {
-	const struct xp_keys *keys = &grouper->rows->keys;
+	const struct xp_keys *keys = grouper->keys;
 
 	for (size_t i = 0; i < keys->count; i++) {
 		const char *label = keys->items[i]->is_of_frame
@@ -31,29 +38,62 @@ static void find_context(struct grouper *grouper, const struct xp_entry *entry)
 	}
 	if (!grouper->context)
 		grouper->context = xp_intern(&grouper->contexts, grouper->context_labels);
+	return grouper->context;
 }
 
-static uint32_t find_row(struct grouper *grouper, const struct xp_entry *entry)
+static uint32_t find_code(struct grouper *grouper, const struct xp_entry *entry)
 {
-	struct xp_rows *rows = grouper->rows;
+	const struct xp_keys *keys = grouper->keys;
 	struct memo *memo = &grouper->memos[entry->frame];
+	const char *labels[XP_MAX_KEYS] = { 0 };
 
-	find_context(grouper, entry);
-	if (entry->frame && memo->context == grouper->context)
-		return memo->row;
-	const char *labels[XP_MAX_KEYS + 1] = { 0 };
+	if (memo->code && memo->layer == entry->layer)
+		return memo->code;
+	for (size_t i = 0; i < keys->count; i++)
+		if (keys->items[i]->is_of_frame)
+			labels[i] = keys->items[i]->of(grouper->profile, entry);
+	const uint32_t code = xp_intern(&grouper->codes, labels);
 
-	for (size_t i = 0; i < rows->keys.count; i++)
-		labels[i] = grouper->context_labels[i]
-		                    ?: rows->keys.items[i]->of(grouper->profile, entry);
-	*memo = (struct memo){ .context = grouper->context,
-		               .row = xp_intern(&rows->groups, labels) - 1 };
-	if (entry->frame &&
-	    xp_frame_is_bare(xp_frame_at(grouper->profile->recording, entry->frame)))
-		memo->context = 0;
-	if (memo->row == rows->rows.count)
-		XP_PUSH(&rows->rows, (struct xp_row){ .first = entry, .event = entry->event });
-	return memo->row;
+	if (!entry->frame ||
+	    !xp_frame_is_bare(xp_frame_at(grouper->profile->recording, entry->frame)))
+		*memo = (struct memo){ .code = code, .layer = entry->layer };
+	return code;
+}
+
+/** Hashing pairs in batches hides the cache misses of a table with millions. */
+static void add_entries(struct grouper *grouper, struct xp_rows *rows,
+                        const struct xp_entry *entries, size_t count)
+{
+	struct pair pairs[BATCH_ENTRIES];
+	uint32_t ids[BATCH_ENTRIES];
+
+	for (size_t i = 0; i < count; i++)
+		pairs[i] = (struct pair){ find_context(grouper, &entries[i]),
+			                  find_code(grouper, &entries[i]) };
+	xp_intern_all(&grouper->pairs, pairs, count, ids);
+	for (size_t i = 0; i < count; i++) {
+		if (ids[i] > rows->rows.count)
+			XP_PUSH(&rows->rows,
+			        (struct xp_row){ .first = &entries[i], .event = entries[i].event });
+		xp_amount_add(&rows->rows.items[ids[i] - 1].amount, entries[i].amount);
+	}
+}
+
+static void label_rows(const struct grouper *grouper, struct xp_rows *rows)
+{
+	const size_t nr_keys = rows->keys.count;
+
+	rows->labels = xp_alloc(rows->rows.count * (nr_keys + 1), sizeof(char *));
+	for (size_t i = 0; i < rows->rows.count; i++) {
+		const struct pair *pair = xp_intern_key(&grouper->pairs, i + 1);
+		const char *const *context = xp_intern_key(&grouper->contexts, pair->context);
+		const char *const *code = xp_intern_key(&grouper->codes, pair->code);
+		const char **labels = rows->labels + i * (nr_keys + 1);
+
+		for (size_t key = 0; key < nr_keys; key++)
+			labels[key] = context[key] ?: code[key];
+		rows->rows.items[i].labels = labels;
+	}
 }
 
 /** Rows of one event and value. Most rows of a long report have one or two samples. */
@@ -103,28 +143,35 @@ static void sort_rows(struct xp_rows *rows)
 	free(ties.items);
 }
 
-struct xp_rows *xp_rows_group(struct xp_profile *profile, const struct xp_keys *keys)
+struct xp_rows *xp_rows_group_unsorted(struct xp_profile *profile, const struct xp_keys *keys)
 {
 	XP_AUTO_FREE struct memo *memos =
 		xp_alloc(profile->recording->frames.count + 1, sizeof(*memos));
 	struct xp_rows *rows = xp_alloc(1, sizeof(*rows));
 	struct grouper grouper = {
 		.profile = profile,
-		.rows = rows,
+		.keys = keys,
 		.contexts.key_size = keys->count * sizeof(char *),
+		.codes.key_size = keys->count * sizeof(char *),
+		.pairs.key_size = sizeof(struct pair),
 		.memos = memos,
 	};
 
 	rows->keys = *keys;
-	rows->groups.key_size = (keys->count + 1) * sizeof(char *);
-	for (size_t i = 0; i < profile->entries.count; i++) {
-		const uint32_t row = find_row(&grouper, &profile->entries.items[i]);
-
-		xp_amount_add(&rows->rows.items[row].amount, profile->entries.items[i].amount);
-	}
+	for (size_t i = 0; i < profile->entries.count; i += BATCH_ENTRIES)
+		add_entries(&grouper, rows, profile->entries.items + i,
+		            XP_MIN(profile->entries.count - i, BATCH_ENTRIES));
+	label_rows(&grouper, rows);
 	xp_intern_clear(&grouper.contexts);
-	for (size_t i = 0; i < rows->rows.count; i++)
-		rows->rows.items[i].labels = xp_intern_key(&rows->groups, i + 1);
+	xp_intern_clear(&grouper.codes);
+	xp_intern_clear(&grouper.pairs);
+	return rows;
+}
+
+struct xp_rows *xp_rows_group(struct xp_profile *profile, const struct xp_keys *keys)
+{
+	struct xp_rows *rows = xp_rows_group_unsorted(profile, keys);
+
 	sort_rows(rows);
 	return rows;
 }
@@ -133,7 +180,7 @@ void xp_rows_drop(struct xp_rows **rows)
 {
 	if (!*rows)
 		return;
-	xp_intern_clear(&(*rows)->groups);
+	free((*rows)->labels);
 	free((*rows)->rows.items);
 	free(XP_TAKE(*rows));
 }

@@ -14,8 +14,10 @@ struct xp_row {
 struct xp_rows {
 	struct xp_keys keys;
 	XP_ARRAY(struct xp_row) rows; // by event, and then the heaviest first
-	struct xp_intern groups;
+	const char **labels;          // of all of them
 };
 
 struct xp_rows *xp_rows_group(struct xp_profile *profile, const struct xp_keys *keys);
+/** The same, but in the order of their first entries. */
+struct xp_rows *xp_rows_group_unsorted(struct xp_profile *profile, const struct xp_keys *keys);
 void xp_rows_drop(struct xp_rows **rows);

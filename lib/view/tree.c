@@ -6,10 +6,16 @@
 #include "lib/profile/labels.h"
 #include "lib/profile/spaces.h"
 
+enum shape {
+	BY_FUNCTION,
+	BY_ADDRESS,
+	OF_CALLS
+};
+
 struct builder {
 	struct xp_profile *profile;
 	struct xp_tree *tree;
-	bool is_by_address;
+	enum shape shape;
 	uint32_t *function_of_frame;
 	XP_ARRAY(uint32_t) first_children; // by node
 	struct xp_intern later_children;
@@ -88,7 +94,7 @@ static uint32_t function_of(struct builder *builder, uint32_t id)
 	const struct xp_function function = { .name = xp_symbol_label(profile, id),
 		                              .image = xp_image_label(profile, id),
 		                              .kind = xp_frame_at(profile->recording, id)->layer,
-		                              .frame = builder->is_by_address ? id : 0 };
+		                              .frame = builder->shape == BY_ADDRESS ? id : 0 };
 
 	return builder->function_of_frame[id] = xp_intern(&builder->tree->functions, &function);
 }
@@ -131,8 +137,12 @@ static uint32_t place(struct builder *builder, const struct xp_entry *entry)
 	struct xp_profile *profile = builder->profile;
 	const struct xp_recording *recording = profile->recording;
 	const struct xp_site *site = xp_entry_site(profile, entry);
-	const struct xp_thread *thread = xp_entry_thread(profile, entry);
-	uint32_t node = mark(builder, 0, profile->domains[entry->domain].label, XP_KIND_DOMAIN);
+	// A process's heading also keeps [idle] from being the caller of its code.
+	const bool has_headings = builder->shape != OF_CALLS || entry->layer >= XP_LAYER_IDLE;
+	const struct xp_thread *thread = has_headings ? xp_entry_thread(profile, entry) : NULL;
+	uint32_t node = mark(builder, 0,
+	                     profile->domains[has_headings ? entry->domain : profile->host].label,
+	                     XP_KIND_DOMAIN);
 	uint32_t xen_frames[XP_MAX_STACK_DEPTH], stack = site->stack;
 	size_t count = 0;
 
@@ -147,7 +157,8 @@ static uint32_t place(struct builder *builder, const struct xp_entry *entry)
 	if (thread && thread->cgroup)
 		node = mark(builder, node, container_heading(builder, thread->cgroup),
 		            XP_KIND_CONTAINER);
-	node = mark(builder, node, xp_process_label(profile, entry), XP_KIND_PROCESS);
+	if (has_headings)
+		node = mark(builder, node, xp_process_label(profile, entry), XP_KIND_PROCESS);
 	// The code that an interrupt happened to stop is not its caller.
 	if (entry->domain != profile->host)
 		node = place_guest_frames(
@@ -163,7 +174,7 @@ static uint32_t place(struct builder *builder, const struct xp_entry *entry)
 	return node;
 }
 
-static struct xp_tree *build(struct xp_profile *profile, bool is_by_address)
+static struct xp_tree *build(struct xp_profile *profile, enum shape shape)
 {
 	const struct xp_recording *recording = profile->recording;
 	XP_AUTO_FREE uint32_t *functions =
@@ -173,14 +184,15 @@ static struct xp_tree *build(struct xp_profile *profile, bool is_by_address)
 	struct xp_tree *tree = xp_alloc(1, sizeof(*tree));
 	struct builder builder = { .profile = profile,
 		                   .tree = tree,
-		                   .is_by_address = is_by_address,
+		                   .shape = shape,
 		                   .function_of_frame = functions,
 		                   .placements = placements };
 
 	tree->functions.key_size = sizeof(struct xp_function);
 	builder.later_children.key_size = sizeof(struct xp_node);
 	XP_PUSH(&builder.first_children, 0);
-	xp_intern_reserve(&builder.later_children, profile->entries.count);
+	xp_intern_reserve(&builder.later_children,
+	                  XP_MIN(profile->entries.count, recording->stacks.count));
 	tree->node_of_entry = xp_alloc(profile->entries.count, sizeof(*tree->node_of_entry));
 	for (size_t end = 0; end < XENPROF_NR_ENDS; end++)
 		builder.cuts[end] = xp_cut_label(profile, end);
@@ -194,12 +206,17 @@ static struct xp_tree *build(struct xp_profile *profile, bool is_by_address)
 
 struct xp_tree *xp_tree_build(struct xp_profile *profile)
 {
-	return build(profile, false);
+	return build(profile, BY_FUNCTION);
 }
 
 struct xp_tree *xp_tree_build_by_address(struct xp_profile *profile)
 {
-	return build(profile, true);
+	return build(profile, BY_ADDRESS);
+}
+
+struct xp_tree *xp_tree_build_of_calls(struct xp_profile *profile)
+{
+	return build(profile, OF_CALLS);
 }
 
 void xp_tree_drop(struct xp_tree **tree)

@@ -37,6 +37,8 @@ struct xp_tree {
 struct xp_tree *xp_tree_build(struct xp_profile *profile);
 /** The same, but each address in a function has a node and a function of its own. */
 struct xp_tree *xp_tree_build_by_address(struct xp_profile *profile);
+/** Only its calls mean anything: all domains and processes share their nodes, which saves most. */
+struct xp_tree *xp_tree_build_of_calls(struct xp_profile *profile);
 void xp_tree_drop(struct xp_tree **tree);
 
 static inline const struct xp_node *xp_node_at(const struct xp_tree *tree, uint32_t id)

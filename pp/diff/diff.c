@@ -10,7 +10,9 @@
 #include "lib/profile/labels.h"
 #include "lib/view/columns.h"
 #include "lib/view/rows.h"
+#include "lib/view/time/when.h"
 #include "pp/diff/diff_page.h"
+#include "pp/diff/sides.h"
 #include "pp/diff/stable_names.h"
 #include "pp/diff/wait_changes.h"
 #include "pp/cli/output.h"
@@ -26,13 +28,13 @@
 #define MIN_PERCENT_OF_ALL 0.5
 
 enum {
-	BEFORE,
-	AFTER,
-	NR_SIDES
+	BEFORE = XP_BEFORE,
+	AFTER = XP_AFTER,
+	NR_SIDES = XP_NR_SIDES
 };
 
 static struct {
-	char *by, *format, *output;
+	char *by, *format, *output, *against;
 	int top, shows_all, compares_shares, waiting;
 } options;
 
@@ -44,6 +46,8 @@ static const struct poptOption diff_options[] = {
 	{ "top", 'n', POPT_ARG_INT, &options.top, 0, "show only the first N rows", "N" },
 	{ "all", 'a', POPT_ARG_NONE, &options.shows_all, 0, "show rows within the noise too",
 	  NULL },
+	{ "against", '\0', POPT_ARG_STRING, &options.against, 0,
+	  "compare --time or --last with this time, or with as long just `before`", "FROM-TO" },
 	{ "shares", '\0', POPT_ARG_NONE, &options.compares_shares, 0,
 	  "compare percentages of the work, not work per second", NULL },
 	{ "waiting", '\0', POPT_ARG_NONE, &options.waiting, 0,
@@ -53,7 +57,7 @@ static const struct poptOption diff_options[] = {
 };
 
 struct change {
-	const char *labels[XP_MAX_KEYS];
+	const char *const *labels;        // ending in NULL
 	struct xp_amount sides[NR_SIDES]; // values are in the comparison's unit
 	double difference, sigmas;
 	bool is_real;
@@ -63,7 +67,9 @@ struct comparison {
 	struct xp_selection selection;
 	struct xp_profile *profiles[NR_SIDES];
 	struct xp_keys keys;
-	struct xp_intern ids;
+	struct xp_intern texts; // of the labels of both sides
+	struct xp_intern ids;   // of the changes, by the ids of their texts
+	const char **labels[NR_SIDES];
 	XP_ARRAY(struct change) changes;
 	struct xp_amount totals[NR_SIDES];
 	double scales[NR_SIDES];     // from a profile's values to that unit
@@ -76,7 +82,10 @@ static void clear_comparison(struct comparison *comparison)
 {
 	xp_profile_drop(&comparison->profiles[BEFORE]);
 	xp_profile_drop(&comparison->profiles[AFTER]);
+	xp_intern_clear(&comparison->texts);
 	xp_intern_clear(&comparison->ids);
+	free(comparison->labels[BEFORE]);
+	free(comparison->labels[AFTER]);
 	free(comparison->changes.items);
 }
 
@@ -84,44 +93,6 @@ static bool is_work(struct xp_profile *profile, const struct xp_entry *entry, vo
 {
 	(void)profile, (void)context;
 	return entry->layer < XP_LAYER_IDLE;
-}
-
-static uint32_t sampled_domain(const struct xp_profile *profile, const struct xp_entry *entry)
-{
-	return xp_entry_site(profile, entry)->domain ?: entry->domain;
-}
-
-/** Give each domain's lost time back to its samples, so that loss does not look like a gain. */
-static struct xp_error *make_up_for_loss(struct xp_profile *profile,
-                                         const struct xp_selection *selection)
-{
-	XP_AUTO(xp_profile) whole = NULL;
-
-	if (!profile->recording->totals.lost)
-		return NULL;
-	XP_TRY(xp_selection_load(
-		&(struct xp_selection){ .event = selection->event, .window = selection->window },
-		profile->path, NULL, &whole));
-	const size_t count =
-		XP_MAX(whole->recording->domains.count, profile->recording->domains.count);
-	XP_AUTO_FREE double *all = xp_alloc(count, sizeof(*all));
-	XP_AUTO_FREE double *kept = xp_alloc(count, sizeof(*kept));
-
-	for (size_t i = 0; i < whole->entries.count; i++) {
-		const struct xp_entry *entry = &whole->entries.items[i];
-		const uint32_t domain = sampled_domain(whole, entry);
-
-		all[domain] += entry->amount.value;
-		kept[domain] += entry->layer == XP_LAYER_LOST ? 0 : entry->amount.value;
-	}
-	for (size_t i = 0; i < profile->entries.count; i++) {
-		struct xp_entry *entry = &profile->entries.items[i];
-		const uint32_t domain = sampled_domain(profile, entry);
-
-		if (kept[domain])
-			entry->amount.value *= all[domain] / kept[domain];
-	}
-	return NULL;
 }
 
 static double unobserved_in(const struct xp_profile *profile)
@@ -134,47 +105,75 @@ static double unobserved_in(const struct xp_profile *profile)
 	return sum;
 }
 
-static struct xp_error *add_side(struct comparison *comparison, int side, const char *path)
+/** By the address of one side's label, the id of its text. */
+struct text_ids {
+	struct xp_intern labels;
+	XP_ARRAY(uint32_t) ids;
+};
+
+static uint32_t text_id(struct comparison *comparison, struct text_ids *known, const char *label)
 {
-	XP_TRY(xp_selection_load(&comparison->selection, path, &comparison->keys,
-	                         &comparison->profiles[side]));
+	const uint32_t index = xp_intern(&known->labels, &label) - 1;
+
+	if (index == known->ids.count)
+		XP_PUSH(&known->ids, xp_intern_string(&comparison->texts, label, strlen(label)));
+	return known->ids.items[index];
+}
+
+static void add_rows(struct comparison *comparison, int side, const struct xp_rows *rows)
+{
+	const size_t count = rows->rows.count, nr_keys = comparison->keys.count;
+	XP_AUTO_FREE uint32_t *texts = xp_alloc(count * nr_keys, sizeof(*texts));
+	XP_AUTO_FREE uint32_t *ids = xp_alloc(count, sizeof(*ids));
+	struct text_ids known = { .labels.key_size = sizeof(char *) };
+
+	for (size_t i = 0; i < count; i++)
+		for (size_t key = 0; key < nr_keys; key++)
+			texts[i * nr_keys + key] =
+				text_id(comparison, &known, rows->rows.items[i].labels[key]);
+	comparison->ids.key_size = nr_keys * sizeof(*texts);
+	if (side == BEFORE)
+		xp_intern_reserve(&comparison->ids, count);
+	xp_intern_all(&comparison->ids, texts, count, ids);
+	for (size_t i = 0; i < count; i++) {
+		const struct xp_row *row = &rows->rows.items[i];
+		const struct xp_amount amount = { .value = row->amount.value *
+			                                   comparison->scales[side],
+			                          .samples = row->amount.samples };
+
+		if (ids[i] > comparison->changes.count)
+			XP_PUSH(&comparison->changes, (struct change){ .labels = row->labels });
+		xp_amount_add(&comparison->changes.items[ids[i] - 1].sides[side], amount);
+		xp_amount_add(&comparison->totals[side], amount);
+	}
+	xp_intern_clear(&known.labels);
+	free(known.ids.items);
+}
+
+static struct xp_error *add_side(struct comparison *comparison, int side)
+{
 	struct xp_profile *profile = comparison->profiles[side];
 
 	if (!options.compares_shares && !xp_has_times(profile))
 		return xp_error_remedy(xp_error_new(XP_ERR_MISMATCH,
 		                                    "%s has no times, and so no work per second",
-		                                    path),
+		                                    profile->path),
 		                       "give --shares");
-	XP_TRY(make_up_for_loss(profile, &comparison->selection));
 	const double unobserved = unobserved_in(profile);
 
 	xp_profile_filter(profile, is_work, NULL);
 	xp_warn_if_incomplete(profile);
 	xp_warn_of_unnamed(profile);
-	XP_AUTO(xp_rows) rows = xp_rows_group(profile, &comparison->keys);
-	const double per_second = (double)XP_NS_PER_S / (xp_profile_duration_ns(profile) ?: 1);
+	XP_AUTO(xp_rows) rows = xp_rows_group_unsorted(profile, &comparison->keys);
+	const double per_second = (double)XP_NS_PER_S / (xp_profile_covered_ns(profile) ?: 1);
 	const double scale = options.compares_shares ? xp_percent(profile, profile->event, 1)
 	                     : xp_is_timed(profile, profile->event) ? per_second / XP_NS_PER_MS
 	                                                            : per_second;
 
 	comparison->scales[side] = scale;
 	comparison->unobserved[side] = unobserved * scale;
-	for (size_t i = 0; i < rows->rows.count; i++) {
-		const struct xp_row *row = &rows->rows.items[i];
-		const struct xp_amount amount = { .value = row->amount.value * scale,
-			                          .samples = row->amount.samples };
-		struct change change = { 0 };
-
-		for (size_t key = 0; row->labels[key]; key++)
-			change.labels[key] =
-				xp_label(comparison->profiles[BEFORE], row->labels[key]);
-		const uint32_t index = xp_intern(&comparison->ids, change.labels) - 1;
-
-		if (index == comparison->changes.count)
-			XP_PUSH(&comparison->changes, change);
-		xp_amount_add(&comparison->changes.items[index].sides[side], amount);
-		xp_amount_add(&comparison->totals[side], amount);
-	}
+	add_rows(comparison, side, rows);
+	comparison->labels[side] = XP_TAKE(rows->labels);
 	return NULL;
 }
 
@@ -230,7 +229,7 @@ static int compare_changes(const void *left, const void *right)
 	                    ?: XP_ORDER(b->is_real && b->difference > 0, a->is_real && a->difference > 0)
 	                    ?: XP_ORDER(fabs(b->difference), fabs(a->difference));
 
-	for (size_t i = 0; !order && i < XP_MAX_KEYS && a->labels[i]; i++)
+	for (size_t i = 0; !order && a->labels[i]; i++)
 		order = strcmp(a->labels[i], b->labels[i]);
 	return order;
 }
@@ -277,15 +276,17 @@ static const char *describe_side(const struct comparison *comparison, int side)
 {
 	struct xp_profile *profile = comparison->profiles[side];
 	XP_AUTO_FREE char *length =
-		xp_format("%.2f s", (double)xp_profile_duration_ns(profile) / XP_NS_PER_S);
+		xp_format("%.2f s", (double)xp_profile_covered_ns(profile) / XP_NS_PER_S);
 	XP_AUTO_FREE char *unobserved = xp_format("; %.1f more are unobserved, and in no row",
 	                                          comparison->unobserved[side]);
+	XP_AUTO_FREE char *when = options.against ? xp_window_text(profile) : NULL;
 
 	return xp_label_format(
-		profile, "%s %.1f %s, in %s of %s%s",
+		profile, "%s %.1f %s, in %s of %s%s%s%s",
 		side == BEFORE ? "Before:" : "After: ", comparison->totals[side].value,
 		unit_of(comparison), xp_has_times(profile) ? length : "an unknown time",
-		profile->path, comparison->unobserved[side] ? unobserved : "");
+		profile->path, when ? " " : "", when ?: "",
+		comparison->unobserved[side] ? unobserved : "");
 }
 
 static void print_page(const struct comparison *comparison)
@@ -309,6 +310,22 @@ static void print_page(const struct comparison *comparison)
 	xp_diff_page_print(&page, stdout);
 }
 
+static void begin_json(struct xp_profile *const *profiles)
+{
+	static const char *const names[] = { "before", "after" };
+
+	puts("{");
+	for (int side = 0; side < NR_SIDES; side++) {
+		const struct xp_span span = xp_profile_span(profiles[side]);
+
+		printf("\"%s_start\": ", names[side]);
+		xp_json_print(xp_time_json(profiles[side], span.from_ns), stdout);
+		printf(",\n\"%s_end\": ", names[side]);
+		xp_json_print(xp_time_json(profiles[side], span.to_ns), stdout);
+		puts(",");
+	}
+}
+
 static void print_changes(const struct comparison *comparison, enum xp_table_format format,
                           size_t nr_real)
 {
@@ -317,7 +334,7 @@ static void print_changes(const struct comparison *comparison, enum xp_table_for
 	table = changes_table(comparison, XP_MIN(count, (size_t)(options.top ?: INT_MAX)));
 
 	if (format == XP_TABLE_JSON)
-		printf("{\n\"unit\": \"%s\",\n\"before\": %.3f,\n\"after\": %.3f,\n"
+		printf("\"unit\": \"%s\",\n\"before\": %.3f,\n\"after\": %.3f,\n"
 		       "\"unobserved_before\": %.3f,\n\"unobserved_after\": %.3f,\n"
 		       "\"changes\": %zu,\n\"rows\": ",
 		       unit_of(comparison), comparison->totals[BEFORE].value,
@@ -355,7 +372,7 @@ static void print_waits(struct xp_profile *const *profiles, const struct xp_wait
 
 	xp_table_keep_first(changes.table, options.top ?: INT_MAX);
 	if (format == XP_TABLE_JSON)
-		printf("{\n\"unit\": \"%s\",\n\"before\": %.3f,\n\"after\": %.3f,\n"
+		printf("\"unit\": \"%s\",\n\"before\": %.3f,\n\"after\": %.3f,\n"
 		       "\"changes\": %zu,\n\"rows\": ",
 		       XP_WAIT_CHANGES_UNIT, changes.before, changes.after, changes.nr_real);
 	else if (format == XP_TABLE_TEXT)
@@ -430,11 +447,11 @@ static struct xp_error *write_comparison(const struct comparison *comparison,
 	struct xp_profile *const *profiles = comparison->profiles;
 	XP_AUTO(xp_output) output = NULL;
 
-	for (int side = 0; options.output && side < NR_SIDES; side++) {
-		XP_TRY(xp_check_distinct(options.output, profiles[side]->path));
+	for (int side = 0; options.output && side < NR_SIDES; side++)
 		XP_TRY(xp_check_distinct_from_images(profiles[side]->images, options.output));
-	}
 	XP_TRY(xp_output_open(options.output, profiles[BEFORE]->path, &output));
+	if (format == XP_TABLE_JSON)
+		begin_json(profiles);
 	if (wants_page())
 		print_page(comparison);
 	else if (options.waiting)
@@ -446,7 +463,7 @@ static struct xp_error *write_comparison(const struct comparison *comparison,
 	return xp_output_finish(output);
 }
 
-static struct xp_error *load_waits(struct comparison *comparison, const char *const *paths)
+static struct xp_error *load_waits(struct comparison *comparison, struct xp_sides_request *request)
 {
 	comparison->waits_by = xp_by_domain_and_thief;
 	if (wants_page() || options.compares_shares ||
@@ -454,16 +471,14 @@ static struct xp_error *load_waits(struct comparison *comparison, const char *co
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_USAGE, "--waiting compares a table of waits"),
 			"give --by only domain, vcpu, thief or cpu, and neither --shares nor html");
-	XP_TRY(xp_given_selection(&comparison->selection));
-	comparison->selection.needs = xp_wait_grouping_needs(&comparison->waits_by);
+	request->needs = xp_wait_grouping_needs(&comparison->waits_by);
+	XP_TRY(xp_load_sides(request, comparison->profiles));
 	for (int side = 0; side < NR_SIDES; side++) {
-		XP_TRY(xp_selection_load(&comparison->selection, paths[side], NULL,
-		                         &comparison->profiles[side]));
 		xp_warn_if_incomplete(comparison->profiles[side]);
 		if (!comparison->profiles[side]->waits.is_known)
 			return xp_error_remedy(xp_error_new(XP_ERR_NOT_FOUND,
 			                                    "the waits of %s are unknown",
-			                                    paths[side]),
+			                                    comparison->profiles[side]->path),
 			                       "record with the sampler, and without --no-waits");
 	}
 	return NULL;
@@ -471,9 +486,10 @@ static struct xp_error *load_waits(struct comparison *comparison, const char *co
 
 static struct xp_error *run_diff(const char *const *operands)
 {
-	__attribute__((cleanup(clear_comparison))) struct comparison comparison = {
-		.ids.key_size = XP_MAX_KEYS * sizeof(char *)
-	};
+	__attribute__((cleanup(clear_comparison))) struct comparison comparison = { 0 };
+	struct xp_sides_request request = { .operands = operands,
+		                            .against = options.against,
+		                            .output = options.output };
 	enum xp_table_format format = XP_TABLE_TEXT;
 	size_t nr_real = 0;
 
@@ -481,24 +497,36 @@ static struct xp_error *run_diff(const char *const *operands)
 	XP_TRY(wants_page() ? check_page_options()
 	                    : xp_parse_table_format(options.format, &format));
 	if (options.waiting)
-		return load_waits(&comparison, operands)
+		return load_waits(&comparison, &request)
 		               ?: write_comparison(&comparison, format, 0);
 	XP_TRY(xp_keys_parse(options.by ?: DEFAULT_KEYS, &comparison.keys));
 	if (xp_keys_find(&comparison.keys, "event") >= 0)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "diff compares one event"),
 		                       "choose it with --event");
+	if (xp_keys_find(&comparison.keys, "time") >= 0)
+		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "diff has no series"),
+		                       "compare two times with --time and --against");
 	xp_use_stable_keys(&comparison.keys);
 	XP_TRY(xp_given_selection(&comparison.selection));
-	comparison.selection.needs |= is_overview(format) ? XP_NEED_WAITS : 0;
-	XP_TRY(add_side(&comparison, BEFORE, operands[BEFORE]));
-	XP_TRY(add_side(&comparison, AFTER, operands[AFTER]));
+	request.keys = &comparison.keys;
+	request.needs = is_overview(format) ? XP_NEED_WAITS : 0;
+	request.makes_up_for_loss = true;
+	XP_TRY(xp_load_sides(&request, comparison.profiles));
+	XP_TRY(add_side(&comparison, BEFORE));
+	XP_TRY(add_side(&comparison, AFTER));
 	XP_TRY(check_events(comparison.profiles));
 	XP_TRY(check_sources(&comparison));
 	comparison.min_sigmas = find_min_sigmas(comparison.changes.count);
 	for (size_t i = 0; i < comparison.changes.count; i++) {
-		judge(&comparison, &comparison.changes.items[i]);
-		nr_real += comparison.changes.items[i].is_real;
+		struct change *changes = comparison.changes.items;
+
+		judge(&comparison, &changes[i]);
+		if (changes[i].is_real && !options.shows_all)
+			changes[nr_real] = changes[i];
+		nr_real += changes[i].is_real;
 	}
+	if (!options.shows_all)
+		comparison.changes.count = nr_real;
 	if (comparison.changes.count)
 		qsort(comparison.changes.items, comparison.changes.count, sizeof(struct change),
 		      compare_changes);
@@ -507,10 +535,9 @@ static struct xp_error *run_diff(const char *const *operands)
 
 const struct xp_command xp_diff_command = {
 	.name = "diff",
-	.summary = "show what changed between two recordings",
-	.operands = "BEFORE AFTER",
+	.summary = "show what changed between two recordings, or two times",
+	.operands = "BEFORE AFTER | [FILE|DIR...] --time=A --against=B",
 	.options = diff_options,
-	.min_operands = 2,
-	.max_operands = 2,
+	.max_operands = -1,
 	.run = run_diff,
 };

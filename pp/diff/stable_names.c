@@ -19,6 +19,8 @@ const char *xp_stable_domain_label(struct xp_profile *profile, uint32_t domain)
 
 		return xp_label_format(profile, "%s (%s)", info->name, uuid);
 	}
+	if (!strcmp(info->name, profile->domains[domain].label))
+		return profile->domains[domain].label;
 	return xp_name_is_reserved(info->name, info->domid)
 	               ? xp_label_format(profile, "%s#", info->name)
 	               : xp_label(profile, info->name);
@@ -59,10 +61,12 @@ static const char *stable_symbol(struct xp_profile *profile, const struct xp_ent
 
 void xp_use_stable_keys(struct xp_keys *keys)
 {
-	static const struct xp_key stable[] = { { .name = "domain", .of = stable_domain },
-		                                { .name = "bill", .of = stable_bill },
-		                                { .name = "serves", .of = stable_serves },
-		                                { .name = "symbol", .of = stable_symbol } };
+	static const struct xp_key stable[] = {
+		{ .name = "domain", .of = stable_domain },
+		{ .name = "bill", .of = stable_bill },
+		{ .name = "serves", .of = stable_serves },
+		{ .name = "symbol", .of = stable_symbol, .is_of_frame = true }
+	};
 
 	for (size_t i = 0; i < XP_COUNT(stable); i++)
 		if (xp_keys_find(keys, stable[i].name) >= 0)

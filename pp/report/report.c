@@ -13,15 +13,17 @@
 #include "lib/view/rows.h"
 #include "lib/view/summary.h"
 #include "lib/view/waits/tables.h"
+#include "pp/cli/inputs.h"
 #include "pp/cli/selection_options.h"
 #include "pp/cli/table_options.h"
 #include "pp/cli/warnings.h"
+#include "pp/report/series.h"
 
 #define DEFAULT_KEYS "domain,layer,image,symbol"
 #define OVERVIEW_SYMBOLS 20
 
 static struct {
-	char *by, *format, *callers, *callees;
+	char *by, *format, *callers, *callees, *interval;
 	int top;
 	int bill, waiting, call_graph;
 } options;
@@ -36,6 +38,8 @@ static __attribute__((constructor)) void list_keys(void)
 
 static const struct poptOption report_options[] = {
 	{ "by", 'b', POPT_ARG_STRING, &options.by, 0, by_help, "KEY,..." },
+	{ "interval", '\0', POPT_ARG_STRING, &options.interval, 0,
+	  "the length of a row of --by=time, such as 5s or 1m", "LENGTH" },
 	{ "format", 'f', POPT_ARG_STRING, &options.format, 0, "text, json or csv", "FORMAT" },
 	{ "top", 'n', POPT_ARG_INT, &options.top, 0, "show only the first N rows", "N" },
 	{ "bill", '\0', POPT_ARG_NONE, &options.bill, 0,
@@ -202,7 +206,6 @@ static struct xp_error *run_report(const char *const *operands)
 	options.waiting |= groups_waits;
 	const int nr_views = (options.by && !groups_waits) + options.bill + options.waiting +
 	                     !!options.callers + !!options.callees + options.call_graph;
-	const char *path = operands[0] ?: XP_DEFAULT_RECORDING;
 	const char *symbol = options.callers ?: options.callees;
 	const size_t limit = options.top ?: INT_MAX;
 	struct xp_table *table = NULL;
@@ -211,6 +214,7 @@ static struct xp_error *run_report(const char *const *operands)
 	struct xp_selection selection;
 	enum xp_table_format format;
 	struct xp_keys keys;
+	const char *path;
 
 	if (options.by && !groups_waits && strcasestr(options.by, "thief"))
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "only waits have a thief"),
@@ -222,7 +226,16 @@ static struct xp_error *run_report(const char *const *operands)
 	XP_TRY(xp_check_top(options.top));
 	XP_TRY(xp_parse_table_format(options.format, &format));
 	XP_TRY(xp_keys_parse(options.by && !groups_waits ? options.by : DEFAULT_KEYS, &keys));
-	XP_TRY(xp_given_selection(&selection));
+	if (xp_keys_find(&keys, "time") >= 0)
+		return xp_report_series(&(struct xp_series_request){ .operands = operands,
+		                                                     .interval = options.interval,
+		                                                     .keys = &keys,
+		                                                     .format = format,
+		                                                     .top = options.top });
+	if (options.interval)
+		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "only a series has an interval"),
+		                       "give --by=time too, with any other keys");
+	XP_TRY(xp_given_inputs(operands, XP_USUAL_HISTORY_NS, &selection, &path));
 	selection.picks_payers = options.bill;
 	selection.needs |= groups_waits ? xp_wait_grouping_needs(&waits_by)
 	                   : options.waiting || format == XP_TABLE_JSON ? XP_NEED_WAITS
@@ -258,8 +271,8 @@ static struct xp_error *run_report(const char *const *operands)
 const struct xp_command xp_report_command = {
 	.name = "report",
 	.summary = "show where the CPU time went",
-	.operands = "[FILE]",
+	.operands = XP_INPUT_OPERANDS,
 	.options = report_options,
-	.max_operands = 1,
+	.max_operands = -1,
 	.run = run_report,
 };
