@@ -3,11 +3,7 @@
 #pragma once
 
 #include "lib/export/readings.h"
-
-struct xp_slices {
-	uint64_t start_ns, duration_ns; // of them all
-	uint32_t count;
-};
+#include "lib/util/slices.h"
 
 /** What a domain has a figure for in each slice. The vCPU states come first. */
 enum xp_series_kind {

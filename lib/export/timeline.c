@@ -156,6 +156,7 @@ struct xp_error *xp_timeline_count(struct xp_timeline *timeline, const struct xp
 		CLAMP(MAX_SERIES_ROWS / profile->recording->domains.count, 1, nr_slices);
 	timeline->slices.start_ns = profile->recording->start_ns + profile->scope.window.from_ns;
 	timeline->slices.duration_ns = xp_profile_duration_ns(profile) ?: 1;
+	timeline->has_gaps = profile->merged.gaps.count;
 	timeline->cells.key_size = sizeof(struct xp_slice_cell);
 	const uint64_t most_cells = XP_MIN(profile->selected[profile->event].samples,
 	                                   profile->entries.count * timeline->slices.count);
@@ -195,6 +196,19 @@ void xp_timeline_spread(const struct xp_timeline *timeline, const struct xp_entr
 		total += busy[slice];
 		values[slice] -= busy[slice];
 	}
+	XP_AUTO_FREE double *recorded = xp_alloc(count, sizeof(*recorded));
+	double all = 0;
+
+	// The host's own vCPUs exist whenever it was recorded, which a history's gaps are not.
+	for (unsigned int state = 0; timeline->has_gaps && timeline->series && state < XP_NR_STATES;
+	     state++)
+		for (uint32_t slice = 0; slice < count; slice++) {
+			const double ns =
+				xp_series_of(timeline->series, entry->domain, state)[slice];
+
+			recorded[slice] += ns;
+			all += ns;
+		}
 	for (uint32_t slice = 0; slice < count; slice++)
-		values[slice] += total / count;
+		values[slice] += all > 0 ? total * recorded[slice] / all : total / count;
 }

@@ -18,6 +18,7 @@ struct xp_timeline {
 
 	// xp_timeline_count() fills in the rest.
 	struct xp_slices slices;
+	bool has_gaps;
 	struct xp_intern cells;
 	XP_ARRAY(uint64_t) samples; // by cell
 	struct xp_series *series;   // NULL without Xen's accounting

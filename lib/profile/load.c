@@ -234,6 +234,7 @@ static struct xp_error *load(const char *path, const struct xp_scope *scope,
 	profile->scope = *scope;
 	profile->waits.splits_cpus = scope->splits_cpus;
 	profile->waits.keeps_rows = scope->keeps_schedule;
+	profile->waits.keeps_stolen = scope->keeps_stolen;
 	XP_TRY(xp_recording_open(path, &profile->recording));
 	XP_TRY(xp_scope_settle(profile));
 	counts.accounting = xp_accounting_new(profile);

@@ -78,7 +78,7 @@ struct xp_window {
 struct xp_scope {
 	unsigned int omissions; // enum xp_omission
 	bool splits_cpus;
-	bool wants_waits, keeps_schedule;
+	bool wants_waits, keeps_schedule, keeps_stolen;
 	struct xp_period period; // unless it is all of the time, the load sets the window by it
 	struct xp_window window;
 	struct xp_grid grid;

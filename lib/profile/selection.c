@@ -199,7 +199,8 @@ static struct xp_scope scope_for(const struct xp_selection *selection, const str
 		             (needs & XP_NEED_VCPU ? 0 : XP_OMIT_VCPUS) |
 		             (selection->will_replay ? 0 : XP_OMIT_REPLAY),
 		.splits_cpus = needs & XP_NEED_CPU,
-		.wants_waits = needs & (XP_NEED_WAITS | XP_NEED_SCHEDULE),
+		.wants_waits = needs & (XP_NEED_WAITS | XP_NEED_SCHEDULE | XP_NEED_STOLEN),
+		.keeps_stolen = needs & XP_NEED_STOLEN,
 		.keeps_schedule = needs & XP_NEED_SCHEDULE,
 		.period = selection->period,
 		.window = selection->window,

@@ -151,6 +151,13 @@ static void add_wait(void *context, const struct xp_wait *wait)
 	struct xp_wait_sum *sum = xp_waits_at(window->waits, &key);
 
 	add_time(sum, part * 1000 * (double)wait->stolen_us, wait->cpu);
+	if (window->waits->keeps_stolen && part)
+		xp_stolen_add(
+			&window->waits->stolen,
+			(struct xp_theft){
+				.domain = wait->domain, .kind = wait->kind, .thief = wait->thief },
+			XP_MAX(wait->from_us, window->from_us), XP_MIN(wait->to_us, window->to_us),
+			part * 1000 * (double)wait->stolen_us);
 	if (!count)
 		return;
 	count_lengths(sum, xp_length_bucket(wait->length_us), count);
@@ -250,6 +257,7 @@ void xp_waits_join(struct xp_waits *waits, const struct xp_waits *part, const ui
 		cell.sum.longest_from_us += shift_us;
 		xp_wait_sum_add(xp_waits_at(waits, &cell.key), &cell.sum);
 	}
+	xp_stolen_join(&waits->stolen, &part->stolen, domain_map, shift_us);
 	if (!waits->has_too_many_rows)
 		join_rows(waits, part, domain_map, shift_us);
 	check_rows(waits);
@@ -263,6 +271,7 @@ void xp_waits_clear(struct xp_waits *waits)
 	free(waits->spans.items);
 	free(waits->stints.items);
 	free(waits->rows.items);
+	xp_stolen_clear(&waits->stolen);
 	xp_intern_clear(&waits->keys);
 	*waits = (struct xp_waits){ 0 };
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/waits/schedule.h"
-#include "lib/util/intern.h"
+#include "lib/waits/stolen.h"
 
 struct xp_wait_key {
 	uint32_t domain, thief; // as in struct xp_wait
@@ -36,6 +36,9 @@ struct xp_waits {
 	struct xp_intern keys;
 	double switches, lost;
 	uint64_t recorded_us, merged_us; // the time covered, and the part that has no stints
+
+	bool keeps_stolen;
+	struct xp_stolen stolen;
 
 	// With keeps_rows, all that reaches into the window, uncut. Only counted waits are here.
 	bool keeps_rows, has_too_many_rows;

@@ -6,6 +6,7 @@
 #include "lib/view/domain_tables.h"
 #include "lib/view/json.h"
 #include "pp/html/page.h"
+#include "pp/html/thieves.h"
 
 #define MAX_SLICES 200
 #define MAX_LIVING_SLICES 100000 // of all domains together, each while it existed
@@ -146,6 +147,26 @@ static void encode_domains(struct xp_page *page, const struct xp_profile *profil
 	}
 }
 
+/** The times of which a host's history has nothing, in microseconds from the first slice. */
+static void encode_gaps(struct xp_page *page, const struct xp_export *export)
+{
+	struct xp_profile *profile = export->profile;
+	const uint64_t start_ns = export->timeline->slices.start_ns;
+	struct xp_page_column *starts = xp_page_column_new(page->columns, "gaps", "from_us");
+	struct xp_page_column *ends = xp_page_column_new(page->columns, "gaps", "to_us");
+	struct xp_page_column *notes = xp_page_column_new(page->columns, "gaps", "note");
+
+	for (size_t i = 0; i < profile->merged.gaps.count; i++) {
+		const struct xp_gap *gap = &profile->merged.gaps.items[i];
+
+		xp_page_column_add(starts, (XP_MAX(gap->span.from_ns, start_ns) - start_ns) / 1000);
+		xp_page_column_add(ends, (XP_MAX(gap->span.to_ns, start_ns) - start_ns) / 1000);
+		xp_page_column_add_label(notes,
+		                         xp_label_format(profile, "%s%s%s", gap->host,
+		                                         *gap->reason ? ": " : "", gap->reason));
+	}
+}
+
 static void print_facts(const struct xp_export *export, double unit)
 {
 	const struct xp_profile *profile = export->profile;
@@ -178,7 +199,7 @@ static void print_facts(const struct xp_export *export, double unit)
 		xp_json_print(xp_json_number(facts[i].value, 9), export->out);
 		fputs(", ", export->out);
 	}
-	fputs("\n\"event\": ", export->out);
+	fputs("\n\"measure\": \"CPU\", \"event\": ", export->out);
 	xp_json_print_string(session->events[profile->event].name, export->out);
 	fputs(",\n", export->out);
 }
@@ -201,6 +222,8 @@ static struct xp_error *write_html(const struct xp_export *export)
 	encode_unsampled(page, timeline, groups, unit);
 	encode_series(page, export, is_needed);
 	encode_domains(page, profile);
+	encode_gaps(page, export);
+	xp_encode_thieves(export, SERIES_UNIT_NS, page->columns);
 	xp_page_begin(page,
 	              xp_label_format(profile, "%s %s", profile->recording->session.host,
 	                              export->filters),
@@ -213,6 +236,7 @@ static struct xp_error *write_html(const struct xp_export *export)
 const struct xp_export_format xp_html_format = {
 	.name = "html",
 	.write = write_html,
+	.needs = XP_NEED_STOLEN,
 	.is_for_files = true,
 	.has_timeline = true,
 };

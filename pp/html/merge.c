@@ -171,6 +171,8 @@ static uint8_t *find_hidden(const struct merger *merger)
 	for (uint32_t id = 1; id <= from->tree.nodes.count; id++) {
 		const uint32_t parent = xp_node_at(&from->tree, id)->parent;
 
+		if (!merger->stays[id])
+			hidden[xp_node_at(&from->tree, id)->function] |= XP_HIDDEN_CALLERS;
 		if (!merger->stays[parent])
 			hidden[xp_node_at(&from->tree, parent)->function] |= XP_HIDDEN_TOTAL;
 	}

@@ -22,7 +22,8 @@ struct xp_cell_count {
 /** What merging has hidden of a function. */
 enum xp_hidden {
 	XP_HIDDEN_OWN = 1,
-	XP_HIDDEN_TOTAL = 2
+	XP_HIDDEN_TOTAL = 2,
+	XP_HIDDEN_CALLERS = 4
 };
 
 struct xp_first_pair {

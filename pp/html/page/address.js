@@ -3,7 +3,7 @@
 
 const LISTS = ["domain", "process", "layer", "zoom", "leaf"];
 const TEXTS = ["search", "function", "narrower", "theme", "sort-overview", "sort-bill", "sort-layers", "sort-processes",
-	"sort-functions", "sort-callers", "sort-callees"];
+	"sort-functions", "sort-callers", "sort-callees", "sort-thieves"];
 const FLAGS = ["inverted", "idle", "only"];
 
 /** Those fields, and `time`: null, or the first slice and the one after the last. Only go() changes it. */

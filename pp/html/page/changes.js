@@ -4,14 +4,14 @@
 const sidesOf = ({ value, samples, before, samplesBefore }) =>
 	[{ value: before, samples: samplesBefore }, { value: samples > samplesBefore ? value - before : 0, samples: samples - samplesBefore }];
 
-const wholeSides = cached(() => [0, 1].map(side => {
+const wholeSides = once(() => [0, 1].map(side => {
 	const sum = column => d3.sum(column, (number, account) => data.accounts.side[account] === side ? number : 0);
 
 	return { value: sum(data.accounts.value) * comparison.scales[side], samples: sum(data.accounts.samples) };
 }));
 
 function judge(amount) {
-	const sides = sidesOf(amount), wholes = wholeSides(0), [before, after] = sides.map(side => side.value);
+	const sides = sidesOf(amount), wholes = wholeSides(), [before, after] = sides.map(side => side.value);
 	const steps = sides.map((side, i) => {
 		const known = [side, wholes[i], wholes[1 - i]].find(({ value, samples }) => value && samples);
 

@@ -5,11 +5,12 @@
 const LAYERS = ["xen", "kernel", "user", "idle", "lost", "unobserved"];
 const KINDS = [...LAYERS, "domain", "process", "cause", "cut", "container", "merged"];
 const [XEN, KERNEL, USER, IDLE, LOST, UNOBSERVED, DOMAIN, PROCESS, CAUSE, CUT, CONTAINER, MERGED] = KINDS.keys();
+const ABOVE_PROCESSES = [DOMAIN, IDLE, CONTAINER];
 const CHARGES = ["own", "Xen for it", "backends", "idle", "shared"];
 const STATES = ["running", "waiting", "blocked", "offline", "unknown"];
 // A domain has a series by slice for each state, and then these.
 const [WAITING, WEIGHT, SAMPLED] = [1, 5, 6];
-const [HIDDEN_OWN, HIDDEN_TOTAL] = [1, 2];
+const [HIDDEN_OWN, HIDDEN_TOTAL, HIDDEN_CALLERS] = [1, 2, 4];
 
 const byId = id => document.getElementById(id);
 const profile = JSON.parse(byId("data").textContent);
@@ -85,8 +86,7 @@ function decodeNodes({ node_up, node_function }) {
 		deepest = Math.max(deepest, ++depth);
 		parent[node] = above;
 		isMerged[node] = isMerged[above] || kind[fn[node]] === MERGED;
-		// Right below a domain, a merged frame may hold any process.
-		const mayHideProcess = kind[fn[node]] === MERGED && !process[above] && kind[fn[above]] >= IDLE && kind[fn[above]] !== CAUSE && kind[fn[above]] !== CUT;
+		const mayHideProcess = kind[fn[node]] === MERGED && ABOVE_PROCESSES.includes(kind[fn[above]]);
 
 		process[node] = kind[fn[node]] === PROCESS || mayHideProcess ? fn[node] : process[above];
 	}
@@ -112,7 +112,7 @@ function decodeStacks(table) {
 }
 
 async function loadData() {
-	const { functions, images, domains, accounts, whole, sliced, series, unsampled } = await decodeTables();
+	const { functions, images, domains, accounts, whole, sliced, series, unsampled, thieves, gaps } = await decodeTables();
 	const fromOne = (first, column) => [first, ...column ?? []];
 
 	data.functions = {
@@ -136,4 +136,8 @@ async function loadData() {
 		decodeSeries(series.values, i * (SAMPLED + 1) + kind, kind === WEIGHT ? 1 : profile.series_unit))]));
 	data.unsampled = Array.from(unsampled?.account ?? [], (account, i) =>
 		({ account, values: decodeSeries(unsampled.values, i, profile.unsampled_unit) }));
+	data.gaps = Array.from(gaps?.note ?? [], (note, i) =>
+		({ note, range: [gaps.from_us[i], gaps.to_us[i]].map(us => us / 1e6 / profile.length_s * profile.slices) }));
+	data.thieves = thieves && Array.from(thieves.domain, (domain, i) =>
+		({ domain, name: thieves.name[i], values: decodeSeries(thieves.values, i, profile.series_unit) }));
 }

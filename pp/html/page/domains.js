@@ -50,22 +50,24 @@ function drawDomainTable(id, selection, { owners, parts, names, colourOf, ignore
 				sums.add(part, sums, domain * width + part);
 		}
 	const whole = sums.at(ALL_PARTS), amountIn = part => domain => sums.at(domain * width + part);
+	const doubted = new Set(owners.filter((_, account) => selection.isDoubted[account]));
+	const isLowerBound = domain => domain === ALL ? doubted.size > 0 : doubted.has(domain);
 	const isUsed = part => part === unseen || parts.some((its, account) => its === part && data.accounts.value[account]);
 	const partColumn = part => {
 		const column = shareColumn({ name: names[part], help: TERMS[names[part]], amountOf: amountIn(part), whole, colour: colourOf(part),
-			onClick: onCell && (domain => onCell(domain, part)) });
+			isLowerBound, onClick: onCell && (domain => onCell(domain, part)) });
 
 		return part === unseen ? markUnobserved(column, amountIn(part)) : column;
 	};
 	// A guest that slept or was paused throughout should still be seen.
 	const existed = domain => !splitsDomains() && !isOutsideZoom(domain) && d3.sum(states.get(domain) ?? []);
-	const total = shareColumn({ name: "total", help: "All of the columns to its left.", amountOf: amountIn(ALL_PARTS), whole, colour: "process" });
+	const total = shareColumn({ name: "total", help: "All of the columns to its left.", amountOf: amountIn(ALL_PARTS), whole, colour: "process", isLowerBound });
 	const nameWidth = Math.min(Math.max(84, 7.5 * d3.max(data.domains.name, name => name.length)), 200);
 
 	drawTable(id, {
 		...domainRows, last: ALL, order: "-total", caption: describeWhole(whole, ignored & ~BY.zoom),
 		isPinned: domain => domain === profile.host_domain || isChosenDomain(domain),
-		rows: d3.range(1, count).filter(domain => sums.value(domain * width + ALL_PARTS) || existed(domain)),
+		rows: d3.range(1, count).filter(domain => sums.value(domain * width + ALL_PARTS) || existed(domain) || doubted.has(domain)),
 		columns: [{ ...nameColumn("domain", TERMS.domain, domainName), width: nameWidth },
 			...d3.range(ALL_PARTS).filter(isUsed).map(partColumn),
 			{ ...total, rank: domain => domain === profile.host_domain ? -1 : total.rank(domain) }, ...moreColumns],
@@ -130,8 +132,10 @@ function drawProcesses(selection) {
 function drawChangedDomainsAndLayers(selection) {
 	const { domains, accounts } = data;
 
-	drawFilterTable("overview", "domain", selection.sum(BY.domain, domains.count, (_, account) => accounts.domain[account]),
-		domains.count, domainName);
-	drawFilterTable("layers", "layer", selection.sum(BY.layer, LAYERS.length, (_, account) => accounts.layer[account]),
-		LAYERS.length, layer => LAYERS[layer]);
+	for (const [id, name, names] of [["overview", "domain", domains.name], ["layers", "layer", LAYERS]]) {
+		const sums = selection.sum(BY[name], names.length, (_, account) => accounts[name][account]);
+		const doubted = new Set(accounts[name].filter((_, account) => selection.isDoubted[account]));
+
+		drawFilterTable(id, name, sums, names.length, row => names[row], { isLowerBound: row => doubted.has(row) });
+	}
 }

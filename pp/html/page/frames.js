@@ -54,7 +54,8 @@ function callerTree(selection) {
 			});
 			for (const child of children) {
 				child.amount = sums.at(child.fn);
-				child.isLowerBound = frame.isLowerBound || selection.hides(child.fn, child.depth > 1 ? HIDDEN_TOTAL : HIDDEN_OWN);
+				child.isLowerBound = frame.isLowerBound ||
+					(frame.parent ? frame.depth === 1 && selection.hides(frame.fn, HIDDEN_CALLERS) : selection.hides(child.fn, HIDDEN_OWN));
 			}
 			frame.leaves = frame.cursors = null;
 			return children;

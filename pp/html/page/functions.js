@@ -56,7 +56,7 @@ function drawRelatives(id, name, selection, chosen, sums, whole, rowSpec) {
 	const spec = {
 		name: "time", help: `The chosen function's time ${id === "callers" ? "when called by" : "that it spent in calls to"} this one.`,
 		amountOf: fn => sums.at(fn), whole, colour: "process",
-		isLowerBound: fn => selection.merged > 0 && (selection.hides(chosen, HIDDEN_TOTAL) || selection.hides(fn, HIDDEN_TOTAL)),
+		isLowerBound: fn => selection.hides(id === "callers" ? chosen : fn, HIDDEN_CALLERS),
 	};
 	const about = chosen > 0 ? shorten(data.functions.name[chosen], 40) : "";
 
@@ -65,7 +65,8 @@ function drawRelatives(id, name, selection, chosen, sums, whole, rowSpec) {
 		rows: d3.range(1, chosen > 0 ? data.functions.count : 0).filter(fn => sums.value(fn)),
 		columns: [functionColumn(name), ...amountColumns(spec)],
 		empty: view.function ? "None in this selection." : "Choose a function.",
-		caption: !about ? "" : comparison ? `Of ${about}, in ${unit().name}.` : `Percent of the ${formatWithUnit(whole.value)} in ${about}.`,
+		caption: !about ? "" : comparison ? `Of ${about}, in ${unit().name}.` :
+			`Percent of the ${formatWithUnit(whole.value)} ${selection.hides(chosen, HIDDEN_TOTAL) ? "known to be " : ""}in ${about}.`,
 	});
 }
 

@@ -64,12 +64,15 @@ function setUp() {
 	d3.selectAll(comparison ? ".profile-only" : ".comparison-only").remove();
 	if (!profile.has_times)
 		byId("timeline")?.remove();
+	if (!data.thieves)
+		byId("thieves")?.remove();
 	if (!data.sliced.threshold)
 		byId("merging").remove();
 	style.setProperty("--domains", domains.length);
 	style.setProperty("--flame-height", (data.whole.nodes.deepest + 3) * ROW + "px");
 	addLegend(d3.select("#flame-legend"), comparison ? ["more", "less", "noise"] : layers);
-	addLegend(d3.select("#timeline-legend"), [...layers.filter(name => BANDS.includes(name)), ...profile.known_states & 1 << WAITING ? ["waiting"] : []]);
+	addLegend(d3.select("#timeline-legend"), [...layers.filter(name => BANDS.includes(name)), ...profile.known_states & 1 << WAITING ? ["waiting"] : [],
+		...data.gaps.length ? ["gap"] : []]);
 	listenToFinder("domain", () => domains);
 	listenToFinder("process", () => data.functions.name.filter((_, fn) => data.functions.kind[fn] === PROCESS));
 	for (const name of FLAGS)
@@ -104,6 +107,8 @@ function draw() {
 	drawControls();
 	d3.select("#merging").text(describeMerging(selection)).classed("warning", selection.doubtful > 0);
 	(comparison ? drawChangedDomainsAndLayers : drawOverviewAndBill)(selection);
+	if (data.thieves)
+		drawThieves();
 	if (byId("timeline"))
 		drawTimeline(selection);
 	drawSearch(selection);

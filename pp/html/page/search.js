@@ -2,7 +2,7 @@
 // Searching for functions, and stepping through the frames that match.
 
 const MARKS = /^\[([a-z_.]{3,}|trap:.*)\]$/i; // such as [idle], and unlike [a-f] or [01]
-const lowerCaseNames = cached(() => data.functions.name.map((name, fn) => fn ? name.toLowerCase() : ""));
+const lowerCaseNames = once(() => data.functions.name.map((name, fn) => fn ? name.toLowerCase() : ""));
 
 /**
  * By function, whether it matches. Text that some name holds is only text, since as a pattern
@@ -11,7 +11,7 @@ const lowerCaseNames = cached(() => data.functions.name.map((name, fn) => fn ? n
 const findFunctions = cached(text => {
 	if (!text)
 		return null;
-	const names = lowerCaseNames(0), lowerCase = text.toLowerCase(), literal = names.map(name => name.includes(lowerCase));
+	const names = lowerCaseNames(), lowerCase = text.toLowerCase(), literal = names.map(name => name.includes(lowerCase));
 	const isWord = part => part === text || part.includes(" ") || MARKS.test(part);
 
 	if (literal.includes(true))

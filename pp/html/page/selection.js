@@ -213,6 +213,12 @@ function cached(compute) {
 	};
 }
 
+function once(compute) {
+	let result;
+
+	return () => result ??= compute();
+}
+
 const measureRange = cached((range, stacks) => measureGroups(stacks, range));
 
 class Selection {
@@ -228,10 +234,23 @@ class Selection {
 		this.matched = addAmounts([sums.at(1), sums.at(3)]);
 		this.merged = sums.value(2) + sums.value(3);
 		this.mayHideMatches = sums.value(2) > 0;
+		this.findDoubts();
+	}
+
+	/** What a filter left out only because it was merged: `doubtful` in all, and `isDoubted` by account. */
+	findDoubts() {
+		const { groups, misses, doubts, amounts } = this, BY_ACCOUNT = BY.domain | BY.layer | BY.idle;
+
 		this.doubtful = 0;
-		for (let group = 0; this.threshold && group < this.groups.count; group++)
-			if (this.misses[group] && !(this.misses[group] & ~this.doubts[this.groups.node[group]]))
-				this.doubtful += this.amounts.value(group);
+		this.isDoubted = new Uint8Array(data.accounts.count);
+		for (let group = 0; this.threshold && group < groups.count; group++) {
+			const byStack = misses[group] & ~BY_ACCOUNT;
+
+			if (!byStack || byStack & ~doubts[groups.node[group]] || !amounts.value(group))
+				continue;
+			this.isDoubted[groups.account[group]] = 1;
+			this.doubtful += misses[group] & BY_ACCOUNT ? 0 : amounts.value(group);
+		}
 	}
 
 	/** The amounts by `indexOf(node, account)`, which is below `count`, whatever the filters in `ignored`. */
@@ -260,9 +279,9 @@ class Selection {
 		return this.nodeSums.get(ignored);
 	}
 
-	/** Whether merging may have taken some of a function's time: HIDDEN_OWN or HIDDEN_TOTAL. */
+	/** Whether merging may have taken some of a function's own time, its total or its callers. */
 	hides(fn, part) {
-		return this.merged > 0 && (this.hidden[fn] & part) > 0;
+		return this.merged + this.doubtful > 0 && (this.hidden[fn] & part) > 0;
 	}
 }
 

@@ -24,6 +24,9 @@ function paintLane(canvas, lane, width, top) {
 	const context = sizeCanvas(canvas, width, LANE_HEIGHT), edge = slice => Math.round(width * slice / profile.slices);
 	const heights = new Float64Array(profile.slices);
 
+	context.fillStyle = translucent(colours.gap, 0.5);
+	for (const { range: [from, to] } of data.gaps)
+		context.fillRect(edge(from), 0, Math.max(edge(to) - edge(from), 1), LANE_HEIGHT);
 	BANDS.forEach((name, band) => {
 		context.fillStyle = band === WAITING_BAND ? hatching(context) : colours[name];
 		for (let slice = 0; slice < profile.slices; slice++) {
@@ -90,12 +93,15 @@ function drawTimeline(selection) {
 
 function describeSlice(lane, slice) {
 	const bands = bandsIn(lane, slice), range = [slice, slice + 1], work = d3.sum(bands) - bands[WAITING_BAND];
+	const gaps = data.gaps.filter(({ range: [from, to] }) => from < slice + 1 && to > slice).slice(0, 3);
 
 	return [`${laneName(lane)}${lane.domain === ALL ? " domains" : ""}, ${formatSecondsRange(range)}`,
 		profile.from_unix_s !== null && formatClockRange(range),
-		`${formatRate(rateOf(work))} ${rateUnit()}: ${formatWithUnit(work)}`,
+		...gaps.map(gap => `Not recorded, ${formatRange(gap.range)}, on ${gap.note}`),
+		(work || !gaps.length) && `${gaps.length ? "At least " : ""}${formatRate(rateOf(work))} ${rateUnit()}: ${formatWithUnit(work)}`,
 		...BANDS.map((name, band) => band !== WAITING_BAND && bands[band] && `    ${name}: ${formatPercent(bands[band], work)} of that`),
-		bands[WAITING_BAND] && `${formatRate(bands[WAITING_BAND] / 1e9 / (profile.length_s / profile.slices))} vCPUs waiting for a CPU, on average`];
+		bands[WAITING_BAND] && `${formatRate(bands[WAITING_BAND] / 1e9 / (profile.length_s / profile.slices))} vCPUs waiting for a CPU, on average`,
+		...describeThieves(lane.domain, slice)];
 }
 
 function listenToPointer(box) {

@@ -24,6 +24,7 @@ const TERMS = {
 	"Xen for it": "Xen's work on the domain's hypercalls, exits and traps.",
 	backends: "Work done for it in other domains, such as its network, disks and QEMU.",
 	shared: "Work of Xen, dom0 or a driver domain that is for no one guest.",
+	gap: "Nothing was recorded then, on at least one host.",
 	more: "It grew by more than chance explains.",
 	less: "It shrank by more than chance explains.",
 	noise: "The change is too small to tell from chance.",
@@ -34,13 +35,14 @@ const formatNumber = number => d3.format(Math.abs(number) >= (comparison ? 100 :
 const plural = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 const shorten = (text, length) => text.length > length ? text.slice(0, length - 1) + "…" : text;
 
+const usesSeconds = once(() => profile.is_timed && d3.sum(data.accounts.value) >= 1e12);
+
 /** One unit serves the whole page, so that its numbers can be compared. */
-const unitOf = cached(() => {
+const unit = once(() => {
 	if (comparison || !profile.is_timed)
 		return { name: comparison?.unit ?? profile.event, size: 1 };
-	return d3.sum(data.accounts.value) < 1e12 ? { name: "CPU ms", size: 1e6 } : { name: "CPU s", size: 1e9 };
+	return usesSeconds() ? { name: `${profile.measure} s`, size: 1e9 } : { name: `${profile.measure} ms`, size: 1e6 };
 });
-const unit = () => unitOf(0);
 
 const formatValue = value => value / unit().size >= 1e7 ? d3.format(".3~s")(value / unit().size) : formatNumber(value / unit().size);
 const formatWithUnit = value => `${formatValue(value)} ${unit().name}`;
