@@ -64,6 +64,7 @@ static struct xp_stacks *make_stacks(uint32_t seed)
 /** Counts in one account and slice. */
 struct sums {
 	uint64_t own[NR_FUNCTIONS + 2], total[NR_FUNCTIONS + 2];
+	uint64_t calls[NR_FUNCTIONS + 2][NR_FUNCTIONS + 2]; // by callee and caller
 	GHashTable *paths; // from a frame's path, as far as it is not merged, to its samples
 };
 
@@ -87,6 +88,8 @@ static struct sums sum_up(const struct xp_stacks *stacks, uint32_t account, uint
 			const uint32_t function = functions[length - 1 - depth];
 
 			sums.total[function] += strchr(path, function) ? 0 : cell->samples;
+			if (depth)
+				sums.calls[function][functions[length - depth]] += cell->samples;
 			path[depth] = function;
 			if (!strchr(path, NR_FUNCTIONS + 1))
 				g_hash_table_replace(
@@ -119,6 +122,9 @@ static void check_slice(const struct xp_stacks *all, const struct xp_stacks *mer
 
 		check_bound(shown.own[function], truth.own[function], hidden & XP_HIDDEN_OWN);
 		check_bound(shown.total[function], truth.total[function], hidden & XP_HIDDEN_TOTAL);
+		for (size_t caller = 1; caller <= NR_FUNCTIONS; caller++)
+			check_bound(shown.calls[function][caller], truth.calls[function][caller],
+			            hidden & XP_HIDDEN_CALLERS);
 	}
 	g_hash_table_unref(truth.paths);
 	g_hash_table_unref(shown.paths);
