@@ -20,14 +20,18 @@ static void add_unobserved_entries(struct xp_profile *profile)
 {
 	const size_t count = profile->recording->domains.count;
 	XP_AUTO_FREE bool *has_one = xp_alloc(count, sizeof(*has_one));
+	XP_AUTO_FREE uint32_t *instances = xp_alloc(count, sizeof(*instances));
 
 	for (size_t i = profile->entries.count; i-- && !profile->entries.items[i].site;)
 		has_one[profile->entries.items[i].domain] |=
 			profile->entries.items[i].layer == XP_LAYER_UNOBSERVED;
+	for (size_t i = 0; i < profile->merged.instances.count; i++)
+		instances[profile->merged.instances.items[i].domain] = i;
 	for (uint32_t domain = 1; profile->has_host && domain < count; domain++)
 		if (!has_one[domain] && domain != profile->host &&
 		    profile->domains[domain].samples[profile->event])
 			XP_PUSH(&profile->entries, (struct xp_entry){ .domain = domain,
+			                                              .instance = instances[domain],
 			                                              .cpu = XP_NO_CPU,
 			                                              .layer = XP_LAYER_UNOBSERVED,
 			                                              .event = profile->event });
@@ -49,13 +53,28 @@ static struct xp_error *select_entries(struct xp_timeline *timeline,
 	for (size_t i = 0, kept = 0; i < timeline->entries.count; i++) {
 		const struct xp_entry *next = &profile->entries.items[kept];
 		const bool is_kept =
-			has_all || (kept < profile->entries.count && next->site == all[i].site &&
-		                    next->cpu == all[i].cpu && next->domain == all[i].domain &&
-		                    next->layer == all[i].layer);
+			has_all ||
+			(kept < profile->entries.count && next->site == all[i].site &&
+		         next->cpu == all[i].cpu && next->domain == all[i].domain &&
+		         next->layer == all[i].layer && next->instance == all[i].instance);
 
 		timeline->selected[i] = is_kept ? ++kept : 0;
 	}
 	return NULL;
+}
+
+static void list_hosts(struct xp_timeline *timeline, const struct xp_profile *profile)
+{
+	const size_t count = profile->merged.instances.count;
+
+	timeline->host_of_instance = xp_alloc(count + 1, sizeof(*timeline->host_of_instance));
+	for (size_t i = 0; i < XP_MAX(count, 1); i++) {
+		const char *name = count ? profile->merged.instances.items[i].host
+		                         : profile->recording->session.host;
+
+		timeline->host_of_instance[i] =
+			xp_intern_string(&timeline->hosts, name, strlen(name)) - 1;
+	}
 }
 
 struct xp_error *xp_timeline_load(const struct xp_selection *selection, const char *path,
@@ -70,6 +89,7 @@ struct xp_error *xp_timeline_load(const struct xp_selection *selection, const ch
 	own.context = &timeline->readings;
 	XP_TRY(xp_selection_load_unfiltered(&own, path, keys, profile));
 	add_unobserved_entries(*profile);
+	list_hosts(timeline, *profile);
 	const size_t count = (*profile)->entries.count;
 
 	if (count)
@@ -95,6 +115,11 @@ void xp_timeline_drop(struct xp_timeline **pointer)
 	xp_readings_clear(&timeline->readings);
 	xp_intern_clear(&timeline->cells);
 	free(timeline->entries.items);
+	xp_intern_clear(&timeline->hosts);
+	free(timeline->host_of_instance);
+	free(timeline->recorded);
+	free(timeline->busy);
+	free(timeline->shares);
 	free(timeline->selected);
 	free(timeline->is_billed);
 	free(timeline->samples.items);
@@ -138,10 +163,64 @@ static void count_sample(void *context, const struct xp_entry *entry,
 
 	if (timeline->series)
 		xp_series_add_sample(timeline->series, entry, sample, slice);
+	if (timeline->hosts.count > 1)
+		timeline->busy[(size_t)xp_timeline_host(timeline, entry) * timeline->slices.count +
+		               slice] += entry->amount.value / entry->amount.samples;
 	counter->batch[counter->batch_size++] =
 		(struct xp_slice_cell){ .slice = slice, .group = entry - timeline->entries.items };
 	if (counter->batch_size == BATCH_SAMPLES)
 		count_batch(counter);
+}
+
+static void find_recorded(struct xp_timeline *timeline, const struct xp_profile *profile)
+{
+	const size_t count = timeline->slices.count;
+
+	timeline->recorded = xp_alloc(timeline->hosts.count * count, sizeof(double));
+	for (size_t i = 0; i < timeline->hosts.count * count; i++)
+		timeline->recorded[i] = 1;
+	for (size_t i = 0; i < profile->merged.gaps.count; i++) {
+		const struct xp_gap *gap = &profile->merged.gaps.items[i];
+		struct xp_spread spread =
+			xp_spread_over(timeline->slices, gap->span.from_ns, gap->span.to_ns);
+
+		for (uint32_t host = 0; host < timeline->hosts.count; host++)
+			for (; !strcmp(gap->host, xp_intern_key(&timeline->hosts, host + 1)) &&
+			       spread.slice < spread.end;
+			     spread.slice++)
+				timeline->recorded[host * count + spread.slice] -=
+					xp_spread_part(&spread) * (spread.to - spread.from);
+	}
+}
+
+/** A domain that rebooted or ran on several hosts has several entries of a layer. Each host idles
+ * alone. */
+static void find_shares(struct xp_timeline *timeline)
+{
+	const struct xp_entry *last = timeline->entries.items + timeline->entries.count;
+	struct xp_intern kinds = { .key_size = 4 * sizeof(uint32_t) };
+	size_t count = 0;
+
+	while (count < timeline->entries.count && !(last - count - 1)->site)
+		count++;
+	XP_AUTO_FREE uint32_t *ids = xp_alloc(count + 1, sizeof(*ids));
+	XP_AUTO_FREE double *sums = xp_alloc(count + 1, sizeof(*sums));
+
+	timeline->shares = xp_alloc(count + 1, sizeof(*timeline->shares));
+	for (size_t i = 0; i < count; i++) {
+		const struct xp_entry *entry = last - i - 1;
+		const uint32_t key[] = { entry->domain, entry->layer, entry->cpu,
+			                 entry->layer == XP_LAYER_IDLE
+			                         ? xp_timeline_host(timeline, entry)
+			                         : 0 };
+
+		ids[i] = xp_intern(&kinds, key);
+		sums[ids[i]] += entry->amount.value;
+	}
+	for (size_t i = 0; i < count; i++)
+		timeline->shares[i] =
+			sums[ids[i]] ? (last - i - 1)->amount.value / sums[ids[i]] : 1;
+	xp_intern_clear(&kinds);
 }
 
 struct xp_error *xp_timeline_count(struct xp_timeline *timeline, const struct xp_profile *profile,
@@ -156,7 +235,10 @@ struct xp_error *xp_timeline_count(struct xp_timeline *timeline, const struct xp
 		CLAMP(MAX_SERIES_ROWS / profile->recording->domains.count, 1, nr_slices);
 	timeline->slices.start_ns = profile->recording->start_ns + profile->scope.window.from_ns;
 	timeline->slices.duration_ns = xp_profile_duration_ns(profile) ?: 1;
-	timeline->has_gaps = profile->merged.gaps.count;
+	find_recorded(timeline, profile);
+	find_shares(timeline);
+	timeline->busy =
+		xp_alloc((size_t)timeline->hosts.count * timeline->slices.count, sizeof(double));
 	timeline->cells.key_size = sizeof(struct xp_slice_cell);
 	const uint64_t most_cells = XP_MIN(profile->selected[profile->event].samples,
 	                                   profile->entries.count * timeline->slices.count);
@@ -178,6 +260,8 @@ void xp_timeline_spread(const struct xp_timeline *timeline, const struct xp_entr
                         double *values)
 {
 	const uint32_t count = timeline->slices.count;
+	const double share =
+		timeline->shares[timeline->entries.items + timeline->entries.count - 1 - entry];
 
 	if (timeline->series && entry->layer != XP_LAYER_IDLE) {
 		const double *series = xp_series_of(
@@ -185,30 +269,22 @@ void xp_timeline_spread(const struct xp_timeline *timeline, const struct xp_entr
 			entry->layer == XP_LAYER_LOST ? XP_SERIES_LOST : XP_SERIES_UNOBSERVED);
 
 		for (uint32_t slice = 0; slice < count; slice++)
-			values[slice] += series[slice];
+			values[slice] += share * series[slice];
 		return;
 	}
 	// A halted CPU takes no samples, so it is idle for whatever time the work leaves.
-	const double *busy = timeline->series ? xp_series_busy(timeline->series, entry->cpu) : NULL;
-	double total = entry->amount.value;
+	const size_t first = (size_t)xp_timeline_host(timeline, entry) * count;
+	const double *recorded = timeline->recorded + first;
+	const double *busy = timeline->series && timeline->hosts.count == 1
+	                             ? xp_series_busy(timeline->series, entry->cpu)
+	                             : timeline->busy + first;
+	double total = entry->amount.value, length = 0;
 
-	for (uint32_t slice = 0; busy && slice < count; slice++) {
-		total += busy[slice];
-		values[slice] -= busy[slice];
+	for (uint32_t slice = 0; slice < count; slice++) {
+		total += share * busy[slice];
+		length += recorded[slice];
 	}
-	XP_AUTO_FREE double *recorded = xp_alloc(count, sizeof(*recorded));
-	double all = 0;
-
-	// The host's own vCPUs exist whenever it was recorded, which a history's gaps are not.
-	for (unsigned int state = 0; timeline->has_gaps && timeline->series && state < XP_NR_STATES;
-	     state++)
-		for (uint32_t slice = 0; slice < count; slice++) {
-			const double ns =
-				xp_series_of(timeline->series, entry->domain, state)[slice];
-
-			recorded[slice] += ns;
-			all += ns;
-		}
 	for (uint32_t slice = 0; slice < count; slice++)
-		values[slice] += all > 0 ? total * recorded[slice] / all : total / count;
+		values[slice] += total * (length > 0 ? recorded[slice] / length : 1.0 / count) -
+		                 share * busy[slice];
 }

@@ -31,6 +31,7 @@ static uint32_t *add_entries(struct xp_page *page, const struct xp_export *expor
 			.domain = entry->domain,
 			.payer = timeline->is_billed[i] ? xp_payer_of(profile, entry) : 0,
 			.sampled_in = xp_entry_site(profile, entry)->domain,
+			.host = xp_timeline_host(timeline, entry),
 			.layer = entry->layer,
 			.charge = xp_charge_for(profile, providers, entry),
 		};
@@ -147,6 +148,16 @@ static void encode_domains(struct xp_page *page, const struct xp_profile *profil
 	}
 }
 
+static void encode_hosts(struct xp_page *page, const struct xp_export *export)
+{
+	const struct xp_intern *hosts = &export->timeline->hosts;
+	struct xp_page_column *names = xp_page_column_new(page->columns, "hosts", "name");
+
+	for (uint32_t id = 1; id <= hosts->count; id++)
+		xp_page_column_add_label(names,
+		                         xp_label(export->profile, xp_intern_key(hosts, id)));
+}
+
 /** The times of which a host's history has nothing, in microseconds from the first slice. */
 static void encode_gaps(struct xp_page *page, const struct xp_export *export)
 {
@@ -154,16 +165,16 @@ static void encode_gaps(struct xp_page *page, const struct xp_export *export)
 	const uint64_t start_ns = export->timeline->slices.start_ns;
 	struct xp_page_column *starts = xp_page_column_new(page->columns, "gaps", "from_us");
 	struct xp_page_column *ends = xp_page_column_new(page->columns, "gaps", "to_us");
-	struct xp_page_column *notes = xp_page_column_new(page->columns, "gaps", "note");
+	struct xp_page_column *hosts = xp_page_column_new(page->columns, "gaps", "host");
+	struct xp_page_column *reasons = xp_page_column_new(page->columns, "gaps", "reason");
 
 	for (size_t i = 0; i < profile->merged.gaps.count; i++) {
 		const struct xp_gap *gap = &profile->merged.gaps.items[i];
 
 		xp_page_column_add(starts, (XP_MAX(gap->span.from_ns, start_ns) - start_ns) / 1000);
 		xp_page_column_add(ends, (XP_MAX(gap->span.to_ns, start_ns) - start_ns) / 1000);
-		xp_page_column_add_label(notes,
-		                         xp_label_format(profile, "%s%s%s", gap->host,
-		                                         *gap->reason ? ": " : "", gap->reason));
+		xp_page_column_add_label(hosts, xp_label(profile, gap->host));
+		xp_page_column_add_label(reasons, xp_label(profile, gap->reason));
 	}
 }
 
@@ -172,7 +183,10 @@ static void print_facts(const struct xp_export *export, double unit)
 	const struct xp_profile *profile = export->profile;
 	const struct xp_session_info *session = &profile->recording->session;
 	const struct xp_slices *slices = &export->timeline->slices;
-	const double since_start_ns = slices->start_ns - session->start_ns;
+	// A merged profile has no one start, and its clock counts from 1970.
+	const double since_start_ns =
+		slices->start_ns -
+		(profile->merged.nr_recordings && session->start_unix_ns ? 0 : session->start_ns);
 	const struct {
 		const char *name;
 		double value; // NAN for null
@@ -180,6 +194,7 @@ static void print_facts(const struct xp_export *export, double unit)
 		{ "is_timed", xp_is_timed(profile, profile->event) },
 		{ "has_times", xp_has_times(profile) },
 		{ "is_filtered", *export->filters != '\0' },
+		{ "is_merged", profile->merged.nr_recordings > 0 },
 		{ "sees_xen", profile->source.sees_xen },
 		{ "host_domain", profile->host },
 		{ "known_states", xp_known_states(profile) },
@@ -222,6 +237,7 @@ static struct xp_error *write_html(const struct xp_export *export)
 	encode_unsampled(page, timeline, groups, unit);
 	encode_series(page, export, is_needed);
 	encode_domains(page, profile);
+	encode_hosts(page, export);
 	encode_gaps(page, export);
 	xp_encode_thieves(export, SERIES_UNIT_NS, page->columns);
 	xp_page_begin(page,

@@ -125,8 +125,8 @@ void xp_page_begin(const struct xp_page *page, const char *title, const char *co
 
 static void encode_accounts(struct xp_page *page)
 {
-	static const char *const names[] = { "domain", "payer", "sampled_in", "layer",
-		                             "charge", "side",  "samples",    "value" };
+	static const char *const names[] = { "domain", "host", "payer",   "sampled_in", "layer",
+		                             "charge", "side", "samples", "value" };
 	struct xp_page_column *columns[XP_COUNT(names)];
 
 	for (size_t i = 0; i < XP_COUNT(names); i++)
@@ -134,10 +134,11 @@ static void encode_accounts(struct xp_page *page)
 	for (uint32_t id = 1; id <= page->accounts.count; id++) {
 		const struct xp_account *account = xp_intern_key(&page->accounts, id);
 		const struct xp_amount amount = page->amounts.items[id - 1];
-		const uint64_t numbers[] = { account->domain,     account->payer,
-			                     account->sampled_in, account->layer,
-			                     account->charge,     account->side,
-			                     amount.samples,      xp_whole_number(amount.value) };
+		const uint64_t numbers[] = {
+			account->domain,     account->host,  account->payer,
+			account->sampled_in, account->layer, account->charge,
+			account->side,       amount.samples, xp_whole_number(amount.value)
+		};
 
 		for (size_t i = 0; i < XP_COUNT(names); i++)
 			xp_page_column_add(columns[i], numbers[i]);

@@ -10,6 +10,7 @@ struct xp_account {
 	uint32_t payer;      // 0 if it is not on the bill
 	uint32_t sampled_in; // whose vCPUs ran, or 0 for time that has no samples
 	float per_sample;    // xp_page_add() sets it
+	uint32_t host;       // from 0
 	uint8_t layer, charge;
 	uint16_t side; // 1 for what came after, in a comparison
 };

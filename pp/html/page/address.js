@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The view, which lives in the page's address so that a link, a reload and Back all work.
 
-const LISTS = ["domain", "process", "layer", "zoom", "leaf"];
+const LISTS = ["host", "domain", "process", "layer", "zoom", "leaf"];
 const TEXTS = ["search", "function", "narrower", "theme", "sort-overview", "sort-bill", "sort-layers", "sort-processes",
-	"sort-functions", "sort-callers", "sort-callees", "sort-thieves"];
+	"sort-functions", "sort-callers", "sort-callees", "sort-thieves", "sort-hosts"];
 const FLAGS = ["inverted", "idle", "only"];
 
 /** Those fields, and `time`: null, or the first slice and the one after the last. Only go() changes it. */

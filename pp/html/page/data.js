@@ -112,7 +112,7 @@ function decodeStacks(table) {
 }
 
 async function loadData() {
-	const { functions, images, domains, accounts, whole, sliced, series, unsampled, thieves, gaps } = await decodeTables();
+	const { functions, images, domains, accounts, whole, sliced, series, unsampled, thieves, gaps, hosts } = await decodeTables();
 	const fromOne = (first, column) => [first, ...column ?? []];
 
 	data.functions = {
@@ -134,10 +134,12 @@ async function loadData() {
 	data.sliced = sliced ? decodeStacks(sliced) : data.whole;
 	data.series = new Map(Array.from(series?.domain ?? [], (domain, i) => [domain, d3.range(SAMPLED + 1).map(kind =>
 		decodeSeries(series.values, i * (SAMPLED + 1) + kind, kind === WEIGHT ? 1 : profile.series_unit))]));
-	data.unsampled = Array.from(unsampled?.account ?? [], (account, i) =>
-		({ account, values: decodeSeries(unsampled.values, i, profile.unsampled_unit) }));
-	data.gaps = Array.from(gaps?.note ?? [], (note, i) =>
-		({ note, range: [gaps.from_us[i], gaps.to_us[i]].map(us => us / 1e6 / profile.length_s * profile.slices) }));
+	data.unsampled = new Map();
+	unsampled?.account.forEach((account, i) => data.unsampled.set(account, decodeSeries(unsampled.values, i, profile.unsampled_unit)
+		.map((value, slice) => value + (data.unsampled.get(account)?.[slice] ?? 0))));
+	data.hosts = hosts?.name ?? [""];
+	data.gaps = Array.from(gaps?.host ?? [], (host, i) =>
+		({ host, reason: gaps.reason[i], range: [gaps.from_us[i], gaps.to_us[i]].map(us => us / 1e6 / profile.length_s * profile.slices) }));
 	data.thieves = thieves && Array.from(thieves.domain, (domain, i) =>
 		({ domain, name: thieves.name[i], values: decodeSeries(thieves.values, i, profile.series_unit) }));
 }

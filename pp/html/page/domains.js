@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The tables whose rows are filters: domains, the bill, processes and layers.
+// The tables whose rows are filters: hosts, domains, the bill, processes and layers.
 
 const ALL = 0; // as a domain, the row of totals
 
@@ -129,13 +129,15 @@ function drawProcesses(selection) {
 	});
 }
 
+/** A table whose rows are the values of the accounts' column `name`. */
+function drawAccountTable(selection, id, name, names) {
+	const column = data.accounts[name], sums = selection.sum(BY[name], names.length, (_, account) => column[account]);
+	const doubted = new Set(column.filter((_, account) => selection.isDoubted[account]));
+
+	drawFilterTable(id, name, sums, names.length, row => names[row], { isLowerBound: row => doubted.has(row) });
+}
+
 function drawChangedDomainsAndLayers(selection) {
-	const { domains, accounts } = data;
-
-	for (const [id, name, names] of [["overview", "domain", domains.name], ["layers", "layer", LAYERS]]) {
-		const sums = selection.sum(BY[name], names.length, (_, account) => accounts[name][account]);
-		const doubted = new Set(accounts[name].filter((_, account) => selection.isDoubted[account]));
-
-		drawFilterTable(id, name, sums, names.length, row => names[row], { isLowerBound: row => doubted.has(row) });
-	}
+	drawAccountTable(selection, "overview", "domain", data.domains.name);
+	drawAccountTable(selection, "layers", "layer", LAYERS);
 }

@@ -47,11 +47,14 @@ function measureLane(lane) {
 	return lane;
 }
 
+/** The schedule tells when a domain waited. Without it there is only Xen's total for each second. */
+const listWaits = () => data.thieves?.filter(({ name }) => name !== "[cap]") ??
+	[...data.series].map(([domain, series]) => ({ domain, values: series[WAITING] }));
+
 /** Every domain's lane, the busiest first, and whether merging may have hidden some of them. */
 const sumLanes = cached((_, matches) => {
 	const { groups } = data.sliced, { misses, doubts } = filterStacks(data.sliced, matches), { accounts } = data;
-	const unsampled = new Map(data.unsampled.map(({ account, values }) => [account, values])), lanes = [];
-	const laneOf = domain => lanes[domain] ??= newLane(domain);
+	const lanes = [], laneOf = domain => lanes[domain] ??= newLane(domain);
 	let isPartial = false;
 
 	for (let group = 0; group < groups.count; group++) {
@@ -63,20 +66,20 @@ const sumLanes = cached((_, matches) => {
 		} else if (accounts.samples[account]) {
 			addSamples(laneOf(domain), band, group);
 		} else {
-			addSeries(laneOf(domain), band, unsampled.get(account));
-			if (accounts.layer[account] === UNOBSERVED)
+			addSeries(laneOf(domain), band, data.unsampled.get(account));
+			if (takesUnseen(account))
 				addSeries(laneOf(domain), band, sharesOf(domain).unseen);
 		}
 	}
-	for (const [domain, series] of splitsDomains() || view.layer.length ? [] : data.series)
+	for (const { domain, values } of splitsDomains() || view.layer.length ? [] : listWaits())
 		if (domain !== profile.host_domain && !data.domains.isLeftOut[domain] && !isOutsideZoom(domain))
-			addSeries(laneOf(domain), WAITING_BAND, series[WAITING]);
+			addSeries(laneOf(domain), WAITING_BAND, values);
 	return { lanes: lanes.filter(Boolean).map(measureLane).filter(lane => lane.total).sort((a, b) => b.total - a.total), isPartial };
 });
 
 /** Those lanes, and `sum`: the lane of the chosen domains together. */
 function findLanes(matches) {
-	const found = sumLanes([view.process, view.layer, view.zoom, view.leaf, view.only && view.search], matches), sum = newLane(ALL);
+	const found = sumLanes([view.host, view.process, view.layer, view.zoom, view.leaf, view.only && view.search], matches), sum = newLane(ALL);
 
 	for (const { values } of found.lanes.filter(({ domain }) => !view.domain.length || isChosenDomain(domain)))
 		for (let i = 0; i < values.length; i++)

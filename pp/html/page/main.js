@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The header and the filter bar, and drawing the whole page for a view.
 
-const NO_FILTERS = { domain: [], process: [], layer: [], zoom: [], leaf: [], time: null, only: false };
+const NO_FILTERS = { host: [], domain: [], process: [], layer: [], zoom: [], leaf: [], time: null, only: false };
 
 function drawFilters() {
 	const filters = listFilters(), box = byId("chips");
@@ -64,6 +64,8 @@ function setUp() {
 	d3.selectAll(comparison ? ".profile-only" : ".comparison-only").remove();
 	if (!profile.has_times)
 		byId("timeline")?.remove();
+	if (data.hosts.length < 2)
+		byId("hosts").remove();
 	if (!data.thieves)
 		byId("thieves")?.remove();
 	if (!data.sliced.threshold)
@@ -107,6 +109,8 @@ function draw() {
 	drawControls();
 	d3.select("#merging").text(describeMerging(selection)).classed("warning", selection.doubtful > 0);
 	(comparison ? drawChangedDomainsAndLayers : drawOverviewAndBill)(selection);
+	if (byId("hosts"))
+		drawAccountTable(selection, "hosts", "host", data.hosts);
 	if (data.thieves)
 		drawThieves();
 	if (byId("timeline"))

@@ -2,7 +2,7 @@
 // What the view selects: which groups of samples pass each filter, and what they amount to.
 
 /** The reasons for which a group is left out. A table or a graph ignores its own. */
-const BY = { domain: 1, layer: 2, process: 4, zoom: 8, leaf: 16, match: 32, idle: 64, export: 128 };
+const BY = { domain: 1, layer: 2, process: 4, zoom: 8, leaf: 16, match: 32, idle: 64, export: 128, host: 256 };
 const NO_PROCESS = "[no process]";
 const AMOUNT_WIDTH = comparison ? 4 : 2;
 
@@ -116,7 +116,8 @@ function filterAccounts() {
 	const isChosen = data.domains.name.map(name => !view.domain.length || view.domain.includes(name));
 	const hidesIdle = !view.idle && !view.layer.includes("idle");
 
-	return Uint8Array.from(data.accounts.layer, (layer, account) =>
+	return Uint16Array.from(data.accounts.layer, (layer, account) =>
+		(!view.host.length || view.host.includes(data.hosts[data.accounts.host[account]]) ? 0 : BY.host) |
 		(isChosen[data.accounts.domain[account]] ? 0 : BY.domain) |
 		(!view.layer.length || view.layer.includes(LAYERS[layer]) ? 0 : BY.layer) |
 		(layer === IDLE && hidesIdle ? BY.idle : 0));
@@ -125,7 +126,7 @@ function filterAccounts() {
 /** `misses` is by group. `doubts` and `isMatched` are by node. */
 function filterStacks({ nodes, groups, hidden }, matches) {
 	const byAccount = filterAccounts(), byNode = new Uint8Array(nodes.count), doubts = new Uint8Array(nodes.count);
-	const isMatched = findMatchedNodes(nodes, matches), misses = new Uint8Array(groups.count);
+	const isMatched = findMatchedNodes(nodes, matches), misses = new Uint16Array(groups.count);
 
 	byNode[0] = BY.export;
 	if (view.process.length)
@@ -164,13 +165,17 @@ function shareTime(domain, from, to) {
 	return { scale: weight && series.perWeight ? sampled / weight / series.perWeight : 1, unseen: weight ? 0 : sampled };
 }
 
+/** By domain, the one account to which its unseen time is added. */
+const unobservedAccounts = once(() => new Map([...data.unsampled.keys()].filter(account => data.accounts.layer[account] === UNOBSERVED)
+	.map(account => [data.accounts.domain[account], account])));
+const takesUnseen = account => unobservedAccounts().get(data.accounts.domain[account]) === account;
+
 /** By account, the time without samples in a range. `shares` is shareTime() by domain. */
 function sumUnsampled(from, to, shares) {
 	const sums = new Float64Array(data.accounts.count);
 
-	for (const { account, values } of data.unsampled)
-		sums[account] = sumOver(values, from, to) +
-			(data.accounts.layer[account] === UNOBSERVED ? shares[data.accounts.domain[account]].unseen : 0);
+	for (const [account, values] of data.unsampled)
+		sums[account] = sumOver(values, from, to) + (takesUnseen(account) ? shares[data.accounts.domain[account]].unseen : 0);
 	return sums;
 }
 
@@ -239,7 +244,7 @@ class Selection {
 
 	/** What a filter left out only because it was merged: `doubtful` in all, and `isDoubted` by account. */
 	findDoubts() {
-		const { groups, misses, doubts, amounts } = this, BY_ACCOUNT = BY.domain | BY.layer | BY.idle;
+		const { groups, misses, doubts, amounts } = this, BY_ACCOUNT = BY.host | BY.domain | BY.layer | BY.idle;
 
 		this.doubtful = 0;
 		this.isDoubted = new Uint8Array(data.accounts.count);
@@ -286,5 +291,5 @@ class Selection {
 }
 
 /** Whether the view picks parts of domains, to which their vCPUs' states do not apply. */
-const splitsDomains = () => Boolean(view.process.length || view.zoom.length > 1 || view.leaf.length || (view.only && view.search));
+const splitsDomains = () => Boolean(view.host.length || view.process.length || view.zoom.length > 1 || view.leaf.length || (view.only && view.search));
 const isOutsideZoom = domain => view.zoom.length > 0 && nameInKey(view.zoom[0]) !== data.domains.name[domain];

@@ -42,7 +42,7 @@ function drawThieves() {
 		rows: all.filter(row => !view.domain.length || isChosenDomain(row.domain) || view.domain.includes(row.name)),
 		order: "-time", keyOfRow: row => `${row.domain} ${row.name}`, isChosen: () => false,
 		onClick: row => go({ domain: [isDomain(row.name) ? row.name : domainName(row.domain)], zoom: [] }),
-		caption: `Percent of each domain's waiting${view.time ? `, ${formatRange(view.time)}` : ""}.`,
+		caption: `Percent of each domain's waiting${view.host.length ? " on all hosts" : ""}${view.time ? `, ${formatRange(view.time)}` : ""}.`,
 		empty: "Nobody waited.",
 		columns: [
 			{ ...nameColumn("domain", "The domain that had work but no CPU.", row => domainName(row.domain)), width: 90 },

@@ -10,6 +10,8 @@ const rateUnit = () => profile.is_timed ? "CPUs in use" : `${profile.event} a se
 const formatRate = rate => d3.format(rate >= 1e4 ? ".3~s" : ".3~r")(rate);
 const laneName = ({ domain }) => domain !== ALL ? domainName(domain) : view.domain.length ? "chosen" : "all";
 
+const listGaps = () => data.gaps.filter(({ host }) => !view.host.length || view.host.includes(host));
+
 /** Waiting is no CPU time, so it is hatched. */
 function hatching(context) {
 	const tile = document.createElement("canvas"), pen = Object.assign(tile, { width: 4, height: 4 }).getContext("2d");
@@ -24,8 +26,8 @@ function paintLane(canvas, lane, width, top) {
 	const context = sizeCanvas(canvas, width, LANE_HEIGHT), edge = slice => Math.round(width * slice / profile.slices);
 	const heights = new Float64Array(profile.slices);
 
-	context.fillStyle = translucent(colours.gap, 0.5);
-	for (const { range: [from, to] } of data.gaps)
+	context.fillStyle = translucent(colours.gap, 0.5 / (view.host.length || data.hosts.length));
+	for (const { range: [from, to] } of listGaps())
 		context.fillRect(edge(from), 0, Math.max(edge(to) - edge(from), 1), LANE_HEIGHT);
 	BANDS.forEach((name, band) => {
 		context.fillStyle = band === WAITING_BAND ? hatching(context) : colours[name];
@@ -52,7 +54,8 @@ function addLane(parent, lane, width, top) {
 function drawAxis(width) {
 	const ends = [0, profile.slices], count = Math.max(2, width / 110);
 	const x = usesClock() ? d3.scaleUtc(ends.map(dateAt), [0, width]) : d3.scaleLinear(ends.map(secondsAt), [0, width]);
-	const clock = date => d3.utcFormat(d3.utcDay(date) < date ? profile.length_s < 60 * count ? "%H:%M:%S" : "%H:%M" : "%b %d")(date);
+	const precision = profile.length_s < count ? ":%S.%L" : profile.length_s < 60 * count ? "%H:%M:%S" : "%H:%M";
+	const clock = date => d3.utcFormat(d3.utcDay(date) < date ? precision : "%b %d")(date);
 	const axis = d3.axisTop(x).ticks(count).tickSizeOuter(0).tickFormat(usesClock() ? clock : time => d3.format(",~f")(time) + " s");
 
 	d3.select("#axis").attr("width", width).select("g").call(axis).selectAll("text")
@@ -93,14 +96,15 @@ function drawTimeline(selection) {
 
 function describeSlice(lane, slice) {
 	const bands = bandsIn(lane, slice), range = [slice, slice + 1], work = d3.sum(bands) - bands[WAITING_BAND];
-	const gaps = data.gaps.filter(({ range: [from, to] }) => from < slice + 1 && to > slice).slice(0, 3);
+	const gaps = listGaps().filter(({ range: [from, to] }) => from < slice + 1 && to > slice).slice(0, 3);
 
-	return [`${laneName(lane)}${lane.domain === ALL ? " domains" : ""}, ${formatSecondsRange(range)}`,
-		profile.from_unix_s !== null && formatClockRange(range),
-		...gaps.map(gap => `Not recorded, ${formatRange(gap.range)}, on ${gap.note}`),
+	return [`${laneName(lane)}${lane.domain === ALL ? " domains" : ""}, ${formatRange(range)}`,
+		profile.from_unix_s !== null && !profile.is_merged && (usesClock() ? formatSecondsRange : formatClockRange)(range),
+		...gaps.map(gap => `Not recorded, ${formatRange(gap.range)}, on ${[gap.host, gap.reason].filter(Boolean).join(": ")}`),
 		(work || !gaps.length) && `${gaps.length ? "At least " : ""}${formatRate(rateOf(work))} ${rateUnit()}: ${formatWithUnit(work)}`,
 		...BANDS.map((name, band) => band !== WAITING_BAND && bands[band] && `    ${name}: ${formatPercent(bands[band], work)} of that`),
-		bands[WAITING_BAND] && `${formatRate(bands[WAITING_BAND] / 1e9 / (profile.length_s / profile.slices))} vCPUs waiting for a CPU, on average`,
+		bands[WAITING_BAND] &&
+			`${data.thieves ? "" : "About "}${formatRate(bands[WAITING_BAND] / 1e9 / (profile.length_s / profile.slices))} vCPUs waiting for a CPU`,
 		...describeThieves(lane.domain, slice)];
 }
 

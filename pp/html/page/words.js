@@ -9,6 +9,7 @@ const TERMS = {
 	lost: "Time whose samples were dropped, as when a ring was full.",
 	unobserved: "CPU time that no sample describes, although none was lost.",
 	domain: "A guest, dom0, or Xen itself.",
+	host: "The machine that the work ran on.",
 	process: "A program, by its name. Processes of one name are together.",
 	cause: "Why Xen was entered.",
 	cut: "Frames are missing here, as the stack could not be followed.",
@@ -55,8 +56,8 @@ function formatPercent(part, whole, isLowerBound = false) {
 	return (isLowerBound ? "≥" : "") + d3.format(share && share < 0.00995 ? ".2%" : ".1%")(share);
 }
 
-/** Seconds say little in a long recording. */
-const usesClock = () => profile.from_unix_s !== null && profile.length_s >= 120;
+/** Seconds say little in a long recording, and nothing in several. */
+const usesClock = () => profile.from_unix_s !== null && (profile.is_merged || profile.length_s >= 120);
 const dateAt = slice => new Date(1000 * (profile.from_unix_s + secondsAt(slice) - profile.from_s));
 
 function formatClockRange(range) {
@@ -80,7 +81,7 @@ function listFilters() {
 	const path = keys => keys.map(nameInKey);
 
 	return [
-		...["domain", "process", "layer"].flatMap(name => view[name].map(value =>
+		...["host", "domain", "process", "layer"].flatMap(name => view[name].map(value =>
 			({ by: BY[name], label: name, value, undo: { [name]: view[name].filter(other => other !== value) } }))),
 		view.time && { by: 0, label: "time", value: formatRange(view.time), undo: { time: null } },
 		view.zoom.length && { by: BY.zoom, label: "zoom", value: path(view.zoom).at(-1), detail: path(view.zoom).join(" › "), undo: { zoom: [] } },

@@ -196,12 +196,12 @@ static void describe(void)
 {
 	const char *names[] = { "", "Xen", "Domain-0", "web", "db", "db-dm", "sleeper" };
 	const struct xp_session_info session = {
-		.host = "example",
+		.host = is("elsewhere") ? "other" : "example",
 		.xen_version = "4.17.5",
 		.cpu_model = "Example CPU",
 		.source = is("poll") ? "poll" : "counters",
 		.start_ns = START_NS,
-		.start_unix_ns = 1700000000 * XP_NS_PER_S,
+		.start_unix_ns = (is("elsewhere") ? 1700000002 : 1700000000) * XP_NS_PER_S,
 		.nr_cpus = CPUS,
 		.cpu_khz = 2000000,
 		.stacks = true,
