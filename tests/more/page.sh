@@ -3,7 +3,7 @@
 . tests/cli/common
 . "$root/tests/readers/common"
 
-"$root/tests/readers/install" || exit
+"$root/tests/readers/install" && make -s -C "$root" build/tools/busy_host || exit
 example_recording lossy lossy
 for BROWSER_NAME in chromium firefox-esr; do
 	export BROWSER_NAME

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Usage: explore.js --quick|--all [PATTERN]. Checks the page in a browser, and prints TAP. It runs in a
+// Usage: explore.js --quick|--all [FILE...]. Checks the page in a browser, and prints TAP. It runs in a
 // directory of its own. --quick leaves out the checks that are marked as slow.
+// A FILE is one in checks/, without its ending.
 const browser = require("./browser");
 const { Page } = require("./page");
 
-const runsAll = process.argv[2] === "--all", pattern = RegExp(process.argv[3] ?? "");
-const checks = ["filters", "address", "graph", "screens", "diff", "merging"].flatMap(name => require(`./checks/${name}`));
+const runsAll = process.argv[2] === "--all", files = process.argv.slice(3);
+const checks = (files.length ? files : ["filters", "address", "graph", "screens", "diff", "waits", "merging"]).flatMap(name => require(`./checks/${name}`));
 
 browser.withPage(async (tab, faults, requests) => {
-	for (const { name, run } of checks.filter(check => (runsAll || !check.isSlow) && pattern.test(check.name))) {
+	for (const { name, run } of checks.filter(check => runsAll || !check.isSlow)) {
 		try {
 			await run(new Page(tab));
 			faults.push(...requests.filter(url => !/^(file:.*\.html(#|$)|data:,$|about:blank)/.test(url)).map(url => `it asked for ${url}`));

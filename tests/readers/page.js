@@ -19,7 +19,12 @@ exports.Page = class {
 		this.tab = tab;
 	}
 
-	async open(file, hash = "") {
+	/** Loading takes most of a check's time, so a page that is open only changes its view. */
+	open(file, hash = "") {
+		return this.tab.url().startsWith(urlOf(file)) ? this.visit(hash) : this.load(file, hash);
+	}
+
+	async load(file, hash = "") {
 		// A change of the hash alone would not load the file again.
 		if (this.tab.url().startsWith(urlOf(file)))
 			await this.tab.goto("about:blank");

@@ -8,11 +8,23 @@ const look = async page => [await page.frames(), await page.text("section, #chip
 	[...document.querySelectorAll("input, select")].map(control => [control.value, control.checked]))];
 
 module.exports = [{
+	name: "Back undoes a zoom",
+	async run(page) {
+		await page.open(pageOf(example("plain")));
+		const whole = await page.frames();
+
+		await page.zoom("db");
+		equal(await page.address(), "zoom=db");
+		await page.travel(-1);
+		deepEqual(await page.frames(), whole);
+	},
+}, {
 	name: "Back, Forward, a reload and a link all give the same graph and controls",
+	isSlow: true,
 	async run(page) {
 		const file = pageOf(example("plain")), looks = [];
 
-		await page.open(file);
+		await page.load(file);
 		for (const step of [
 			() => page.click("#overview button", "web"), () => page.drag(0.25, 0.75), () => page.zoom("fork"), () => page.click("#inverted"),
 			() => page.tab.type("#search", "mod_"), () => page.click("#functions button", "mod_l1_entry"), () => page.click("#callers th button", "time"),
@@ -32,7 +44,7 @@ module.exports = [{
 		await page.tab.reload();
 		await page.drawn();
 		deepEqual(await look(page), last);
-		await page.open(file, address);
+		await page.load(file, address);
 		deepEqual(await look(page), last);
 	},
 }, {
@@ -59,13 +71,14 @@ module.exports = [{
 
 		match(address, /^[\w%+=&.*-]+$/);
 		equal(new URLSearchParams(address).get("domain"), HOSTILE);
-		await page.open(file, address);
+		await page.load(file, address);
 		deepEqual(await look(page), before);
 		ok((await page.hover(await page.frame(HOSTILE))).startsWith(HOSTILE));
 		equal(await page.tab.evaluate(() => document.images.length), 0);
 	},
 }, {
 	name: "an address that makes no sense selects nothing, or is ignored",
+	isSlow: true,
 	async run(page) {
 		await page.open(pageOf(example("plain")));
 		const whole = await page.frames();

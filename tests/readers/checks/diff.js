@@ -26,6 +26,7 @@ async function compareWithDiff(page, table, key, ...operands) {
 
 module.exports = [{
 	name: "diff's page has diff's figures and verdicts, though addresses and domids moved",
+	isSlow: true,
 	async run(page) {
 		const operands = [example("plain", 8), example("slower,moved", 12)];
 		const changed = JSON.parse(xenprof("diff", ...operands, "-f", "json")).rows;
@@ -63,7 +64,7 @@ module.exports = [{
 	async run(page) {
 		for (const operands of [[REAL, REAL_AFTER], [example("plain", 8), example("lossy", 8)]]) {
 			xenprof("diff", ...operands, "-o", "diff.html");
-			await page.open("diff.html");
+			await page.load("diff.html");
 			await compareWithDiff(page, "overview", "domain", ...operands);
 			await compareWithDiff(page, "layers", "layer", ...operands);
 		}

@@ -91,6 +91,7 @@ module.exports = [{
 	},
 }, {
 	name: "recursion counts once, and a heading sorts both ways",
+	isSlow: true,
 	async run(page) {
 		await page.open(pageOf(example("plain")), "domain=web&function=walk");
 		equal(cells(await page.row("functions", "walk")), "walk httpd 11.1% 400 11.1% 400");
@@ -143,6 +144,7 @@ module.exports = [{
 	},
 }, {
 	name: "terms are explained where they appear, and a filtered export names its filter",
+	isSlow: true,
 	async run(page) {
 		await page.open(pageOf(example("lossy"), "--domain=web,db"));
 		match(await page.tab.title(), /--domain=web,db$/);

@@ -34,6 +34,7 @@ module.exports = [{
 	},
 }, {
 	name: "clicks on the narrower blocks reach every frame, also when inverted",
+	isSlow: true,
 	async run(page) {
 		for (const hash of ["zoom=box&zoom=zip&zoom=main", "inverted=1"]) {
 			const seen = new Set();

@@ -9,7 +9,6 @@ const ROOT = resolve(__dirname, "../../..");
 
 exports.REAL = `${ROOT}/tests/data/manual/xenprof.data`;
 exports.REAL_AFTER = `${ROOT}/tests/data/manual/after.data`;
-exports.ROOT = ROOT;
 
 /** See tests/programs/tools/example_recording.c. */
 exports.example = (flavours, seconds = 4) => {
@@ -33,5 +32,12 @@ exports.pageOf = (recording, ...options) => {
 
 	if (!existsSync(file))
 		xenprof("export", recording, "-f", "html", "-o", file, ...options);
+	return file;
+};
+
+/** See tests/tools/busy_host.c. */
+exports.busyHost = (file, ...sizes) => {
+	if (!existsSync(file))
+		execFileSync(`${ROOT}/build/tools/busy_host`, [file, ...sizes]);
 	return file;
 };

@@ -9,7 +9,7 @@ const places = page => page.tab.evaluate(() => [scrollY, byId("flame-box").scrol
 	...[...document.querySelectorAll("h2, #flame, #search, #inverted, .scroll")].map(node => node.getBoundingClientRect()).map(({ x, y }) => [x, y])]);
 
 async function checkStillness(page) {
-	await page.open(pageOf(REAL));
+	await page.load(pageOf(REAL));
 	const point = await page.frame("db"), before = await places(page);
 
 	await page.tab.mouse.click(...point);
@@ -21,10 +21,10 @@ async function checkStillness(page) {
 	}
 }
 
-async function onPhone(page, act) {
+async function onPhone(page, act, width = 390) {
 	const usual = page.tab.viewport();
 
-	await page.tab.setViewport({ width: 390, height: 844 });
+	await page.tab.setViewport({ width, height: 844 });
 	try {
 		await act();
 	} finally {
@@ -55,6 +55,7 @@ async function tabTo(page, selector) {
 
 module.exports = [{
 	name: "nothing moves on a zoom or a filter",
+	isSlow: true,
 	run: checkStillness,
 }, {
 	name: "nor does it on a phone",
@@ -62,8 +63,9 @@ module.exports = [{
 	run: page => onPhone(page, () => checkStillness(page)),
 }, {
 	name: "the keyboard alone filters, chooses a range, zooms and searches",
+	isSlow: true,
 	async run(page) {
-		await page.open(pageOf(example("plain")));
+		await page.load(pageOf(example("plain")));
 		await tabTo(page, "#overview button");
 		await page.press("ArrowDown", "ArrowDown", "Enter");
 		equal(await page.address(), "domain=db");
@@ -90,8 +92,9 @@ module.exports = [{
 	},
 }, {
 	name: "the dark theme reaches the graph, and both can be read",
+	isSlow: true,
 	async run(page) {
-		await page.open(pageOf(example("plain")), "theme=light");
+		await page.load(pageOf(example("plain")), "theme=light");
 		const [light, lightContrast] = await shades(page), colour = await page.colourAt(await page.frame("parse"));
 
 		await page.tab.select("#theme", "dark");
@@ -104,14 +107,23 @@ module.exports = [{
 }, {
 	name: "at 390 px no table, lane or control is cut off",
 	run: page => onPhone(page, async () => {
-		xenprof("diff", REAL, REAL_AFTER, "-o", "phone-diff.html");
-		for (const file of ["phone-diff.html", pageOf(example("hostile")), pageOf(REAL)]) {
-			await page.open(file, "function=main");
-			deepEqual(await cutOff(page), [], file);
-		}
+		await page.load(pageOf(REAL), "function=main");
+		deepEqual(await cutOff(page), []);
 		await page.drag(0.5, 1);
 		match(await page.address(), /^time=(9\.\d+|10\.\d+)-20/);
 	}),
+}, {
+	name: "nor at other widths, in a comparison, or with long names",
+	isSlow: true,
+	async run(page) {
+		xenprof("diff", REAL, REAL_AFTER, "-o", "phone-diff.html");
+		for (const width of [390, 600, 720, 900, 1024, 1366])
+			for (const file of ["phone-diff.html", pageOf(example("hostile")), pageOf(REAL)])
+				await onPhone(page, async () => {
+					await page.load(file, "function=main");
+					deepEqual(await cutOff(page), [], `${file} at ${width} px`);
+				}, width);
+	},
 }];
 
 // Firefox's protocol has no way to change the system's theme.
@@ -121,7 +133,7 @@ if (browserName === "chromium")
 		isSlow: true,
 		async run(page) {
 			await page.tab.emulateMediaFeatures([{ name: "prefers-color-scheme", value: "dark" }]);
-			await page.open(pageOf(example("plain")));
+			await page.load(pageOf(example("plain")));
 			const [brightness] = await shades(page);
 
 			await page.tab.emulateMediaFeatures([]);
