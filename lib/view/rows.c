@@ -64,7 +64,7 @@ static uint32_t find_code(struct grouper *grouper, const struct xp_entry *entry)
 static void add_entries(struct grouper *grouper, struct xp_rows *rows,
                         const struct xp_entry *entries, size_t count)
 {
-	struct pair pairs[BATCH_ENTRIES];
+	struct pair pairs[BATCH_ENTRIES] = { 0 };
 	uint32_t ids[BATCH_ENTRIES];
 
 	for (size_t i = 0; i < count; i++)
