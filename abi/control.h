@@ -70,6 +70,8 @@ struct xenprof_start_op {
 	uint32_t xen_stacks;
 	uint32_t user_stack_bytes;
 	struct xenprof_counter events[4];
+	uint32_t wait_interval_us; /* between a CPU's samples of waits, on average; 0 for none */
+	uint32_t reserved;
 };
 #define XENPROF_SOURCE_COUNTERS 1
 #define XENPROF_SOURCE_TIMER 2

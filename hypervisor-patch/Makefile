@@ -14,6 +14,7 @@ obj-y += common/schedule.o
 obj-y += common/session.o
 obj-y += common/state.o
 obj-y += hooks/builtin.o
+obj-y += off-cpu/waits.o
 obj-y += stat/cpu.o
 obj-y += stat/redirect.o
 obj-y += stat/stat.o

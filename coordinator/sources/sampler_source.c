@@ -396,6 +396,10 @@ static struct xp_error *open_sampler(const struct xp_host *host,
 	self->start.nr_events = self->counters.nr_events;
 	self->start.xen_stacks = source->sees.stacks;
 	self->start.user_stack_bytes = options->stack_bytes;
+	self->start.wait_interval_us =
+		XENPROF_SAMPLES_PER_WAIT *
+		XP_MIN(source->events[0].period_ns ?: XP_NS_PER_S / XP_DEFAULT_HZ, XP_NS_PER_S) /
+		1000;
 	for (uint32_t i = 0; i < self->counters.nr_events; i++)
 		self->start.events[i] = self->counters.events[i].counter;
 

@@ -8,6 +8,7 @@
  */
 #include "common/ring-pages.h"
 #include "common/schedule.h"
+#include "off-cpu/waits.h"
 #include "stat/cpu.h"
 
 static softirq_handler xens_schedule, xens_sched_slave;
@@ -82,6 +83,7 @@ static void before_schedule(void)
     {
         note_stint(c, v);
         c->held = xenprof_held_by(v);
+        xenprof_note_departure(c, v);
     }
     xenprof_stat_note_scheduling();
     local_irq_enable();

@@ -12,6 +12,7 @@
 #include "abi/control.h"
 #include "common/compat.h"
 #include "common/ring.h"
+#include "off-cpu/state.h"
 #include "x86/counter-state.h"
 
 #define NR_RECENT_FRAMES 256
@@ -57,6 +58,8 @@ struct sampler_cpu {
 
     /* In pairs, by a hash of the gfn. */
     struct recent_frame recent_frames[NR_RECENT_FRAMES];
+
+    struct cpu_waits waits;
 } __cacheline_aligned;
 
 /* What a domain's captures need, beyond its byte in domain_policies. */

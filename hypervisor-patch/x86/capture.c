@@ -7,6 +7,7 @@
 #include "common/fields.h"
 #include "common/policy.h"
 #include "common/ring-pages.h"
+#include "off-cpu/waits.h"
 #include "x86/capture.h"
 #include "x86/cause.h"
 #include "x86/guest-memory.h"
@@ -276,6 +277,9 @@ void cf_check xenprof_capture(void)
     /* Stopping clears capture_vcpu by an IPI, and then waits on capturing. */
     local_irq_disable();
     c = this_sampler_cpu();
+    if ( c && unlikely(c->waits.odds) )
+        xenprof_sample_wait(c);
+
     if ( likely(!c) || !ACCESS_ONCE(c->capture_vcpu) )
     {
         local_irq_enable();

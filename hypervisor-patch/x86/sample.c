@@ -18,8 +18,8 @@ void xenprof_count_lost(struct sampler_cpu *c, unsigned int event,
         c->header->lost_weight += weight;
 }
 
-static void want_capture(struct sampler_cpu *c, struct vcpu *v,
-                         struct xenprof_sample *sample)
+void xenprof_want_capture(struct sampler_cpu *c, struct vcpu *v,
+                          struct xenprof_sample *sample)
 {
     unsigned int copy = xenprof.policies->copy[sample->domid];
 
@@ -132,6 +132,9 @@ void xenprof_sample_slowly(struct sampler_cpu *c,
     /* Built aside, so that nothing is read back from where dom0 can write. */
     struct xenprof_sample sample = begin_sample(c, v, event, weight);
 
+    if ( unlikely(ACCESS_ONCE(c->waits.writing)) )
+        return;
+
     if ( is_hvm_vcpu(v) )
     {
         sample.address_space = v->arch.hvm.guest_cr[3] & PADDR_MASK & PAGE_MASK;
@@ -161,7 +164,7 @@ void xenprof_sample_slowly(struct sampler_cpu *c,
     }
 
     if ( XENPROF_CAUSE_IS_DOMAINS(sample.cause.kind) )
-        want_capture(c, v, &sample);
+        xenprof_want_capture(c, v, &sample);
 
     /* With interrupts off, Xen may be past its last look at softirqs. */
     if ( sample.capture && sample.layer == XENPROF_LAYER_XEN &&

@@ -15,6 +15,16 @@ void xenprof_sample_slowly(struct sampler_cpu *c,
                            const struct cpu_user_regs *regs, unsigned int event,
                            unsigned int weight, unsigned int irq_depth);
 
+/* Have @v's state copied for @sample, if its domain's is wanted. */
+void xenprof_want_capture(struct sampler_cpu *c, struct vcpu *v,
+                          struct xenprof_sample *sample);
+
+static inline unsigned long sampled_address_space(const struct vcpu *v)
+{
+    return is_hvm_vcpu(v) ? v->arch.hvm.guest_cr[3] & PADDR_MASK & PAGE_MASK
+                          : pagetable_get_paddr(v->arch.guest_table);
+}
+
 /* All that is known of a sample before looking at what was running. */
 static always_inline struct xenprof_sample
 begin_sample(const struct sampler_cpu *c, const struct vcpu *v,
