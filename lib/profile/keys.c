@@ -7,6 +7,7 @@
 
 #include "lib/profile/images.h"
 #include "lib/profile/labels.h"
+#include "lib/profile/off_cpu/sleep.h"
 #include "lib/profile/spaces.h"
 #include "lib/symbolize/causes.h"
 #include "lib/util/digits.h"
@@ -227,11 +228,25 @@ static const char *exit_of(struct xp_profile *profile, const struct xp_entry *en
 	return xp_labels_of_cause(profile, &xp_entry_site(profile, entry)->cause).exit;
 }
 
+static const char *state_of(struct xp_profile *profile, const struct xp_entry *entry)
+{
+	return xp_state_name(&xp_entry_site(profile, entry)->cause);
+}
+
+static const char *device_of(struct xp_profile *profile, const struct xp_entry *entry)
+{
+	return xp_labels_of_cause(profile, &xp_entry_site(profile, entry)->cause).device;
+}
+
 static const char *vcpu_of(struct xp_profile *profile, const struct xp_entry *entry)
 {
-	if (!entry->site || entry->domain == profile->host)
+	const struct xp_site *site = xp_entry_site(profile, entry);
+
+	if (!entry->site ||
+	    (!entry->amount.samples && XENPROF_CAUSE_IS_OFF_CPU(site->cause.kind)) ||
+	    entry->domain == profile->host || site->cause.kind == XENPROF_CAUSE_BLOCKED)
 		return xp_no_label;
-	return xp_label_of_number(profile, xp_entry_site(profile, entry)->vcpu);
+	return xp_label_of_number(profile, site->vcpu);
 }
 
 static const char *cpu_of(struct xp_profile *profile, const struct xp_entry *entry)
@@ -282,6 +297,8 @@ static const struct xp_key all_keys[] = {
 	{ .name = "hypercall", .of = hypercall_of },
 	{ .name = "target", .of = target_of },
 	{ .name = "exit", .of = exit_of },
+	{ .name = "state", .of = state_of },
+	{ .name = "device", .of = device_of },
 	{ .name = "vcpu", .of = vcpu_of, .needs = XP_NEED_VCPU, .is_number = true },
 	{ .name = "cpu", .of = cpu_of, .needs = XP_NEED_CPU, .is_number = true },
 	{ .name = "event", .of = event_of },

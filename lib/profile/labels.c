@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "lib/symbolize/containers.h"
+#include "lib/profile/off_cpu/sleep.h"
 #include "lib/symbolize/causes.h"
 #include "lib/util/digits.h"
 #include "lib/util/text.h"
@@ -219,17 +220,23 @@ struct xp_cause_labels xp_labels_of_cause(struct xp_profile *profile,
 	if (cause->kind == XENPROF_CAUSE_NONE)
 		return (struct xp_cause_labels){ .hypercall = xp_no_label,
 			                         .exit = xp_no_label,
+			                         .device = xp_no_label,
 			                         .frame = xp_no_label };
 	const uint32_t index = xp_intern(&labels->causes, cause) - 1;
 
 	if (index == labels->of_cause.count) {
+		const bool is_off_cpu = XENPROF_CAUSE_IS_OFF_CPU(cause->kind);
 		XP_AUTO_FREE char *hypercall = xp_hypercall_name(cause);
-		XP_AUTO_FREE char *exit = xp_exit_name(profile->arch, cause);
-		XP_AUTO_FREE char *frame = xp_cause_frame_name(profile->arch, cause);
+		XP_AUTO_FREE char *exit = is_off_cpu ? NULL : xp_exit_name(profile->arch, cause);
+		XP_AUTO_FREE char *device = xp_device_name(cause);
+		XP_AUTO_FREE char *frame =
+			is_off_cpu ? xp_state_frame_name(cause, profile->scope.states)
+				   : xp_cause_frame_name(profile->arch, cause);
 
 		XP_PUSH(&labels->of_cause, (struct xp_cause_labels){
 						   .hypercall = xp_label(profile, hypercall),
 						   .exit = xp_label(profile, exit),
+						   .device = xp_label(profile, device),
 						   .frame = xp_label(profile, frame),
 					   });
 	}

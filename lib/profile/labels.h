@@ -35,7 +35,7 @@ const char *xp_image_label(struct xp_profile *profile, uint32_t frame);
 bool xp_is_kernel_image(unsigned int layer, const char *label);
 
 struct xp_cause_labels {
-	const char *hypercall, *exit, *frame;
+	const char *hypercall, *exit, *device, *frame;
 };
 
 struct xp_cause_labels xp_labels_of_cause(struct xp_profile *profile,

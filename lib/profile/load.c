@@ -6,6 +6,7 @@
 #include "lib/profile/accounting.h"
 #include "lib/profile/idle.h"
 #include "lib/profile/labels.h"
+#include "lib/profile/off_cpu/collect.h"
 #include "lib/profile/spaces.h"
 #include "lib/profile/time/scope.h"
 #include "lib/profile/time/series.h"
@@ -30,6 +31,7 @@ struct counts {
 	struct xp_intern cells;       // only under a scope that needs them
 	XP_ARRAY(uint64_t) of_cell;
 	struct xp_accounting *accounting;
+	struct xp_off_cpu *off_cpu;
 };
 
 static void clear_counts(struct counts *counts)
@@ -39,6 +41,7 @@ static void clear_counts(struct counts *counts)
 	free(counts->of_cell.items);
 	xp_intern_clear(&counts->cells);
 	xp_accounting_drop(&counts->accounting);
+	xp_off_cpu_drop(&counts->off_cpu);
 }
 
 static bool needs_cells(const struct xp_scope *scope)
@@ -90,6 +93,12 @@ static void count_samples(void *context, const struct xp_recording *recording,
 		counts->in_window.items[samples[i].site] +=
 			xp_accounting_interval(counts->accounting, samples[i].time_us * 1000) !=
 			XP_NO_INTERVAL;
+}
+
+static void take_off_cpu(void *counts, const struct xp_recording *recording,
+                         const struct xp_off_cpu_sample *samples, size_t count)
+{
+	xp_off_cpu_take(((struct counts *)counts)->off_cpu, recording, samples, count);
 }
 
 static void take_progress(void *context, const struct xp_recording *recording)
@@ -225,6 +234,7 @@ static struct xp_error *load(const char *path, const struct xp_scope *scope,
 	struct xp_read_options options = {
 		.omissions = scope->omissions,
 		.on_samples = count_samples,
+		.on_off_cpu = take_off_cpu,
 		.on_progress = take_progress,
 		.on_schedule = scope->wants_waits || scope->on_schedule ? take_schedule : NULL,
 		.context = &counts,
@@ -238,6 +248,7 @@ static struct xp_error *load(const char *path, const struct xp_scope *scope,
 	XP_TRY(xp_recording_open(path, &profile->recording));
 	XP_TRY(xp_scope_settle(profile));
 	counts.accounting = xp_accounting_new(profile);
+	counts.off_cpu = xp_off_cpu_new(&profile->scope);
 	if (profile->scope.window.is_set)
 		options.window = window_span(profile->recording, profile->scope.window);
 	XP_TRY(xp_recording_scan(profile->recording, &options));
@@ -250,6 +261,7 @@ static struct xp_error *load(const char *path, const struct xp_scope *scope,
 	xp_split_hypercall_pages(profile->recording);
 	xp_spaces_prepare(profile);
 	make_entries(profile, &counts);
+	XP_TRY(xp_off_cpu_finish(counts.off_cpu, profile));
 	*out = XP_TAKE(profile);
 	return NULL;
 }
@@ -297,6 +309,7 @@ void xp_profile_drop(struct xp_profile **profile)
 	clear_merged(&(*profile)->merged);
 	free((*profile)->intervals.items);
 	free((*profile)->entries.items);
+	free((*profile)->off_cpu_samples.items);
 	free((*profile)->domains);
 	free((*profile)->vcpu_times.items);
 	free((*profile)->path);
@@ -312,11 +325,22 @@ struct replay {
 	void *context;
 };
 
+static inline void replay_sample(const struct replay *replay, const struct xp_sample *sample,
+                                 uint32_t cpu)
+{
+	const struct xp_profile *profile = replay->profile;
+	const struct cell cell = { .site = sample->site, .cpu = cpu };
+	const uint32_t id = profile->scope.splits_cpus ? xp_intern_find(&replay->cells, &cell)
+	                                               : replay->entry_of_site[cell.site];
+
+	if (id)
+		replay->sink(replay->context, &profile->entries.items[id - 1], sample);
+}
+
 static void replay_samples(void *context, const struct xp_recording *recording,
                            const struct xp_sample *samples, size_t count)
 {
 	const struct replay *replay = context;
-	const struct xp_profile *profile = replay->profile;
 	const struct xp_part *part = replay->part;
 	const struct xp_span span = window_span(recording, part->window);
 
@@ -330,13 +354,22 @@ static void replay_samples(void *context, const struct xp_recording *recording,
 			sample.site = part->sites[sample.site];
 			sample.time_us = xp_unix_ns(recording, time_ns) / 1000;
 		}
-		const struct cell cell = { .site = sample.site, .cpu = sample.cpu };
-		const uint32_t id = profile->scope.splits_cpus
-		                            ? xp_intern_find(&replay->cells, &cell)
-		                            : replay->entry_of_site[cell.site];
+		replay_sample(replay, &sample, sample.cpu);
+	}
+}
 
-		if (id)
-			replay->sink(replay->context, &profile->entries.items[id - 1], &sample);
+static void replay_off_cpu(const struct replay *replay)
+{
+	const struct xp_profile *profile = replay->profile;
+
+	for (size_t i = 0; i < profile->off_cpu_samples.count; i++) {
+		const struct xp_off_cpu_sample *sample = &profile->off_cpu_samples.items[i];
+
+		replay_sample(replay,
+		              &(struct xp_sample){ .time_us = sample->time_us - sample->span_us / 2,
+		                                   .cpu = sample->cpu,
+		                                   .site = sample->site },
+		              xp_off_cpu_cpu(xp_site_at(profile->recording, sample->site), sample));
 	}
 }
 
@@ -368,6 +401,7 @@ struct xp_error *xp_profile_replay(struct xp_profile *profile, xp_entry_sink *si
 		replay.part = is_merged ? &profile->merged.parts.items[i] : &whole;
 		error = xp_recording_replay(replay.part->recording, replay_samples, &replay);
 	}
+	replay_off_cpu(&replay);
 	xp_intern_clear(&replay.cells);
 	return error;
 }

@@ -76,6 +76,8 @@ uint64_t xp_profile_lost(const struct xp_profile *profile)
 	const struct xp_recording *recording = profile->recording;
 	const struct xp_totals *totals = &recording->totals;
 
+	if (profile->scope.states && !(profile->scope.states & XP_SHOW_RUNNING))
+		return 0;
 	if (!profile->scope.window.is_set)
 		return totals->lost;
 	// Only the first event's loss is followed over time. Without any, loss is spread evenly.

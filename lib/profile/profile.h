@@ -2,6 +2,7 @@
 // A recording as reports see it: entries that hold every CPU-second once.
 #pragma once
 
+#include "lib/profile/off_cpu/times.h"
 #include "lib/profile/time/intervals.h"
 #include "lib/profile/time/period.h"
 #include "lib/recording/reader.h"
@@ -77,6 +78,7 @@ struct xp_window {
 /** What has to be settled before samples are counted. */
 struct xp_scope {
 	unsigned int omissions; // enum xp_omission
+	unsigned int states;    // enum xp_shown
 	bool splits_cpus;
 	bool wants_waits, keeps_schedule, keeps_stolen;
 	struct xp_period period; // unless it is all of the time, the load sets the window by it
@@ -98,6 +100,7 @@ struct xp_domain_totals {
 	bool has_threads;        // in any of its samples
 	struct xp_image *kernel; // the image that was given for it, or NULL
 	struct xp_times times;
+	struct xp_off_cpu_times off_cpu;
 	// Of all that was taken on its vCPUs, whatever the filters.
 	uint64_t samples[XENPROF_MAX_EVENTS], weight[XENPROF_MAX_EVENTS];
 	uint64_t later_weight[XENPROF_MAX_EVENTS]; // the part after its last accounting
@@ -168,6 +171,7 @@ struct xp_profile {
 		late[XENPROF_MAX_EVENTS]; // the late samples, and the time by which they were
 	uint16_t usual_weight[XENPROF_MAX_EVENTS]; // or 0, if no sample is taken for late
 	struct xp_waits waits;
+	XP_ARRAY(struct xp_off_cpu_sample) off_cpu_samples; // those shown, if it can be replayed
 	// A series has these, in place of the times of its vCPUs and domains.
 	xp_time_steps intervals;
 	struct xp_merged merged;

@@ -198,8 +198,10 @@ static struct xp_scope scope_for(const struct xp_selection *selection, const str
 		.omissions = (needs & XP_NEED_IDS ? 0 : XP_OMIT_PROCESS_IDS) |
 		             (needs & XP_NEED_VCPU ? 0 : XP_OMIT_VCPUS) |
 		             (selection->will_replay ? 0 : XP_OMIT_REPLAY),
+		.states = selection->states,
 		.splits_cpus = needs & XP_NEED_CPU,
-		.wants_waits = needs & (XP_NEED_WAITS | XP_NEED_SCHEDULE | XP_NEED_STOLEN),
+		.wants_waits = selection->states ||
+		               needs & (XP_NEED_WAITS | XP_NEED_SCHEDULE | XP_NEED_STOLEN),
 		.keeps_stolen = needs & XP_NEED_STOLEN,
 		.keeps_schedule = needs & XP_NEED_SCHEDULE,
 		.period = selection->period,
@@ -224,7 +226,8 @@ static bool summaries_suffice(const struct xp_selection *selection, const struct
 		if (list_for(selection, i) && !xp_key_named(filters[i].key)->is_in_summary)
 			return false;
 	// A kernel's names tell idling from work.
-	return !selection->needs && !images->xen && !images->vmlinux && !images->passive;
+	return !selection->needs && !selection->states && !images->xen && !images->vmlinux &&
+	       !images->passive;
 }
 
 /** Whole domains are chosen only from all the recordings, as is a cgroup. */

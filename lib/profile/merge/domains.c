@@ -185,6 +185,7 @@ void xp_copy_domain_totals(struct xp_domain_copy *copy, const uint8_t *events)
 			continue;
 		sum->has_threads |= own->has_threads;
 		xp_times_add(&sum->times, &own->times);
+		xp_off_cpu_times_add(&sum->off_cpu, &own->off_cpu);
 		for (size_t event = 0; event < part->recording->session.nr_events; event++) {
 			sum->samples[events[event]] += own->samples[event];
 			sum->weight[events[event]] += own->weight[event];

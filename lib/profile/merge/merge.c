@@ -301,6 +301,20 @@ static void add_entry(struct addition *addition, struct xp_entry entry)
 	}
 }
 
+static void add_off_cpu_samples(const struct addition *addition)
+{
+	const struct xp_profile *part = addition->part;
+
+	for (size_t i = 0; i < part->off_cpu_samples.count; i++) {
+		struct xp_off_cpu_sample sample = part->off_cpu_samples.items[i];
+
+		sample.site = addition->sites[sample.site];
+		sample.time_us = xp_unix_ns(part->recording, sample.time_us * 1000) / 1000;
+		if (sample.site)
+			XP_PUSH(&addition->merger->profile->off_cpu_samples, sample);
+	}
+}
+
 struct xp_error *xp_merger_add(struct xp_merger *merger, struct xp_profile *part)
 {
 	struct xp_profile *profile = merger->profile;
@@ -327,6 +341,7 @@ struct xp_error *xp_merger_add(struct xp_merger *merger, struct xp_profile *part
 	}
 	xp_copy_domain_totals(&addition.domains, addition.events);
 	add_totals(&addition);
+	add_off_cpu_samples(&addition);
 	if (merger->progress)
 		xp_progress_keep_part(merger->progress, addition.domains.domain_of);
 	xp_table_copy_end(&addition.tables);
