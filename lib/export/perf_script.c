@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "lib/profile/labels.h"
+#include "lib/profile/off_cpu/sleep.h"
 #include "lib/profile/spaces.h"
 #include "lib/profile/time_attribution.h"
 #include "lib/view/tree.h"
@@ -96,6 +97,16 @@ static void print_time(struct printer *printer, uint64_t time_us)
 		        time_us % 1000000);
 }
 
+/** Samples off the CPU have their site's mean weight. */
+static uint64_t period_of(const struct xp_profile *profile, const struct xp_entry *entry,
+                          const struct xp_event *event)
+{
+	if (!xp_entry_is_off_cpu(profile, entry))
+		return event->period * xp_entry_weight(profile, entry);
+	return xp_whole_number(entry->amount.value / entry->amount.samples * event->period /
+	                       event->period_ns);
+}
+
 static void print_sample(struct printer *printer, const struct xp_sample *sample)
 {
 	struct xp_profile *profile = printer->profile;
@@ -112,8 +123,7 @@ static void print_sample(struct printer *printer, const struct xp_sample *sample
 	        domain + (*domain == '#'), thread || *name ? "/" : "", name,
 	        thread ? thread->pid : 0, thread ? thread->tid : 0, sample->cpu);
 	print_time(printer, sample->time_us);
-	fprintf(printer->out, "%10" PRIu64 " %s:\n",
-	        event->period * xp_entry_weight(profile, entry), event->name);
+	fprintf(printer->out, "%10" PRIu64 " %s:\n", period_of(profile, entry, event), event->name);
 	print_stack(printer, entry);
 	putc('\n', printer->out);
 }

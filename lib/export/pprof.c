@@ -67,7 +67,10 @@ static void put_header(struct stream *stream, uint64_t unix_ns)
 	string(stream, "");
 	count.name = string(stream, "samples");
 	count.unit = string(stream, "count");
-	value.name = string(stream, event->period_ns ? "cpu" : event->name);
+	value.name =
+		string(stream, groups->profile->scope.states == XP_SHOW_WALL_CLOCK  ? "wall"
+	                       : event->period_ns && !groups->profile->scope.states ? "cpu"
+	                                                                            : event->name);
 	value.unit = string(stream, event->period_ns ? "nanoseconds" : "count");
 	PUT_ITEM(stream, measures, &count);
 	PUT_ITEM(stream, measures, &value);

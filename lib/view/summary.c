@@ -8,6 +8,7 @@
 #include "lib/view/domain_notes.h"
 #include "lib/view/json.h"
 #include "lib/view/time/when.h"
+#include "lib/view/off_cpu/blocked.h"
 #include "lib/view/unnamed.h"
 
 const char *xp_incomplete_note(const struct xp_recording *recording)
@@ -133,6 +134,7 @@ GStrv xp_summary_lines(const struct xp_profile *profile)
 	g_ptr_array_add(lines, describe_source(profile));
 	g_ptr_array_add(lines, xp_format("Samples:  %" PRIu64 " kept, %" PRIu64 " lost",
 	                                 recording->kept, recording->totals.lost));
+	xp_shown_lines(profile, lines);
 	if (profile->is_filtered)
 		g_ptr_array_add(lines, describe_selection(profile));
 	if (has_details(profile)) {

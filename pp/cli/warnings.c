@@ -2,6 +2,7 @@
 // Warnings for output that has no header.
 #include "pp/cli/warnings.h"
 
+#include "lib/view/off_cpu/blocked.h"
 #include "lib/view/summary.h"
 #include "lib/view/time/when.h"
 #include "lib/view/unnamed.h"
@@ -17,6 +18,7 @@ void xp_warn_of_unnamed(const struct xp_profile *profile)
 
 void xp_warn_if_incomplete(const struct xp_profile *profile)
 {
+	g_autofree char *unknown = xp_unknown_off_cpu(profile);
 	const char *note = xp_incomplete_note(profile->recording);
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(free);
 
@@ -25,4 +27,6 @@ void xp_warn_if_incomplete(const struct xp_profile *profile)
 	xp_merge_notes(profile, notes);
 	for (guint i = 0; i < notes->len; i++)
 		xp_say("%s: %s", profile->path, (const char *)notes->pdata[i]);
+	if (unknown)
+		xp_say("unknown, and so left out: %s", unknown);
 }

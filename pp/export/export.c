@@ -14,6 +14,7 @@
 #include "pp/cli/inputs.h"
 #include "pp/cli/output.h"
 #include "pp/cli/selection_options.h"
+#include "pp/cli/state_options.h"
 #include "pp/cli/warnings.h"
 #include "pp/html/html.h"
 
@@ -45,6 +46,7 @@ static __attribute__((constructor)) void list_formats(void)
 
 static struct {
 	char *format, *output, *unit;
+	int waiting;
 } options;
 
 static const struct poptOption export_options[] = {
@@ -53,6 +55,9 @@ static const struct poptOption export_options[] = {
 	  "write here, not to stdout; without --format, its name tells that", "FILE" },
 	{ "unit", '\0', POPT_ARG_STRING, &options.unit, 0,
 	  "for folded and speedscope: samples (the default), or time in microseconds", "UNIT" },
+	{ "waiting", '\0', POPT_ARG_NONE, &options.waiting, 0,
+	  "not CPU time, but vCPUs' waits for a CPU, by where they lost it", NULL },
+	XP_STATE_OPTIONS,
 	XP_SELECTION_OPTIONS,
 	POPT_TABLEEND
 };
@@ -99,7 +104,7 @@ static struct xp_error *check_options(const struct xp_export_format *format, boo
 
 static struct xp_error *run_export(const char *const *operands)
 {
-	const bool is_in_time = options.unit && !strcmp(options.unit, "time");
+	bool is_in_time = options.unit && !strcmp(options.unit, "time");
 	const struct xp_export_format *format =
 		format_named(options.format ?: format_of_file(options.output));
 	XP_AUTO(xp_export) export = NULL;
@@ -112,6 +117,9 @@ static struct xp_error *run_export(const char *const *operands)
 	XP_TRY(check_options(format, is_in_time));
 	XP_TRY(xp_given_inputs(operands, XP_USUAL_HISTORY_NS, &selection, &path));
 	XP_TRY(xp_check_distinct_from_inputs(&selection, path, options.output));
+	selection.states = xp_given_states() | (options.waiting ? XP_SHOW_WAITING : 0);
+	// Samples off the CPU differ widely in weight.
+	is_in_time |= selection.states && !options.unit && format->has_unit;
 	XP_TRY(xp_export_load(format, &selection, path, is_in_time, &export));
 	xp_warn_if_incomplete(export->profile);
 	if (export->profile->recording->session.nr_events > 1)
