@@ -50,6 +50,7 @@ build/xen-$(XEN_SERIES)/compare-xen-stacks: build/obj/tests/lab/compare-xen-stac
 include tests/lab/windows/rules.mk
 
 # Not in build/lab, all of which goes into each guest.
+build/tools/busy_schedule: $(call objects,obj,coordinator/schedule/tracker.c coordinator/schedule/queues.c)
 build/tools/%: build/obj/tests/tools/%.o build/libxenprof.a
 	@mkdir -p $(@D)
-	$(CC) $^ $(PP_LIBS) $(LIB_LIBS) -o $@
+	$(CC) $(filter %.o,$^) build/libxenprof.a $(PP_LIBS) $(LIB_LIBS) -o $@

@@ -9,7 +9,6 @@
 
 // So that a short recording of the busiest host is whole.
 #define BURST_ROWS XP_MAX_SPAN_ROWS
-#define MERGED_ROWS_PER_CPU 128
 #define LEAST_MERGED_ROWS 1024
 // A row takes up to 8 bytes, and a span should not fill more than a 16th of a bounded file.
 #define FILE_BYTES_PER_ROW 128
@@ -21,8 +20,7 @@ struct xp_recorder {
 	struct xp_tracker *tracker;
 	double rows_per_us, burst_rows, tokens;
 	size_t most_merged_rows;
-	xp_wait_array merged;
-	uint64_t random;
+	struct xp_merging merging;
 	uint64_t lost, told_lost;
 };
 
@@ -48,7 +46,7 @@ struct xp_recorder *xp_recorder_new(struct xp_source *source, struct xp_domains 
 		                                .is_capped = is_capped,
 		                                .context = self };
 	const uint64_t fitting = bounds->max_bytes / FILE_BYTES_PER_ROW ?: BURST_ROWS;
-	const uint64_t merged = XP_MAX(LEAST_MERGED_ROWS, MERGED_ROWS_PER_CPU * bounds->nr_cpus);
+	const uint64_t merged = XP_MAX(LEAST_MERGED_ROWS, XP_MERGED_ROWS_PER_CPU * bounds->nr_cpus);
 	const double burst_rows = bounds->rate ? (double)XP_MIN(fitting, BURST_ROWS) : 0;
 
 	*self = (struct xp_recorder){
@@ -61,7 +59,6 @@ struct xp_recorder *xp_recorder_new(struct xp_source *source, struct xp_domains 
 		.burst_rows = burst_rows,
 		.tokens = burst_rows,
 		.most_merged_rows = XP_MIN(merged, fitting),
-		.random = xp_monotonic_ns() | 1,
 	};
 	return self;
 }
@@ -71,7 +68,7 @@ void xp_recorder_drop(struct xp_recorder **recorder)
 	if (!*recorder)
 		return;
 	xp_tracker_drop(&(*recorder)->tracker);
-	free((*recorder)->merged.items);
+	free((*recorder)->merging.rows.items);
 	free(XP_TAKE(*recorder));
 }
 
@@ -108,13 +105,7 @@ void xp_recorder_end_span(struct xp_recorder *self, bool is_last)
 	schedule.span.lost = self->lost - self->told_lost;
 	schedule.span.switches += schedule.span.lost;
 	self->told_lost = self->lost;
-	if (!can_keep_stints(self, &schedule)) {
-		self->merged.count = 0;
-		xp_merge_waits(&schedule, self->most_merged_rows, &self->random, &self->merged);
-		schedule = (struct xp_schedule){ .span = schedule.span,
-			                         .waits = self->merged.items,
-			                         .nr_waits = self->merged.count };
-		schedule.span.has_stints = false;
-	}
+	if (!can_keep_stints(self, &schedule))
+		schedule = xp_merge_schedule(&schedule, self->most_merged_rows, &self->merging);
 	self->sink->ops->schedule(self->sink, &schedule);
 }

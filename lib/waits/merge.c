@@ -7,6 +7,8 @@
 #include "lib/waits/lengths.h"
 
 #define ONE_BUCKET 16
+#define BATCH_WAITS 64
+#define LEVEL_FACTOR 4 // about how many times as many rows the next finer level makes
 
 static const struct level {
 	unsigned int bucket_shift;
@@ -35,6 +37,8 @@ struct merger {
 	struct xp_intern keys;
 	XP_ARRAY(struct row) rows;
 	uint64_t random;
+	size_t nr_batched;
+	struct xp_wait batch[BATCH_WAITS];
 };
 
 static inline uint32_t random_below(struct merger *merger, uint32_t limit)
@@ -76,21 +80,8 @@ static inline struct key key_of(const struct level *level, const struct xp_wait 
 		             .bucket = xp_length_bucket(wait->length_us) >> level->bucket_shift };
 }
 
-static inline struct row *row_for(struct merger *merger, const struct key *key)
+static inline void add_to_row(struct merger *merger, struct row *row, const struct xp_wait *wait)
 {
-	const uint32_t index = xp_intern(&merger->keys, key) - 1;
-
-	if (index == merger->rows.count)
-		XP_PUSH(&merger->rows, (struct row){ 0 });
-	return &merger->rows.items[index];
-}
-
-static void add_wait(void *context, const struct xp_wait *wait)
-{
-	struct merger *merger = context;
-	const struct key key = key_of(merger->level, wait);
-	struct row *row = row_for(merger, &key);
-
 	if (wait->count == 1 && wait->length_us > row->longest.length_us) {
 		fold(merger, &row->rest, &row->longest);
 		row->longest = *wait;
@@ -99,12 +90,42 @@ static void add_wait(void *context, const struct xp_wait *wait)
 	}
 }
 
+/** A huge host's rows outgrow the caches, so they are fetched many at a time. */
+static void add_batch(struct merger *merger)
+{
+	struct key keys[BATCH_WAITS];
+	uint32_t ids[BATCH_WAITS];
+
+	for (size_t i = 0; i < merger->nr_batched; i++)
+		keys[i] = key_of(merger->level, &merger->batch[i]);
+	xp_intern_all(&merger->keys, keys, merger->nr_batched, ids);
+	while (merger->rows.count < merger->keys.count)
+		XP_PUSH(&merger->rows, (struct row){ 0 });
+	for (size_t i = 0; i < merger->nr_batched; i++) {
+		__builtin_prefetch(&merger->rows.items[ids[i] - 1].longest.length_us);
+		__builtin_prefetch(&merger->rows.items[ids[i] - 1].rest.domain);
+	}
+	for (size_t i = 0; i < merger->nr_batched; i++)
+		add_to_row(merger, &merger->rows.items[ids[i] - 1], &merger->batch[i]);
+	merger->nr_batched = 0;
+}
+
+static void add_wait(void *context, const struct xp_wait *wait)
+{
+	struct merger *merger = context;
+
+	merger->batch[merger->nr_batched++] = *wait;
+	if (merger->nr_batched == BATCH_WAITS)
+		add_batch(merger);
+}
+
 /** Empty @merger into @out. Only each thief's longest wait stays apart. */
 static void take_rows(struct merger *merger, xp_wait_array *out)
 {
 	struct xp_intern thieves = { .key_size = offsetof(struct key, bucket) };
 	XP_ARRAY(struct row *) holders = { 0 }; // of the longest, by thief
 
+	add_batch(merger);
 	for (uint32_t i = 0; i < merger->rows.count; i++) {
 		const uint32_t index = xp_intern(&thieves, xp_intern_key(&merger->keys, i + 1)) - 1;
 		struct row *row = &merger->rows.items[i];
@@ -132,22 +153,31 @@ static void take_rows(struct merger *merger, xp_wait_array *out)
 	merger->rows.count = 0;
 }
 
-void xp_merge_waits(const struct xp_schedule *schedule, size_t most_rows, uint64_t *random,
-                    xp_wait_array *out)
+struct xp_schedule xp_merge_schedule(const struct xp_schedule *schedule, size_t most_rows,
+                                     struct xp_merging *merging)
 {
-	struct merger merger = { .level = levels,
+	struct merger merger = { .level = levels + merging->level,
 		                 .keys.key_size = sizeof(struct key),
-		                 .random = *random };
-	const size_t first = out->count;
+		                 .random = merging->random | 1 };
+	xp_wait_array *rows = &merging->rows;
+	struct xp_schedule merged = { .span = schedule->span };
 
+	rows->count = 0;
 	xp_schedule_waits(schedule, add_wait, &merger);
-	take_rows(&merger, out);
-	while (out->count - first > most_rows && ++merger.level < levels + XP_COUNT(levels)) {
-		for (size_t i = first; i < out->count; i++)
-			add_wait(&merger, &out->items[i]);
-		out->count = first;
-		take_rows(&merger, out);
+	take_rows(&merger, rows);
+	while (rows->count > most_rows && merger.level < levels + XP_COUNT(levels) - 1) {
+		merger.level++;
+		for (size_t i = 0; i < rows->count; i++)
+			add_wait(&merger, &rows->items[i]);
+		rows->count = 0;
+		take_rows(&merger, rows);
 	}
 	free(merger.rows.items);
-	*random = merger.random;
+	merging->random = merger.random;
+	merging->level = merger.level - levels;
+	merging->level -= merging->level && LEVEL_FACTOR * rows->count < most_rows;
+	merged.span.has_stints = false;
+	merged.waits = rows->items;
+	merged.nr_waits = rows->count;
+	return merged;
 }

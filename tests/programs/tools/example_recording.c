@@ -332,7 +332,7 @@ static void write_schedule(uint64_t second)
 		.waits = &wait,
 		.nr_waits = 1,
 	};
-	xp_wait_array merged = { 0 };
+	struct xp_merging merging = { 0 };
 
 	for (uint64_t i = 0; i < XP_COUNT(stints) / 2; i++) {
 		const uint32_t wait_us = second == 2 && i == 50   ? 3000
@@ -347,15 +347,10 @@ static void write_schedule(uint64_t second)
 			                               .wait_us = wait_us,
 			                               .domain = DB };
 	}
-	if (is("merged")) {
-		xp_merge_waits(&schedule, 100, &(uint64_t){ 1 }, &merged);
-		schedule = (struct xp_schedule){ .span = schedule.span,
-			                         .waits = merged.items,
-			                         .nr_waits = merged.count };
-		schedule.span.has_stints = false;
-	}
+	if (is("merged"))
+		schedule = xp_merge_schedule(&schedule, 100, &merging);
 	xp_writer_schedule(writer, &schedule);
-	free(merged.items);
+	free(merging.rows.items);
 }
 
 static struct xp_error *write_recording(const char *path, uint64_t seconds)

@@ -37,7 +37,8 @@ struct host {
 	bool loses, merges;
 	size_t most_rows;
 	GRand *random;
-	uint64_t time_ns, merge_seed;
+	uint64_t time_ns;
+	struct xp_merging merging;
 	struct vcpu vcpus[NR_VCPUS];
 	struct cpu cpus[NR_CPUS];
 	struct xp_tracker *tracker;
@@ -183,23 +184,18 @@ static xp_runstates read_states(const struct host *host)
 static void end_span(struct host *host, bool is_last)
 {
 	const xp_runstates states = read_states(host);
-	xp_wait_array merged = { 0 };
 	struct xp_schedule schedule;
 
 	drain(host);
 	if (xp_tracker_end_span(host->tracker, &states, host->time_ns, is_last, &schedule)) {
 		if (host->merges) {
-			xp_merge_waits(&schedule, host->most_rows, &host->merge_seed, &merged);
-			assert_true(merged.count <=
+			schedule = xp_merge_schedule(&schedule, host->most_rows, &host->merging);
+			assert_true(schedule.nr_waits <=
 			            XP_MAX(host->most_rows, 2 * NR_DOMAINS * (NR_DOMAINS + 3)));
-			schedule = (struct xp_schedule){ .span = schedule.span,
-				                         .waits = merged.items,
-				                         .nr_waits = merged.count };
 		}
 		xp_writer_schedule(host->writer, &schedule);
 		xp_test_succeeds(xp_writer_flush(host->writer));
 	}
-	free(merged.items);
 	free(states.items);
 }
 
@@ -208,7 +204,6 @@ static void begin(struct host *host, const char *path)
 	const struct xp_tracker_hooks hooks = { .domain_id = domain_id, .is_capped = is_capped };
 
 	host->time_ns = START_NS;
-	host->merge_seed = 1;
 	xp_test_succeeds(xp_writer_create(path, 0, &host->writer));
 	xp_writer_session(host->writer, &(struct xp_session_info){ .nr_events = 1 });
 	for (uint32_t i = 0; i < NR_VCPUS; i++) {
@@ -286,6 +281,7 @@ static void clear_host(struct host *host)
 	xp_waits_clear(&host->whole);
 	xp_waits_clear(&host->halves[0]);
 	xp_waits_clear(&host->halves[1]);
+	free(host->merging.rows.items);
 	xp_tracker_drop(&host->tracker);
 	xp_writer_drop(&host->writer);
 	g_rand_free(host->random);
