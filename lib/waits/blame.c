@@ -77,10 +77,9 @@ static inline void add(struct shares *shares, enum xp_thief_kind kind, uint32_t 
 static inline enum xp_thief_kind kind_of(const struct xp_unblamed_wait *wait,
                                          const struct xp_stint *stint)
 {
-	if (stint->domain != wait->domain)
-		return stint->domain ? XP_THIEF_DOMAIN : XP_THIEF_UNKNOWN;
-	// It meets itself only if CPUs' clocks differ.
-	return stint->vcpu == wait->vcpu ? XP_THIEF_XEN : XP_THIEF_OWN;
+	if (stint->domain == wait->domain)
+		return XP_THIEF_OWN;
+	return stint->domain ? XP_THIEF_DOMAIN : XP_THIEF_UNKNOWN;
 }
 
 void xp_blame(const struct xp_unblamed_wait *wait, const struct xp_cpu_stints *stints,
@@ -88,6 +87,8 @@ void xp_blame(const struct xp_unblamed_wait *wait, const struct xp_cpu_stints *s
 {
 	const uint64_t from_us = XP_MIN(XP_MAX(wait->from_us, stints->known_from_us), wait->to_us);
 	uint64_t to_us = wait->to_us;
+	enum xp_thief_kind kind = XP_THIEF_XEN;
+	uint32_t thief = 0;
 	struct shares shares; // not cleared, which would cost more than the rest
 
 	shares.wait = wait;
@@ -101,11 +102,19 @@ void xp_blame(const struct xp_unblamed_wait *wait, const struct xp_cpu_stints *s
 
 		if (end_us <= from_us)
 			break;
-		const enum xp_thief_kind kind = kind_of(wait, stint);
-
-		add(&shares, wait->idle_is, 0, end_us, to_us);
+		if (end_us < to_us) {
+			add(&shares, wait->idle_is, 0, end_us, to_us);
+			kind = wait->idle_is;
+			thief = 0;
+		}
+		// A wait reaches into the vCPU's own stint if the next one was woken by a CPU whose
+		// clock is ahead, and so seems to start late. That part is the next one's.
+		if (stint->domain != wait->domain || stint->vcpu != wait->vcpu) {
+			kind = kind_of(wait, stint);
+			thief = stint->domain;
+		}
 		to_us = XP_MIN(XP_MAX(stint->start_us, from_us), end_us);
-		add(&shares, kind, kind == XP_THIEF_XEN ? 0 : stint->domain, to_us, end_us);
+		add(&shares, kind, thief, to_us, end_us);
 	}
 	add(&shares, wait->idle_is, 0, from_us, to_us);
 	add(&shares, XP_THIEF_UNKNOWN, 0, wait->from_us, from_us);

@@ -411,6 +411,25 @@ static void loss_hides_thieves_but_no_time(void **state)
 	}
 }
 
+static void a_stint_that_seems_to_start_late_keeps_its_blame(void **state)
+{
+	const struct xp_stint stints[] = {
+		{ .start_us = 0, .length_us = 1300, .domain = 1 },
+		{ .start_us = 1300, .length_us = 700, .domain = 2 },
+		{ .start_us = 2000, .length_us = 10, .wait_us = 1000, .domain = 1 },
+	};
+	__attribute__((cleanup(xp_waits_clear))) struct xp_waits waits = { 0 };
+
+	(void)state;
+	xp_waits_add(&waits,
+	             &(struct xp_schedule){
+			     .span.to_us = 3000, .stints = stints, .nr_stints = XP_COUNT(stints) },
+	             0, UINT64_MAX);
+	AUTO_SUM sum = sum_of(&waits, 0, 1);
+
+	assert_near(sum.ns, 1000000, 0);
+}
+
 static void buckets_are_within_two_percent(void **state)
 {
 	(void)state;
@@ -425,6 +444,7 @@ int main(void)
 		cmocka_unit_test(every_wait_and_thief_comes_back_exactly),
 		cmocka_unit_test(merging_keeps_times_counts_and_the_longest),
 		cmocka_unit_test(loss_hides_thieves_but_no_time),
+		cmocka_unit_test(a_stint_that_seems_to_start_late_keeps_its_blame),
 		cmocka_unit_test(buckets_are_within_two_percent),
 	};
 
