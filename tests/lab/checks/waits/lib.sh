@@ -4,7 +4,7 @@
 # waiter NAME POOL CPUS COMMAND-LINE: a paused guest of tests/programs/workloads/waiter.c.
 waiter() {
 	rm -f "/var/log/xen/guest-$1.log"
-	echo "name = '$1'; type = 'pv'; kernel = '$(command -v waiter)'; memory = 8
+	echo "name = '$1'; type = 'pv'; kernel = '$(which waiter)'; memory = 8
 		pool = '$2'; cpus = '$3'; cmdline = '$4'" >"/tmp/$1.cfg"
 	xl create -q -p -e "/tmp/$1.cfg"
 }
@@ -12,7 +12,10 @@ waiter() {
 # said NAME: wait for the line that it prints.
 cat >/tmp/said <<'END'
 #!/bin/sh
-until grep -q . "/var/log/xen/guest-$1.log" 2>/dev/null; do sleep 0.2; done
+for _ in $(seq 100); do
+	! grep -q . "/var/log/xen/guest-$1.log" 2>/dev/null || break
+	sleep 0.2
+done
 tr -d '\r' <"/var/log/xen/guest-$1.log"
 END
 chmod +x /tmp/said
