@@ -9,7 +9,7 @@
 
 // So that a short recording of the busiest host is whole.
 #define BURST_ROWS XP_MAX_SPAN_ROWS
-#define LEAST_MERGED_ROWS 1024
+#define LEAST_CPUS 8 // a smaller host has the merged rows of so many
 // A row takes up to 8 bytes, and a span should not fill more than a 16th of a bounded file.
 #define FILE_BYTES_PER_ROW 128
 
@@ -36,6 +36,17 @@ static bool is_capped(void *recorder, uint16_t domid, bool was_capped)
 	return source->ops->is_capped(source, domid, was_capped);
 }
 
+/** With no stints and few samples, as in a history, waits would be most of the file. */
+static uint64_t merged_rows_per_cpu(const struct xp_source *source,
+                                    const struct xp_schedule_bounds *bounds)
+{
+	const uint64_t period_ns = source->events[0].period_ns;
+
+	if (bounds->rate || !period_ns)
+		return XP_MERGED_ROWS_PER_CPU;
+	return XP_MIN(XP_MERGED_ROWS_PER_CPU, XP_NS_PER_S / period_ns / 2 + 1);
+}
+
 struct xp_recorder *xp_recorder_new(struct xp_source *source, struct xp_domains *domains,
                                     struct xp_sink *sink, const struct xp_schedule_bounds *bounds)
 {
@@ -46,7 +57,8 @@ struct xp_recorder *xp_recorder_new(struct xp_source *source, struct xp_domains 
 		                                .is_capped = is_capped,
 		                                .context = self };
 	const uint64_t fitting = bounds->max_bytes / FILE_BYTES_PER_ROW ?: BURST_ROWS;
-	const uint64_t merged = XP_MAX(LEAST_MERGED_ROWS, XP_MERGED_ROWS_PER_CPU * bounds->nr_cpus);
+	const uint64_t merged =
+		merged_rows_per_cpu(source, bounds) * XP_MAX(LEAST_CPUS, bounds->nr_cpus);
 	const double burst_rows = bounds->rate ? (double)XP_MIN(fitting, BURST_ROWS) : 0;
 
 	*self = (struct xp_recorder){

@@ -7,8 +7,10 @@
 
 #include "lib/util/words.h"
 #include "lib/view/domain_tables.h"
+#include "lib/view/waits/rows.h"
 
 #define MAX_NAME_CHARACTERS 128
+#define MAX_THIEVES 4 // of a domain, in one recording
 
 const struct xp_family_text xp_families[XP_NR_FAMILIES] = {
 	[XP_CPU_SECONDS] = { "xenprof_cpu_seconds_total",
@@ -102,6 +104,84 @@ static void put_domain(struct xp_profile *profile, uint32_t domain, struct sums 
 			         xp_time_in(times, i));
 }
 
+static void put_thief(FILE *out, const char *identity, const char *thief, double ns)
+{
+	XP_AUTO_FREE char *name = label_of("thief", thief);
+	XP_AUTO_FREE char *labels = xp_format("%s,%s", identity, name);
+
+	put(out, XP_STOLEN_SECONDS, labels,
+	    "domain=\"" XP_OTHER_DOMAINS "\",thief=\"" XP_OTHER_DOMAINS "\"", ns / XP_NS_PER_S);
+}
+
+struct theft {
+	uint32_t domain;
+	const char *thief; // a label
+	double ns;
+	uint64_t count;
+};
+
+static int compare_thieves(const void *left, const void *right)
+{
+	const struct theft *a = left, *b = right;
+
+	return XP_ORDER(a->domain, b->domain) ?: strcmp(a->thief, b->thief);
+}
+
+static int compare_times(const void *left, const void *right)
+{
+	const struct theft *a = left, *b = right;
+
+	return XP_ORDER(a->domain, b->domain) ?: XP_ORDER(b->ns, a->ns);
+}
+
+/** One for each domain and thief, a domain's worst first. Returns how many. */
+static size_t list_thefts(struct xp_profile *profile, struct theft *thefts)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < profile->waits.cells.count; i++) {
+		const struct xp_wait_cell *cell = &profile->waits.cells.items[i];
+
+		thefts[i] = (struct theft){ .domain = cell->key.domain,
+			                    .thief = xp_thief_label(profile, cell->key.kind,
+			                                            cell->key.thief),
+			                    .ns = cell->sum.ns,
+			                    .count = cell->sum.count };
+	}
+	qsort(thefts, profile->waits.cells.count, sizeof(*thefts), compare_thieves);
+	for (size_t i = 0; i < profile->waits.cells.count; i++) {
+		if (count && !compare_thieves(&thefts[count - 1], &thefts[i])) {
+			thefts[count - 1].ns += thefts[i].ns;
+			thefts[count - 1].count += thefts[i].count;
+		} else {
+			thefts[count++] = thefts[i];
+		}
+	}
+	qsort(thefts, count, sizeof(*thefts), compare_times);
+	return count;
+}
+
+/** Each pair of guests would be a series, so the lesser thieves are added up. */
+static void put_waits(struct xp_profile *profile, FILE *out)
+{
+	XP_AUTO_FREE struct theft *thefts =
+		xp_alloc(profile->waits.cells.count + 1, sizeof(*thefts));
+	const size_t count = list_thefts(profile, thefts);
+
+	for (size_t first = 0, i; first < count; first = i) {
+		XP_AUTO_FREE char *identity = identity_of(profile, thefts[first].domain);
+		uint64_t waits = 0;
+
+		for (i = first; i < count && thefts[i].domain == thefts[first].domain; i++) {
+			put_thief(out, identity,
+			          i - first < MAX_THIEVES ? thefts[i].thief : XP_OTHER_DOMAINS,
+			          thefts[i].ns);
+			waits += thefts[i].count;
+		}
+		put(out, XP_WAITS, identity, "domain=\"" XP_OTHER_DOMAINS "\"", (double)waits);
+	}
+}
+
 void xp_figures_write(struct xp_profile *profile, FILE *out)
 {
 	const size_t nr_domains = profile->recording->domains.count;
@@ -123,6 +203,7 @@ void xp_figures_write(struct xp_profile *profile, FILE *out)
 	for (uint32_t i = 1; i < nr_domains; i++)
 		if (sums[i].has_time || xp_time_sum(&profile->domains[i].times) > 0)
 			put_domain(profile, i, &sums[i], out);
+	put_waits(profile, out);
 	put(out, XP_RECORDED_SECONDS, "", "",
 	    (double)xp_profile_duration_ns(profile) / XP_NS_PER_S);
 	put(out, XP_SAMPLES, "", "", (double)profile->recording->kept);

@@ -7,6 +7,8 @@
 #include <math.h>
 
 #include "lib/profile/load.h"
+#include "lib/profile/merge/sources.h"
+#include "lib/profile/time/clock_text.h"
 #include "lib/view/rows.h"
 #include "pp/top/waits.h"
 
@@ -198,12 +200,20 @@ static char *describe(const struct xp_profile *profile, bool is_in_cpus)
 	GString *title = g_string_new(session->host);
 
 	g_string_append_printf(title, "%s%s ", title->len ? ": " : "",
-	                       profile->scope.window.is_set ? "the last" : "all");
+	                       profile->scope.window.is_set || profile->merged.nr_hosts ? "the last"
+	                                                                                : "all");
 	if (xp_has_times(profile))
 		g_string_append_printf(title, "%.1f s",
-		                       (double)xp_profile_duration_ns(profile) / XP_NS_PER_S);
+		                       (double)xp_profile_covered_ns(profile) / XP_NS_PER_S);
 	else
 		g_string_append(title, "samples");
+	// A history stands still in a gap, and that must show.
+	if (profile->merged.nr_hosts) {
+		XP_AUTO_FREE char *end = xp_local_time_text(
+			xp_unix_ns(profile->recording, profile->recording->end_ns), false);
+
+		g_string_append_printf(title, " to %s", strchr(end, ' ') + 1);
+	}
 	g_string_append_printf(title, " by %s, in percent of %s; ", session->source,
 	                       is_in_cpus ? "one CPU" : session->events[0].name);
 	if (session->nr_cpus)
@@ -215,12 +225,22 @@ static char *describe(const struct xp_profile *profile, bool is_in_cpus)
 /** The window is placed by the last load's length, and placed again only if that was far out. */
 static struct xp_error *load_window(struct xp_view *view, const char *path, struct xp_profile **out)
 {
+	const struct xp_sources sources = { .path = path,
+		                            .images = &(struct xp_image_options){ 0 } };
+	const bool wants_waits = view->level == XP_VIEW_DOMAINS || view->level == XP_VIEW_WAITS;
+
+	if (xp_sources_are_several(&sources)) {
+		view->is_live = true;
+		return xp_sources_load(&sources,
+		                       &(struct xp_scope){ .period = xp_period_last(WINDOW_NS),
+		                                           .wants_waits = wants_waits },
+		                       out);
+	}
 	for (int tries = 2; tries--;) {
 		const uint64_t from_ns = view->window_from_ns;
 		const struct xp_scope scope = {
 			.window = { .is_set = from_ns, .from_ns = from_ns, .to_ns = UINT64_MAX },
-			.wants_waits =
-				view->level == XP_VIEW_DOMAINS || view->level == XP_VIEW_WAITS,
+			.wants_waits = wants_waits,
 		};
 
 		xp_profile_drop(out);
@@ -251,7 +271,7 @@ struct xp_error *xp_view_load(struct xp_view *view, const char *recording)
 	XP_TRY(xp_keys_parse(level_keys[view->level], &keys));
 
 	const bool is_in_cpus = xp_is_timed(profile, 0) && xp_has_times(profile);
-	const double scale = is_in_cpus ? 100.0 / XP_MAX(xp_profile_duration_ns(profile), 1)
+	const double scale = is_in_cpus ? 100.0 / XP_MAX(xp_profile_covered_ns(profile), 1)
 	                                : xp_percent(profile, 0, 1);
 
 	xp_profile_filter(profile, is_first_event, view);

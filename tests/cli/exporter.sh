@@ -69,9 +69,15 @@ prints "the log gives the store's reason" 'pyroscope refuses a profile: HTTP 400
 check "and never the token" test "$(grep -c s3cret log)" = 0
 
 start_exporter
+example_recording waits waits
+add waits
+comes_to "a domain's waiting is shared among its thieves" 'stolen_seconds_total.domain="db",.*thief="web"' 0.6
+same "with the rest of it, and the number of waits" "$(metric 'stolen.*domain="db"') $(metric 'waits_total.domain="db"')" '0.8 400'
+
+start_exporter
 add poll
 comes_to "with polling, the time is counted" recorded_seconds_total 4
-same "but what it cannot see has no series" "$(metric '.*domain="db".*="(xen|waiting)"')" ''
+same "but what it cannot see has no series" "$(metric '.*domain="db".*="(xen|waiting)"')$(metric stolen)" ''
 
 : >empty.conf
 sed -n 's/^#\(frequency\|source\|max-\|listen\)/\1/p' "$root/exporter/serve.conf" >shown.conf

@@ -7,6 +7,13 @@ start() {
 	terminal new-session -d -x 160 -y 20 "xenprof top $1; echo status \$?; sleep 20"
 }
 
+mkdir history
+example_recording history/20231114T221320.000Z.xenprof plain 20
+TZ=UTC start history
+shows "a history shows its last seconds, and when they were" 'the last 5.0 s to 22:13:40 UTC'
+shows "with the same rates" '^ +92\.0 +25\.0 .* web$'
+terminal kill-server
+
 example_recording plain plain
 start plain
 shows "domains, in percent of one CPU" '^ +92\.0 +25\.0 .* web$'

@@ -49,12 +49,8 @@ for guest in 1 2 3 4; do
 	xl create -q brief.cfg && sleep 0.5 && xl destroy "brief$guest"
 done
 
-spike_from=$(date +%s)
-lab-exec web planted ratio 5
-spike_to=$(date +%s)
 sleep 2
-between "the metrics have the guest's time as it runs" "$(metric 'cpu_seconds_total.domain="web",.*"user"')" 3 6
-between "and each brief guest" "$(wget -qO- http://127.0.0.1:9736/metrics | grep -c 'vcpu.*"brief.*running')" 4 4
+between "the metrics have each brief guest" "$(wget -qO- http://127.0.0.1:9736/metrics | grep -c 'vcpu.*"brief.*running')" 4 4
 between "and our own cost" "$(metric own_cpu_seconds_total)" 0.1 100
 
 check "record just works" xenprof record -d 1 -o meanwhile.xp
@@ -80,12 +76,35 @@ rm $history/filler
 gap "once there is room, the same session goes on" 'the disk was full'
 same "with no failure" "$(grep -c 'ended:' serve.log)" 0
 
+sleep 7
+spike_from=$(date +%s)
+lab-exec web planted ratio 5
+spike_to=$(date +%s)
+sleep 7
+spike=$(xenprof report --last=18s --by=time --interval=1s --format=json | jq .busiest)
+spike_time=$(echo "$spike" | jq -r .time_option)
+same "one command finds a planted spike's domain" "$(echo "$spike" | jq -r .domain)" web
+between "and its start" "$(echo "$spike" | jq '.start | sub("[.].*"; "Z") | fromdate')" "$spike_from" $((spike_to - 4))
+between "and its end" "$(echo "$spike" | jq '.end | sub("[.].*"; "Z") | fromdate')" $((spike_from + 4)) $((spike_to + 1))
+same "a second names it" "$(xenprof report --time="$spike_time" --domain=web --by=process,symbol --format=json |
+	jq -r '.rows[0] | .process + " " + .symbol')" 'planted three_parts'
+between "the metrics have its time" "$(metric 'cpu_seconds_total.domain="web",.*"user"')" 3 6
+between "and who made it wait" "$(metric 'stolen_seconds_total.domain="web"')" 0.0001 6
+check "closed recordings have summaries" sh -c "ls $history/*.summary"
+
+gaps=$(echo $history/*.gap)
+terminal new-session -d -x 140 -y 20 'xenprof top'
+shows "top shows the history" 'the last [45].* s to .* by counters'
+shows "with its guests" ' web( |$)'
+terminal kill-server
+same "and makes no gap" "$(echo $history/*.gap)" "$gaps"
+same "the report gives each gap's reason" "$(xenprof report | grep -cE 'nothing was recorded.*(meanwhile.xp|killed|disk was full)')" 3
+
 kill $serve
 wait $serve
 same "SIGTERM ends the service well" $? 0
 same "and takes the sampler out" "$(patches)" probe
 same "and leaves no process" "$(cat /proc/[0-9]*/comm 2>/dev/null | grep -E 'xenprof|sampler-guard')" ''
 sed 's/^/# /' serve.log
-echo "$spike_from $spike_to" >/share/spike
 cp -r $history /share/
 finish
