@@ -116,6 +116,7 @@ struct xp_source_traits {
 /** A domain as one host knew it. A guest that rebooted or migrated has several. */
 struct xp_instance {
 	const char *host;
+	uint64_t covered_ns; // how long its host was recorded, or any of a migrated guest's
 	uint32_t domain;
 	uint16_t domid;
 };

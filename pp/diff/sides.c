@@ -36,6 +36,20 @@ static void make_up_for_loss(struct xp_profile *profile)
 	}
 }
 
+/** A host that was recorded for less time than the others did not do less work each second. */
+static void make_up_for_gaps(struct xp_profile *profile)
+{
+	const struct xp_merged *merged = &profile->merged;
+
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		struct xp_entry *entry = &profile->entries.items[i];
+		const uint64_t covered_ns = merged->instances.items[entry->instance].covered_ns;
+
+		if (covered_ns)
+			entry->amount.value *= (double)merged->covered_ns / covered_ns;
+	}
+}
+
 static struct xp_error *load_side(const struct xp_sides_request *request,
                                   struct xp_selection *selection, const char *path,
                                   struct xp_profile **out)
@@ -45,6 +59,8 @@ static struct xp_error *load_side(const struct xp_sides_request *request,
 	XP_TRY(xp_selection_load_unfiltered(selection, path, request->keys, out));
 	if (request->makes_up_for_loss && (*out)->recording->totals.lost)
 		make_up_for_loss(*out);
+	if ((*out)->merged.nr_hosts > 1)
+		make_up_for_gaps(*out);
 	return xp_selection_filter(selection, *out);
 }
 

@@ -98,6 +98,66 @@ static void find_gaps(struct xp_merged_host *host, struct xp_span whole, struct 
 	}
 }
 
+/** For how long any of the hosts that had @domain was recorded. */
+static uint64_t cover_guest(const xp_merged_hosts *hosts, const struct xp_merged *merged,
+                            uint32_t domain)
+{
+	XP_ARRAY(struct xp_host_part) parts = { 0 };
+	uint64_t covered_ns = 0, until_ns = 0;
+
+	for (const struct xp_merged_host *host = hosts->items; host < hosts->items + hosts->count;
+	     host++) {
+		bool had_it = false;
+
+		for (size_t i = 0; i < merged->instances.count; i++)
+			had_it |= merged->instances.items[i].domain == domain &&
+			          merged->instances.items[i].host == host->label;
+		if (had_it)
+			memcpy(XP_EXTEND(&parts, host->parts.count), host->parts.items,
+			       host->parts.count * sizeof(*parts.items));
+	}
+	if (parts.count)
+		qsort(parts.items, parts.count, sizeof(*parts.items), compare_parts);
+	for (size_t i = 0; i < parts.count; i++) {
+		covered_ns += xp_span_ns(xp_span_overlap(parts.items[i].shown,
+		                                         (struct xp_span){ until_ns, UINT64_MAX }));
+		until_ns = XP_MAX(until_ns, parts.items[i].shown.to_ns);
+	}
+	free(parts.items);
+	return covered_ns;
+}
+
+static void cover_instances(const xp_merged_hosts *hosts, struct xp_profile *profile)
+{
+	const struct xp_merged *merged = &profile->merged;
+	XP_AUTO_FREE struct {
+		const char *host;
+		bool has_moved;
+		uint64_t covered_ns;
+	} *guests = xp_alloc(profile->recording->domains.count, sizeof(*guests));
+	struct xp_instance *instance, *end = merged->instances.items + merged->instances.count;
+
+	for (instance = merged->instances.items; instance < end; instance++) {
+		const struct xp_domain_info *info =
+			&profile->recording->domains.items[instance->domain].info;
+		const char *host = guests[instance->domain].host ?: instance->host;
+
+		guests[instance->domain].host = host;
+		guests[instance->domain].has_moved |=
+			host != instance->host && info->domid && info->mode != XP_DOMAIN_HOST;
+		for (size_t i = 0; i < hosts->count; i++)
+			if (hosts->items[i].label == instance->host)
+				instance->covered_ns = hosts->items[i].covered_ns;
+	}
+	for (instance = merged->instances.items; instance < end; instance++) {
+		uint64_t *covered_ns = &guests[instance->domain].covered_ns;
+
+		if (guests[instance->domain].has_moved)
+			instance->covered_ns = *covered_ns =
+				*covered_ns ?: cover_guest(hosts, merged, instance->domain);
+	}
+}
+
 void xp_hosts_finish(xp_merged_hosts *hosts, struct xp_profile *merged)
 {
 	struct xp_recording *recording = merged->recording;
@@ -119,6 +179,7 @@ void xp_hosts_finish(xp_merged_hosts *hosts, struct xp_profile *merged)
 		find_gaps(&hosts->items[i], whole, merged);
 	if (hosts->count > HOSTS_NAMED)
 		g_string_append_printf(names, " and %zu more", hosts->count - HOSTS_NAMED);
+	cover_instances(hosts, merged);
 	merged->merged.nr_hosts = hosts->count;
 	recording->session.host = xp_merged_text(merged, xp_format("%s", names->str));
 	recording->session.start_ns = recording->start_ns = whole.from_ns;

@@ -253,6 +253,8 @@ static void add_sites(struct addition *addition, const struct xp_entry *entries,
 			own_ids[nr_sites] = entries[i].site;
 			sites[nr_sites++] = copy_site(addition, entries[i].site);
 		}
+	if (!nr_sites)
+		return;
 	xp_intern_all(&addition->merger->profile->recording->sites, sites, nr_sites, ids);
 	for (size_t i = 0; i < nr_sites; i++)
 		addition->sites[own_ids[i]] = ids[i];
@@ -367,6 +369,9 @@ struct xp_profile *xp_merger_finish(struct xp_merger *merger)
 		xp_merger_note(merger, xp_format("the recordings were made at different rates, so "
 		                                 "compare times, and not counts of samples"));
 	xp_hosts_finish(&merger->hosts, profile);
+	// Hosts run side by side, so their lengths do not add up.
+	profile->waits.recorded_us /= profile->merged.nr_hosts;
+	profile->waits.merged_us /= profile->merged.nr_hosts;
 	xp_profile_prepare(profile);
 	xp_merged_domains_finish(&merger->domains, profile);
 	for (uint32_t id = 1; id <= recording->sites.count; id++) {

@@ -62,32 +62,45 @@ char *xp_utc_time_text(uint64_t unix_ns)
 	return format_time(&parts, "%FT%T", unix_ns, true, "Z");
 }
 
-/** Near a change of the zone's offset, a local time may come twice. */
-static char *option_text(uint64_t unix_ns, bool has_date)
+static char *option_text(uint64_t unix_ns, bool has_date, bool has_offset)
 {
-	const int64_t unix_s = unix_ns / XP_NS_PER_S;
-	const struct tm parts = local_time(unix_s);
-	const bool needs_offset = xp_zone_offset(unix_s - LONGEST_ZONE_CHANGE_S) !=
-	                          xp_zone_offset(unix_s + LONGEST_ZONE_CHANGE_S);
+	const struct tm parts = local_time(unix_ns / XP_NS_PER_S);
 
 	return format_time(&parts, has_date ? "%FT%T" : "%T", unix_ns,
-	                   unix_ns / XP_NS_PER_MS % 1000, needs_offset ? "%z" : "");
+	                   unix_ns / XP_NS_PER_MS % 1000, has_offset ? "%z" : "");
+}
+
+static bool is_near_zone_change(uint64_t unix_ns)
+{
+	const int64_t unix_s = unix_ns / XP_NS_PER_S;
+
+	return xp_zone_offset(unix_s - LONGEST_ZONE_CHANGE_S) !=
+	       xp_zone_offset(unix_s + LONGEST_ZONE_CHANGE_S);
 }
 
 char *xp_span_option_text(struct xp_span span)
 {
-	XP_AUTO_FREE char *from = option_text(span.from_ns, true);
-	XP_AUTO_FREE char *to = option_text(span.to_ns, xp_span_ns(span) > 3600 * XP_NS_PER_S);
+	// There a local time may come twice.
+	const bool has_offset =
+		is_near_zone_change(span.from_ns) || is_near_zone_change(span.to_ns);
+	XP_AUTO_FREE char *from = option_text(span.from_ns, true, has_offset);
+	XP_AUTO_FREE char *to = option_text(
+		span.to_ns, has_offset || xp_span_ns(span) > 3600 * XP_NS_PER_S, has_offset);
 
 	return xp_format("%s..%s", from, to);
 }
 
 char *xp_duration_text(uint64_t ns)
 {
-	for (size_t i = 0; ns && i < XP_COUNT(units); i++)
-		if (ns % units[i].ns == 0 && (units[i].ns > XP_NS_PER_MS || ns < XP_NS_PER_S))
-			return xp_format("%" PRIu64 " %s", ns / units[i].ns, units[i].names[0]);
-	return xp_format("%.2f s", (double)ns / XP_NS_PER_S);
+	if (!ns || ns % (ns < XP_NS_PER_S ? XP_NS_PER_MS : XP_NS_PER_S))
+		return xp_format("%.3f s", (double)ns / XP_NS_PER_S);
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (size_t i = 0; i < XP_COUNT(units); ns %= units[i++].ns)
+		if (ns >= units[i].ns)
+			g_string_append_printf(text, "%s%" PRIu64 " %s", text->len ? " " : "",
+			                       ns / units[i].ns, units[i].names[0]);
+	return xp_format("%s", text->str);
 }
 
 static uint64_t unit_named(const char *name, size_t length)

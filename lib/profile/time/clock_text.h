@@ -13,7 +13,7 @@ char *xp_local_time_text(uint64_t unix_ns, bool has_ms);
 char *xp_utc_time_text(uint64_t unix_ns);
 /** As --time takes it, in the local zone, such as 2027-01-03T02:13:05..02:13:10. */
 char *xp_span_option_text(struct xp_span span);
-/** In the largest unit that leaves it whole, such as 90 s or 5 min. */
+/** Such as 5 s, or 1 h 30 min. */
 char *xp_duration_text(uint64_t ns);
 
 /** Parse seconds, or numbers with the units ms, s, m, h and d, such as 1h30m. */

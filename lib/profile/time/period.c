@@ -9,7 +9,7 @@
 #define HOUR_NS (3600 * XP_NS_PER_S)
 // A longer range across midnight, with no dates, is more likely one that was typed backwards.
 #define LONGEST_NIGHT_NS (20 * HOUR_NS)
-// How far a range with an open end reaches, when its day is chosen.
+// How far from what was recorded the one end of an open range may lie, if it is within on no day.
 #define OPEN_END_NS (12 * HOUR_NS)
 #define DAYS_TRIED 4
 #define MAX_TEXT_BYTES 128
@@ -140,14 +140,14 @@ static struct xp_instants end_after(const struct xp_period *period, int64_t day,
 }
 
 static bool is_recorded(const struct xp_period *period, struct xp_span span,
-                        struct xp_span recorded)
+                        struct xp_span recorded, uint64_t reach_ns)
 {
 	const bool is_dated = period->from.has_date || period->to.has_date;
 
 	if (!is_dated && !xp_moment_is_set(&period->from))
-		span.from_ns = span.to_ns - XP_MIN(span.to_ns, OPEN_END_NS);
+		span.from_ns = span.to_ns - XP_MIN(span.to_ns, reach_ns);
 	if (!is_dated && span.to_ns == UINT64_MAX)
-		span.to_ns = span.from_ns + OPEN_END_NS;
+		span.to_ns = span.from_ns + reach_ns;
 	return xp_span_ns(xp_span_overlap(span, recorded));
 }
 
@@ -166,7 +166,7 @@ static struct xp_error *check_order(const struct xp_period *period, struct xp_sp
 
 /** Sets *@out only if the range, begun on @day, holds something that was recorded. */
 static struct xp_error *try_day(const struct xp_period *period, int64_t day,
-                                struct xp_span recorded, struct xp_span *out)
+                                struct xp_span recorded, uint64_t reach_ns, struct xp_span *out)
 {
 	const struct xp_instants starts = xp_moment_is_set(&period->from)
 	                                          ? xp_moment_on(&period->from, day)
@@ -185,7 +185,7 @@ static struct xp_error *try_day(const struct xp_period *period, int64_t day,
 			continue;
 		if (period->from.has_date && !i)
 			XP_TRY(check_order(period, span));
-		if (!is_recorded(period, starts.count == 2 ? span : longest, recorded))
+		if (!is_recorded(period, starts.count == 2 ? span : longest, recorded, reach_ns))
 			continue;
 		if (!starts.count || !ends.count)
 			return no_such_time(period, starts.count ? &period->to : &period->from);
@@ -205,14 +205,16 @@ static struct xp_error *resolve_typed(const struct xp_period *period, struct xp_
 	const struct xp_moment *from = &period->from, *to = &period->to;
 
 	if (from->has_date)
-		return try_day(period, from->day, recorded, out);
+		return try_day(period, from->day, recorded, 0, out);
 	if (to->has_date)
 		return try_day(period, to->day - (to->has_time && from->ns_of_day >= to->ns_of_day),
-		               recorded, out);
+		               recorded, 0, out);
 	const int64_t last_day = xp_moment_day_of(from, recorded.to_ns) + 1;
 
 	for (int64_t day = last_day; !xp_span_ns(*out) && day > last_day - DAYS_TRIED; day--)
-		XP_TRY(try_day(period, day, recorded, out));
+		XP_TRY(try_day(period, day, recorded, 1, out));
+	for (int64_t day = last_day; !xp_span_ns(*out) && day > last_day - DAYS_TRIED; day--)
+		XP_TRY(try_day(period, day, recorded, OPEN_END_NS, out));
 	if (!xp_span_ns(*out) && *from->zone && !xp_moment_on(from, last_day - 1).count)
 		return no_such_time(period, from);
 	return NULL;
