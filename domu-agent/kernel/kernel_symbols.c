@@ -30,22 +30,26 @@ static uint8_t hash_name(const char *end, size_t length)
 	return xp_hash_address((length < 8 ? last >> (64 - 8 * length) : last) + length, 8);
 }
 
+/** Eight digits at once. A letter has bit 6 set, and is worth 9 more than its low bits. */
+static uint32_t parse_digits(const char *text)
+{
+	uint64_t digits;
+
+	memcpy(&digits, text, sizeof(digits));
+	digits = __builtin_bswap64(digits);
+	digits = (digits & 0x0f0f0f0f0f0f0f0f) + (digits >> 6 & 0x0101010101010101) * 9;
+	digits = (digits | digits >> 4) & 0x00ff00ff00ff00ff;
+	digits = (digits | digits >> 8) & 0x0000ffff0000ffff;
+	return digits | digits >> 16;
+}
+
 static uint64_t address_of(const void *context, uint32_t index)
 {
 	const struct xp_kernel_symbols *symbols = context;
-	uint64_t words[2], address = 0;
+	const char *line = symbols->text.items + symbols->lines.items[index];
+	const uint64_t high = memcmp(line, "ffffffff", 8) ? parse_digits(line) : UINT32_MAX;
 
-	memcpy(words, symbols->text.items + symbols->lines.items[index], DIGITS);
-	// Eight digits at a time. A letter has bit 6 set, and is worth 9 more than its low bits.
-	for (size_t i = 0; i < XP_COUNT(words); i++) {
-		uint64_t digits = __builtin_bswap64(words[i]);
-
-		digits = (digits & 0x0f0f0f0f0f0f0f0f) + (digits >> 6 & 0x0101010101010101) * 9;
-		digits = (digits | digits >> 4) & 0x00ff00ff00ff00ff;
-		digits = (digits | digits >> 8) & 0x0000ffff0000ffff;
-		address = address << 32 | (uint32_t)(digits | digits >> 16);
-	}
-	return address;
+	return high << 32 | parse_digits(line + 8);
 }
 
 static void add_lines(const void *context, uint32_t first, uint32_t end, struct xp_symtab *table)

@@ -32,6 +32,9 @@ struct mapped_file {
 	dev_t device;       // these two as mappings give them
 	uint64_t inode;
 	struct file_times times;
+	// A look at it serves for all the mappings that were made before.
+	struct stat latest;
+	uint64_t latest_for;
 };
 
 /** On overlayfs and btrfs, stat() and mappings give one file different numbers. */
@@ -65,6 +68,17 @@ static bool is_same_time(struct timespec a, struct timespec b)
 	return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
+static bool read_status(struct mapped_file *file, const struct xp_tasks *tasks, struct stat *out)
+{
+	if (!tasks->updated || file->latest_for != tasks->updated) {
+		if (fstat(file->binary.fd, &file->latest))
+			return false;
+		file->latest_for = tasks->updated;
+	}
+	*out = file->latest;
+	return true;
+}
+
 /** The open and unchanged file for which stat() gives these numbers, and mappings the search's. */
 static struct mapped_file *find_open(struct search *search, dev_t device, uint64_t inode)
 {
@@ -82,7 +96,8 @@ static struct mapped_file *find_open(struct search *search, dev_t device, uint64
 		// A copy can keep the mtime, and a deletion changes the ctime.
 		if (then->st_ino == inode && then->st_dev == device &&
 		    file->inode == query->mapping->inode &&
-		    file->device == query->mapping->device && !fstat(binary->fd, now) &&
+		    file->device == query->mapping->device &&
+		    read_status(file, query->tasks, now) &&
 		    is_same_time(now->st_mtim, then->st_mtim) &&
 		    (is_same_time(now->st_ctim, then->st_ctim) || !now->st_nlink))
 			return file;

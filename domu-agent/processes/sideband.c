@@ -316,7 +316,7 @@ void xp_sideband_update(struct xp_sideband *sideband, uint64_t horizon)
 
 	epoll_wait(sideband->fd, ready, XP_COUNT(ready), 0);
 	// Whatever caused a record of before this time was itself recorded by then, on any CPU.
-	sideband->updated = xp_guest_now();
+	sideband->tasks.updated = sideband->updated = xp_guest_now();
 	sideband->records.count = sideband->order.count = 0;
 	for (size_t i = 0; i < sideband->nr_cpus; i++) {
 		struct xp_sideband_cpu *cpu = &sideband->cpus[i];

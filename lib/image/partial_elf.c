@@ -287,12 +287,17 @@ static bool read_own_dynamic(struct xp_partial_elf *elf)
 	return dynamic && read_dynamic(elf, elf->read, elf->context, dynamic->p_offset, 0);
 }
 
+bool xp_partial_elf_lacks_dynamic(struct xp_partial_elf *elf)
+{
+	return !elf->has_dynamic && segment_of_type(elf, PT_DYNAMIC) && !read_own_dynamic(elf);
+}
+
 bool xp_partial_elf_take_dynamic(struct xp_partial_elf *elf, xp_bytes_reader *read_process,
                                  void *context, uint64_t bias)
 {
 	const Elf64_Phdr *dynamic = segment_of_type(elf, PT_DYNAMIC);
 
-	return dynamic && !read_own_dynamic(elf) &&
+	return dynamic && xp_partial_elf_lacks_dynamic(elf) &&
 	       read_dynamic(elf, read_process, context, dynamic->p_vaddr + bias, bias);
 }
 

@@ -42,6 +42,8 @@ struct xp_symbol_table_place {
 bool xp_partial_elf_update(struct xp_partial_elf *elf);
 /** The same for the sections. No loader reads them, so they are often missing. */
 bool xp_partial_elf_read_sections(struct xp_partial_elf *elf);
+/** Whether it has a PT_DYNAMIC that cannot be read from the file. */
+bool xp_partial_elf_lacks_dynamic(struct xp_partial_elf *elf);
 /**
  * Take PT_DYNAMIC, if the file lacks it, from a process that has it loaded at @bias. A loader
  * writes to that page, so the process has a copy and the file's is soon evicted. Returns whether it

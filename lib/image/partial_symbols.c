@@ -21,7 +21,8 @@
 struct entry {
 	uint64_t address;
 	uint32_t name;
-	uint32_t size : 24, type : 8; // the type is as for xp_symtab_add()
+	uint32_t size : 24, type : 7; // the type is as for xp_symtab_add()
+	uint32_t is_reached : 1;      // an earlier one starts here too, or ends after here
 };
 
 struct table {
@@ -149,6 +150,20 @@ static bool find_table(struct xp_partial_elf *elf, struct table *table)
 	return true;
 }
 
+static void mark_reached(struct entry *entries, size_t count)
+{
+	uint64_t reach = 0;
+
+	for (struct entry *entry = entries; entry < entries + count; entry++) {
+		const uint64_t end = entry->address + (entry->size ?: 1);
+
+		// Chunks that come later only add to these.
+		if (entry->address < reach)
+			entry->is_reached = true;
+		reach = XP_MAX(reach, end);
+	}
+}
+
 static void forget_choices(struct xp_partial_symbols *symbols)
 {
 	xp_intern_clear(&symbols->questions);
@@ -171,6 +186,7 @@ static void read_table(struct xp_partial_symbols *symbols, struct table *table)
 		return;
 	forget_choices(symbols);
 	xp_sort_by_address(table->own.items, table->own.count, sizeof(struct entry));
+	mark_reached(table->own.items, table->own.count);
 	table->entries = table->own.items;
 	table->count = table->own.count;
 	const void *shared = table->nr_missing_chunks || !symbols->share
@@ -209,12 +225,14 @@ static bool read_name(const struct xp_partial_elf *elf, const struct table *tabl
 static uint32_t find_holders(const struct table *table, size_t count, uint64_t address)
 {
 	const struct entry *const last = table->entries + count - 1;
-	const size_t nr_near = XP_MIN(count, NEIGHBOURS);
+	size_t nr_near = 1;
 	// A symbol with no size runs up to the next, which only a whole .symtab is sure to have.
 	bool takes_unsized =
 		table->type == SHT_SYMTAB && !table->nr_missing_chunks && count < table->count;
 	uint32_t sized = 0, unsized = 0;
 
+	while (nr_near < XP_MIN(count, NEIGHBOURS) && (last - (nr_near - 1))->is_reached)
+		nr_near++;
 	for (size_t i = 0; i < nr_near; i++)
 		if (address - (last - i)->address < (last - i)->size)
 			sized |= 1U << i;

@@ -264,9 +264,12 @@ static struct xp_binary *find_binary(void *context, const struct xp_binary_query
 
 	if (!mapping->inode && *mapping->name && mapping->start > UINT32_MAX)
 		return xp_binary_of_vdso(spaces->finder, spaces->task, query);
-	return xp_resident_find(
-		spaces->files, query,
-		query->process && is_alive(spaces) ? xp_mm_root(spaces->reader, spaces->task) : 0);
+	struct xp_binary *binary = xp_resident_find(spaces->files, query, 0);
+
+	// Whether the process lives takes a request, and each new one would ask.
+	if (!query->process || (binary && !xp_resident_needs_process(binary)) || !is_alive(spaces))
+		return binary;
+	return xp_resident_find(spaces->files, query, xp_mm_root(spaces->reader, spaces->task));
 }
 
 /** Files are found with or without their process, so to ask again would be no use. */

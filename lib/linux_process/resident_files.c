@@ -345,6 +345,11 @@ struct xp_binary *xp_resident_find(struct xp_resident_files *files,
 	return find_open(files, 0, NO_FILE) ?: &new_binary(files, "")->base;
 }
 
+bool xp_resident_needs_process(struct xp_binary *binary)
+{
+	return xp_partial_elf_lacks_dynamic(&resident(binary)->elf);
+}
+
 static void retry(struct resident_binary *binary)
 {
 	struct xp_resident_files *files = binary->files;

@@ -37,6 +37,8 @@ bool xp_resident_identify_page(struct xp_resident_files *files, uint64_t pfn,
  */
 struct xp_binary *xp_resident_find(struct xp_resident_files *files,
                                    const struct xp_binary_query *query, uint64_t root);
+/** Whether that could learn more of @binary if it were given a process's root. */
+bool xp_resident_needs_process(struct xp_binary *binary);
 /** The pages of the code that holds @offset in the file, or with UINT64_MAX of its first code. */
 bool xp_resident_code_segment(struct xp_binary *binary, uint64_t offset, uint64_t *segment_offset,
                               uint64_t *segment_size);

@@ -44,6 +44,7 @@ struct xp_tasks {
 	struct xp_task *first_retired, *last_retired;
 	size_t nr_retired;
 	uint64_t serial;
+	uint64_t updated;     // all events up to this time are in, if there are any
 	uint64_t valid_since; // nothing is known of earlier moments
 };
 

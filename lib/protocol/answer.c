@@ -124,12 +124,13 @@ static uint32_t define(struct xp_answerer *answerer, struct xp_intern *set, uint
 	return id;
 }
 
-static bool is_string(const struct xp_answerer *answerer, uint32_t id, const char *text)
+static inline bool is_string(const struct xp_answerer *answerer, uint32_t id, const char *text)
 {
 	return id ? text && !strcmp(xp_intern_key(&answerer->strings, id), text) : !text;
 }
 
-static uint32_t define_again(struct xp_answerer *answerer, const char *string, uint32_t *last)
+static inline uint32_t define_again(struct xp_answerer *answerer, const char *string,
+                                    uint32_t *last)
 {
 	if (!is_string(answerer, *last, string))
 		*last = define_string(answerer, string);
@@ -152,25 +153,20 @@ uint32_t xp_answer_frame(struct xp_answerer *answerer, const struct xp_named_fra
 
 uint32_t xp_answer_thread(struct xp_answerer *answerer, const struct xp_named_thread *thread)
 {
-	const struct xenprof_thread *last =
-		answerer->last_thread ? xp_intern_key(&answerer->threads, answerer->last_thread)
-				      : NULL;
+	const struct xenprof_thread last =
+		answerer->last_thread ? *(const struct xenprof_thread *)xp_intern_key(
+						&answerer->threads, answerer->last_thread)
+				      : (struct xenprof_thread){ 0 };
+	struct xenprof_thread key = last;
 
+	key.pid = thread->pid;
+	key.tid = thread->tid;
+	define_again(answerer, thread->process_name, &key.process_name);
+	define_again(answerer, thread->thread_name, &key.thread_name);
+	define_again(answerer, thread->cgroup, &key.cgroup);
 	// Samples in a row are mostly of one thread.
-	if (last && last->pid == thread->pid && last->tid == thread->tid &&
-	    is_string(answerer, last->process_name, thread->process_name) &&
-	    is_string(answerer, last->thread_name, thread->thread_name) &&
-	    is_string(answerer, last->cgroup, thread->cgroup))
+	if (answerer->last_thread && !memcmp(&key, &last, sizeof(key)))
 		return answerer->last_thread;
-
-	const struct xenprof_thread key = {
-		.pid = thread->pid,
-		.tid = thread->tid,
-		.process_name = define_string(answerer, thread->process_name),
-		.thread_name = define_string(answerer, thread->thread_name),
-		.cgroup = define_string(answerer, thread->cgroup),
-	};
-
 	return answerer->last_thread =
 	               define(answerer, &answerer->threads, XENPROF_MSG_THREAD, &key);
 }

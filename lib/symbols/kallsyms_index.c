@@ -8,6 +8,7 @@
 
 #define MAX_ALIASES 256
 #define MAX_COLLISIONS 4096 // among names with one hash
+#define NEAR_BYTES 256
 #define HYPERCALL_PAGE_BYTES 4096
 
 struct xp_kallsyms_index {
@@ -149,16 +150,14 @@ static struct xp_symbol make_symbol(const struct xp_sorted_symbols *sorted, uint
 	return symbol.name ? symbol : (struct xp_symbol){ 0 };
 }
 
-bool xp_sorted_symbols_lookup(struct xp_sorted_symbols *sorted, uint64_t address,
-                              struct xp_symbol *out)
+/** The number of the symbol at or below @address, counting from 1. */
+static uint32_t search(struct xp_sorted_symbols *sorted, uint64_t address)
 {
 	const uint64_t wanted = address - sorted->hypercall_page < HYPERCALL_PAGE_BYTES
 	                                ? sorted->hypercall_page
 	                                : address;
 	uint32_t last = 0;
 
-	if (!sorted->count)
-		return false;
 	for (uint32_t count = sorted->count; count > 1; count -= count / 2)
 		if (sorted->address_of(sorted->context, last + count / 2) <= wanted)
 			last += count / 2;
@@ -167,10 +166,26 @@ bool xp_sorted_symbols_lookup(struct xp_sorted_symbols *sorted, uint64_t address
 
 	if (id > sorted->symbols.count)
 		XP_PUSH(&sorted->symbols, make_symbol(sorted, last));
-	const struct xp_symbol *symbol = &sorted->symbols.items[id - 1];
+	return id;
+}
 
-	if (address - symbol->address >= symbol->size)
+static bool holds(const struct xp_sorted_symbols *sorted, uint32_t id, uint64_t address)
+{
+	return id &&
+	       address - sorted->symbols.items[id - 1].address < sorted->symbols.items[id - 1].size;
+}
+
+bool xp_sorted_symbols_lookup(struct xp_sorted_symbols *sorted, uint64_t address,
+                              struct xp_symbol *out)
+{
+	uint16_t *recent =
+		&sorted->recent[xp_hash_address(address / NEAR_BYTES, XP_RECENT_SYMBOL_BITS)];
+	uint32_t id = *recent;
+
+	if (sorted->count && !holds(sorted, id, address))
+		*recent = id = search(sorted, address);
+	if (!holds(sorted, id, address))
 		return false;
-	*out = *symbol;
+	*out = sorted->symbols.items[id - 1];
 	return true;
 }

@@ -5,6 +5,8 @@
 #include "lib/symbols/kallsyms.h"
 #include "lib/util/intern.h"
 
+#define XP_RECENT_SYMBOL_BITS 10
+
 /** Linux's symbols in order of address, in any form. Fill in the first five; the rest are zeros. */
 struct xp_sorted_symbols {
 	const void *context;
@@ -15,6 +17,8 @@ struct xp_sorted_symbols {
 	uint64_t hypercall_page;
 	struct xp_intern seen;              // the index of the last symbol at an address
 	XP_ARRAY(struct xp_symbol) symbols; // in that order; of size 0 where there is no code
+	// By an address's hash: the last of those that was found near it, counting from 1.
+	uint16_t recent[1 << XP_RECENT_SYMBOL_BITS];
 };
 
 /** As xp_symtab_lookup(). */

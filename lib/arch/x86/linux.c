@@ -62,8 +62,10 @@ enum xp_linux_code xp_x86_classify_linux_code(const char *symbol, uint64_t offse
 	if (!strcmp(symbol, "hypercall_page"))
 		return offset / XP_X86_HYPERCALL_STUB_BYTES == HYPERCALL_IRET ? XP_LINUX_ENTRY
 		                                                              : XP_LINUX_HYPERCALL;
+#pragma GCC unroll 64
 	for (size_t i = 0; i < XP_COUNT(names); i++)
-		if (symbol[0] == names[i].prefix[0] &&
+		if (symbol[0] == names[i].prefix[0] && symbol[1] == names[i].prefix[1] &&
+		    symbol[2] == names[i].prefix[2] &&
 		    !strncmp(symbol, names[i].prefix, strlen(names[i].prefix)))
 			return names[i].kind;
 	return XP_LINUX_ORDINARY;

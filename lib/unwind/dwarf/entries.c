@@ -6,6 +6,7 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "lib/util/hash.h"
 #include "lib/util/intern.h"
 #include "lib/util/sort.h"
 
@@ -13,7 +14,9 @@
 #define MAX_ENTRY_BYTES (1 << 20)
 #define MAX_FDES (4 << 20)
 #define MAX_SECTION_BYTES (256 << 20)
-#define MAX_KEPT_BYTES (512 << 10)
+#define MAX_KEPT_BYTES (2 << 20)
+#define NEAR_BYTES 512
+#define RECENT_BITS 10
 #define USUAL_ENTRY_BYTES 256
 #define FORMAT_MASK 0x0f
 
@@ -39,9 +42,9 @@ struct index_row {
 };
 
 struct kept_fde {
-	uint64_t start, size;
+	uint64_t start, size, address;
 	struct xp_cfi_entry entry;
-	uint32_t cie;
+	uint32_t cie, checkpoints;
 };
 
 /** The entries that were read. They are kept, as their source may be slow, or lose them. */
@@ -50,6 +53,7 @@ struct kept_entries {
 	struct xp_intern cie_addresses, fde_addresses;
 	XP_ARRAY(struct xp_cie) cies; // in the order of those
 	XP_ARRAY(struct kept_fde) fdes;
+	XP_ARRAY(struct xp_cfi_checkpoint) checkpoints;
 };
 
 /** A section of entries. */
@@ -68,7 +72,8 @@ struct xp_cfi_entries {
 	bool tried_header;
 	struct header_table header;
 	struct index eh_frame, debug_frame;
-	struct xp_fde last; // a frame's name and its rules are asked for together
+	// By an address's hash: the kept FDE of .eh_frame that was last found near it.
+	uint16_t recent[1 << RECENT_BITS];
 };
 
 static uint64_t take_number(struct xp_cfi_bytes *bytes, uint8_t encoding)
@@ -226,6 +231,7 @@ static void forget_entries(struct kept_entries *kept)
 	free(kept->bytes.items);
 	free(kept->cies.items);
 	free(kept->fdes.items);
+	free(kept->checkpoints.items);
 	xp_intern_clear(&kept->cie_addresses);
 	xp_intern_clear(&kept->fde_addresses);
 	*kept = (struct kept_entries){ .cie_addresses.key_size = sizeof(uint64_t),
@@ -238,7 +244,9 @@ static bool read_fde(const struct xp_cfi_entries *entries, struct index *index, 
 	struct kept_entries *kept = &index->kept;
 	struct entry_head head;
 
-	if (kept->bytes.count + kept->fdes.count * sizeof(*out) > MAX_KEPT_BYTES)
+	if (kept->bytes.count + kept->fdes.count * sizeof(*out) +
+	            kept->checkpoints.count * sizeof(struct xp_cfi_checkpoint) >
+	    MAX_KEPT_BYTES)
 		forget_entries(kept);
 	if (!read_entry(entries, index, address, &head, &out->entry) || is_cie(index, &head))
 		return false;
@@ -416,65 +424,94 @@ static void make_index(struct xp_cfi_entries *entries, struct index *index)
 		free(XP_TAKE(index->copy));
 }
 
-static bool read_if_covers(struct xp_cfi_entries *entries, struct index *index, uint64_t fde,
-                           uint64_t address, struct xp_fde *out)
+static size_t count_checkpoints(const struct xp_cfi_entry *entry)
 {
-	struct kept_entries *kept = &index->kept;
-	uint32_t number = xp_intern_find(&kept->fde_addresses, &fde);
-	struct kept_fde fresh;
+	const size_t count = (entry->size - entry->program) / XP_CHECKPOINT_BYTES;
 
-	if (!number) {
-		if (!read_fde(entries, index, fde, &fresh))
-			return false;
-		XP_PUSH(&kept->fdes, fresh);
-		number = xp_intern(&kept->fde_addresses, &fde);
-	}
-	const struct kept_fde *found = &kept->fdes.items[number - 1];
-
-	*out = (struct xp_fde){ .start = found->start,
-		                .size = found->size,
-		                .address = fde,
-		                .entry = found->entry,
-		                .cie = &kept->cies.items[found->cie - 1],
-		                .bytes = kept->bytes.items };
-	return address - out->start < out->size;
+	return count > 1 ? count : 0;
 }
 
-static bool search_index(struct xp_cfi_entries *entries, struct index *index, uint64_t address,
-                         struct xp_fde *out)
+/** The FDE at @address, or NULL. */
+static const struct kept_fde *keep_fde(const struct xp_cfi_entries *entries, struct index *index,
+                                       uint64_t address)
+{
+	struct kept_entries *kept = &index->kept;
+	const uint32_t number = xp_intern_find(&kept->fde_addresses, &address);
+	struct kept_fde fde = { .address = address };
+
+	if (number)
+		return &kept->fdes.items[number - 1];
+	if (!read_fde(entries, index, address, &fde))
+		return NULL;
+	const size_t count = count_checkpoints(&fde.entry);
+
+	fde.checkpoints = kept->checkpoints.count;
+	if (count)
+		memset(XP_EXTEND(&kept->checkpoints, count), 0,
+		       count * sizeof(struct xp_cfi_checkpoint));
+	XP_PUSH(&kept->fdes, fde);
+	return &kept->fdes.items[xp_intern(&kept->fde_addresses, &address) - 1];
+}
+
+static bool take_if_covers(const struct kept_entries *kept, const struct kept_fde *fde,
+                           uint64_t address, struct xp_fde *out)
+{
+	if (!fde || address - fde->start >= fde->size)
+		return false;
+	const size_t count = count_checkpoints(&fde->entry);
+
+	*out = (struct xp_fde){
+		.start = fde->start,
+		.size = fde->size,
+		.address = fde->address,
+		.entry = fde->entry,
+		.cie = &kept->cies.items[fde->cie - 1],
+		.checkpoints = count ? kept->checkpoints.items + fde->checkpoints : NULL,
+		.nr_checkpoints = count,
+		.bytes = kept->bytes.items,
+	};
+	return true;
+}
+
+static const struct kept_fde *search_index(struct xp_cfi_entries *entries, struct index *index,
+                                           uint64_t address)
 {
 	if (!index->was_tried)
 		make_index(entries, index);
 	const size_t count = xp_count_up_to(index->rows.items, index->rows.count,
 	                                    sizeof(struct index_row), address);
 
-	return count &&
-	       read_if_covers(entries, index, index->rows.items[count - 1].fde, address, out);
+	return count ? keep_fde(entries, index, index->rows.items[count - 1].fde) : NULL;
 }
 
-static bool search(struct xp_cfi_entries *entries, uint64_t address, struct xp_fde *out)
+static const struct kept_fde *search_eh_frame(struct xp_cfi_entries *entries, uint64_t address)
 {
 	uint64_t fde;
 
 	if (!entries->tried_header)
 		open_header(entries);
-	const bool is_found =
-		entries->header.pages
-			? search_header(entries, address, &fde) &&
-				  read_if_covers(entries, &entries->eh_frame, fde, address, out)
-			: search_index(entries, &entries->eh_frame, address, out);
-
-	return is_found || search_index(entries, &entries->debug_frame, address, out);
+	if (!entries->header.pages)
+		return search_index(entries, &entries->eh_frame, address);
+	return search_header(entries, address, &fde) ? keep_fde(entries, &entries->eh_frame, fde)
+	                                             : NULL;
 }
 
 bool xp_cfi_entries_find(struct xp_cfi_entries *entries, uint64_t address, struct xp_fde *out)
 {
-	struct xp_fde *last = &entries->last;
+	const struct kept_entries *kept = &entries->eh_frame.kept;
+	uint16_t *recent = &entries->recent[xp_hash_address(address / NEAR_BYTES, RECENT_BITS)];
 
-	if (address - last->start >= last->size && !search(entries, address, last))
-		last->size = 0;
-	*out = *last;
-	return last->size;
+	if (*recent < kept->fdes.count &&
+	    take_if_covers(kept, &kept->fdes.items[*recent], address, out))
+		return true;
+	const struct kept_fde *fde = search_eh_frame(entries, address);
+
+	if (take_if_covers(kept, fde, address, out)) {
+		*recent = fde - kept->fdes.items;
+		return true;
+	}
+	fde = search_index(entries, &entries->debug_frame, address);
+	return take_if_covers(&entries->debug_frame.kept, fde, address, out);
 }
 
 void xp_cfi_entries_retry(struct xp_cfi_entries *entries)

@@ -71,12 +71,22 @@ struct xp_cie {
 	uint64_t code_alignment, data_alignment, return_reg;
 };
 
+#define XP_CHECKPOINT_BYTES 24 // of instructions, at least, from one to the next
+
+/** How far an FDE's instructions had come, so that they need not be run from the start. */
+struct xp_cfi_checkpoint {
+	uint32_t code, next; // offsets in the function, and in the FDE. The second is 0 if unused
+	uint64_t rules[4];   // in the form of whoever runs them
+};
+
 /** A function's FDE. */
 struct xp_fde {
 	uint64_t start, size; // of its code
 	uint64_t address;     // of the FDE itself
 	struct xp_cfi_entry entry;
 	const struct xp_cie *cie;
+	struct xp_cfi_checkpoint *checkpoints; // room, kept with the FDE, that starts as zeros
+	size_t nr_checkpoints;
 	const uint8_t *bytes; // that both entries' offsets count from
 };
 

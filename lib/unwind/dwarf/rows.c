@@ -19,6 +19,9 @@ struct rules {
 	int16_t saved_at[NR_SAVED + 1]; // the last is for all other registers
 };
 
+_Static_assert(sizeof(struct rules) <= sizeof(((struct xp_cfi_checkpoint *)0)->rules),
+               "a checkpoint holds the rules");
+
 struct machine {
 	const struct xp_cie *cie;
 	uint64_t left; // bytes of code up to the address
@@ -142,14 +145,14 @@ static inline void run_extended(struct machine *machine, uint8_t opcode,
 	}
 }
 
-/** False if the instructions make no sense. */
-static __attribute__((flatten)) bool run(struct machine *restrict machine, const uint8_t *bytes,
-                                         const struct xp_cfi_entry *entry)
+/** Run the instructions that start before @stop. */
+static __attribute__((flatten)) void run(struct machine *restrict machine,
+                                         struct xp_cfi_bytes *restrict instructions,
+                                         const uint8_t *stop)
 {
-	struct xp_cfi_bytes program = { .next = bytes + entry->offset + entry->program,
-		                        .end = bytes + entry->offset + entry->size };
+	struct xp_cfi_bytes program = *instructions;
 
-	while (program.next < program.end && !machine->has_passed && !machine->needs_libdw) {
+	while (program.next < stop && !machine->has_passed && !machine->needs_libdw) {
 		const uint8_t opcode = *program.next++, operand = opcode & OPERAND_MASK;
 
 		if (opcode < DW_CFA_advance_loc)
@@ -161,7 +164,64 @@ static __attribute__((flatten)) bool run(struct machine *restrict machine, const
 		else
 			restore(machine, operand);
 	}
-	return !program.has_failed || machine->needs_libdw;
+	*instructions = program;
+}
+
+static struct xp_cfi_bytes program_of(const struct xp_fde *fde, const struct xp_cfi_entry *entry)
+{
+	const uint8_t *start = fde->bytes + entry->offset;
+
+	return (struct xp_cfi_bytes){ .next = start + entry->program, .end = start + entry->size };
+}
+
+/** How many are in use, and at or below @offset in the function. */
+static size_t count_checkpoints(const struct xp_fde *fde, uint64_t offset)
+{
+	size_t low = 0;
+
+	for (size_t high = fde->nr_checkpoints; low < high;) {
+		const size_t middle = (low + high) / 2;
+
+		if (fde->checkpoints[middle].next && fde->checkpoints[middle].code <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/** A large function has thousands of instructions, so go on from a checkpoint, and leave more. */
+static void run_fde(struct machine *machine, const struct xp_fde *fde, uint64_t offset,
+                    struct xp_cfi_bytes *program)
+{
+	const uint8_t *start = fde->bytes + fde->entry.offset;
+	const bool is_plain =
+		!machine->nr_remembered && machine->left == offset && offset <= UINT32_MAX;
+	size_t next = is_plain ? count_checkpoints(fde, offset) : 0;
+
+	if (next) {
+		const struct xp_cfi_checkpoint *last = &fde->checkpoints[next - 1];
+
+		memcpy(&machine->now, last->rules, sizeof(machine->now));
+		machine->left -= last->code;
+		program->next = start + last->next;
+	}
+	for (size_t step = XP_CHECKPOINT_BYTES; is_plain && next < fde->nr_checkpoints &&
+	                                        step < (size_t)(program->end - program->next);) {
+		run(machine, program, program->next + step);
+		if (machine->has_passed || machine->needs_libdw || program->has_failed)
+			return;
+		// A checkpoint has no room for what is remembered.
+		step = machine->nr_remembered ? 1 : XP_CHECKPOINT_BYTES;
+		if (machine->nr_remembered)
+			continue;
+		struct xp_cfi_checkpoint *checkpoint = &fde->checkpoints[next++];
+
+		checkpoint->code = offset - machine->left;
+		checkpoint->next = program->next - start;
+		memcpy(checkpoint->rules, &machine->now, sizeof(machine->now));
+	}
+	run(machine, program, program->end);
 }
 
 static enum xp_cfi_row_kind shorten(const struct machine *machine, struct xp_cfi_row *row)
@@ -198,10 +258,14 @@ void xp_cfi_row_of_fde(const struct xp_fde *fde, struct xp_cfi_row *row)
 		                   .left = row->address - fde->start,
 		                   .now.cfa_reg = UINT64_MAX,
 		                   .remembered = remembered };
+	struct xp_cfi_bytes common = program_of(fde, &fde->cie->entry);
+	struct xp_cfi_bytes own = program_of(fde, &fde->entry);
 
-	if (fde->cie->return_reg != XENPROF_REG_IP || !run(&machine, fde->bytes, &fde->cie->entry))
+	if (fde->cie->return_reg != XENPROF_REG_IP)
 		return;
+	run(&machine, &common, common.end);
 	machine.initial = machine.now;
-	if (run(&machine, fde->bytes, &fde->entry))
+	run_fde(&machine, fde, row->address - fde->start, &own);
+	if (machine.needs_libdw || (!common.has_failed && !own.has_failed))
 		row->kind = shorten(&machine, row);
 }

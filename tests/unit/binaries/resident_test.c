@@ -225,6 +225,27 @@ static void the_vdso_has_names_and_rules(void **state)
 	assert_ptr_equal(find(&guest, &mapping, 0), vdso);
 }
 
+static void a_file_that_is_read_here_and_there_is_fetched_in_groups(void **state)
+{
+	AUTO_GUEST guest = open_guest(*state);
+	const union mapping library = running_on(&guest, XP_SNAPSHOT_XZ);
+	XP_AUTO_FREE char *path = xp_snapshot_path(guest.snapshot, LIBLZMA);
+	const uint64_t reads = guest.snapshot->reads;
+	g_autofree char *whole = NULL;
+	size_t size, found = 0;
+	char word[8];
+
+	assert_true(g_file_get_contents(path, &whole, &size, NULL));
+	for (size_t at = (size - 1) / XP_PAGE_BYTES * XP_PAGE_BYTES; at; at -= XP_PAGE_BYTES)
+		if (xp_resident_read(guest.files, library.region.inode, word, sizeof(word), at) >
+		    0) {
+			assert_memory_equal(word, whole + at, sizeof(word));
+			found++;
+		}
+	assert_true(found > 20);
+	assert_in_range(guest.snapshot->reads - reads, 1, found * 3 / 4);
+}
+
 static void pages_that_come_later_are_used(void **state)
 {
 	AUTO_GUEST guest = open_guest(*state);
@@ -419,6 +440,7 @@ int main(void)
 		ON("6.1", another_file_in_its_place_gives_no_names),
 		ON("6.12", another_file_in_its_place_gives_no_names),
 		ON("6.1", a_page_that_is_evicted_as_it_is_read_is_not_used),
+		ON("6.1", a_file_that_is_read_here_and_there_is_fetched_in_groups),
 		ON("6.1", running_out_of_reads_is_not_final),
 		ON("6.1", loops_and_wild_pointers_cost_few_reads),
 	};

@@ -50,7 +50,9 @@ static void compare(const char *path, size_t step, size_t *kinds)
 	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	Dwarf_CFI *theirs = dwarf_getcfi_elf(elf);
 
-	for (uint64_t at = text.address; at < text.address + text.size; at += step) {
+	for (uint64_t i = 0; i < text.size / step; i++) {
+		// Out of order, so that later checkpoints are often there already.
+		const uint64_t at = text.address + (i * step ^ 0xaaa);
 		const struct xp_cfi_row *row = xp_cfi_row(ours, at, false);
 		XP_AUTO_FREE Dwarf_Frame *rules = NULL;
 		struct xp_cfi_row truth = { .kind = XP_ROW_MISSING };
