@@ -14,6 +14,13 @@
 #include "coordinator/session/session.h"
 
 static int started[2];
+static int but_serve;
+
+// opcontrol must not take the session of `serve` for its daemon.
+static const struct poptOption status_options[] = {
+	{ "but-serve", 0, POPT_ARG_NONE | POPT_ARGFLAG_DOC_HIDDEN, &but_serve, 0, NULL, NULL },
+	POPT_TABLEEND
+};
 
 static void leave_terminal(void)
 {
@@ -111,7 +118,7 @@ static struct xp_error *run_status(const char *const *operands)
 	(void)operands;
 	XP_TRY(xp_lock_find_holder(kind, &pid));
 	print_log();
-	if (!pid) {
+	if (!pid && !but_serve) {
 		kind = XP_LOCK_SERVE;
 		XP_TRY(xp_lock_find_holder(kind, &pid));
 	}
@@ -138,5 +145,6 @@ const struct xp_command xp_stop_command = {
 const struct xp_command xp_status_command = {
 	.name = "status",
 	.summary = "show the running session",
+	.options = status_options,
 	.run = run_status,
 };

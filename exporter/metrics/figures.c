@@ -5,11 +5,10 @@
 #include <glib.h>
 #include <math.h>
 
-#include "lib/util/words.h"
+#include "exporter/names.h"
 #include "lib/view/domain_tables.h"
 #include "lib/view/waits/rows.h"
 
-#define MAX_NAME_CHARACTERS 128
 #define MAX_THIEVES 4 // of a domain, in one recording
 
 const struct xp_family_text xp_families[XP_NR_FAMILIES] = {
@@ -40,23 +39,19 @@ struct sums {
 /** KEY="NAME". A recording's names are printable, so they hold no newline or tab. */
 static char *label_of(const char *key, const char *name)
 {
-	g_autofree char *start = g_utf8_substring(
-		name, 0, XP_MIN(g_utf8_strlen(name, -1), (glong)MAX_NAME_CHARACTERS));
-	g_autoptr(GString) value = g_string_new(start);
+	g_autoptr(GString) value = g_string_new(name);
 
 	g_string_replace(value, "\\", "\\\\", 0);
 	g_string_replace(value, "\"", "\\\"", 0);
 	return xp_format("%s=\"%s\"", key, value->str);
 }
 
-/** A guest keeps these when it reboots. Names alone need not differ. */
-static char *identity_of(const struct xp_profile *profile, uint32_t domain)
+static char *identity_of(struct xp_profile *profile, uint32_t domain)
 {
-	const struct xp_domain_info *info = &profile->recording->domains.items[domain].info;
-	XP_AUTO_FREE char *name = label_of("domain", profile->domains[domain].label);
-	XP_AUTO_FREE char *uuid = xp_uuid_text(info->uuid);
+	const struct xp_identity identity = xp_identity_of(profile, domain);
+	XP_AUTO_FREE char *name = label_of("domain", identity.name);
 
-	return uuid[strspn(uuid, "0-")] ? xp_format("%s,uuid=\"%s\"", name, uuid) : XP_TAKE(name);
+	return *identity.uuid ? xp_format("%s,uuid=\"%s\"", name, identity.uuid) : XP_TAKE(name);
 }
 
 static void put(FILE *out, enum xp_family family, const char *labels, const char *overflow,
@@ -134,6 +129,12 @@ static int compare_times(const void *left, const void *right)
 	return XP_ORDER(a->domain, b->domain) ?: XP_ORDER(b->ns, a->ns);
 }
 
+static const char *thief_of(struct xp_profile *profile, const struct xp_wait_key *key)
+{
+	return key->kind == XP_THIEF_DOMAIN ? xp_identity_of(profile, key->thief).name
+	                                    : xp_thief_label(profile, key->kind, key->thief);
+}
+
 /** One for each domain and thief, a domain's worst first. Returns how many. */
 static size_t list_thefts(struct xp_profile *profile, struct theft *thefts)
 {
@@ -143,8 +144,7 @@ static size_t list_thefts(struct xp_profile *profile, struct theft *thefts)
 		const struct xp_wait_cell *cell = &profile->waits.cells.items[i];
 
 		thefts[i] = (struct theft){ .domain = cell->key.domain,
-			                    .thief = xp_thief_label(profile, cell->key.kind,
-			                                            cell->key.thief),
+			                    .thief = thief_of(profile, &cell->key),
 			                    .ns = cell->sum.ns,
 			                    .count = cell->sum.count };
 	}

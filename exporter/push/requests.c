@@ -2,10 +2,7 @@
 // What the writers of both stores' requests share.
 #include "exporter/push/requests.h"
 
-#include "lib/profile/labels.h"
-#include "lib/util/words.h"
-
-#define MAX_NAME_CHARACTERS 512 // Pyroscope takes 2,048 bytes
+#include "exporter/names.h"
 
 void xp_append_message(GByteArray *bytes, const ProtobufCMessage *message)
 {
@@ -53,16 +50,10 @@ uint64_t xp_profile_time(const struct xp_groups *groups, size_t first, GHashTabl
 
 struct xp_service xp_service_of(const struct xp_groups *groups, size_t first)
 {
-	struct xp_profile *profile = groups->profile;
-	const uint32_t domain = groups->items[first].domain;
-	const char *label = profile->domains[domain].label;
-	g_autofree char *name = g_utf8_substring(
-		label, 0, XP_MIN(g_utf8_strlen(label, -1), (glong)MAX_NAME_CHARACTERS));
-	XP_AUTO_FREE char *uuid = xp_uuid_text(profile->recording->domains.items[domain].info.uuid);
+	const struct xp_identity domain =
+		xp_identity_of(groups->profile, groups->items[first].domain);
 
-	return (struct xp_service){
-		.name = xp_label(profile, name),
-		.host = xp_label(profile, profile->recording->session.host),
-		.uuid = xp_label(profile, uuid[strspn(uuid, "0-")] ? uuid : ""),
-	};
+	return (struct xp_service){ .name = domain.name,
+		                    .uuid = domain.uuid,
+		                    .host = groups->profile->recording->session.host };
 }

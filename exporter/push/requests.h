@@ -21,7 +21,7 @@ uint64_t xp_samples_in(const struct xp_groups *groups, size_t first, size_t end)
  */
 uint64_t xp_profile_time(const struct xp_groups *groups, size_t first, GHashTable *counts);
 
-/** The strings are labels of the profile. */
+/** The strings last as the profile does. */
 struct xp_service {
 	const char *name, *host;
 	const char *uuid; // or empty

@@ -21,7 +21,7 @@
 
 static struct xp_error *ask_status(void)
 {
-	return xp_run_coordinator((const char *[]){ "status", NULL }, false);
+	return xp_run_coordinator((const char *[]){ "status", "--but-serve", NULL }, false);
 }
 
 static bool session_is_running(void)

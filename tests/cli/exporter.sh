@@ -74,6 +74,10 @@ add waits
 comes_to "a domain's waiting is shared among its thieves" 'stolen_seconds_total.domain="db",.*thief="web"' 0.6
 same "with the rest of it, and the number of waits" "$(metric 'stolen.*domain="db"') $(metric 'waits_total.domain="db"')" '0.8 400'
 
+named_guests twins web web
+add twins
+comes_to "guests with one name differ by UUID, and not by their ids" 'cpu_seconds_total.domain="web",uuid="02000000-' 0.002
+
 start_exporter
 add poll
 comes_to "with polling, the time is counted" recorded_seconds_total 4

@@ -53,6 +53,9 @@ sleep 2
 between "the metrics have each brief guest" "$(wget -qO- http://127.0.0.1:9736/metrics | grep -c 'vcpu.*"brief.*running')" 4 4
 between "and our own cost" "$(metric own_cpu_seconds_total)" 0.1 100
 
+check "stat runs beside it" timeout 60 xenprof stat -d 0.5
+check "opcontrol does not take it for its daemon" sh -c 'opcontrol --status 2>&1 | grep -i "not running"'
+
 check "record just works" xenprof record -d 1 -o meanwhile.xp
 check "and is whole" is_whole meanwhile.xp
 gap "the history says why it has a gap there" 'another session .*meanwhile.xp'
