@@ -77,6 +77,23 @@ char *xp_list_escape(const char *name)
 	return word;
 }
 
+char *xp_shell_word(const char *text)
+{
+	XP_ARRAY(char) word = { 0 };
+	bool is_plain = *text;
+
+	XP_PUSH(&word, '\'');
+	for (const char *c = text; *c; c++) {
+		is_plain &= isalnum((unsigned char)*c) || strchr("_-+.,:/@%", *c);
+		if (*c == '\'')
+			memcpy(XP_EXTEND(&word, 3), (char[]){ '\'', '\\', '\'' }, 3);
+		XP_PUSH(&word, *c);
+	}
+	XP_PUSH(&word, '\'');
+	XP_PUSH(&word, '\0');
+	return is_plain ? strcpy(word.items, text) : word.items; // NOLINT: it is the shorter
+}
+
 char *xp_list_split_image(char *item)
 {
 	char *equals = strchr(item, '=');

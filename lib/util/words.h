@@ -15,6 +15,8 @@
 char **xp_list_split(const char *list);
 /** @name as it is typed in a list. The caller frees it. */
 char *xp_list_escape(const char *name);
+/** @text as one word for a shell, in quotes if it needs them. The caller frees it. */
+char *xp_shell_word(const char *text);
 /** If @item is DOMAIN=FILE, end it after DOMAIN and return FILE. A bare path gives NULL. */
 char *xp_list_split_image(char *item);
 

@@ -2,7 +2,10 @@
 // The options that every reading command shares: which part of a recording, and with what images.
 #include "pp/cli/selection_options.h"
 
+#include <glib.h>
+
 #include "lib/profile/time/clock_text.h"
+#include "lib/util/words.h"
 #include "pp/cli/debuginfod.h"
 #include "pp/cli/roots.h"
 
@@ -82,4 +85,26 @@ struct xp_error *xp_given_selection(struct xp_selection *out)
 	if (given.last)
 		return parse_last(given.last, &out->period);
 	return given.time ? xp_period_parse(given.time, &out->period) : NULL;
+}
+
+char *xp_given_arguments(const char *const *paths)
+{
+	GString *text = g_string_new(NULL);
+
+	for (; *paths; paths++) {
+		XP_AUTO_FREE char *word = xp_shell_word(*paths);
+
+		g_string_append_printf(text, " %s%s", **paths == '-' ? "./" : "", word);
+	}
+	for (const struct poptOption *option = xp_selection_options; option->longName; option++) {
+		const char *value =
+			option->argInfo == POPT_ARG_STRING ? *(char **)option->arg : NULL;
+		XP_AUTO_FREE char *word = value ? xp_shell_word(value) : NULL;
+
+		if (word && option->arg != &given.selection.domain)
+			g_string_append_printf(text, " --%s=%s", option->longName, word);
+	}
+	if (given.uses_debuginfod)
+		g_string_append(text, " --debuginfod");
+	return g_strchug(g_string_free(text, false));
 }

@@ -16,3 +16,5 @@ extern const struct poptOption xp_selection_options[];
 /** What those options chose, once the command line has been parsed. */
 XP_RESULT xp_given_selection(struct xp_selection *out);
 struct xp_image_options xp_given_images(void);
+/** Those options but --domain, after @paths, as a shell would take them. The caller frees it. */
+char *xp_given_arguments(const char *const *paths);

@@ -4,6 +4,7 @@
 
 #include <limits.h>
 
+#include "lib/findings/findings.h"
 #include "lib/profile/labels.h"
 #include "lib/profile/spaces.h"
 #include "lib/view/columns.h"
@@ -120,7 +121,8 @@ static const char *symbol_or_unnamed(struct xp_profile *profile, const struct xp
 	return xp_entry_symbol_label(profile, entry);
 }
 
-static void print_overview(struct xp_profile *profile, struct xp_keys keys)
+static void print_overview(struct xp_profile *profile, struct xp_keys keys,
+                           const struct xp_findings *findings)
 {
 	static const struct xp_key symbol = { .name = "symbol",
 		                              .of = symbol_or_unnamed,
@@ -137,6 +139,7 @@ static void print_overview(struct xp_profile *profile, struct xp_keys keys)
 		print_section(bill_title, xp_bill_table(profile));
 	print_section("Hottest symbols, idle aside",
 	              rows_table(profile, &keys, XP_TABLE_TEXT, true));
+	xp_findings_print(findings, stdout);
 }
 
 static void print_summary(const struct xp_profile *profile)
@@ -164,10 +167,10 @@ static struct xp_table *vcpus_table(struct xp_profile *profile)
 	return xp_with_vcpus_waits(xp_waiting_table(profile), profile);
 }
 
-/** @payers is the profile for the bill. */
+/** @payers is the profile for the bill. @findings is NULL but for the default report. */
 static void print_report(struct xp_profile *profile, struct xp_profile *payers,
                          const struct xp_keys *keys, enum xp_table_format format,
-                         struct xp_table *table)
+                         struct xp_table *table, const struct xp_findings *findings)
 {
 	if (format == XP_TABLE_CSV) {
 		xp_warn_if_incomplete(profile);
@@ -185,6 +188,11 @@ static void print_report(struct xp_profile *profile, struct xp_profile *payers,
 		             ",");
 		if (xp_keys_find(keys, "event") < 0)
 			print_member("bill", xp_bill_table(payers), ",");
+		if (findings) {
+			fputs("\"findings\": ", stdout);
+			xp_findings_print_json(findings, stdout);
+			puts(",");
+		}
 		print_member("rows", table, "\n}");
 	} else {
 		print_summary(profile);
@@ -236,7 +244,10 @@ static struct xp_error *run_report(const char *const *operands)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "only a series has an interval"),
 		                       "give --by=time too, with any other keys");
 	XP_TRY(xp_given_inputs(operands, XP_USUAL_HISTORY_NS, &selection, &path));
+	const bool has_findings = !nr_views && format != XP_TABLE_CSV;
+
 	selection.picks_payers = options.bill;
+	selection.needs |= has_findings ? XP_NEED_WAITS : 0;
 	selection.needs |= groups_waits ? xp_wait_grouping_needs(&waits_by)
 	                   : options.waiting || format == XP_TABLE_JSON ? XP_NEED_WAITS
 	                                                                : 0;
@@ -261,10 +272,17 @@ static struct xp_error *run_report(const char *const *operands)
 		table = rows_table(profile, &keys, format, false);
 	if (options.bill || options.waiting)
 		xp_table_keep_first(table, limit);
+
+	g_autofree char *source = xp_given_arguments(operands);
+	const struct xp_findings findings = has_findings
+	                                            ? xp_findings_of(profile, &selection, source)
+	                                            : (struct xp_findings){ 0 };
+
 	if (table)
-		print_report(profile, payers ?: profile, &keys, format, table);
+		print_report(profile, payers ?: profile, &keys, format, table,
+		             has_findings ? &findings : NULL);
 	else
-		print_overview(profile, keys);
+		print_overview(profile, keys, &findings);
 	return NULL;
 }
 
