@@ -19,9 +19,8 @@ struct departure {
 
 struct cpu_waits {
     uint64_t entered_tsc; /* the scheduler, last time */
-    unsigned int sure;    /* how many more switches are all to be looked at */
-    unsigned int skip;    /* others, until the next look */
-    unsigned int odds;    /* the look that is due is one in so many; or 0 */
+    unsigned int gap;     /* between its recent entries, in ticks of the TSC */
+    bool looks;           /* at the vCPU that comes next */
     unsigned int random;
     bool writing;        /* to the sample ring, which an NMI must leave alone */
     s_time_t paid_until; /* for the samples so far, at the session's rate */

@@ -11,11 +11,6 @@
 #define SAMPLES_PER_DOUBLING 4
 #define MAX_DOUBLINGS 20
 
-static uint32_t next_random(struct cpu_waits *w)
-{
-    return w->random = w->random * 1664525 + 1013904223 + w->entered_tsc;
-}
-
 /* The slot that has @tag, or else the one to give it. */
 struct departure *xenprof_find_departure(struct departure *set, uint32_t tag)
 {
@@ -30,20 +25,6 @@ struct departure *xenprof_find_departure(struct departure *set, uint32_t tag)
     }
 
     return oldest;
-}
-
-/* The softirq stays pending through the switch, and runs in the next vCPU. */
-void xenprof_look_after_switch(struct sampler_cpu *c)
-{
-    struct cpu_waits *w = &c->waits;
-
-    w->odds = w->sure ? 1 : WAIT_ODDS;
-    if ( w->sure )
-        w->sure--;
-    else
-        w->skip = (next_random(w) >> 16) % (2 * WAIT_ODDS - 1);
-
-    raise_softirq(xenprof.softirq);
 }
 
 /* The vCPU has not run since the exit that sent it to its device model. */
@@ -95,7 +76,8 @@ static struct xenprof_cause qemu_cause(const struct vcpu *v)
 static uint64_t choose(struct cpu_waits *w, uint32_t length, s_time_t now)
 {
     uint64_t interval = xenprof.config.wait_interval_us * MICROSECS(1);
-    uint64_t ns = ((uint64_t)length << WAIT_TIME_SHIFT) * w->odds;
+    uint64_t ns =
+        length * (((uint64_t)WAIT_SURE_TICKS << WAIT_TIME_SHIFT) / w->gap);
     uint64_t ahead = max(w->paid_until, now) - now, period;
 
     if ( !length || !interval )
@@ -104,7 +86,7 @@ static uint64_t choose(struct cpu_waits *w, uint32_t length, s_time_t now)
     period = interval / XENPROF_SAMPLES_PER_WAIT
              << min_t(uint64_t, ahead / interval / SAMPLES_PER_DOUBLING,
                       MAX_DOUBLINGS);
-    if ( ns <= (__uint128_t)period * next_random(w) >> 32 )
+    if ( ns <= wait_random(w, period) )
         return 0;
 
     w->paid_until = now + ahead + interval;
@@ -171,5 +153,5 @@ void xenprof_sample_wait(struct sampler_cpu *c)
             put_sample(c, v, qemu_cause(v), ns);
     }
 
-    w->odds = 0;
+    w->looks = false;
 }

@@ -11,7 +11,11 @@
 #include "abi/off_cpu.h"
 #include "common/state.h"
 
-/* Of switches in quick succession, one in so many is looked at. */
+/*
+ * A look after a switch is dear. Its chance is the gap over this many ticks,
+ * but at least one in WAIT_ODDS.
+ */
+#define WAIT_SURE_TICKS (2 * cpu_khz)
 #define WAIT_ODDS 32
 #define WAIT_HELD_MASK 3
 
@@ -30,14 +34,21 @@ static always_inline struct departure *departure_set(uint32_t tag)
 }
 
 struct departure *xenprof_find_departure(struct departure *set, uint32_t tag);
-void xenprof_look_after_switch(struct sampler_cpu *c);
+
+/* A number below @limit. */
+static always_inline uint64_t wait_random(struct cpu_waits *w, uint64_t limit)
+{
+    w->random = w->random * 1664525 + 1013904223;
+
+    return (__uint128_t)limit * w->random >> 32;
+}
 
 /* @v enters the scheduler, for the reason in c->held. Interrupts are off. */
 static always_inline void xenprof_note_departure(struct sampler_cpu *c,
                                                  const struct vcpu *v)
 {
     struct cpu_waits *w = &c->waits;
-    uint64_t tsc = rdtsc();
+    uint64_t tsc = rdtsc(), sure = WAIT_SURE_TICKS, gap;
 
     if ( !is_idle_vcpu(v) )
     {
@@ -56,15 +67,17 @@ static always_inline void xenprof_note_departure(struct sampler_cpu *c,
     }
 
     /* A long wait mostly ends after a long stint, or just after the next. */
-    if ( tsc - w->entered_tsc > 2 * cpu_khz )
-        w->sure = 2;
+    gap = max_t(uint64_t, tsc - w->entered_tsc, w->gap / 2);
+    w->gap = min(max(gap, sure / WAIT_ODDS), sure);
     w->entered_tsc = tsc;
 
-    if ( unlikely(w->sure || !w->skip--) )
-        xenprof_look_after_switch(c);
+    /* The softirq stays pending through the switch. */
+    w->looks = wait_random(w, sure) < w->gap;
+    if ( unlikely(w->looks) )
+        raise_softirq(xenprof.softirq);
 }
 
-/* For the capture's softirq, if c->waits.odds is set. Interrupts are off. */
+/* For the capture's softirq, if c->waits.looks is set. Interrupts are off. */
 void xenprof_sample_wait(struct sampler_cpu *c);
 
 #endif /* XENPROF_OFF_CPU_WAITS_H */

@@ -277,7 +277,7 @@ void cf_check xenprof_capture(void)
     /* Stopping clears capture_vcpu by an IPI, and then waits on capturing. */
     local_irq_disable();
     c = this_sampler_cpu();
-    if ( c && unlikely(c->waits.odds) )
+    if ( c && unlikely(c->waits.looks) )
         xenprof_sample_wait(c);
 
     if ( likely(!c) || !ACCESS_ONCE(c->capture_vcpu) )

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // build: -pthread -fno-optimize-sibling-calls
-// Known ways to be off the CPU. Each runs until it is killed.
+// Known ways to be off the CPU. Each but the last runs until it is killed.
 //   off-cpu write DEVICE [THREADS]   write synchronously, beside so many sleeping threads
 //   off-cpu idle THREADS             only the sleeping threads
-//   off-cpu lock                     two threads, on CPUs 0 and 1, that take turns at a spinlock
+//   off-cpu lock                     two threads, on CPUs 0 and 1, that contend for a spinlock
 //   off-cpu phases                   compute, for three parts in one function and one in another
 //   off-cpu port PORT                read an I/O port
 //   off-cpu mmio ADDRESS             read a device's memory
+//   off-cpu time PID...              print the nanoseconds of CPU time of these processes
 #include <err.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -17,13 +18,14 @@
 #include <string.h>
 #include <sys/io.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #define NAMED static __attribute__((noinline, noclone, no_icf))
 #define BLOCK_BYTES 4096
 #define STEPS 200000
 
-static atomic_uint next_ticket, served_ticket;
+static atomic_flag lock = ATOMIC_FLAG_INIT;
 
 static void *sleep_for_good(void *unused)
 {
@@ -70,16 +72,14 @@ static inline __attribute__((always_inline)) void compute(int steps)
 
 NAMED void spin_for_lock(void)
 {
-	const unsigned int ticket = next_ticket++;
-
-	while (served_ticket != ticket)
+	while (atomic_flag_test_and_set(&lock))
 		continue;
 }
 
 NAMED void hold_lock(int steps)
 {
 	compute(steps);
-	served_ticket++;
+	atomic_flag_clear(&lock);
 }
 
 /** The thread on CPU 0 holds the lock for nearly all of its time. */
@@ -124,11 +124,29 @@ NAMED void read_mmio(off_t address)
 		(void)*word;
 }
 
+static int print_time(char **pids)
+{
+	long long ns = 0;
+
+	for (; *pids; pids++) {
+		struct timespec time;
+		clockid_t clock;
+
+		if (clock_getcpuclockid((pid_t)strtol(*pids, NULL, 10), &clock) ||
+		    clock_gettime(clock, &time))
+			errx(EXIT_FAILURE, "no process %s", *pids);
+		ns += time.tv_sec * 1000000000LL + time.tv_nsec;
+	}
+	return printf("%lld\n", ns) < 0;
+}
+
 int main(int argc, char **argv)
 {
 	const char *mode = argc > 1 ? argv[1] : "";
 	pthread_t thread;
 
+	if (!strcmp(mode, "time"))
+		return print_time(argv + 2);
 	if (!strcmp(mode, "write") && argc > 2) {
 		const int fd = open(argv[2], O_WRONLY | O_DIRECT | O_SYNC);
 
