@@ -11,17 +11,22 @@
 #include "lib/view/domain_tables.h"
 #include "lib/view/graph.h"
 #include "lib/view/json.h"
+#include "lib/view/off_cpu/blocked.h"
 #include "lib/view/rows.h"
 #include "lib/view/summary.h"
 #include "lib/view/waits/tables.h"
 #include "pp/cli/inputs.h"
 #include "pp/cli/selection_options.h"
 #include "pp/cli/table_options.h"
+#include "pp/cli/state_options.h"
 #include "pp/cli/warnings.h"
 #include "pp/report/series.h"
 
 #define DEFAULT_KEYS "domain,layer,image,symbol"
+#define OFF_CPU_KEYS "domain,process,state,device,symbol"
 #define OVERVIEW_SYMBOLS 20
+#define OVERVIEW_STACKS 5
+#define LISTED_STACKS 100
 
 static struct {
 	char *by, *format, *callers, *callees, *interval;
@@ -47,13 +52,14 @@ static const struct poptOption report_options[] = {
 	  "what each guest costs, with the work that Xen and dom0 do for it", NULL },
 	{ "waiting", '\0', POPT_ARG_NONE, &options.waiting, 0,
 	  "each vCPU's states, its waits for a CPU and who took that; --by may give domain, vcpu, "
-	  "thief or cpu",
+	  "thief or cpu. Other keys, and the call graph, tell where it lost the CPU",
 	  NULL },
 	{ "callers", '\0', POPT_ARG_STRING, &options.callers, 0, "who calls a function", "SYMBOL" },
 	{ "callees", '\0', POPT_ARG_STRING, &options.callees, 0, "what a function calls",
 	  "SYMBOL" },
 	{ "call-graph", 'g', POPT_ARG_NONE, &options.call_graph, 0,
 	  "every function's total, callers and callees", NULL },
+	XP_STATE_OPTIONS,
 	XP_SELECTION_OPTIONS,
 	POPT_TABLEEND
 };
@@ -63,6 +69,12 @@ static const char bill_title[] =
 	"  backend: work done for it in other domains, such as its network, disks and QEMU\n"
 	"  shared:  work of Xen, dom0 or a driver domain that is for no one guest\n"
 	"  estimated: the part of the total whose guest is inferred, as for xenstored";
+
+static const char sleep_title[] =
+	"How each domain slept\n"
+	"  idle, io_wait: its vCPUs' blocked time, without and with I/O pending in its kernel\n"
+	"  qemu:    their time waiting for QEMU to emulate a port or a device's memory\n"
+	"  threads: its threads' time in uninterruptible sleep, all added up";
 
 /** For people, numbers come before names of any length. The overview is briefer still. */
 static struct xp_table *rows_table(struct xp_profile *profile, const struct xp_keys *keys,
@@ -83,7 +95,7 @@ static struct xp_table *rows_table(struct xp_profile *profile, const struct xp_k
 	for (size_t i = 0; i < rows->rows.count && room; i++) {
 		const struct xp_row *row = &rows->rows.items[i];
 
-		if (is_overview && row->first->layer >= XP_LAYER_IDLE)
+		if (is_overview && !profile->scope.states && row->first->layer >= XP_LAYER_IDLE)
 			continue;
 		if (is_text)
 			xp_amount_cells(table, profile, row->event, row->amount);
@@ -167,6 +179,19 @@ static struct xp_table *vcpus_table(struct xp_profile *profile)
 	return xp_with_vcpus_waits(xp_waiting_table(profile), profile);
 }
 
+static void print_off_cpu(struct xp_profile *profile, const struct xp_keys *keys)
+{
+	print_summary(profile);
+	print_section(sleep_title, xp_sleep_table(profile));
+	if (!profile->entries.count) {
+		puts("\nNo thread was seen to be blocked, and no vCPU to wait for QEMU.");
+		return;
+	}
+	print_section("Where the time went", rows_table(profile, keys, XP_TABLE_TEXT, true));
+	puts("\nHeaviest stacks");
+	xp_stacks_print(profile, options.top ?: OVERVIEW_STACKS, stdout);
+}
+
 /** @payers is the profile for the bill. @findings is NULL but for the default report. */
 static void print_report(struct xp_profile *profile, struct xp_profile *payers,
                          const struct xp_keys *keys, enum xp_table_format format,
@@ -186,8 +211,13 @@ static void print_report(struct xp_profile *profile, struct xp_profile *payers,
 		puts(",");
 		print_member("thieves", xp_waits_table(profile, &xp_by_domain_and_thief, format),
 		             ",");
-		if (xp_keys_find(keys, "event") < 0)
+		if (profile->scope.states) {
+			print_member("sleep", xp_sleep_table(profile), ",");
+			print_member("stacks",
+			             xp_stacks_table(profile, options.top ?: LISTED_STACKS), ",");
+		} else if (xp_keys_find(keys, "event") < 0) {
 			print_member("bill", xp_bill_table(payers), ",");
+		}
 		if (findings) {
 			fputs("\"findings\": ", stdout);
 			xp_findings_print_json(findings, stdout);
@@ -204,14 +234,28 @@ static void print_report(struct xp_profile *profile, struct xp_profile *payers,
 	}
 }
 
+/** With stacks or their keys, --waiting chooses the time that is shown, and is no table. */
+static unsigned int shown_states(bool groups_waits)
+{
+	const unsigned int given = xp_given_states();
+	const bool has_stacks = given || (options.by && !groups_waits) || options.callers ||
+	                        options.callees || options.call_graph;
+
+	if (!options.waiting || !has_stacks)
+		return given;
+	options.waiting = false;
+	return given | XP_SHOW_WAITING;
+}
+
 static struct xp_error *run_report(const char *const *operands)
 {
 	struct xp_wait_grouping waits_by = xp_by_domain_and_thief;
 	const bool groups_waits =
-		options.by && xp_wait_grouping_parse(options.by, &waits_by) &&
+		options.by && !xp_given_states() && xp_wait_grouping_parse(options.by, &waits_by) &&
 		(options.waiting || xp_wait_grouping_has(&waits_by, XP_WAIT_THIEF));
 
 	options.waiting |= groups_waits;
+	const unsigned int states = shown_states(groups_waits);
 	const int nr_views = (options.by && !groups_waits) + options.bill + options.waiting +
 	                     !!options.callers + !!options.callees + options.call_graph;
 	const char *symbol = options.callers ?: options.callees;
@@ -227,13 +271,19 @@ static struct xp_error *run_report(const char *const *operands)
 	if (options.by && !groups_waits && strcasestr(options.by, "thief"))
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "only waits have a thief"),
 		                       "give --by only domain, vcpu or cpu beside it");
+	if (states && options.bill)
+		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "a bill is only of CPU time"),
+		                       "give --bill by itself");
 	if (nr_views > 1)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "a report has one kind of row"),
 		                       "give only one of --by, --bill, --waiting, --callers, "
 		                       "--callees and --call-graph");
 	XP_TRY(xp_check_top(options.top));
 	XP_TRY(xp_parse_table_format(options.format, &format));
-	XP_TRY(xp_keys_parse(options.by && !groups_waits ? options.by : DEFAULT_KEYS, &keys));
+	XP_TRY(xp_keys_parse(options.by && !groups_waits ? options.by
+	                     : states                    ? OFF_CPU_KEYS
+	                                                 : DEFAULT_KEYS,
+	                     &keys));
 	if (xp_keys_find(&keys, "time") >= 0)
 		return xp_report_series(&(struct xp_series_request){ .operands = operands,
 		                                                     .interval = options.interval,
@@ -244,15 +294,16 @@ static struct xp_error *run_report(const char *const *operands)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "only a series has an interval"),
 		                       "give --by=time too, with any other keys");
 	XP_TRY(xp_given_inputs(operands, XP_USUAL_HISTORY_NS, &selection, &path));
-	const bool has_findings = !nr_views && format != XP_TABLE_CSV;
+	const bool has_findings = !nr_views && !states && format != XP_TABLE_CSV;
 
+	selection.states = states;
 	selection.picks_payers = options.bill;
 	selection.needs |= has_findings ? XP_NEED_WAITS : 0;
 	selection.needs |= groups_waits ? xp_wait_grouping_needs(&waits_by)
 	                   : options.waiting || format == XP_TABLE_JSON ? XP_NEED_WAITS
 	                                                                : 0;
 	XP_TRY(xp_selection_load(&selection, path, &keys, &profile));
-	if (format == XP_TABLE_JSON && selection.domain && !options.bill) {
+	if (format == XP_TABLE_JSON && selection.domain && !options.bill && !states) {
 		selection.picks_payers = true;
 		selection.needs &= ~XP_NEED_WAITS;
 		XP_TRY(xp_selection_load(&selection, path, &keys, &payers));
@@ -281,6 +332,8 @@ static struct xp_error *run_report(const char *const *operands)
 	if (table)
 		print_report(profile, payers ?: profile, &keys, format, table,
 		             has_findings ? &findings : NULL);
+	else if (states)
+		print_off_cpu(profile, &keys);
 	else
 		print_overview(profile, keys, &findings);
 	return NULL;
