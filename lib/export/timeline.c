@@ -4,12 +4,15 @@
 
 #include <glib.h>
 
+#include "lib/profile/off_cpu/sleep.h"
+
 #define BATCH_SAMPLES 1024
 #define MAX_RESERVED_CELLS ((1 << 20) - 1)
 #define MAX_SERIES_ROWS (1 << 19) // slices times domains
 
 struct counter {
 	struct xp_timeline *timeline;
+	const struct xp_profile *profile;
 	const uint32_t *group_of_entry;
 	struct xp_slice_cell batch[BATCH_SAMPLES]; // with entries' indexes in place of groups
 	size_t batch_size;
@@ -63,6 +66,41 @@ static struct xp_error *select_entries(struct xp_timeline *timeline,
 	return NULL;
 }
 
+/** Likewise it may wait with no sample for a while. A wait's entry has a site, and so comes first.
+ */
+static void add_unsampled_waits(struct xp_profile *profile)
+{
+	XP_AUTO_FREE bool *has_one = xp_alloc(profile->recording->domains.count, sizeof(*has_one));
+	XP_ARRAY(struct xp_entry) added = { 0 };
+
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		struct xp_entry entry = profile->entries.items[i];
+		const struct xp_site site = { .domain = entry.domain,
+			                      .cause.kind = XENPROF_CAUSE_WAITING,
+			                      .layer = XENPROF_LAYER_KERNEL };
+
+		if (!entry.amount.samples || has_one[entry.domain] ||
+		    xp_entry_site(profile, &entry)->cause.kind != XENPROF_CAUSE_WAITING)
+			continue;
+		has_one[entry.domain] = true;
+		XP_PUSH(&added, (struct xp_entry){ .site = xp_append_rows(
+							   &profile->recording->sites, &site, 1),
+		                                   .domain = entry.domain,
+		                                   .instance = entry.instance,
+		                                   .cpu = XP_NO_CPU,
+		                                   .layer = XP_LAYER_UNOBSERVED });
+	}
+	const size_t count = profile->entries.count;
+
+	if (added.count) {
+		(void)XP_EXTEND(&profile->entries, added.count);
+		memmove(profile->entries.items + added.count, profile->entries.items,
+		        count * sizeof(*added.items));
+		memcpy(profile->entries.items, added.items, added.count * sizeof(*added.items));
+	}
+	free(added.items);
+}
+
 static void list_hosts(struct xp_timeline *timeline, const struct xp_profile *profile)
 {
 	const size_t count = profile->merged.instances.count;
@@ -89,6 +127,8 @@ struct xp_error *xp_timeline_load(const struct xp_selection *selection, const ch
 	own.context = &timeline->readings;
 	XP_TRY(xp_selection_load_unfiltered(&own, path, keys, profile));
 	add_unobserved_entries(*profile);
+	if (selection->states & XP_SHOW_WAITING)
+		add_unsampled_waits(*profile);
 	list_hosts(timeline, *profile);
 	const size_t count = (*profile)->entries.count;
 
@@ -160,10 +200,12 @@ static void count_sample(void *context, const struct xp_entry *entry,
 	const double place =
 		(double)time_ns * timeline->slices.count / timeline->slices.duration_ns;
 	const uint32_t slice = XP_MIN(place, timeline->slices.count - 1);
+	const bool is_running =
+		!counter->profile->scope.states || !xp_entry_is_off_cpu(counter->profile, entry);
 
-	if (timeline->series)
+	if (timeline->series && is_running)
 		xp_series_add_sample(timeline->series, entry, sample, slice);
-	if (timeline->hosts.count > 1)
+	if (timeline->hosts.count > 1 && is_running)
 		timeline->busy[(size_t)xp_timeline_host(timeline, entry) * timeline->slices.count +
 		               slice] += entry->amount.value / entry->amount.samples;
 	counter->batch[counter->batch_size++] =
@@ -246,7 +288,9 @@ struct xp_error *xp_timeline_count(struct xp_timeline *timeline, const struct xp
 	xp_intern_reserve(&timeline->cells, XP_MIN(most_cells, MAX_RESERVED_CELLS));
 	if (needs_series)
 		timeline->series = xp_series_new(profile, &timeline->readings, timeline->slices);
-	struct counter counter = { .timeline = timeline, .group_of_entry = group_of_entry };
+	struct counter counter = { .timeline = timeline,
+		                   .profile = profile,
+		                   .group_of_entry = group_of_entry };
 
 	XP_TRY(xp_profile_replay(&unfiltered, count_sample, &counter));
 	count_batch(&counter);

@@ -3,14 +3,17 @@
 #include "pp/html/html.h"
 
 #include "lib/profile/labels.h"
+#include "lib/profile/off_cpu/sleep.h"
 #include "lib/view/domain_tables.h"
 #include "lib/view/json.h"
+#include "pp/html/off_cpu.h"
 #include "pp/html/page.h"
 #include "pp/html/thieves.h"
 
 #define MAX_SLICES 200
 #define MAX_LIVING_SLICES 100000 // of all domains together, each while it existed
 #define MIN_SAMPLES_IN_SLICE 10  // on a busy CPU; with fewer, a timeline shows only chance
+#define OFF_CPU_PERIOD_NS (5 * XP_NS_PER_MS) // for that rule, as their own rate varies
 #define SERIES_UNIT_NS 1000
 
 /** By the timeline's entry, its group, or 0 if it is neither selected nor billed. */
@@ -25,20 +28,28 @@ static uint32_t *add_entries(struct xp_page *page, const struct xp_export *expor
 		const struct xp_entry *entry = &timeline->entries.items[i];
 		const uint32_t selected = timeline->selected[i];
 
-		if (!selected && !timeline->is_billed[i])
+		if (!selected && (!timeline->is_billed[i] || profile->scope.states))
 			continue;
-		const struct xp_account account = {
+		const bool is_off_cpu = xp_entry_is_off_cpu(profile, entry);
+		struct xp_account account = {
 			.domain = entry->domain,
-			.payer = timeline->is_billed[i] ? xp_payer_of(profile, entry) : 0,
-			.sampled_in = xp_entry_site(profile, entry)->domain,
+			.sampled_in = is_off_cpu ? 0 : xp_entry_site(profile, entry)->domain,
 			.host = xp_timeline_host(timeline, entry),
 			.layer = entry->layer,
-			.charge = xp_charge_for(profile, providers, entry),
 		};
 
-		groups[i] =
-			xp_page_add(page, selected ? page->names->node_of_entry[selected - 1] : 0,
-		                    account, entry->amount);
+		// Time off the CPU is on no bill, so such a page has a table of states in its
+		// place.
+		if (profile->scope.states) {
+			account.payer = entry->domain;
+			account.charge = xp_state_number(profile, entry);
+		} else {
+			account.payer = timeline->is_billed[i] ? xp_payer_of(profile, entry) : 0;
+			account.charge = xp_charge_for(profile, providers, entry);
+		}
+		groups[i] = xp_page_add(
+			page, selected ? page->names->node_of_entry[selected - 1] : 0, account,
+			is_off_cpu ? xp_amount_in_units(entry) : entry->amount);
 	}
 	return groups;
 }
@@ -61,8 +72,7 @@ static uint32_t choose_slices(const struct xp_profile *profile, const bool *is_n
 {
 	const struct xp_recording *recording = profile->recording;
 	const double duration_ns = xp_profile_duration_ns(profile) ?: 1;
-	const double period_ns =
-		recording->session.events[profile->event].period_ns ?: XP_NS_PER_MS;
+	const double period_ns = profile->scope.states ? OFF_CPU_PERIOD_NS : recording->session.events[profile->event].period_ns ?: XP_NS_PER_MS;
 	double living = 0;
 
 	for (size_t domain = 1; domain < recording->domains.count; domain++)
@@ -75,8 +85,19 @@ static uint32_t choose_slices(const struct xp_profile *profile, const bool *is_n
 	return CLAMP(slices, 1, MAX_SLICES);
 }
 
-static void take_cells(struct xp_stacks *stacks, struct xp_timeline *timeline)
+static struct xp_error *count_cells(struct xp_stacks *stacks, const struct xp_export *export,
+                                    uint32_t nr_slices, const uint32_t *groups)
 {
+	struct xp_timeline *timeline = export->timeline;
+	XP_AUTO_FREE uint32_t *running = xp_alloc(timeline->entries.count + 1, sizeof(*running));
+
+	for (size_t i = 0; i < timeline->entries.count; i++)
+		running[i] = export->profile->scope.states &&
+		                             xp_entry_is_off_cpu(export->profile,
+		                                                 &timeline->entries.items[i])
+		                     ? 0
+		                     : groups[i];
+	XP_TRY(xp_timeline_count(timeline, export->profile, nr_slices, running, true));
 	XP_RESERVE(&stacks->cells, timeline->cells.count);
 	for (uint32_t id = 1; id <= timeline->cells.count; id++) {
 		const struct xp_slice_cell *cell = xp_intern_key(&timeline->cells, id);
@@ -87,6 +108,9 @@ static void take_cells(struct xp_stacks *stacks, struct xp_timeline *timeline)
 		                                .samples = timeline->samples.items[id - 1] });
 	}
 	xp_intern_clear(&timeline->cells);
+	if (export->profile->scope.states)
+		xp_add_off_cpu_cells(stacks, export, groups);
+	return NULL;
 }
 
 /** By account and slice, the time that has no samples. */
@@ -134,6 +158,8 @@ static void encode_domains(struct xp_page *page, const struct xp_profile *profil
 	struct xp_page_column *left_out =
 		xp_page_column_new(page->columns, "domains", "is_left_out");
 	struct xp_page_column *known = xp_page_column_new(page->columns, "domains", "known_states");
+	struct xp_page_column *unsurveyed =
+		xp_page_column_new(page->columns, "domains", "is_unsurveyed");
 
 	for (size_t domain = 1; domain < profile->recording->domains.count; domain++) {
 		const struct xp_domain_totals *totals = &profile->domains[domain];
@@ -145,6 +171,9 @@ static void encode_domains(struct xp_page *page, const struct xp_profile *profil
 		xp_page_column_add_label(names, totals->label);
 		xp_page_column_add(left_out, totals->is_left_out);
 		xp_page_column_add(known, states);
+		xp_page_column_add(unsurveyed, profile->scope.states & XP_SHOW_BLOCKED &&
+		                                       domain != profile->host &&
+		                                       xp_why_unsurveyed(profile, domain));
 	}
 }
 
@@ -176,6 +205,13 @@ static void encode_gaps(struct xp_page *page, const struct xp_export *export)
 		xp_page_column_add_label(hosts, xp_label(profile, gap->host));
 		xp_page_column_add_label(reasons, xp_label(profile, gap->reason));
 	}
+}
+
+static const char *measure_of(const struct xp_profile *profile)
+{
+	const unsigned int states = profile->scope.states;
+
+	return !states ? "CPU" : states & XP_SHOW_RUNNING ? "wall-clock" : "off-CPU";
 }
 
 static void print_facts(const struct xp_export *export, double unit)
@@ -214,7 +250,7 @@ static void print_facts(const struct xp_export *export, double unit)
 		xp_json_print(xp_json_number(facts[i].value, 9), export->out);
 		fputs(", ", export->out);
 	}
-	fputs("\n\"measure\": \"CPU\", \"event\": ", export->out);
+	fprintf(export->out, "\n\"measure\": \"%s\", \"event\": ", measure_of(profile));
 	xp_json_print_string(session->events[profile->event].name, export->out);
 	fputs(",\n", export->out);
 }
@@ -230,13 +266,13 @@ static struct xp_error *write_html(const struct xp_export *export)
 	g_auto(GStrv) summary = xp_export_summary(export);
 
 	xp_page_fit(page, groups, timeline->entries.count);
-	XP_TRY(xp_timeline_count(timeline, profile, choose_slices(profile, is_needed), groups,
-	                         true));
-	take_cells(page->whole, timeline);
+	XP_TRY(count_cells(page->whole, export, choose_slices(profile, is_needed), groups));
 	xp_page_fit_cells(page, timeline->slices.count);
 	encode_unsampled(page, timeline, groups, unit);
 	encode_series(page, export, is_needed);
 	encode_domains(page, profile);
+	if (profile->scope.states & XP_SHOW_WAITING)
+		xp_encode_wait_weights(export, page->columns);
 	encode_hosts(page, export);
 	encode_gaps(page, export);
 	xp_encode_thieves(export, SERIES_UNIT_NS, page->columns);

@@ -6,7 +6,7 @@ const browser = require("./browser");
 const { Page } = require("./page");
 
 const runsAll = process.argv[2] === "--all", files = process.argv.slice(3);
-const checks = (files.length ? files : ["filters", "address", "graph", "screens", "diff", "waits", "merging"]).flatMap(name => require(`./checks/${name}`));
+const checks = (files.length ? files : ["filters", "address", "graph", "screens", "diff", "waits", "off-cpu", "merging"]).flatMap(name => require(`./checks/${name}`));
 
 browser.withPage(async (tab, faults, requests) => {
 	for (const { name, run } of checks.filter(check => runsAll || !check.isSlow)) {

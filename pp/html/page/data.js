@@ -6,7 +6,6 @@ const LAYERS = ["xen", "kernel", "user", "idle", "lost", "unobserved"];
 const KINDS = [...LAYERS, "domain", "process", "cause", "cut", "container", "merged"];
 const [XEN, KERNEL, USER, IDLE, LOST, UNOBSERVED, DOMAIN, PROCESS, CAUSE, CUT, CONTAINER, MERGED] = KINDS.keys();
 const ABOVE_PROCESSES = [DOMAIN, IDLE, CONTAINER];
-const CHARGES = ["own", "Xen for it", "backends", "idle", "shared"];
 const STATES = ["running", "waiting", "blocked", "offline", "unknown"];
 // A domain has a series by slice for each state, and then these.
 const [WAITING, WEIGHT, SAMPLED] = [1, 5, 6];
@@ -15,8 +14,18 @@ const [HIDDEN_OWN, HIDDEN_TOTAL, HIDDEN_CALLERS] = [1, 2, 4];
 const byId = id => document.getElementById(id);
 const profile = JSON.parse(byId("data").textContent);
 const comparison = profile.comparison;
+/** Whether it holds time off the CPU. Its accounts' charges are then states, and its samples units of time. */
+const isOffCpu = !comparison && profile.measure !== "CPU";
+const CHARGES = isOffCpu ? ["on a CPU", "waiting", "capped", "blocked threads", "qemu"] : ["own", "Xen for it", "backends", "idle", "shared"];
 /** loadData() fills it. Functions and domains count from 1. */
 const data = {};
+
+/** A state's frame has the state's colour and meaning. Any other has those of its kind. */
+function kindName(fn) {
+	const state = isOffCpu && data.functions.kind[fn] === CAUSE && /^\[(waiting|capped|blocked|qemu)\b/.exec(data.functions.name[fn]);
+
+	return state ? CHARGES.find(name => name.startsWith(state[1])) : KINDS[data.functions.kind[fn]];
+}
 
 const isHeading = fn => [DOMAIN, PROCESS, CONTAINER].includes(data.functions.kind[fn]);
 
@@ -111,8 +120,27 @@ function decodeStacks(table) {
 	};
 }
 
+/** The schedule tells when a domain waited. Without it there is only Xen's total for each second. */
+const listWaits = () => data.thieves?.filter(({ name }) => name !== "[cap]") ??
+	[...data.series].map(([domain, series]) => ({ domain, values: series[WAITING] }));
+
+/** A domain's samples of waits share its waiting as its others share its running. They get a number of their own. */
+function addWaitSeries(waits) {
+	const numberOf = domain => data.domains.count + domain, { accounts } = data;
+
+	waits.domain.forEach((domain, i) =>
+		data.sources.set(numberOf(domain), { [WEIGHT]: decodeSeries(waits.weights, i, 1), [SAMPLED]: new Float64Array(profile.slices) }));
+	for (const { domain, values } of listWaits().filter(row => data.sources.has(numberOf(row.domain))))
+		values.forEach((value, slice) => { data.sources.get(numberOf(domain))[SAMPLED][slice] += value; });
+	accounts.sampled_in = Int32Array.from(accounts.sampled_in, (source, account) =>
+		CHARGES[accounts.charge[account]] === "waiting" ? numberOf(accounts.domain[account]) : source);
+	for (let account = 0; account < accounts.count; account++)
+		if (!accounts.samples[account] && !data.unsampled.has(account))
+			data.unsampled.set(account, new Float64Array(profile.slices));
+}
+
 async function loadData() {
-	const { functions, images, domains, accounts, whole, sliced, series, unsampled, thieves, gaps, hosts } = await decodeTables();
+	const { functions, images, domains, accounts, whole, sliced, series, unsampled, thieves, gaps, hosts, waits } = await decodeTables();
 	const fromOne = (first, column) => [first, ...column ?? []];
 
 	data.functions = {
@@ -125,6 +153,7 @@ async function loadData() {
 		count: domains.name.length + 1,
 		name: fromOne("", domains.name),
 		isLeftOut: fromOne(1, domains.is_left_out),
+		isUnsurveyed: fromOne(0, domains.is_unsurveyed),
 		knownStates: fromOne(0, domains.known_states),
 	};
 	data.accounts = { ...accounts, count: accounts.layer.length };
@@ -134,6 +163,7 @@ async function loadData() {
 	data.sliced = sliced ? decodeStacks(sliced) : data.whole;
 	data.series = new Map(Array.from(series?.domain ?? [], (domain, i) => [domain, d3.range(SAMPLED + 1).map(kind =>
 		decodeSeries(series.values, i * (SAMPLED + 1) + kind, kind === WEIGHT ? 1 : profile.series_unit))]));
+	data.sources = new Map(data.series); // by an account's sampled_in
 	data.unsampled = new Map();
 	unsampled?.account.forEach((account, i) => data.unsampled.set(account, decodeSeries(unsampled.values, i, profile.unsampled_unit)
 		.map((value, slice) => value + (data.unsampled.get(account)?.[slice] ?? 0))));
@@ -142,4 +172,6 @@ async function loadData() {
 		({ host, reason: gaps.reason[i], range: [gaps.from_us[i], gaps.to_us[i]].map(us => us / 1e6 / profile.length_s * profile.slices) }));
 	data.thieves = thieves && Array.from(thieves.domain, (domain, i) =>
 		({ domain, name: thieves.name[i], values: decodeSeries(thieves.values, i, profile.series_unit) }));
+	if (waits)
+		addWaitSeries(waits);
 }

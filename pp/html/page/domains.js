@@ -32,9 +32,9 @@ function stateColumn(state, states) {
 	};
 }
 
-/** A column for what the source cannot see. */
-function markUnobserved(column, amountOf) {
-	return { ...column, fill: (cell, row, key) => amountOf(row).value ? column.fill(cell, row, key) : cell.text("unobserved") };
+/** A column that has `word`, and not a dash, where nothing is known. */
+function markUnseen(column, word, isUnseen) {
+	return { ...column, fill: (cell, row, key) => isUnseen(row) ? cell.text(word) : column.fill(cell, row, key) };
 }
 
 /** A row for each domain and a column for each of `names`. An account has the `owners` and `parts` that place it. */
@@ -52,12 +52,12 @@ function drawDomainTable(id, selection, { owners, parts, names, colourOf, ignore
 	const whole = sums.at(ALL_PARTS), amountIn = part => domain => sums.at(domain * width + part);
 	const doubted = new Set(owners.filter((_, account) => selection.isDoubted[account]));
 	const isLowerBound = domain => domain === ALL ? doubted.size > 0 : doubted.has(domain);
-	const isUsed = part => part === unseen || parts.some((its, account) => its === part && data.accounts.value[account]);
+	const isUsed = part => part === unseen?.part || parts.some((its, account) => its === part && data.accounts.value[account]);
 	const partColumn = part => {
 		const column = shareColumn({ name: names[part], help: TERMS[names[part]], amountOf: amountIn(part), whole, colour: colourOf(part),
 			isLowerBound, onClick: onCell && (domain => onCell(domain, part)) });
 
-		return part === unseen ? markUnobserved(column, amountIn(part)) : column;
+		return part === unseen?.part ? markUnseen(column, unseen.word, domain => !amountIn(part)(domain).value && unseen.isIn(domain)) : column;
 	};
 	// A guest that slept or was paused throughout should still be seen.
 	const existed = domain => !splitsDomains() && !isOutsideZoom(domain) && d3.sum(states.get(domain) ?? []);
@@ -81,11 +81,13 @@ function chooseCell(domain, layer) {
 }
 
 function drawOverviewAndBill(selection) {
-	const states = sumStates(), { accounts } = data;
+	const states = sumStates(), { accounts } = data, { isUnsurveyed } = data.domains;
+	const unseenXen = part => profile.sees_xen ? null : { part, word: "unobserved", isIn: () => true };
+	const unseenThreads = isUnsurveyed.includes(1) ? { part: CHARGES.indexOf("blocked threads"), word: "unknown", isIn: domain => isUnsurveyed[domain] } : null;
 
 	drawDomainTable("overview", selection, {
 		owners: accounts.domain.map(domain => data.domains.isLeftOut[domain] ? 0 : domain), parts: accounts.layer, names: LAYERS,
-		colourOf: layer => LAYERS[layer], ignored: BY.domain | BY.layer | BY.idle, unseen: profile.sees_xen ? null : XEN, states,
+		colourOf: layer => LAYERS[layer], ignored: BY.domain | BY.layer | BY.idle, unseen: unseenXen(XEN), states,
 		moreColumns: [...STATES.keys()].filter(state => profile.known_states & 1 << state).map(state => stateColumn(state, states)),
 		onCell: chooseCell,
 	});
@@ -94,9 +96,9 @@ function drawOverviewAndBill(selection) {
 
 	drawDomainTable("bill", selection, {
 		owners: accounts.payer.map(payer => isOfDomain && isOutsideZoom(payer) ? 0 : payer), parts: accounts.charge, names: CHARGES,
-		colourOf: charge => ["user", "xen", "kernel", "idle", "domain"][charge],
+		colourOf: charge => (isOffCpu ? CHARGES.map(name => name === "waiting" ? "waits" : name) : ["user", "xen", "kernel", "idle", "domain"])[charge],
 		ignored: BY.domain | BY.idle | BY.export | (isOfDomain ? BY.zoom : 0),
-		unseen: profile.sees_xen ? null : CHARGES.indexOf("Xen for it"), states, moreColumns: [],
+		unseen: isOffCpu ? unseenThreads : unseenXen(CHARGES.indexOf("Xen for it")), states, moreColumns: [],
 	});
 }
 

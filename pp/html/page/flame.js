@@ -56,7 +56,7 @@ function describeAmount(amount, depth, isLowerBound) {
 		return isLowerBound ? ["Some of it is in merged frames, so its change is unknown."] : describeChange(amount);
 	return [focus !== root && depth > focus.depth && share(focus, `the zoom, ${shorten(data.functions.name[focus.fn], 40)}`),
 		share(root, describeScope(BY[zoomField()])),
-		`${atLeast}${formatWithUnit(amount.value)}, ${plural(amount.samples, "sample")}`];
+		`${atLeast}${formatWithUnit(amount.value)}${isOffCpu ? "" : `, ${plural(amount.samples, "sample")}`}`];
 }
 
 function describeCell(cell) {
@@ -65,7 +65,7 @@ function describeCell(cell) {
 	if (rest)
 		return [`${plural(rest.length, "frame")} too narrow to draw${rest.some(child => child.holdsMatch) ? ", with matches" : ""}. Choose it to see them.`,
 			...describeAmount(addAmounts(rest.map(child => child.amount)), depthOf(cell), false)];
-	return [data.functions.name[frame.fn], data.functions.image[frame.fn], frame.fn && (kind < IDLE ? `layer ${LAYERS[kind]}` : TERMS[KINDS[kind]]),
+	return [data.functions.name[frame.fn], data.functions.image[frame.fn], frame.fn && (kind < IDLE ? `layer ${LAYERS[kind]}` : TERMS[kindName(frame.fn)]),
 		...describeAmount(frame.amount, frame.depth, frame.isLowerBound)];
 }
 

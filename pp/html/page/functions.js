@@ -33,10 +33,10 @@ function sumFunctions(selection, chosen) {
 	return { own, total, callers, callees };
 }
 
-const placeOf = fn => data.functions.image[fn].replace(/.*\//, "") || KINDS[data.functions.kind[fn]];
+const placeOf = fn => data.functions.image[fn].replace(/.*\//, "") || kindName(fn);
 /** Xen's statics are FILE#NAME. */
 const shortName = fn => data.functions.kind[fn] === XEN ? data.functions.name[fn].replace(/^.*?#/, "") : data.functions.name[fn];
-const colourOfKind = fn => colours[KINDS[data.functions.kind[fn]]];
+const colourOfKind = fn => colours[kindName(fn) === "waiting" ? "waits" : kindName(fn)];
 
 function functionColumn(name) {
 	const column = nameColumn(name, "A function, or in brackets a mark that is not code. Choose one to see its callers and callees.",
@@ -46,7 +46,7 @@ function functionColumn(name) {
 		const kind = data.functions.kind[fn];
 
 		cell.text(shortName(fn)).attr("title", data.functions.name[fn]).classed("swatch", true).style("--colour", colourOfKind(fn))
-			.attr("data-help", kind >= IDLE ? TERMS[KINDS[kind]] : null);
+			.attr("data-help", kind >= IDLE ? TERMS[kindName(fn)] : null);
 	} };
 }
 

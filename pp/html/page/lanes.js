@@ -2,9 +2,12 @@
 // The timeline's figures: what each domain did in each slice, within the filters on stacks.
 
 /** A lane has a value for each of these in each slice. They are stacked in this order. */
-const BANDS = ["user", "kernel", "xen", "lost", "unobserved", "waiting"];
+const BANDS = isOffCpu ? CHARGES : ["user", "kernel", "xen", "lost", "unobserved", "waiting"];
 const BAND_OF_LAYER = LAYERS.map(name => BANDS.indexOf(name));
-const WAITING_BAND = BANDS.indexOf("waiting");
+/** The band that is drawn above the page's own time, and is no part of it. */
+const WAITING_BAND = isOffCpu ? -1 : BANDS.indexOf("waiting");
+
+const bandOf = account => isOffCpu ? data.accounts.charge[account] : BAND_OF_LAYER[data.accounts.layer[account]];
 
 /** shareTime() for each slice alone, by domain, as far as it is asked for. */
 const sharesBySlice = [];
@@ -47,10 +50,6 @@ function measureLane(lane) {
 	return lane;
 }
 
-/** The schedule tells when a domain waited. Without it there is only Xen's total for each second. */
-const listWaits = () => data.thieves?.filter(({ name }) => name !== "[cap]") ??
-	[...data.series].map(([domain, series]) => ({ domain, values: series[WAITING] }));
-
 /** Every domain's lane, the busiest first, and whether merging may have hidden some of them. */
 const sumLanes = cached((_, matches) => {
 	const { groups } = data.sliced, { misses, doubts } = filterStacks(data.sliced, matches), { accounts } = data;
@@ -58,7 +57,7 @@ const sumLanes = cached((_, matches) => {
 	let isPartial = false;
 
 	for (let group = 0; group < groups.count; group++) {
-		const account = groups.account[group], band = BAND_OF_LAYER[accounts.layer[account]], miss = misses[group] & ~BY.domain;
+		const account = groups.account[group], band = bandOf(account), miss = misses[group] & ~BY.domain;
 		const domain = accounts.domain[account];
 
 		if (band < 0 || miss) {
@@ -68,10 +67,10 @@ const sumLanes = cached((_, matches) => {
 		} else {
 			addSeries(laneOf(domain), band, data.unsampled.get(account));
 			if (takesUnseen(account))
-				addSeries(laneOf(domain), band, sharesOf(domain).unseen);
+				addSeries(laneOf(domain), band, sharesOf(sourceOf(account)).unseen);
 		}
 	}
-	for (const { domain, values } of splitsDomains() || view.layer.length ? [] : listWaits())
+	for (const { domain, values } of isOffCpu || splitsDomains() || view.layer.length ? [] : listWaits())
 		if (domain !== profile.host_domain && !data.domains.isLeftOut[domain] && !isOutsideZoom(domain))
 			addSeries(laneOf(domain), WAITING_BAND, values);
 	return { lanes: lanes.filter(Boolean).map(measureLane).filter(lane => lane.total).sort((a, b) => b.total - a.total), isPartial };

@@ -29,7 +29,7 @@ function describeMerging({ merged, doubtful, total, threshold }) {
 
 function addLegend(parent, names) {
 	for (const name of names) {
-		const button = parent.append("button").attr("class", `swatch ${name}`).style("--colour", `var(--${name})`)
+		const button = parent.append("button").attr("class", "swatch").classed("waiting", name === "waiting").style("--colour", `var(${variableOf(name)})`)
 			.attr("data-help", TERMS[name]).attr("aria-description", TERMS[name]).text(name);
 
 		if (LAYERS.includes(name))
@@ -59,9 +59,12 @@ function listenToFinder(name, listNames) {
 function setUp() {
 	const hasLayer = layer => data.accounts.layer.some((its, account) => its === layer && data.accounts.value[account]);
 	const layers = [USER, KERNEL, XEN, IDLE, LOST, UNOBSERVED].filter(hasLayer).map(layer => LAYERS[layer]);
+	const bands = isOffCpu ? CHARGES.filter((_, state) => data.accounts.charge.includes(state)) :
+		[...layers.filter(name => BANDS.includes(name)), ...profile.known_states & 1 << WAITING ? ["waiting"] : []];
 	const domains = data.domains.name.filter((_, domain) => !data.domains.isLeftOut[domain]), { style } = document.body;
 
 	d3.selectAll(comparison ? ".profile-only" : ".comparison-only").remove();
+	d3.selectAll(isOffCpu ? ".on-cpu-only" : ".off-cpu-only").remove();
 	if (!profile.has_times)
 		byId("timeline")?.remove();
 	if (data.hosts.length < 2)
@@ -73,8 +76,7 @@ function setUp() {
 	style.setProperty("--domains", domains.length);
 	style.setProperty("--flame-height", (data.whole.nodes.deepest + 3) * ROW + "px");
 	addLegend(d3.select("#flame-legend"), comparison ? ["more", "less", "noise"] : layers);
-	addLegend(d3.select("#timeline-legend"), [...layers.filter(name => BANDS.includes(name)), ...profile.known_states & 1 << WAITING ? ["waiting"] : [],
-		...data.gaps.length ? ["gap"] : []]);
+	addLegend(d3.select("#timeline-legend"), [...bands, ...data.gaps.length ? ["gap"] : []]);
 	listenToFinder("domain", () => domains);
 	listenToFinder("process", () => data.functions.name.filter((_, fn) => data.functions.kind[fn] === PROCESS));
 	for (const name of FLAGS)

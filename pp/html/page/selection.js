@@ -155,7 +155,7 @@ function sumOver(values, from, to) {
  * that makes of their usual value, and `unseen` is the time if there are none.
  */
 function shareTime(domain, from, to) {
-	const series = data.series.get(domain);
+	const series = data.sources.get(domain);
 
 	if (!series || domain === profile.host_domain || !profile.is_timed)
 		return { scale: 1, unseen: 0 };
@@ -165,17 +165,19 @@ function shareTime(domain, from, to) {
 	return { scale: weight && series.perWeight ? sampled / weight / series.perWeight : 1, unseen: weight ? 0 : sampled };
 }
 
-/** By domain, the one account to which its unseen time is added. */
+const sourceOf = account => data.accounts.sampled_in[account] || data.accounts.domain[account];
+
+/** By source, the one account to which its unseen time is added. */
 const unobservedAccounts = once(() => new Map([...data.unsampled.keys()].filter(account => data.accounts.layer[account] === UNOBSERVED)
-	.map(account => [data.accounts.domain[account], account])));
-const takesUnseen = account => unobservedAccounts().get(data.accounts.domain[account]) === account;
+	.map(account => [sourceOf(account), account])));
+const takesUnseen = account => unobservedAccounts().get(sourceOf(account)) === account;
 
 /** By account, the time without samples in a range. `shares` is shareTime() by domain. */
 function sumUnsampled(from, to, shares) {
 	const sums = new Float64Array(data.accounts.count);
 
 	for (const [account, values] of data.unsampled)
-		sums[account] = sumOver(values, from, to) + (takesUnseen(account) ? shares[data.accounts.domain[account]].unseen : 0);
+		sums[account] = sumOver(values, from, to) + (takesUnseen(account) ? shares[sourceOf(account)].unseen : 0);
 	return sums;
 }
 
@@ -192,7 +194,7 @@ function countInRange({ groups, cells }, group, from, to) {
 
 function measureGroups(stacks, range) {
 	const { groups } = stacks, { accounts } = data, amounts = new Amounts(groups.count);
-	const shares = range && d3.range(data.domains.count).map(domain => shareTime(domain, ...range));
+	const shares = range && d3.range(2 * data.domains.count).map(domain => shareTime(domain, ...range));
 	const unsampled = range ? sumUnsampled(...range, shares) : accounts.value;
 
 	for (let group = 0; group < groups.count; group++) {

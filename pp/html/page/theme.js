@@ -7,10 +7,13 @@ const PALETTE = {
 	xen: ["#ef8f78", "#a84a35"], kernel: ["#f2c75c", "#7f610d"], user: ["#86bde4", "#2b6591"], idle: ["#dde1e5", "#3b424a"],
 	lost: ["#c5a0d8", "#6c4a82"], unobserved: ["#b4c4a8", "#4e6142"], domain: ["#b6c0cb", "#4d5a68"], process: ["#d0d7de", "#414c58"],
 	cause: ["#f7c3b6", "#7a4538"], cut: ["#eceef0", "#2a3037"], container: ["#c3cdd7", "#47535f"], merged: ["#e3ded3", "#4a463c"],
-	gap: ["#aab2bb", "#5a6470"], waiting: ["#b3246b", "#ff7ab8"], more: ["#f0705c", "#b5382a"], less: ["#5aa5e6", "#1f69ad"], noise: ["#dde1e5", "#3b424a"],
+	gap: ["#aab2bb", "#5a6470"], waiting: ["#b3246b", "#ff7ab8"], "on a CPU": ["#86bde4", "#2b6591"], waits: ["#eda3c6", "#8f3560"], capped: ["#c5a0d8", "#6c4a82"], "blocked threads": ["#8fd0b4", "#25705a"], qemu: ["#f2c75c", "#7f610d"],
+	more: ["#f0705c", "#b5382a"], less: ["#5aa5e6", "#1f69ad"], noise: ["#dde1e5", "#3b424a"],
 };
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 const colours = {};
+
+const variableOf = name => `--${name.replaceAll(" ", "-")}`;
 
 /** The style sheet has each colour as a variable. */
 function applyTheme() {
@@ -18,7 +21,7 @@ function applyTheme() {
 
 	style.colorScheme = isDark ? "dark" : "light";
 	for (const [name, shades] of Object.entries(PALETTE))
-		style.setProperty(`--${name}`, colours[name] = shades[+isDark]);
+		style.setProperty(variableOf(name), colours[name] = shades[+isDark]);
 }
 
 const translucent = (colour, opacity) => Object.assign(d3.rgb(colour), { opacity }).toString();

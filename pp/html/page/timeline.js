@@ -6,7 +6,7 @@ const timeline = { shown: [], limit: FIRST_LANES, cursor: { lane: 0, slice: 0 },
 
 /** A slice's value as a rate: CPUs kept busy, or events in a second. */
 const rateOf = value => value / (profile.length_s / profile.slices) / (profile.is_timed ? 1e9 : 1);
-const rateUnit = () => profile.is_timed ? "CPUs in use" : `${profile.event} a second`;
+const rateUnit = () => isOffCpu ? "vCPUs and threads" : profile.is_timed ? "CPUs in use" : `${profile.event} a second`;
 const formatRate = rate => d3.format(rate >= 1e4 ? ".3~s" : ".3~r")(rate);
 const laneName = ({ domain }) => domain !== ALL ? domainName(domain) : view.domain.length ? "chosen" : "all";
 
@@ -30,7 +30,7 @@ function paintLane(canvas, lane, width, top) {
 	for (const { range: [from, to] } of listGaps())
 		context.fillRect(edge(from), 0, Math.max(edge(to) - edge(from), 1), LANE_HEIGHT);
 	BANDS.forEach((name, band) => {
-		context.fillStyle = band === WAITING_BAND ? hatching(context) : colours[name];
+		context.fillStyle = name === "waiting" ? hatching(context) : colours[name];
 		for (let slice = 0; slice < profile.slices; slice++) {
 			const height = LANE_HEIGHT * rateOf(lane.values[slice * BANDS.length + band]) / top;
 
@@ -95,7 +95,7 @@ function drawTimeline(selection) {
 }
 
 function describeSlice(lane, slice) {
-	const bands = bandsIn(lane, slice), range = [slice, slice + 1], work = d3.sum(bands) - bands[WAITING_BAND];
+	const bands = bandsIn(lane, slice), range = [slice, slice + 1], work = d3.sum(bands) - (bands[WAITING_BAND] ?? 0);
 	const gaps = listGaps().filter(({ range: [from, to] }) => from < slice + 1 && to > slice).slice(0, 3);
 
 	return [`${laneName(lane)}${lane.domain === ALL ? " domains" : ""}, ${formatRange(range)}`,

@@ -353,6 +353,41 @@ static void write_schedule(uint64_t second)
 	free(merging.rows.items);
 }
 
+/** db waits in two places, unevenly. One of web's threads is blocked in the second half. */
+static void write_off_cpu(uint64_t second, uint64_t seconds)
+{
+	static const struct activity waits[] = {
+		{ .domain = DB, .stack = "k:chacha_block", CAUSE(WAITING, 0, 0) },
+		{ .domain = DB, .stack = "k:schedule", CAUSE(WAITING, 0, 0) },
+	};
+	static const struct activity blocked = { .domain = WEB,
+		                                 .process = "httpd",
+		                                 .stack = "u:main u:log k:fsync",
+		                                 CAUSE(BLOCKED, 0, 0) };
+	const struct xp_site survey = { .domain = WEB,
+		                        CAUSE(SURVEY, 0, 0),
+		                        .layer = XENPROF_LAYER_KERNEL };
+	const uint64_t end_us = START_NS / 1000 + (second + 1) * 1000000;
+
+	// The first second has no sample of a wait.
+	for (uint64_t i = 0; i < second; i++)
+		xp_writer_off_cpu(writer, &(struct xp_off_cpu_sample){
+						  .time_us = end_us - 500000,
+						  .span_us = 2000,
+						  .ns = (i + 1) * 10 * XP_NS_PER_MS,
+						  .site = define_site(&waits[i % 2], 0) });
+	xp_writer_off_cpu(writer,
+	                  &(struct xp_off_cpu_sample){ .time_us = end_us,
+	                                               .span_us = 1000000,
+	                                               .site = xp_writer_site(writer, &survey) });
+	if (second >= seconds / 2)
+		xp_writer_off_cpu(writer,
+		                  &(struct xp_off_cpu_sample){ .time_us = end_us,
+		                                               .span_us = 1000000,
+		                                               .ns = second * 100 * XP_NS_PER_MS,
+		                                               .site = define_site(&blocked, 0) });
+}
+
 static struct xp_error *write_recording(const char *path, uint64_t seconds)
 {
 	struct xp_vcpu_time times[CPUS + SLEEPER - HOST] = { 0 };
@@ -364,6 +399,8 @@ static struct xp_error *write_recording(const char *path, uint64_t seconds)
 		write_second(second, &totals, times);
 		if (is("waits"))
 			write_schedule(second);
+		if (is("off-cpu"))
+			write_off_cpu(second, seconds);
 		xp_writer_progress(writer, &totals, times, XP_COUNT(times));
 		XP_TRY(xp_writer_flush(writer));
 	}
