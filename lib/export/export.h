@@ -11,11 +11,12 @@
 struct xp_export {
 	const struct xp_export_format *format;
 	struct xp_profile *profile;
-	struct xp_timeline *timeline; // for the formats that ask for one
-	char *events;                 // which one is held, and which are left out
-	const char *filters;          // as options, or empty
-	bool is_in_time;              // microseconds, not samples, in a format that has a unit
-	FILE *out;                    // while it is written
+	struct xp_timeline *timeline;       // for the formats that ask for one
+	char *events;                       // which one is held, and which are left out
+	const char *filters;                // as options, or empty
+	const struct xp_findings *findings; // for the page, if the caller has looked for them
+	bool is_in_time; // microseconds, not samples, in a format that has a unit
+	FILE *out;       // while it is written
 };
 
 /** Each format's file defines one. `xenprof export` lists them in pp/export/export.c. */

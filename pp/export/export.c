@@ -10,6 +10,7 @@
 #include "lib/export/perfetto/perfetto.h"
 #include "lib/export/pprof.h"
 #include "lib/export/speedscope.h"
+#include "lib/findings/findings.h"
 #include "lib/util/words.h"
 #include "pp/cli/inputs.h"
 #include "pp/cli/output.h"
@@ -125,6 +126,13 @@ static struct xp_error *run_export(const char *const *operands)
 	if (export->profile->recording->session.nr_events > 1)
 		xp_say("exporting %s; --event chooses", export->events);
 	XP_TRY(xp_check_distinct_from_images(export->profile->images, options.output));
+	g_autofree char *source = xp_given_arguments(operands);
+	const struct xp_findings findings =
+		format == &xp_html_format && !selection.states
+			? xp_findings_of(export->profile, &selection, source)
+			: (struct xp_findings){ 0 };
+
+	export->findings = &findings;
 	XP_TRY(xp_output_open(options.output, path, &output));
 	XP_TRY(xp_export_write(export, stdout));
 	return xp_output_finish(output);

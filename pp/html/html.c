@@ -2,6 +2,7 @@
 // The page of one profile: its stacks, its bill, and its domains' states, all in slices of time.
 #include "pp/html/html.h"
 
+#include "lib/findings/findings.h"
 #include "lib/profile/labels.h"
 #include "lib/profile/off_cpu/sleep.h"
 #include "lib/view/domain_tables.h"
@@ -252,6 +253,8 @@ static void print_facts(const struct xp_export *export, double unit)
 	}
 	fprintf(export->out, "\n\"measure\": \"%s\", \"event\": ", measure_of(profile));
 	xp_json_print_string(session->events[profile->event].name, export->out);
+	fputs(",\n\"findings\": ", export->out);
+	xp_findings_print_json(export->findings ?: &(struct xp_findings){ 0 }, export->out);
 	fputs(",\n", export->out);
 }
 

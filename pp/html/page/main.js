@@ -88,6 +88,7 @@ function setUp() {
 		if (!event.target.matches("input:not([type=checkbox]), select"))
 			onKeys({ Escape: byId("reset-zoom").onclick, "/": () => byId("search").focus() })(event);
 	};
+	drawFindings();
 	explainTerms();
 	listenToFlame();
 	if (byId("timeline"))

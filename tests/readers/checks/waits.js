@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Waits and their thieves, and pages of several recordings.
+// Findings, waits and their thieves, and pages of several recordings.
 const { deepEqual, equal, match, ok } = require("assert").strict;
 const { copyFileSync, mkdirSync, readdirSync, rmSync } = require("fs");
 const { figuresIn, report, xenprof } = require("../page");
@@ -31,6 +31,21 @@ module.exports = [{
 		match(await page.hover(await page.point("#sum-lane canvas", "", 0.302)), /Kept from a CPU for 4 ms, by\n +web: 75\.0% of that\n +Xen: 25\.0% of that/);
 		await page.click("#thieves td", "web");
 		deepEqual((await page.frames())[1], ["web"]);
+	},
+}, {
+	name: "the findings are the report's, and lead to their domain",
+	isSlow: true,
+	async run(page) {
+		const { findings } = report(REAL);
+
+		ok(findings.length);
+		await page.open(pageOf(REAL));
+		equal(await page.text("#findings strong, #findings span, #findings code"),
+			findings.map(({ text, evidence, command }) => `${text} |${evidence} |${command}`).join("|"));
+		await page.click("#findings button");
+		equal(await page.address(), `domain=${findings[0].domain}`);
+		await page.open(pageOf(REAL, "--layer=user"));
+		equal(await page.text("#findings"), "");
 	},
 }, {
 	name: "a recording with no schedule has no table of thieves",
