@@ -30,6 +30,7 @@ static void read_frames(void *context, const uint64_t *frames, size_t count, uin
 	struct xp_guest_page missing[XP_READ_AHEAD_FRAMES];
 	size_t run = 0; // of missing frames, just before this one
 
+	view->nr_read += count;
 	for (size_t i = 0; i < count; i++) {
 		const size_t place = place_of(view, frames[i]);
 
@@ -76,6 +77,9 @@ void xp_read_ahead_begin(struct xp_read_ahead *view)
 	view->count = view->nr_loaded = kept;
 	view->learns = true;
 	view->has_failed = false;
+	if (view->nr_read > XP_READ_AHEAD_FRAMES)
+		xp_guest_memory_trim(view->memory);
+	view->nr_read = 0;
 	xp_guest_memory_refresh(view->memory);
 	xp_guest_memory_allow(view->memory, xp_guest_memory_allowance(view->source));
 	fetch(view, view->pages, kept, view->bytes);

@@ -15,6 +15,7 @@ struct xp_read_ahead {
 
 	struct xp_guest_memory *source;
 	size_t count, nr_loaded;
+	size_t nr_read; // in this round
 	struct xp_guest_page pages[XP_READ_AHEAD_FRAMES];
 	uint8_t unused_rounds[XP_READ_AHEAD_FRAMES];
 	uint8_t *bytes;

@@ -3,6 +3,7 @@
 #include "lib/linux_blocked/run_queues.h"
 
 #define MAX_THREADS (4 << 20)
+#define CPUS_AT_ONCE 32
 
 static int64_t per_cpu_member(const struct xp_linux_kernel *kernel, const struct xp_btf *btf,
                               const char *variable, const char *type, const char *member)
@@ -36,6 +37,18 @@ static uint64_t base_of(const struct xp_linux_run_queues *queues,
 	return xp_linux_word(reader, queues->bases, 8L * cpu);
 }
 
+/** An HVM guest may have 128 possible CPUs, and a request for each would be dear. */
+static void prefetch(const struct xp_linux_run_queues *queues, const struct xp_linux_reader *reader,
+                     uint32_t first, uint32_t nr_cpus)
+{
+	uint64_t addresses[CPUS_AT_ONCE];
+	const uint32_t count = XP_MIN(nr_cpus - first, CPUS_AT_ONCE);
+
+	for (uint32_t i = 0; i < count; i++)
+		addresses[i] = base_of(queues, reader, first + i) + queues->nr_uninterruptible;
+	xp_guest_prefetch(reader->memory, reader->root, addresses, count);
+}
+
 /** A thread is counted where it blocks and uncounted where it wakes, so offline CPUs matter too. */
 static bool choose_cpus(struct xp_linux_run_queues *queues, const struct xp_linux_reader *reader)
 {
@@ -43,11 +56,14 @@ static bool choose_cpus(struct xp_linux_run_queues *queues, const struct xp_linu
 
 	if (!count || count > XP_MAX_RUN_QUEUES)
 		return false;
-	for (uint32_t cpu = 0; cpu < count; cpu++)
+	for (uint32_t cpu = 0; cpu < count; cpu++) {
+		if (!queues->has_cpus && cpu % CPUS_AT_ONCE == 0)
+			prefetch(queues, reader, cpu, count);
 		if (xp_linux_u32(reader, queues->online, 4L * (cpu / 32)) >> cpu % 32 & 1 ||
 		    (!queues->has_cpus && xp_linux_u32(reader, base_of(queues, reader, cpu),
 		                                       queues->nr_uninterruptible)))
 			queues->cpus[cpu / 64] |= 1ULL << cpu % 64;
+	}
 	queues->has_cpus = true;
 	return true;
 }

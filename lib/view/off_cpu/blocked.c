@@ -171,7 +171,7 @@ char *xp_unknown_off_cpu(const struct xp_profile *profile)
 		g_string_append_printf(text, " and %zu more", count - MAX_LISTED_DOMAINS);
 	if (shown && !profile->waits.is_known)
 		g_string_append_printf(
-			text, "%s%s, which only the sampler records", count ? "; " : "",
+			text, "%s%s, which need the sampler, without --no-waits", count ? "; " : "",
 			shown == XP_SHOW_BLOCKED   ? "waits for QEMU"
 			: shown == XP_SHOW_WAITING ? "where vCPUs waited"
 						   : "waits for QEMU, and where vCPUs waited");

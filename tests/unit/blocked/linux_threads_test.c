@@ -178,6 +178,7 @@ static void on_kernel(void **kernel)
 	rig = xp_sealed_rig_new(XP_SNAPSHOT_OR_SKIP((const char *)*kernel));
 	assert_null(xp_linux_kernel_open(&rig->snapshot->guest, &own, &btf));
 	threads = rig->namer->threads;
+	xp_guest_memory_guess(rig->reader.memory); // as a worker does
 	assert_int_equal(!threads, !btf);
 	for (size_t i = 0; threads && i < XP_COUNT(tests); i++) {
 		assert_true(i || (xp_sleeper_layout_find(btf, &layout) &&
