@@ -42,6 +42,11 @@ See the guests' containers and processes while a command runs:
 	xenprof record -- ./load-test++
 xenprof report --by=domain,container,process,symbol
 
+Find last night's spike in the history that *serve* keeps, and name it:
+
+	xenprof report --by=time++
+xenprof diff --time=02:13:05+5s --against=before
+
 Use the agents that there are, and stay out of some guests:
 
 	xenprof record --active-domains=all --private-domains='vault,tenant-\*'
@@ -57,7 +62,8 @@ Use the agents that there are, and stay out of some guests:
 # FILES
 
 _xenprof.data_
-	The recording, unless another is named.
+	The recording, unless others are named. If it is not there, *report*, *diff*
+	and *export* read the history.
 
 _/var/lib/xenprof/_
 	Live patches, one for each build of Xen.

@@ -14,10 +14,27 @@
 #include "lib/view/domain_tables.h"
 #include "lib/view/graph.h"
 #include "lib/view/rows.h"
+#include "lib/view/time/peak.h"
+#include "lib/view/time/series_table.h"
 #include "lib/view/waits/tables.h"
 #include "pp/html/html.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void reseal_index(uint8_t *body, size_t size)
+{
+	const size_t start = 5; // after the record's type, count, columns and size
+	struct xp_stored_index index;
+
+	if (size < start + sizeof(index) || *body != XP_RECORD_INDEX)
+		return;
+	memcpy(&index, body + start, sizeof(index));
+	index.definitions_size = XP_MIN(index.definitions_size, size - start - sizeof(index));
+	index.definitions_checksum =
+		xp_checksum(body + start + sizeof(index), index.definitions_size);
+	index.checksum = xp_index_checksum(&index);
+	memcpy(body + start, &index, sizeof(index));
+}
 
 /** Otherwise no mutation would get past the checksums. */
 static void reseal(uint8_t *bytes, size_t size)
@@ -29,6 +46,7 @@ static void reseal(uint8_t *bytes, size_t size)
 		const size_t room = size - offset - sizeof(header);
 
 		memcpy(&header, bytes + offset, sizeof(header));
+		reseal_index(bytes + offset + sizeof(header), XP_MIN(header.size, room));
 		xp_seal_chunk(bytes + offset, header.epoch, XP_MIN(header.size, room));
 	}
 }
@@ -65,6 +83,28 @@ static void write_exports(const struct xp_selection *selection, const char *path
 	}
 }
 
+/** With @is_merged, the file is given twice, which is refused only once both have been read. */
+static void print_series(const char *path, bool is_merged)
+{
+	const struct xp_selection selection = {
+		.period = xp_period_last(3 * XP_NS_PER_S),
+		.more_paths = (const char *[]){ is_merged ? path : NULL, NULL },
+	};
+	const struct xp_keys keys = { .items = { xp_key_named("time") }, .count = 1 };
+	XP_AUTO(xp_profile) profile = NULL;
+	XP_AUTO(xp_error) error = xp_selection_load(&selection, path, &keys, &profile);
+
+	assert(!error || error->remedy);
+	if (error)
+		return;
+	XP_AUTO_FREE double *rates = xp_interval_rates(profile);
+
+	xp_find_peak(profile, rates);
+	XP_AUTO(xp_table) table = xp_series_table(profile, &keys, rates, XP_TABLE_TEXT, 0);
+
+	xp_table_print(table, XP_TABLE_TEXT, stdout);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	XP_AUTO_FREE uint8_t *bytes = memcpy(xp_alloc(size, 1), data, size);
@@ -89,6 +129,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	}
 	print_views(profile, &keys);
+	print_series(path, size % 7 < 2);
 	selection.cpu = size % 2 ? "0-16383" : NULL; // which splits the timeline by CPU
 	write_exports(&selection, path, size % 5 == 0 && xp_is_timed(profile, 0));
 	return 0;
