@@ -55,6 +55,9 @@ rate() {
 	xenprof diff "$1" "$1" --by=domain --all -f json 2>/dev/null | jq '.rows[] | select(.domain == "db").after'
 }
 same "a side of diff may be a list, in which each host has its own rate" "$(rate history,other.data)" "$(rate other.data)"
+named_guests old.data web db && named_guests new.data shop db
+same "diff knows a renamed guest by its UUID" \
+	"$(xenprof diff old.data new.data --by=domain --all -f json 2>/dev/null | jq -c '[.rows[].domain] | sort')" '["db","shop"]'
 mkdir fleet && cp one.data other.data fleet && echo PERFILE2 >fleet/perf.data
 same "a directory's recordings are found" "$(xenprof report fleet -f json | jq .recordings)" 2
 
