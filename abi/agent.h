@@ -35,6 +35,7 @@ struct xenprof_message {
 #define XENPROF_MSG_STOP 4   /* xenprof_stop; the last message. Answer what is left, then close */
 #define XENPROF_MSG_BIND 5   /* resolvers only: xenprof_bind, then a kernel's fingerprint */
 #define XENPROF_MSG_IMAGE 6  /* workers only: the path of a file that is the guest's kernel */
+#define XENPROF_MSG_BATCH 7  /* workers only: xenprof_batch (lib/protocol/batches.h) */
 
 /* To the coordinator. Definitions are numbered from 1 in the order sent; 0 means none. */
 #define XENPROF_MSG_HELLO 64    /* xenprof_hello; first, once later samples can be named */
@@ -45,10 +46,9 @@ struct xenprof_message {
 #define XENPROF_MSG_ANSWER 69   /* xenprof_answer, then uint32_t frames, innermost first */
 #define XENPROF_MSG_ASK_TIME 70 /* at most 100 a second are answered */
 #define XENPROF_MSG_BOUND 71    /* resolvers only: xenprof_bound, then text on a mismatch */
-#define XENPROF_MSG_LOOKED                                                                         \
-	72                  /* a worker's result (coordinator/sealed/); empty from dom0's agent    \
-	                     */
-#define XENPROF_MSG_NOTE 73 /* workers only: text that says what it cannot name, and why */
+#define XENPROF_MSG_LOOKED 72   /* from a worker (coordinator/sealed/); empty from dom0's agent */
+#define XENPROF_MSG_NOTE 73     /* workers only: text that says what it cannot name, and why */
+#define XENPROF_MSG_TAKES_BATCHES 74 /* workers only */
 
 #define XENPROF_MAX_STRING_BYTES 4096
 #define XENPROF_MAX_ALL_STRING_BYTES (4 * 1024 * 1024)
@@ -90,6 +90,12 @@ struct xenprof_question {
 	uint8_t event;
 	struct xenprof_cause cause;
 	uint32_t domain; /* for resolvers, as in BIND; 0 for agents */
+};
+
+/* It stands for the messages at this place in the shared memory. */
+struct xenprof_batch {
+	uint32_t offset, size;
+	uint64_t latest_ns; /* of their samples */
 };
 
 struct xenprof_time {

@@ -15,11 +15,12 @@ static struct xp_error *add_string(struct xp_definitions *definitions,
 	if (message->size > XENPROF_MAX_STRING_BYTES || memchr(message->body, 0, message->size))
 		return bad("a malformed string");
 	if (definitions->text.count + message->size > XENPROF_MAX_ALL_STRING_BYTES ||
-	    definitions->string_ends.count == XENPROF_MAX_DEFINITIONS)
+	    definitions->strings.count == XENPROF_MAX_DEFINITIONS)
 		return bad("too many strings");
 	if (message->size)
 		memcpy(XP_EXTEND(&definitions->text, message->size), message->body, message->size);
-	XP_PUSH(&definitions->string_ends, definitions->text.count);
+	XP_PUSH(&definitions->strings,
+	        (struct xp_defined_string){ .end = definitions->text.count });
 	return NULL;
 }
 
@@ -27,7 +28,7 @@ static struct xp_error *add_frame(struct xp_definitions *definitions,
                                   const struct xp_message *message)
 {
 	const struct xenprof_frame *frame = message->body;
-	const size_t strings = definitions->string_ends.count;
+	const size_t strings = definitions->strings.count;
 
 	if (message->size != sizeof(*frame) || frame->image > strings ||
 	    frame->build_id > strings || frame->symbol > strings ||
@@ -43,7 +44,7 @@ static struct xp_error *add_thread(struct xp_definitions *definitions,
                                    const struct xp_message *message)
 {
 	const struct xenprof_thread *thread = message->body;
-	const size_t strings = definitions->string_ends.count;
+	const size_t strings = definitions->strings.count;
 
 	if (message->size != sizeof(*thread) || thread->process_name > strings ||
 	    thread->thread_name > strings || thread->cgroup > strings)
@@ -72,15 +73,19 @@ struct xp_error *xp_definitions_add(struct xp_definitions *definitions,
 	}
 }
 
-static uint32_t string_id(const struct xp_definitions *definitions, struct xp_sink *sink,
-                          uint32_t string)
+static uint32_t string_id(struct xp_definitions *definitions, struct xp_sink *sink, uint32_t string)
 {
-	const uint32_t *ends = definitions->string_ends.items;
-	const uint32_t start = string > 1 ? ends[string - 2] : 0;
-
-	if (!string || ends[string - 1] == start)
+	if (!string)
 		return 0;
-	return sink->ops->string(sink, definitions->text.items + start, ends[string - 1] - start);
+	struct xp_defined_string *defined = &definitions->strings.items[string - 1];
+	const uint32_t start = string > 1 ? defined[-1].end : 0;
+
+	if (defined->end != start && (!defined->id || defined->epoch != sink->epoch)) {
+		defined->id = sink->ops->string(sink, definitions->text.items + start,
+		                                defined->end - start);
+		defined->epoch = sink->epoch;
+	}
+	return defined->id;
 }
 
 static uint32_t thread_id(struct xp_definitions *definitions, struct xp_sink *sink, uint32_t thread)
@@ -104,7 +109,7 @@ static uint32_t thread_id(struct xp_definitions *definitions, struct xp_sink *si
 	return defined->id;
 }
 
-static uint32_t write_frame(const struct xp_definitions *definitions, struct xp_sink *sink,
+static uint32_t write_frame(struct xp_definitions *definitions, struct xp_sink *sink,
                             const struct xenprof_frame *frame)
 {
 	const struct xp_frame named = {
@@ -162,7 +167,7 @@ static uint32_t stack_id(struct xp_definitions *definitions, struct xp_sink *sin
 }
 
 /** A process's name alone. */
-static uint32_t process_id(const struct xp_definitions *definitions, struct xp_sink *sink,
+static uint32_t process_id(struct xp_definitions *definitions, struct xp_sink *sink,
                            uint32_t thread)
 {
 	if (!thread)
@@ -174,7 +179,7 @@ static uint32_t process_id(const struct xp_definitions *definitions, struct xp_s
 }
 
 /** A stack of one function, with no offset in it. */
-static uint32_t function_id(const struct xp_definitions *definitions, struct xp_sink *sink,
+static uint32_t function_id(struct xp_definitions *definitions, struct xp_sink *sink,
                             uint32_t frame)
 {
 	const struct xenprof_frame *whole = &definitions->frames.items[frame - 1].frame;
@@ -212,7 +217,7 @@ struct xp_error *xp_definitions_name(struct xp_definitions *definitions, struct 
 void xp_definitions_clear(struct xp_definitions *definitions)
 {
 	free(definitions->text.items);
-	free(definitions->string_ends.items);
+	free(definitions->strings.items);
 	free(definitions->frames.items);
 	free(definitions->threads.items);
 	free(definitions->last.items);

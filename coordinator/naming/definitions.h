@@ -6,6 +6,11 @@
 #include "lib/protocol/wire.h"
 
 // Each has its id in the sink, which is good for one epoch.
+struct xp_defined_string {
+	uint32_t end; // in the text
+	uint32_t id, epoch;
+};
+
 struct xp_defined_frame {
 	struct xenprof_frame frame;
 	uint32_t id, epoch;
@@ -25,7 +30,7 @@ struct xp_stack_level {
 /** All zeros is empty. A definition reaches the sink only when an answer uses it. */
 struct xp_definitions {
 	XP_ARRAY(char) text;
-	XP_ARRAY(uint32_t) string_ends;
+	XP_ARRAY(struct xp_defined_string) strings;
 	XP_ARRAY(struct xp_defined_frame) frames;
 	XP_ARRAY(struct xp_defined_thread) threads;
 	XP_ARRAY(struct xp_stack_level) last; // answer's stack, outermost first

@@ -23,7 +23,8 @@ struct xp_peers {
 	void *context;
 
 	uint64_t now_ns; // monotonic, as of the last xp_peers_serve() or xp_peers_tick()
-	uint64_t new_threads_until_ns;
+	uint64_t new_threads_until_ns; // the latest of any peer's
+	bool is_patient;
 	size_t guests_backlog,
 		childrens_backlog; // bytes, as of xp_peers_prepare() and the questions since
 	XP_ARRAY(struct xp_peer *) all;
@@ -46,7 +47,9 @@ struct xp_peer {
 	size_t *pool;        // one of the two backlogs of all peers
 	size_t peak_backlog; // in this tick
 	uint64_t timeout_ns, answered_ns, stopped_ns;
+	uint64_t new_threads_until_ns;
 	bool has_greeted, is_stalled, is_notified;
+	bool has_driver, marks_processes;
 };
 
 static const struct xp_pending_sample *oldest(const struct xp_peer *peer)
@@ -56,7 +59,7 @@ static const struct xp_pending_sample *oldest(const struct xp_peer *peer)
 
 static size_t backlog(const struct xp_peer *peer)
 {
-	return xp_transport_unsent(&peer->transport) + xp_pending_size(&peer->pending);
+	return xp_transport_backlog(&peer->transport) + xp_pending_size(&peer->pending);
 }
 
 static void give_up_oldest(struct xp_peer *peer)
@@ -140,6 +143,11 @@ void xp_peer_set_kernel_text(struct xp_peer *peer, uint64_t start, uint64_t end)
 	peer->text_end = end;
 }
 
+void xp_peer_set_marks_processes(struct xp_peer *peer, bool is_so)
+{
+	peer->marks_processes = is_so;
+}
+
 void xp_peer_name_image(struct xp_peer *peer, const char *path)
 {
 	xp_transport_send(&peer->transport, XENPROF_MSG_IMAGE, path, strlen(path), NULL, 0);
@@ -181,6 +189,22 @@ static bool is_behind(const struct xp_peer *peer)
 	return xp_guest_backlog_is_full(backlog(peer), *peer->pool);
 }
 
+static void meet_new_thread(struct xp_peer *peer)
+{
+	struct xp_peers *peers = peer->peers;
+
+	peer->new_threads_until_ns = peers->new_threads_until_ns = peers->now_ns + NEW_THREAD_NS;
+}
+
+/** A sealed guest's mappings can be read only while their process lives. */
+static bool may_be_of_young_process(struct xp_peer *peer, const struct xenprof_capture *capture)
+{
+	if (capture->flags & XENPROF_CAPTURE_NEW)
+		meet_new_thread(peer);
+	return peer->peers->now_ns < peer->new_threads_until_ns || !peer->marks_processes ||
+	       !(capture->flags & XENPROF_CAPTURE_WORDS);
+}
+
 bool xp_peer_ask(struct xp_peer *peer, const struct xp_unwound *unwound,
                  const struct xenprof_capture *capture, enum xp_question_kind kind)
 {
@@ -214,6 +238,8 @@ bool xp_peer_ask(struct xp_peer *peer, const struct xp_unwound *unwound,
 	    (sample->ip < peer->text_start || sample->ip >= peer->text_end))
 		pending->kind = XP_QUESTION_FULL;
 	xp_transport_send_question(&peer->transport, &question, capture);
+	if (peer->ops->report && capture && may_be_of_young_process(peer, capture))
+		peer->transport.is_urgent = true;
 	peer->peak_backlog = XP_MAX(peer->peak_backlog, backlog(peer));
 	*peer->pool += backlog(peer) - before;
 	xp_quota_earn(&peer->quota, XP_CREDIT_PER_QUESTION);
@@ -273,6 +299,7 @@ static struct xp_error *handle_answer(struct xp_peer *peer, const struct xp_mess
 	if (!answer->id)
 		return handle_late_names(peer, answer, frame_bytes / sizeof(uint32_t));
 
+	xp_batches_answered(&peer->transport.batches, answer->id);
 	while (oldest(peer) && oldest(peer)->id < answer->id)
 		give_up_oldest(peer);
 	const struct xp_pending_sample *pending = oldest(peer);
@@ -313,6 +340,7 @@ static struct xp_error *handle_hello(struct xp_peer *peer, const struct xp_messa
 	if (message->size != sizeof(*hello) || hello->nr_context_pages > XENPROF_MAX_CONTEXT_PAGES)
 		return xp_error_new(XP_ERR_MALFORMED, "it sent a malformed greeting");
 	peer->has_greeted = true;
+	peer->has_driver = hello->nr_context_pages && peer->peers->source->sees.current_task;
 	return peer->ops->hello ? peer->ops->hello(peer->owner, hello) : NULL;
 }
 
@@ -372,8 +400,12 @@ static struct xp_error *handle(struct xp_peer *peer, const struct xp_message *me
 	if ((message->type == XENPROF_MSG_LOOKED || message->type == XENPROF_MSG_NOTE) &&
 	    peer->ops->report)
 		return peer->ops->report(peer->owner, message);
+	if (message->type == XENPROF_MSG_TAKES_BATCHES && peer->ops->is_child) {
+		peer->transport.may_open_batches = !peer->transport.batches.bytes;
+		return NULL;
+	}
 	if (message->type == XENPROF_MSG_THREAD && peer->ops->report)
-		peer->peers->new_threads_until_ns = peer->peers->now_ns + NEW_THREAD_NS;
+		meet_new_thread(peer);
 	return xp_definitions_add(&peer->definitions, message);
 }
 
@@ -434,6 +466,10 @@ static void tick(struct xp_peer *peer, uint64_t now)
 	release_if_oversized(&peer->transport.out, peer->peak_backlog);
 	release_if_oversized(&peer->pending.bytes, peer->peak_backlog);
 	peer->peak_backlog = 0;
+	xp_batches_tick(&peer->transport.batches);
+	// A guest's agent reads its ring each second. With no driver it also asks the time, and
+	// the round trip must be short.
+	peer->transport.is_urgent |= !xp_transport_is_shared(&peer->transport) || !peer->has_driver;
 	while (oldest(peer) && now - oldest(peer)->asked_ns > peer->timeout_ns) {
 		give_up_oldest(peer);
 		peer->is_stalled = now - peer->answered_ns > peer->timeout_ns;
@@ -475,6 +511,19 @@ bool xp_peers_meet_new_threads(const struct xp_peers *peers)
 	return peers->now_ns < peers->new_threads_until_ns;
 }
 
+bool xp_peers_miss_new_processes(const struct xp_peers *peers)
+{
+	for (size_t i = 0; i < peers->all.count; i++)
+		if (peers->all.items[i]->ops->report && !peers->all.items[i]->marks_processes)
+			return true;
+	return false;
+}
+
+void xp_peers_set_patient(struct xp_peers *peers, bool is_patient)
+{
+	peers->is_patient = is_patient;
+}
+
 void xp_peers_close(struct xp_peers *peers)
 {
 	while (peers->all.count)
@@ -488,6 +537,8 @@ void xp_peers_prepare(struct xp_peers *peers, struct pollfd *fds)
 		struct xp_peer *peer = peers->all.items[i];
 		const size_t before = xp_transport_unsent(&peer->transport);
 
+		peer->transport.is_urgent |=
+			!peers->is_patient && !xp_transport_is_shared(&peer->transport);
 		xp_transport_flush(&peer->transport);
 		const size_t unsent = xp_transport_unsent(&peer->transport);
 
@@ -496,7 +547,7 @@ void xp_peers_prepare(struct xp_peers *peers, struct pollfd *fds)
 			peer->quota.idle_wakeups = 0;
 		fds[i] = (struct pollfd){
 			.fd = xp_quota_may_wake_us(&peer->quota) ? peer->transport.channel.fd : -1,
-			.events = POLLIN | (unsent ? POLLOUT : 0),
+			.events = POLLIN | (unsent && peer->transport.is_urgent ? POLLOUT : 0),
 		};
 	}
 }

@@ -40,6 +40,10 @@ void xp_peers_drop(struct xp_peers **peers);
 size_t xp_peers_count(const struct xp_peers *peers);
 /** Whether a sealed guest has lately been seen to start threads. */
 bool xp_peers_meet_new_threads(const struct xp_peers *peers);
+/** Whether a sealed guest could start a process without the source's asking for a drain. */
+bool xp_peers_miss_new_processes(const struct xp_peers *peers);
+/** Whether questions that are not urgent wait for the next tick. At first they do not. */
+void xp_peers_set_patient(struct xp_peers *peers, bool is_patient);
 void xp_peers_close(struct xp_peers *peers);
 
 /** Send what can be sent, and fill in one pollfd for each peer. */
@@ -48,9 +52,10 @@ void xp_peers_prepare(struct xp_peers *peers, struct pollfd *fds);
 void xp_peers_serve(struct xp_peers *peers, const struct pollfd *fds, size_t count);
 /** Let the next xp_peers_serve() read from each guest, whether or not it has notified us. */
 void xp_peers_mark_notified(struct xp_peers *peers);
-/** Let the next xp_peers_prepare() wake each guest that has questions. Call about once a second. */
+/** Let the next xp_peers_prepare() wake each peer that has questions. */
 void xp_peers_wake(struct xp_peers *peers);
-/** Give up on what has waited too long. Call about once a second. */
+/** Give up on what has waited too long, and wake those that do not wake by themselves. Call about
+ * once a second. */
 void xp_peers_tick(struct xp_peers *peers);
 
 /** The peer takes @channel. */
@@ -66,6 +71,8 @@ void xp_peer_start(struct xp_peer *peer, const char *name);
 void xp_peer_bind(struct xp_peer *peer, const struct xp_domain_info *domain);
 /** Of a sealed guest, only the names of this code last, and may be cached. */
 void xp_peer_set_kernel_text(struct xp_peer *peer, uint64_t start, uint64_t end);
+/** Say that the source marks the first capture of each of this sealed guest's processes. */
+void xp_peer_set_marks_processes(struct xp_peer *peer, bool is_so);
 /** Send IMAGE. */
 void xp_peer_name_image(struct xp_peer *peer, const char *path);
 /** Have it survey the blocked threads of @domain from now on; with no @effort, no longer. */

@@ -245,6 +245,9 @@ void xp_router_set_worker(struct xp_router *router, struct xp_live_domain *domai
 {
 	domain->worker = worker;
 	domain->fields = fields;
+	if (worker)
+		xp_peer_set_marks_processes(worker, fields && fields->process &&
+		                                            router->source->sees.new_processes);
 	update_policy(router, domain);
 	if (!domain->agent)
 		order_surveys(router, domain);

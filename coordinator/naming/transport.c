@@ -4,16 +4,20 @@
 
 #include <string.h>
 
+#define LARGE_BATCH_BYTES (4U << 20) // on which a worker may as well start
+
 void xp_transport_close(struct xp_transport *transport)
 {
 	xp_channel_close(&transport->channel);
 	xp_wire_clear(&transport->in);
 	xp_wire_clear(&transport->out);
+	xp_batches_close(&transport->batches);
 }
 
 void xp_transport_send(struct xp_transport *transport, uint32_t type, const void *body,
                        size_t body_size, const void *tail, size_t tail_size)
 {
+	xp_batches_announce(&transport->batches, &transport->out);
 	xp_wire_put(&transport->out, type, body, body_size, tail, tail_size);
 	transport->is_urgent = true;
 }
@@ -31,6 +35,7 @@ static void write_queued(struct xp_transport *transport)
 {
 	struct xp_wire *out = &transport->out;
 
+	xp_batches_announce(&transport->batches, out);
 	for (size_t written = 1; written && xp_wire_size(out);) {
 		written = write_some(transport, xp_wire_data(out), xp_wire_size(out));
 		xp_wire_consume(out, written);
@@ -51,6 +56,15 @@ static void put(struct xp_transport *transport, const char *bytes, size_t size)
 	xp_wire_commit(&transport->out, size - written);
 }
 
+static void put_in_order(struct xp_transport *transport, const void *head, size_t head_size,
+                         const struct xenprof_capture *capture)
+{
+	xp_batches_announce(&transport->batches, &transport->out);
+	put(transport, head, head_size);
+	if (capture)
+		put(transport, (const char *)capture, capture->size);
+}
+
 void xp_transport_send_question(struct xp_transport *transport,
                                 const struct xenprof_question *question,
                                 const struct xenprof_capture *capture)
@@ -64,22 +78,42 @@ void xp_transport_send_question(struct xp_transport *transport,
 		            .size = sizeof(head) + (capture ? capture->size : 0) },
 		.question = *question,
 	};
+	struct xp_batches *batches = &transport->batches;
 
-	put(transport, (const char *)&head, sizeof(head));
-	if (capture)
-		put(transport, (const char *)capture, capture->size);
-	if (xp_transport_unsent(transport) > transport->flush_at)
+	// Questions without captures are too small to be worth the memory.
+	if (transport->may_open_batches && capture && !xp_transport_unsent(transport)) {
+		transport->may_open_batches = false;
+		xp_batches_open(batches, transport->channel.fd);
+	}
+	char *room = xp_batches_add(batches, question, head.header.size);
+
+	if (!room)
+		put_in_order(transport, &head, sizeof(head), capture);
+	else if (capture)
+		memcpy(mempcpy(room, &head, sizeof(head)), capture, capture->size);
+	else
+		memcpy(room, &head, sizeof(head));
+	if (xp_transport_unsent(transport) >
+	            XP_MAX(transport->flush_at, XP_TRANSPORT_BATCH_BYTES) ||
+	    batches->used - batches->announced > LARGE_BATCH_BYTES) {
 		write_queued(transport);
+		// That has woken a child, which may as well have the rest.
+		transport->is_urgent |= !xp_transport_is_shared(transport);
+	}
 }
 
 void xp_transport_flush(struct xp_transport *transport)
 {
 	struct xp_shared_side *side = transport->channel.side;
 
+	if (!side && !transport->is_urgent)
+		return;
 	write_queued(transport);
 	// A notification is a round trip to xenstored, so questions wait for one that is needed.
-	if (side && side->prod != side->announced_prod &&
-	    (transport->is_urgent || xp_transport_unsent(transport))) {
+	if (!side)
+		transport->is_urgent = xp_transport_unsent(transport);
+	else if (side->prod != side->announced_prod &&
+	         (transport->is_urgent || xp_transport_unsent(transport))) {
 		xp_stream_announce(side);
 		transport->is_urgent = xp_transport_unsent(transport);
 	}

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "coordinator/naming/channel.h"
-#include "lib/protocol/wire.h"
+#include "lib/protocol/batches.h"
 
 #define XP_TRANSPORT_BATCH_BYTES ((size_t)64 * 1024)
 
@@ -11,8 +11,10 @@
 struct xp_transport {
 	struct xp_channel channel;
 	struct xp_wire in, out;
-	size_t flush_at; // the size of @out at which to try the channel again
-	bool is_urgent;  // what has been sent is worth waking a guest for
+	size_t flush_at;       // the size of @out at which to try the channel again
+	bool is_urgent;        // what has been sent is worth waking the peer for
+	bool may_open_batches; // the peer takes them, and has yet to be given their memory
+	struct xp_batches batches;
 };
 
 /** Close the channel, and release the buffers. */
@@ -25,7 +27,7 @@ void xp_transport_send(struct xp_transport *transport, uint32_t type, const void
 void xp_transport_send_question(struct xp_transport *transport,
                                 const struct xenprof_question *question,
                                 const struct xenprof_capture *capture);
-/** Write what the channel takes, and wake a guest if that is urgent or its ring is full. */
+/** Wake the peer with what the channel takes, if that is urgent or a guest's ring is full. */
 void xp_transport_flush(struct xp_transport *transport);
 
 /** Add a batch to @in. Returns its size, or -1 once the peer is gone. */
@@ -34,6 +36,12 @@ ssize_t xp_transport_receive(struct xp_transport *transport);
 static inline size_t xp_transport_unsent(const struct xp_transport *transport)
 {
 	return xp_wire_size(&transport->out);
+}
+
+/** All that we hold for the peer. */
+static inline size_t xp_transport_backlog(const struct xp_transport *transport)
+{
+	return xp_transport_unsent(transport) + transport->batches.used;
 }
 
 /** A guest's agent wakes us through xenstore, and not by a descriptor. */

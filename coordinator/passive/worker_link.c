@@ -6,6 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "lib/protocol/batches.h"
+
 #define READ_BYTES (128 * 1024)
 
 bool xp_worker_link_flush(struct xp_worker_link *link)
@@ -28,10 +30,39 @@ void xp_worker_link_greet(struct xp_worker_link *link)
 	const struct xenprof_hello hello = { .version = XENPROF_AGENT_VERSION };
 
 	xp_wire_put(&link->replies, XENPROF_MSG_HELLO, &hello, sizeof(hello), NULL, 0);
+	xp_wire_put(&link->replies, XENPROF_MSG_TAKES_BATCHES, NULL, 0, NULL, 0);
 	xp_worker_link_flush(link);
 }
 
-static bool handle_all(struct xp_wire *questions, xp_message_handler *handle, void *context)
+struct reader {
+	struct xp_worker_link *link;
+	xp_message_handler *handle;
+	void *context;
+	const char *shared; // the memory of batches, or NULL
+};
+
+static bool handle_batch(const struct reader *reader, const struct xenprof_batch *batch)
+{
+	struct xp_message message;
+
+	if (!batch || !reader->shared)
+		return false;
+	const char *bytes = reader->shared + batch->offset;
+	const size_t size = batch->size;
+
+	reader->link->latest_ns = batch->latest_ns;
+	for (size_t done = 0; done < size; done += xp_message_span(&message)) {
+		XP_AUTO(xp_error)
+		error = xp_message_parse(bytes + done, size - done, XENPROF_MAX_QUESTION_BYTES,
+		                         &message);
+
+		if (!message.body || !reader->handle(reader->context, &message))
+			return false;
+	}
+	return true;
+}
+
+static bool handle_all(const struct reader *reader, struct xp_wire *questions)
 {
 	for (struct xp_message message;;) {
 		XP_AUTO(xp_error)
@@ -39,13 +70,16 @@ static bool handle_all(struct xp_wire *questions, xp_message_handler *handle, vo
 
 		if (error || !message.body)
 			return !error;
-		if (!handle(context, &message))
+		if (!(message.type == XENPROF_MSG_BATCH
+		              ? handle_batch(reader, xp_batch_of(&message))
+		              : reader->handle(reader->context, &message)))
 			return false;
 	}
 }
 
 void xp_worker_link_run(struct xp_worker_link *link, xp_message_handler *handle, void *context)
 {
+	struct reader reader = { .link = link, .handle = handle, .context = context };
 	struct xp_wire questions = { 0 };
 
 	for (bool going = true; xp_worker_link_flush(link) && going;) {
@@ -54,12 +88,13 @@ void xp_worker_link_run(struct xp_worker_link *link, xp_message_handler *handle,
 		if (link->survey && !xp_survey_poll(link->survey, &input, 1, -1))
 			continue;
 		const ssize_t size =
-			read(link->socket, xp_wire_reserve(&questions, READ_BYTES), READ_BYTES);
+			xp_batches_read(link->socket, xp_wire_reserve(&questions, READ_BYTES),
+		                        READ_BYTES, &reader.shared);
 
 		if (size <= 0)
 			break;
 		xp_wire_commit(&questions, size);
-		going = handle_all(&questions, handle, context);
+		going = handle_all(&reader, &questions);
 	}
 	xp_wire_clear(&questions);
 	xp_wire_clear(&link->replies);

@@ -9,6 +9,7 @@ struct xp_worker_link {
 	int socket;
 	struct xp_wire replies;
 	struct xp_survey *survey; // that goes on while it waits, or NULL
+	uint64_t latest_ns;       // of the samples in the batches that have come
 };
 
 /** Act on a message from the coordinator. False after STOP, or for one that makes no sense. */

@@ -7,6 +7,7 @@
 
 #include "lib/guest/namer.h"
 #include "lib/recording/recording.h"
+#include "lib/sandbox/message.h"
 
 #define XP_WINDOW_FRAMES 64
 #define XP_WINDOW_BYTES ((size_t)XP_WINDOW_FRAMES * XP_PAGE_BYTES)
@@ -70,8 +71,3 @@ struct xp_look_result {
 	struct xp_fingerprint kernel;
 	struct xenprof_fields fields;
 };
-
-/** Send one datagram, with at most two descriptors. */
-bool xp_datagram_send(int socket, const void *bytes, size_t size, const int *fds, size_t nr_fds);
-/** Wait for one. False at the end, or unless it has @size bytes. What @fds does not get is -1. */
-bool xp_datagram_receive(int socket, void *bytes, size_t size, int *fds, size_t nr_fds);

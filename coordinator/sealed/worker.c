@@ -59,8 +59,8 @@ struct worker {
 	const char *limit;                // the last that cost names, or NULL
 	uint64_t batch_ns;                // samples up to this time belong to the current batch
 
-	// The samples' clock was at batch_ns then. Asking for it costs as much as a whole survey.
-	uint64_t batch_monotonic_ns;
+	// The samples' clock and ours at one moment. Asking for it costs as much as a whole survey.
+	uint64_t clock_ns, clock_monotonic_ns;
 
 	// A step is the samples between two settlements of the budgets.
 	struct xp_budget frames, cpu_ns;
@@ -173,12 +173,21 @@ static void begin_step(struct worker *worker)
 	limit_step();
 }
 
-static void begin_batch(struct worker *worker)
+static uint64_t set_clock(struct worker *worker)
 {
 	const struct xp_guest *guest = &worker->remote.guest;
 
-	worker->batch_ns = guest->now(guest->context);
-	worker->batch_monotonic_ns = xp_monotonic_ns();
+	worker->clock_ns = guest->now(guest->context);
+	worker->clock_monotonic_ns = xp_monotonic_ns();
+	return worker->clock_ns;
+}
+
+/** @time_ns is that of its first sample. */
+static void begin_batch(struct worker *worker, uint64_t time_ns)
+{
+	const uint64_t latest_ns = worker->link.latest_ns;
+
+	worker->batch_ns = time_ns <= latest_ns ? latest_ns + 1 : set_clock(worker);
 	xp_remote_guest_refresh(&worker->remote);
 	begin_step(worker);
 	worker->namer->ops->begin_batch(worker->namer);
@@ -222,7 +231,7 @@ static bool answer(struct worker *worker, const struct xenprof_question *questio
 	if (worker->step_samples >= SAMPLES_PER_STEP)
 		begin_step(worker);
 	if (question->time_ns >= worker->batch_ns && worker->cpu_ns.left > 0)
-		begin_batch(worker);
+		begin_batch(worker, question->time_ns);
 	if (xp_kernel_was_replaced(&worker->watch, worker->remote.guest.memory, question)) {
 		report(worker,
 		       &(struct xp_look_result){ .look = XP_LOOK_FAILED, .may_retry = true },
@@ -260,10 +269,10 @@ static uint64_t survey_now(void *context)
 {
 	struct worker *worker = context;
 
-	if (!worker->batch_monotonic_ns ||
-	    xp_monotonic_ns() - worker->batch_monotonic_ns > SET_CLOCK_EVERY_NS)
-		begin_batch(worker);
-	return worker->batch_ns + xp_monotonic_ns() - worker->batch_monotonic_ns;
+	if (!worker->clock_monotonic_ns ||
+	    xp_monotonic_ns() - worker->clock_monotonic_ns > SET_CLOCK_EVERY_NS)
+		return set_clock(worker);
+	return worker->clock_ns + xp_monotonic_ns() - worker->clock_monotonic_ns;
 }
 
 static bool begin_survey(void *context)

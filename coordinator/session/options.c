@@ -19,7 +19,7 @@ static struct xp_options parsed = {
 	.seconds = NAN,
 	.source = { .name = "auto",
 	            .hz = XP_DEFAULT_HZ,
-	            .stack_bytes = 16384,
+	            .stack_bytes = INT32_MIN,
 	            .schedule_rate = XP_DEFAULT_SCHEDULE_RATE },
 };
 static int max_megabytes;
@@ -55,8 +55,9 @@ const struct poptOption xp_session_options[] = {
 	{ "frequency", 'F', POPT_ARG_INT | SHOWN, &parsed.source.hz, 0,
 	  "samples a second on each CPU", "HZ" },
 	{ "no-stacks", 0, POPT_ARG_NONE, &parsed.source.no_stacks, 0, "record no callers", NULL },
-	{ "stack-bytes", 0, POPT_ARG_INT | SHOWN, &parsed.source.stack_bytes, 0,
-	  "how much of a user stack to unwind", "BYTES" },
+	{ "stack-bytes", 0, POPT_ARG_INT, &parsed.source.stack_bytes, 0,
+	  "how much of a user stack to unwind (default: all of one up to 65536, or else 16384)",
+	  "BYTES" },
 	{ "no-waits", 0, POPT_ARG_NONE, &parsed.source.no_waits, 0,
 	  "record neither the schedule nor who waited for whom", NULL },
 	{ "schedule-rate", 0, POPT_ARG_INT | SHOWN, &parsed.source.schedule_rate, 0,
@@ -81,8 +82,11 @@ struct xp_error *xp_options_finish(const char *const *command, struct xp_options
 	else
 		XP_TRY(xp_check_range("-d", out->seconds, 0.001, MAX_SECONDS));
 	XP_TRY(xp_check_range("-F", out->source.hz, 1, XENPROF_MAX_RATE));
-	XP_TRY(xp_check_range("--stack-bytes", out->source.stack_bytes, 8,
-	                      XENPROF_MAX_USER_STACK_BYTES));
+	if (out->source.stack_bytes == INT32_MIN)
+		out->source.stack_bytes = XENPROF_FIT_USER_STACK;
+	else
+		XP_TRY(xp_check_range("--stack-bytes", out->source.stack_bytes, 8,
+		                      XENPROF_MAX_USER_STACK_BYTES));
 	XP_TRY(xp_check_range("--schedule-rate", out->source.schedule_rate, 0, MAX_SCHEDULE_RATE));
 	if (max_megabytes)
 		XP_TRY(xp_check_range("--max-size", max_megabytes, MIN_MAX_MEGABYTES, INT32_MAX));

@@ -232,6 +232,9 @@ static uint64_t drain_due_ns(const struct xp_pipeline *pipeline)
 	// Samples also tell which guest to look at next.
 	const bool is_prompt = xp_peers_meet_new_threads(pipeline->peers) ||
 	                       xp_guests_are_starting(pipeline->guests);
+
+	if (!is_prompt && !xp_peers_miss_new_processes(pipeline->peers))
+		return pipeline->source->due_ns;
 	const uint64_t due_ns =
 		pipeline->drained_ns + (is_prompt ? PROMPT_DRAIN_NS : SEALED_DRAIN_NS);
 
@@ -250,10 +253,9 @@ struct xp_error *xp_pipeline_flush(struct xp_pipeline *pipeline)
 	return xp_sites_flush(pipeline->sites);
 }
 
-struct xp_error *xp_pipeline_catch_up(struct xp_pipeline *pipeline)
+static struct xp_error *catch_up(struct xp_pipeline *pipeline)
 {
 	pipeline->domains_changed = false;
-	xp_peers_wake(pipeline->peers);
 	// First, as a domain may be about to be destroyed, and a new one's samples take long to
 	// route.
 	XP_TRY(account(pipeline));
@@ -261,6 +263,12 @@ struct xp_error *xp_pipeline_catch_up(struct xp_pipeline *pipeline)
 	xp_recorder_end_span(pipeline->recorder, false);
 	XP_TRY(xp_domains_refresh(pipeline->domains));
 	return xp_pipeline_flush(pipeline);
+}
+
+struct xp_error *xp_pipeline_catch_up(struct xp_pipeline *pipeline)
+{
+	xp_peers_wake(pipeline->peers);
+	return catch_up(pipeline);
 }
 
 static void read_watch_events(struct xp_pipeline *pipeline)
@@ -312,6 +320,7 @@ struct xp_error *xp_pipeline_serve(struct xp_pipeline *pipeline, uint64_t deadli
 	fds[SOURCE] = (struct pollfd){ .fd = is_sampling ? source->fd : -1, .events = POLLIN };
 	fds[STORE] =
 		(struct pollfd){ .fd = xp_store_fd(pipeline->host->xenstore), .events = POLLIN };
+	xp_peers_set_patient(pipeline->peers, is_sampling);
 	xp_peers_prepare(pipeline->peers, peer_fds);
 	if (ppoll(fds, pipeline->fds.count, &timeout, NULL) < 0 && errno != EINTR)
 		return xp_error_os("cannot wait for events");
@@ -415,7 +424,7 @@ struct xp_error *xp_pipeline_tick(struct xp_pipeline *pipeline)
 {
 	read_watch_events(pipeline);
 	xp_peers_tick(pipeline->peers);
-	XP_TRY(xp_pipeline_catch_up(pipeline));
+	XP_TRY(catch_up(pipeline));
 	XP_TRY(check_events(pipeline));
 	report_late_store(pipeline);
 	xp_agents_tick(pipeline->agents, pipeline->start_ns);

@@ -385,7 +385,7 @@ static struct xp_error *open_sampler(const struct xp_host *host,
 
 	self->host = host;
 	source->sees.stacks = !options->no_stacks;
-	source->sees.current_task = true;
+	source->sees.current_task = source->sees.new_processes = true;
 	source->sees.schedule = !options->no_waits;
 	XP_TRY(xp_livepatch_begin_session(host));
 	XP_TRY(xp_sampler_info(host, &info));

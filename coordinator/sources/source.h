@@ -89,9 +89,10 @@ struct xp_source {
 	const char *name; // for people. Code asks what it sees
 	char *reason;     // why `auto` passed over a better source, or NULL
 	struct {
-		bool stacks;       // callers, in this session
-		bool current_task; // from the context pages of a guest's driver
-		bool schedule;     // in this session
+		bool stacks;        // callers, in this session
+		bool current_task;  // from the context pages of a guest's driver
+		bool new_processes; // it marks their captures, and then soon asks for a drain
+		bool schedule;      // in this session
 	} sees;
 	uint32_t nr_events;
 	struct xp_event events[XENPROF_MAX_EVENTS];

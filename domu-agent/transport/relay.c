@@ -7,8 +7,9 @@
 #include "lib/protocol/wire.h"
 
 #define READ_BYTES (XENPROF_ANSWER_PAGES * XP_CHANNEL_PAGE_BYTES)
-// No notification comes from a coordinator that was killed, or while xenstored is stopped.
-#define WAIT_MS 1000
+// A notification costs both sides and xenstored more than a second's questions can, so in a steady
+// session each side just reads the other's ring this often.
+#define READ_EVERY_NS XP_NS_PER_S
 #define WAIT_WHILE_NOTIFYING_MS 50
 
 struct peer {
@@ -18,11 +19,15 @@ struct peer {
 struct traffic {
 	struct peer dom0, parser;
 	struct xp_wire answers; // that dom0 has no room for yet
+	uint64_t read_due_ns;
+	bool is_notified; // it was dom0 that asked for the last reading
+	bool is_awaited;  // dom0 notified us of the last questions, and so waits for their answers
 };
 
 /** When the ring is full, the rest waits until the parser's answers wake us. */
-static void forward_questions(const struct xp_relay *relay, struct peer *dom0)
+static void forward_questions(const struct xp_relay *relay, struct traffic *traffic)
 {
+	struct peer *dom0 = &traffic->dom0;
 	struct xp_question_ring *ring = relay->parser->questions;
 	bool has_forwarded = false;
 
@@ -38,8 +43,10 @@ static void forward_questions(const struct xp_relay *relay, struct peer *dom0)
 		has_forwarded |= got > 0;
 		*dom0 = (struct peer){ .is_readable = got == (ssize_t)room, .is_gone = got < 0 };
 	}
-	if (has_forwarded)
-		xp_parser_wake(relay->parser);
+	if (!has_forwarded)
+		return;
+	traffic->is_awaited = traffic->is_notified;
+	xp_parser_wake(relay->parser);
 }
 
 static void forward_answers(const struct xp_relay *relay, struct peer *parser, struct xp_wire *wire)
@@ -73,6 +80,8 @@ static bool await_traffic(const struct xp_relay *relay, struct traffic *traffic)
 	};
 	struct xp_uplink *uplink = relay->uplink;
 
+	if (traffic->is_awaited)
+		xp_stream_announce(uplink->side);
 	xp_uplink_notify(uplink);
 	struct pollfd fds[NR_FDS] = {
 		[DOM0].fd = uplink->fd,
@@ -82,7 +91,11 @@ static bool await_traffic(const struct xp_relay *relay, struct traffic *traffic)
 		[WATCH].fd = relay->watch,
 		[XENBUS].fd = uplink->is_notifying ? uplink->xenbus : -1,
 	};
-	const int wait_ms = uplink->is_notifying ? WAIT_WHILE_NOTIFYING_MS : WAIT_MS;
+	const uint64_t left_ns =
+		traffic->read_due_ns - XP_MIN(traffic->read_due_ns, xp_monotonic_ns());
+	const int wait_ms = uplink->is_notifying
+	                            ? WAIT_WHILE_NOTIFYING_MS
+	                            : (int)((left_ns + XP_NS_PER_MS - 1) / XP_NS_PER_MS);
 	int ready;
 
 	for (size_t i = 0; i < NR_FDS; i++)
@@ -96,19 +109,29 @@ static bool await_traffic(const struct xp_relay *relay, struct traffic *traffic)
 	}
 	if (fds[DOM0].revents)
 		xp_uplink_acknowledge(uplink);
-	traffic->dom0.is_readable |= fds[DOM0].revents || !ready;
+	const uint64_t now_ns = xp_monotonic_ns();
+
+	if (fds[DOM0].revents || now_ns >= traffic->read_due_ns) {
+		traffic->is_notified = fds[DOM0].revents;
+		traffic->read_due_ns = now_ns + READ_EVERY_NS;
+		traffic->dom0.is_readable = true;
+	}
+	traffic->is_awaited |= fds[DOM0].revents;
+	traffic->dom0.is_readable |= !ready;
 	traffic->parser.is_readable |= fds[PARSER].revents;
 	return !fds[SIGNALS].revents && !(fds[WATCH].revents && relay->is_broken(relay->context));
 }
 
 void xp_relay(const struct xp_relay *relay)
 {
-	struct traffic traffic = { .dom0.is_readable = true };
+	struct traffic traffic = { .dom0.is_readable = true,
+		                   .is_notified = true,
+		                   .is_awaited = true };
 
 	xp_question_ring_prefault(relay->parser->questions, true);
 	xp_parser_wake(relay->parser);
 	do {
-		forward_questions(relay, &traffic.dom0);
+		forward_questions(relay, &traffic);
 		forward_answers(relay, &traffic.parser, &traffic.answers);
 	} while (!traffic.dom0.is_gone && !traffic.parser.is_gone &&
 	         await_traffic(relay, &traffic));

@@ -121,7 +121,6 @@ void xp_uplink_notify(struct xp_uplink *uplink)
 {
 	char reply[64];
 
-	xp_stream_announce(uplink->side);
 	if (uplink->is_notifying && read(uplink->xenbus, reply, sizeof(reply)) > 0)
 		uplink->is_notifying = false;
 	if (uplink->side->must_notify && !uplink->is_notifying) {

@@ -138,6 +138,7 @@ static bool interpret(struct xp_running_task *task)
 bool xp_running_task_of_words(const struct xp_task_fields *places,
                               const struct xenprof_words *words, struct xp_running_task *out)
 {
+#pragma GCC unroll 64
 	for (size_t i = 0; i < XP_NR_TASK_WORDS; i++)
 		out->words[i] = places->index[i] ? words->words[places->index[i]] : 0;
 	out->has_own_tables = !places->index[XP_TASK_LOADED_MM] ||

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// How requests and replies cross the socket.
+// How requests, replies and descriptors cross a socket.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 
@@ -21,4 +22,16 @@ union xp_descriptor_room {
 static inline struct iovec xp_piece(const void *bytes, size_t size)
 {
 	return (struct iovec){ .iov_base = (void *)bytes, .iov_len = size };
+}
+
+/** Send one datagram, with at most two descriptors. */
+bool xp_datagram_send(int socket, const void *bytes, size_t size, const int *fds, size_t nr_fds);
+/** As read(), with the descriptors that come. What @fds does not get is -1. */
+ssize_t xp_read_with_fds(int socket, void *bytes, size_t size, int *fds, size_t nr_fds);
+
+/** Wait for one datagram. False at the end, or unless it has @size bytes. */
+static inline bool xp_datagram_receive(int socket, void *bytes, size_t size, int *fds,
+                                       size_t nr_fds)
+{
+	return xp_read_with_fds(socket, bytes, size, fds, nr_fds) == (ssize_t)size;
 }

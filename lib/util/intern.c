@@ -145,7 +145,18 @@ __attribute__((flatten)) void xp_intern_all(struct xp_intern *set, const void *k
 
 __attribute__((flatten)) uint32_t xp_intern(struct xp_intern *set, const void *key)
 {
-	return set->key_size == 8 ? add(set, key, 8) : add(set, key, set->key_size);
+	switch (set->key_size) {
+	case 8:
+		return add(set, key, 8);
+	case 16:
+		return add(set, key, 16);
+	case 32:
+		return add(set, key, 32);
+	case 40:
+		return add(set, key, 40);
+	default:
+		return add(set, key, set->key_size);
+	}
 }
 
 uint32_t xp_intern_string(struct xp_intern *set, const char *string, size_t length)

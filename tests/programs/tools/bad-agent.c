@@ -22,6 +22,7 @@ static struct xp_wire in, out;
 
 static void await_notification(void)
 {
+	xp_stream_announce(uplink.side);
 	xp_uplink_notify(&uplink);
 	poll(&(struct pollfd){ .fd = uplink.fd, .events = POLLIN }, 1, 1000);
 	xp_uplink_acknowledge(&uplink);

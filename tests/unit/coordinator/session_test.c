@@ -146,6 +146,43 @@ static void fields_that_xen_would_refuse_are_left_out(void **state)
 	assert_named(1, 1, 100);
 }
 
+static unsigned int drains_by_second[8];
+
+/** A process starts in the fifth second. */
+static void count_drains(unsigned int ms)
+{
+	xp_fake.has_new_process |= ms == 4500;
+	drains_by_second[ms / 1000] += xp_fake.nr_drains;
+	xp_fake.nr_drains = 0;
+}
+
+static void record_drains(bool marks_processes)
+{
+	memset(drains_by_second, 0, sizeof(drains_by_second));
+	create_guests(1);
+	xp_fake.nr_fields = 1;
+	xp_fake.marks_processes = marks_processes;
+	xp_fake.script = count_drains;
+	xp_fake_record((struct xp_options){ .seconds = 7.5 });
+	assert_named(1, 1, 750);
+}
+
+static void the_rings_are_drained_once_a_second_unless_a_process_is_young(void **state)
+{
+	(void)state;
+	record_drains(true);
+	assert_int_equal(drains_by_second[3], 1);
+	assert_in_range(drains_by_second[5], 9, 11);
+	assert_int_equal(drains_by_second[7], 1);
+}
+
+static void a_source_that_marks_no_process_is_drained_more_often(void **state)
+{
+	(void)state;
+	record_drains(false);
+	assert_in_range(drains_by_second[3], 4, 5);
+}
+
 static void guests_without_tables_share_their_image(void **state)
 {
 	(void)state;
@@ -417,6 +454,8 @@ int main(void)
 		XP_FAKE_TEST(idle_guests_delay_nothing_and_lose_no_name),
 		XP_FAKE_TEST(sampling_waits_for_the_looks_at_busy_guests_but_not_for_ever),
 		XP_FAKE_TEST(fields_that_xen_would_refuse_are_left_out),
+		XP_FAKE_TEST(the_rings_are_drained_once_a_second_unless_a_process_is_young),
+		XP_FAKE_TEST(a_source_that_marks_no_process_is_drained_more_often),
 		XP_FAKE_TEST(guests_without_tables_share_their_image),
 		XP_FAKE_TEST(a_guest_that_boots_is_named_from_its_last_fruitless_look_on),
 		XP_FAKE_TEST(looks_back_off_and_spare_guests_that_do_not_run),

@@ -60,6 +60,9 @@ extern struct xp_fake_host {
 	uint64_t look_ns;
 	bool lacks_tables, is_booting, namers_crash; // what looks find
 	uint32_t nr_fields;
+	bool marks_processes; // the source does, and the looks' fields tell them apart
+	bool has_new_process; // for the next drain to mark
+	unsigned int nr_drains;
 	uint64_t text_end;
 	unsigned int workers_asked;
 	unsigned int nr_workers, nr_images; // ever started, to name from memory and from an image

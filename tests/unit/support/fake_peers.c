@@ -151,6 +151,7 @@ static void end_look(struct peer *peer)
 		            .syscall_entry = peer->number },
 		.text_end = xp_fake.text_end,
 		.fields.count = xp_fake.nr_fields,
+		.fields.process = xp_fake.marks_processes ? XENPROF_FIRST_FIELD_WORD : 0,
 	};
 	const char *text = names ? "" : "it has no tables";
 

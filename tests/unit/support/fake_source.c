@@ -58,6 +58,11 @@ static struct xp_error *drain(struct xp_source *source, xp_sample_fn *take, void
 	XP_AUTO_FREE struct xenprof_capture *capture = xp_alloc(1, size);
 
 	*capture = (struct xenprof_capture){ .id = 1, .size = size };
+	if (xp_fake.marks_processes)
+		capture->flags =
+			XENPROF_CAPTURE_WORDS | (xp_fake.has_new_process ? XENPROF_CAPTURE_NEW : 0);
+	xp_fake.has_new_process = false;
+	xp_fake.nr_drains++;
 	// Time may pass in take(), and so the array may move.
 	for (size_t i = 0; i < self->samples.count; i++) {
 		const struct xenprof_sample sample = self->samples.items[i];
@@ -132,6 +137,7 @@ static struct xp_error *open_timer(const struct xp_host *host,
 	*out = xp_source_new(sizeof(struct fake_source), &ops, "timer");
 	(*out)->sees.stacks = !options->no_stacks;
 	(*out)->sees.current_task = true;
+	(*out)->sees.new_processes = xp_fake.marks_processes;
 	return xp_source_set_clock(*out, XP_NS_PER_S / XP_FAKE_STEP_NS, INT_MAX);
 }
 

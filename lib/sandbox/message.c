@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Datagrams that carry descriptors.
-#include "coordinator/sealed/requests.h"
+#include "lib/sandbox/message.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "lib/sandbox/message.h"
 
 #define MAX_FDS 2
 
@@ -33,7 +31,7 @@ bool xp_datagram_send(int socket, const void *bytes, size_t size, const int *fds
 	return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
 }
 
-bool xp_datagram_receive(int socket, void *bytes, size_t size, int *fds, size_t nr_fds)
+ssize_t xp_read_with_fds(int socket, void *bytes, size_t size, int *fds, size_t nr_fds)
 {
 	struct iovec piece = xp_piece(bytes, size);
 	union room room;
@@ -48,5 +46,5 @@ bool xp_datagram_receive(int socket, void *bytes, size_t size, int *fds, size_t 
 		fds[i] = -1;
 	if (nr_fds && received >= 0 && CMSG_FIRSTHDR(&message))
 		memcpy(fds, CMSG_DATA(&room.header), room.header.cmsg_len - CMSG_LEN(0));
-	return received == (ssize_t)size;
+	return received;
 }
