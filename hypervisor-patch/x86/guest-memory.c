@@ -210,6 +210,7 @@ void xenprof_walk_begin(struct guest_walk *walk, struct domain *d,
         direct_map && !walk->is_pv ? XENPROF_DIRECT_MAP_BYTES : 0;
     begin_path(&walk->paths[0], user_root);
     begin_path(&walk->paths[1], kernel_root);
+    begin_path(&walk->paths[2], kernel_root);
     walk->table.key = walk->page.key = NOT_HELD;
 }
 
@@ -236,7 +237,8 @@ static unsigned int shift_of(unsigned int level)
 static bool translate(struct guest_walk *walk, unsigned long address,
                       unsigned long *gfn)
 {
-    struct table_path *path = &walk->paths[(long)address < 0];
+    struct table_path *path =
+        &walk->paths[((long)address < 0) + (address >= -GB(2))];
     unsigned long inside, change = address ^ path->address;
     unsigned int level = path->level;
     uint64_t entry;

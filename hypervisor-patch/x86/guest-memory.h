@@ -16,7 +16,7 @@ struct held_page {
 };
 #define NOT_HELD (~0UL)
 
-/* The entries that led to the last address in one half of the address space. */
+/* The entries that led to the last address in one part of the address space. */
 struct table_path {
     unsigned long address;
     unsigned int level;               /* the lowest that has its entry here */
@@ -33,7 +33,9 @@ struct guest_walk {
     unsigned int hash;                  /* of the domain */
     bool is_pv;
     unsigned long direct_map, direct_map_bytes;
-    struct table_path paths[2]; /* the user's and the kernel's */
+    /* The user's, the kernel's, and one for the top 2 GiB, where Linux itself
+     * is. */
+    struct table_path paths[3];
 
     struct held_page table; /* the last that was read, by its gfn */
     struct held_page page;  /* likewise, by its address */

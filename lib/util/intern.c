@@ -40,22 +40,24 @@ slot_for(const struct xp_intern *set, uint64_t hash, const void *key, size_t siz
 	}
 }
 
-static __attribute__((noinline)) void rehash(struct xp_intern *set, size_t count)
+// With a constant size, hash and comparison are a few steps. These are of the recording's rows.
+#define FOR_KEY_SIZE(set, function, ...)                                                           \
+	((set)->key_size == 8    ? function(set, ##__VA_ARGS__, 8)                                 \
+	 : (set)->key_size == 40 ? function(set, ##__VA_ARGS__, 40)                                \
+	 : (set)->key_size == 32 ? function(set, ##__VA_ARGS__, 32)                                \
+	 : (set)->key_size == 16 ? function(set, ##__VA_ARGS__, 16)                                \
+	                         : function(set, ##__VA_ARGS__, (set)->key_size))
+
+/** @size is 0 for strings. */
+static inline __attribute__((always_inline)) void fill_slots(struct xp_intern *set, size_t size)
 {
-	if (!set->slots)
-		set->seed = arc4random();
-	free(set->slots);
-	set->mask = set->mask ?: 63;
-	while (count > set->mask / 2)
-		set->mask = 2 * set->mask + 1;
-	set->slots = xp_alloc((size_t)set->mask + 1, sizeof(*set->slots));
 	for (uint32_t first = 1; first <= set->count; first += LOOKAHEAD) {
 		const uint32_t end = XP_MIN(first + LOOKAHEAD, set->count + 1);
 		uint64_t hashes[LOOKAHEAD];
 
 		for (uint32_t id = first; id < end; id++) {
 			hashes[id - first] =
-				hash_of(set, xp_intern_key(set, id), size_of_key(set, id));
+				hash_of(set, xp_intern_key(set, id), size ?: size_of_key(set, id));
 			__builtin_prefetch(&set->slots[hashes[id - first] & set->mask]);
 		}
 		for (uint32_t id = first; id < end; id++) {
@@ -66,6 +68,18 @@ static __attribute__((noinline)) void rehash(struct xp_intern *set, size_t count
 			set->slots[i & set->mask] = slot_value(set, hashes[id - first], id);
 		}
 	}
+}
+
+static __attribute__((noinline, flatten)) void rehash(struct xp_intern *set, size_t count)
+{
+	if (!set->slots)
+		set->seed = arc4random();
+	free(set->slots);
+	set->mask = set->mask ?: 63;
+	while (count > set->mask / 2)
+		set->mask = 2 * set->mask + 1;
+	set->slots = xp_alloc((size_t)set->mask + 1, sizeof(*set->slots));
+	FOR_KEY_SIZE(set, fill_slots);
 }
 
 static inline void make_room(struct xp_intern *set, size_t count)
@@ -105,7 +119,7 @@ static inline __attribute__((always_inline)) uint32_t add(struct xp_intern *set,
 }
 
 static inline __attribute__((always_inline)) void add_all(struct xp_intern *set, const void *keys,
-                                                          size_t size, size_t count, uint32_t *ids)
+                                                          size_t count, uint32_t *ids, size_t size)
 {
 	uint64_t hashes[LOOKAHEAD];
 
@@ -131,32 +145,15 @@ static inline __attribute__((always_inline)) void add_all(struct xp_intern *set,
 	}
 }
 
-// With a constant size, hash and comparison are a few steps. These are of sites, and of pairs.
 __attribute__((flatten)) void xp_intern_all(struct xp_intern *set, const void *keys, size_t count,
                                             uint32_t *ids)
 {
-	if (set->key_size == 40)
-		add_all(set, keys, 40, count, ids);
-	else if (set->key_size == 8)
-		add_all(set, keys, 8, count, ids);
-	else
-		add_all(set, keys, set->key_size, count, ids);
+	FOR_KEY_SIZE(set, add_all, keys, count, ids);
 }
 
 __attribute__((flatten)) uint32_t xp_intern(struct xp_intern *set, const void *key)
 {
-	switch (set->key_size) {
-	case 8:
-		return add(set, key, 8);
-	case 16:
-		return add(set, key, 16);
-	case 32:
-		return add(set, key, 32);
-	case 40:
-		return add(set, key, 40);
-	default:
-		return add(set, key, set->key_size);
-	}
+	return FOR_KEY_SIZE(set, add, key);
 }
 
 uint32_t xp_intern_string(struct xp_intern *set, const char *string, size_t length)

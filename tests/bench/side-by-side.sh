@@ -74,7 +74,8 @@ start_with_job() {
 measure() {
 	case $1:$2 in
 	*:job) ;;
-	alone:* | perf-*) run "$1" "$2" 1 0 1 ;;
+	alone:*) run "$1" "$2" 1 0 "$seconds" ;;
+	perf-*) run "$1" "$2" 1 0 1 ;;
 	*)
 		[ "$2" = loop ] || in_guest steady "$2" 0.1 0.2 >/dev/null
 		run "$1" "$2" 4 1 "$seconds"
@@ -143,7 +144,6 @@ check_recording() {
 }
 
 check_first_look() {
-	xl sched-credit2 -d 0 -w 256
 	keep_busy web 'fixed-loop 10 again >/dev/null'
 	command time -f %e -o unlooked xenprof start -q -o look.xp --private-domains=web
 	xenprof stop
@@ -163,8 +163,8 @@ lab-guest web --type pvh --agent --programs --memory 768 $(printf -- '--file %s 
 	$(case $columns in *perf-*) echo --perf ;; esac)
 await_agent web
 xenprof sampler load "$(lab-image xen livepatch)"
-# dom0 then finishes each piece of work at once. Its processes' times would include any wait for the CPU.
-xl sched-credit2 -d 0 -w 65535
+# Or blkback would drop its grants a minute from now, in some column's time.
+echo 0 >/sys/module/xen_blkback/parameters/persistent_grant_unused_seconds
 in_guest start_servers >/dev/null
 # Once untimed, to bring the programs in from the disk.
 for program in $programs; do
