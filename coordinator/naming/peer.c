@@ -560,7 +560,8 @@ void xp_peers_serve(struct xp_peers *peers, const struct pollfd *fds, size_t cou
 	for (size_t i = count; i--; i = XP_MIN(i, peers->all.count)) {
 		struct xp_peer *peer = peers->all.items[i];
 
-		if (fds[i].revents || (peer->is_notified && xp_quota_may_wake_us(&peer->quota)))
+		if ((fds && fds[i].revents) ||
+		    (peer->is_notified && xp_quota_may_wake_us(&peer->quota)))
 			receive(peer);
 	}
 }
@@ -580,9 +581,9 @@ void xp_peers_wake(struct xp_peers *peers)
 
 void xp_peers_tick(struct xp_peers *peers)
 {
-	peers->now_ns = xp_monotonic_ns();
-	// An agent that is killed notifies nobody.
+	// An agent notifies nobody of routine answers, or when it is killed.
 	xp_peers_mark_notified(peers);
+	xp_peers_serve(peers, NULL, peers->all.count);
 	for (size_t i = peers->all.count; i--; i = XP_MIN(i, peers->all.count))
 		tick(peers->all.items[i], peers->now_ns);
 }
