@@ -467,9 +467,9 @@ static void tick(struct xp_peer *peer, uint64_t now)
 	release_if_oversized(&peer->pending.bytes, peer->peak_backlog);
 	peer->peak_backlog = 0;
 	xp_batches_tick(&peer->transport.batches);
-	// A guest's agent reads its ring each second. With no driver it also asks the time, and
-	// the round trip must be short.
-	peer->transport.is_urgent |= !xp_transport_is_shared(&peer->transport) || !peer->has_driver;
+	peer->transport.is_due = true;
+	// With no driver an agent asks the time, and its answers must not wait for our next tick.
+	peer->transport.is_urgent |= !peer->has_driver;
 	while (oldest(peer) && now - oldest(peer)->asked_ns > peer->timeout_ns) {
 		give_up_oldest(peer);
 		peer->is_stalled = now - peer->answered_ns > peer->timeout_ns;
@@ -537,8 +537,8 @@ void xp_peers_prepare(struct xp_peers *peers, struct pollfd *fds)
 		struct xp_peer *peer = peers->all.items[i];
 		const size_t before = xp_transport_unsent(&peer->transport);
 
-		peer->transport.is_urgent |=
-			!peers->is_patient && !xp_transport_is_shared(&peer->transport);
+		peer->transport.is_urgent |= !xp_transport_is_shared(&peer->transport) &&
+		                             !(peers->is_patient && peer->ops->is_child);
 		xp_transport_flush(&peer->transport);
 		const size_t unsent = xp_transport_unsent(&peer->transport);
 

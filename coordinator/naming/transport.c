@@ -4,7 +4,10 @@
 
 #include <string.h>
 
-#define LARGE_BATCH_BYTES (4U << 20) // on which a worker may as well start
+#include "lib/protocol/grants.h"
+
+#define MAX_UNNOTIFIED_NS (20 * XP_NS_PER_S) // as the two clocks may drift apart
+#define LARGE_BATCH_BYTES (4U << 20)         // on which a worker may as well start
 
 void xp_transport_close(struct xp_transport *transport)
 {
@@ -102,22 +105,38 @@ void xp_transport_send_question(struct xp_transport *transport,
 	}
 }
 
-void xp_transport_flush(struct xp_transport *transport)
+static bool guest_is_about_to_read(const struct xp_transport *transport)
 {
-	struct xp_shared_side *side = transport->channel.side;
+	const uint64_t since_ns = xp_monotonic_ns() - transport->notified_ns;
 
-	if (!side && !transport->is_urgent)
-		return;
+	return since_ns >= XP_NS_PER_S && since_ns < MAX_UNNOTIFIED_NS &&
+	       since_ns % XP_NS_PER_S < XP_UNASKED_READ_DELAY_NS * 3 / 4;
+}
+
+static void flush_shared(struct xp_transport *transport, struct xp_shared_side *side)
+{
 	write_queued(transport);
 	// A notification is a round trip to xenstored, so questions wait for one that is needed.
-	if (!side)
-		transport->is_urgent = xp_transport_unsent(transport);
-	else if (side->prod != side->announced_prod &&
-	         (transport->is_urgent || xp_transport_unsent(transport))) {
+	if (side->prod != side->announced_prod &&
+	    (transport->is_urgent || xp_transport_unsent(transport) ||
+	     (transport->is_due && !guest_is_about_to_read(transport)))) {
 		xp_stream_announce(side);
 		transport->is_urgent = xp_transport_unsent(transport);
 	}
+	if (side->must_notify)
+		transport->notified_ns = xp_monotonic_ns();
 	xp_channel_notify(&transport->channel);
+}
+
+void xp_transport_flush(struct xp_transport *transport)
+{
+	if (transport->channel.side) {
+		flush_shared(transport, transport->channel.side);
+	} else if (transport->is_urgent || transport->is_due) {
+		write_queued(transport);
+		transport->is_urgent = xp_transport_unsent(transport);
+	}
+	transport->is_due = false;
 }
 
 ssize_t xp_transport_receive(struct xp_transport *transport)

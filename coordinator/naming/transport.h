@@ -13,6 +13,8 @@ struct xp_transport {
 	struct xp_wire in, out;
 	size_t flush_at;       // the size of @out at which to try the channel again
 	bool is_urgent;        // what has been sent is worth waking the peer for
+	bool is_due;           // it is to be read now, which a guest may be about to do unasked
+	uint64_t notified_ns;  // when a guest last was
 	bool may_open_batches; // the peer takes them, and has yet to be given their memory
 	struct xp_batches batches;
 };

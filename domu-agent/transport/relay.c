@@ -4,12 +4,10 @@
 
 #include <poll.h>
 
+#include "lib/protocol/grants.h"
 #include "lib/protocol/wire.h"
 
 #define READ_BYTES (XENPROF_ANSWER_PAGES * XP_CHANNEL_PAGE_BYTES)
-// A notification costs both sides and xenstored more than a second's questions can, so in a steady
-// session each side just reads the other's ring this often.
-#define READ_EVERY_NS XP_NS_PER_S
 #define WAIT_WHILE_NOTIFYING_MS 50
 
 struct peer {
@@ -19,9 +17,9 @@ struct peer {
 struct traffic {
 	struct peer dom0, parser;
 	struct xp_wire answers; // that dom0 has no room for yet
-	uint64_t read_due_ns;
-	bool is_notified; // it was dom0 that asked for the last reading
-	bool is_awaited;  // dom0 notified us of the last questions, and so waits for their answers
+	uint64_t read_due_ns;   // see XP_UNASKED_READ_DELAY_NS
+	bool is_notified;       // it was dom0 that asked for the last reading
+	bool is_awaited; // dom0 notified us of the last questions, and so waits for their answers
 };
 
 /** When the ring is full, the rest waits until the parser's answers wake us. */
@@ -113,7 +111,11 @@ static bool await_traffic(const struct xp_relay *relay, struct traffic *traffic)
 
 	if (fds[DOM0].revents || now_ns >= traffic->read_due_ns) {
 		traffic->is_notified = fds[DOM0].revents;
-		traffic->read_due_ns = now_ns + READ_EVERY_NS;
+		traffic->read_due_ns =
+			XP_NS_PER_S +
+			(traffic->is_notified
+		                 ? now_ns + XP_UNASKED_READ_DELAY_NS
+		                 : now_ns - (now_ns - traffic->read_due_ns) % XP_NS_PER_S);
 		traffic->dom0.is_readable = true;
 	}
 	traffic->is_awaited |= fds[DOM0].revents;

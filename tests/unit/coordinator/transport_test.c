@@ -120,12 +120,37 @@ static void a_guest_is_woken_only_when_that_is_urgent_or_its_ring_is_full(void *
 	assert_int_equal(xp_fake.notifications, 2);
 }
 
+static unsigned int notifications_for_a_tick_after(uint64_t ms)
+{
+	xp_fake.now_ns += ms * XP_NS_PER_MS;
+	xp_fake.notifications = 0;
+	ask(1024);
+	transport.is_due = true;
+	xp_transport_flush(&transport);
+	read_as_guest(SIDE_BYTES);
+	return xp_fake.notifications;
+}
+
+static void a_tick_wakes_a_guest_unless_that_is_about_to_read_by_itself(void **state)
+{
+	(void)state;
+	assert_int_equal(notifications_for_a_tick_after(100000), 1);
+	for (int tick = 0; tick < 4; tick++)
+		assert_int_equal(notifications_for_a_tick_after(1010), 0);
+	// It may have read just before.
+	assert_int_equal(notifications_for_a_tick_after(1010), 1);
+	assert_int_equal(notifications_for_a_tick_after(400), 1);
+	assert_int_equal(notifications_for_a_tick_after(1000), 0);
+	assert_int_equal(notifications_for_a_tick_after(30000), 1);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, connect_sides, free_sides)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(questions_arrive_whole_in_any_interleaving),
+		TEST(a_tick_wakes_a_guest_unless_that_is_about_to_read_by_itself),
 		TEST(a_guest_is_woken_only_when_that_is_urgent_or_its_ring_is_full),
 	};
 

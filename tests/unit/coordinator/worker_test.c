@@ -55,6 +55,7 @@ static void start(const char *path)
 	xp_test_succeeds(xp_worker_spawn(path, &channel, &child));
 	fcntl(channel, F_SETFL, 0);
 	expect(XENPROF_MSG_HELLO);
+	expect(XENPROF_MSG_TAKES_BATCHES);
 }
 
 static void finish(void)
