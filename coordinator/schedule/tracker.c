@@ -14,6 +14,8 @@
 #define SETTLED_NS (2ULL * XENPROF_STINT_DELAY_NS)
 // No CPU takes this long to wake. credit2 leaves a vCPU runnable if it finds it over its cap.
 #define IDLE_FOR_CAP_US 500
+// Less is not worth a thief called [unknown] in nearly every report.
+#define LEAST_LAST_WAIT_US 200
 
 struct vcpu {
 	uint64_t runnable_ns, offline_ns; // Xen's sums, as far as they have been told of
@@ -404,6 +406,36 @@ static void tell_open_wait(struct xp_tracker *self, const struct xp_runstate *st
 	blame(self, &wait);
 }
 
+/** The last accounting comes after the CPUs have stopped, and long after if dom0 was preempted. */
+static void tell_last_waits(struct xp_tracker *self, const struct xp_runstate *state,
+                            uint64_t to_us, uint64_t read_us)
+{
+	struct guest *guest = self->guests[state->domid];
+	const struct vcpu *vcpu = &guest->vcpus.items[state->vcpu];
+	const uint64_t untold_us = growth(state->runnable_ns, vcpu->runnable_ns) / 1000;
+	const uint64_t after_us = XP_MIN(untold_us, growth(read_us, to_us));
+	const uint64_t before_us = XP_MIN(untold_us - after_us, to_us - self->start_us);
+
+	if (untold_us < LEAST_LAST_WAIT_US)
+		return;
+	const uint32_t domain = id_of(self, guest, state->domid);
+
+	blame(self, &(struct xp_unblamed_wait){ .from_us = to_us - before_us,
+	                                        .to_us = to_us,
+	                                        .length_us = vcpu->told_us + untold_us,
+	                                        .domain = domain,
+	                                        .vcpu = state->vcpu,
+	                                        .cpu = state->cpu,
+	                                        .idle_is = XP_THIEF_XEN });
+	XP_PUSH(&self->waits, (struct xp_wait){ .from_us = to_us,
+	                                        .to_us = to_us,
+	                                        .stolen_us = after_us,
+	                                        .domain = domain,
+	                                        .kind = XP_THIEF_UNKNOWN,
+	                                        .vcpu = state->vcpu,
+	                                        .cpu = state->cpu });
+}
+
 static void forget_unlisted_guests(struct xp_tracker *self)
 {
 	for (size_t i = self->domids.count; i--;) {
@@ -472,6 +504,9 @@ bool xp_tracker_end_span(struct xp_tracker *self, const xp_runstates *states, ui
 	for (size_t i = 0; i < states->count; i++)
 		if (states->items[i].domid < IDLE_DOMID)
 			tell_open_wait(self, &states->items[i], to_us, is_last);
+	for (size_t i = 0; is_last && i < states->count; i++)
+		if (states->items[i].domid < IDLE_DOMID)
+			tell_last_waits(self, &states->items[i], to_us, time_ns / 1000);
 	if (to_us >= self->next_told_us + SETTLED_NS / 1000) {
 		self->told_us = self->next_told_us;
 		self->next_told_us = to_us;

@@ -19,8 +19,8 @@ END
 
 # measure COMMAND...: prints a switch's nanoseconds in the guests, and in all. COMMAND runs its arguments.
 measure() {
-	waiter ping Pool-0 0 "yield $rounds 40000"
-	waiter pong Pool-0 0 "yield $rounds 40000"
+	waiter ping Pool-0 all "yield $rounds 40000"
+	waiter pong Pool-0 all "yield $rounds 40000"
 	"$@" sh /tmp/play >/dev/null 2>&1
 	{ /tmp/said ping && /tmp/said pong; } |
 		awk -v switches=$((2 * rounds)) '{ ran += $1; passed += $2 / 2 } END { print ran / switches, passed / switches }'

@@ -34,7 +34,7 @@ struct cpu {
 };
 
 struct host {
-	bool loses, merges;
+	bool loses, merges, reads_late;
 	size_t most_rows;
 	GRand *random;
 	uint64_t time_ns;
@@ -264,6 +264,8 @@ static void record(struct host *host, guint32 seed)
 	}
 	for (size_t i = 0; i < NR_VCPUS; i++)
 		end_wait(host, &host->vcpus[i]);
+	if (host->reads_late)
+		pass(host, 20 * XP_NS_PER_MS);
 	end_span(host, true);
 	xp_test_succeeds(xp_writer_finish(host->writer));
 	xp_test_succeeds(xp_recording_read_with(
@@ -392,7 +394,8 @@ static void loss_hides_thieves_but_no_time(void **state)
 {
 	(void)state;
 	for (guint32 seed = 1; seed <= 3; seed++) {
-		__attribute__((cleanup(clear_host))) struct host host = { .loses = true };
+		__attribute__((cleanup(clear_host))) struct host host = { .loses = true,
+			                                                  .reads_late = true };
 
 		record(&host, seed);
 		for (uint32_t domid = STARVED + 1; domid < NR_DOMAINS; domid++) {

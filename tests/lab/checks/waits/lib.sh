@@ -5,8 +5,10 @@
 waiter() {
 	rm -f "/var/log/xen/guest-$1.log"
 	echo "name = '$1'; type = 'pv'; kernel = '$(which waiter)'; memory = 8
-		pool = '$2'; cpus = '$3'; cmdline = '$4'" >"/tmp/$1.cfg"
+		pool = '$2'; cmdline = '$4'" >"/tmp/$1.cfg"
 	xl create -q -p -e "/tmp/$1.cfg"
+	# Joining a pool forgets a configured affinity.
+	[ "$3" = all ] || xl vcpu-pin "$1" 0 "$3"
 }
 
 # said NAME: wait for the line that it prints.
