@@ -3,14 +3,9 @@
 #pragma once
 
 #include "coordinator/domains/domains.h"
+#include "coordinator/schedule/bucket.h"
 
 struct xp_recorder;
-
-struct xp_schedule_bounds {
-	uint32_t nr_cpus;
-	uint64_t rate;      // of stints that are kept, for each CPU and second
-	uint64_t max_bytes; // of the recording, or 0
-};
 
 /**
  * The schedule starts at @domains' latest accounting. Returns NULL if @source has none, and the

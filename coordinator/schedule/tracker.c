@@ -26,7 +26,7 @@ struct vcpu {
 };
 
 struct guest {
-	XP_ARRAY(struct vcpu) vcpus;
+	XP_ARRAY(struct vcpu *) vcpus;
 	uint32_t id;
 	uint64_t named_in, asked_in, listed_in; // the numbers of spans
 	bool is_capped;
@@ -39,7 +39,7 @@ struct cpu {
 	uint64_t switched_us;
 	// The last stint, which is still going on unless the CPU is idle.
 	bool is_busy, is_losing;
-	uint16_t domid, vcpu;
+	struct vcpu *vcpu; // or NULL if it is unknown
 };
 
 struct xp_tracker {
@@ -65,8 +65,12 @@ static __attribute__((noinline)) void add_vcpu(struct xp_tracker *self, uint16_t
 		self->guests[domid]->listed_in = self->span;
 		XP_PUSH(&self->domids, domid);
 	}
-	while (self->guests[domid]->vcpus.count <= vcpu)
-		XP_PUSH(&self->guests[domid]->vcpus, (struct vcpu){ .held = XENPROF_HELD_OTHER });
+	while (self->guests[domid]->vcpus.count <= vcpu) {
+		struct vcpu *added = xp_alloc(1, sizeof(*added));
+
+		added->held = XENPROF_HELD_OTHER;
+		XP_PUSH(&self->guests[domid]->vcpus, added);
+	}
 }
 
 /** The guest, which then has @vcpu. */
@@ -166,7 +170,7 @@ static __attribute__((noinline)) uint32_t end_unusual_wait(struct xp_tracker *se
                                                            const struct xp_stint *stint,
                                                            uint64_t wait_us)
 {
-	struct vcpu *vcpu = &self->guests[record->domid]->vcpus.items[record->vcpu];
+	struct vcpu *vcpu = self->guests[record->domid]->vcpus.items[record->vcpu];
 	const bool missed_stints = (self->nr_losing || vcpu->start_ns <= self->lost_until_ns) &&
 	                           self->lost_until_ns && record->running_ns != vcpu->running_ns;
 	struct xp_unblamed_wait wait = {
@@ -204,62 +208,57 @@ static __attribute__((noinline)) uint32_t end_unusual_wait(struct xp_tracker *se
 	return 0;
 }
 
-static inline void begin_stint(struct xp_tracker *self, const struct cpu *cpu,
+static inline void begin_stint(struct xp_tracker *self, struct cpu *cpu,
                                const struct xenprof_stint *record, struct xp_stint *stint)
 {
 	struct guest *guest = guest_with(self, record->domid, record->vcpu);
-	struct vcpu *vcpu = &guest->vcpus.items[record->vcpu];
-	const uint64_t wait_ns = record->runnable_ns - vcpu->runnable_ns;
+	struct vcpu *vcpu = cpu->vcpu = guest->vcpus.items[record->vcpu];
+	const uint64_t start_ns = record->start_ns,
+		       wait_ns = record->runnable_ns - vcpu->runnable_ns;
 
 	stint->domain = id_of(self, guest, record->domid);
 	stint->vcpu = record->vcpu;
 	// A drain that was held up can bring a vCPU's stints out of order.
-	if (record->start_ns < vcpu->start_ns)
+	if (start_ns < vcpu->start_ns)
 		return;
 	// Rounded by its ends, as stints are, so that it meets them exactly.
 	const uint64_t wait_us =
-		wait_ns <= record->start_ns
-			? record->start_ns / 1000 - (record->start_ns - wait_ns) / 1000
-			: 0;
+		wait_ns <= start_ns ? start_ns / 1000 - (start_ns - wait_ns) / 1000 : 0;
+	const uint64_t unusual = (record->offline_ns ^ vcpu->offline_ns) | vcpu->told_us |
+	                         guest->is_capped | (record->running_ns ^ vcpu->running_ns) |
+	                         wait_us >> 32;
 
-	if (record->offline_ns == vcpu->offline_ns && !vcpu->told_us && !guest->is_capped &&
-	    record->running_ns == vcpu->running_ns && wait_us <= UINT32_MAX &&
-	    is_in_reach(self, cpu, stint->start_us - XP_MIN(wait_us, stint->start_us)))
+	if (!unusual && is_in_reach(self, cpu, stint->start_us - wait_us))
 		stint->wait_us = wait_us;
 	else
 		stint->wait_us = end_unusual_wait(self, record, stint, wait_us);
 	vcpu->runnable_ns = record->runnable_ns;
 	vcpu->offline_ns = record->offline_ns;
 	vcpu->running_ns = record->running_ns;
-	vcpu->start_ns = record->start_ns;
+	vcpu->start_ns = start_ns;
 }
 
 static inline void stretch_last_stint(struct cpu *cpu, uint64_t to_us)
 {
-	struct xp_stint *last = &cpu->stints.items[cpu->stints.count - 1];
-
-	last->length_us = XP_MIN(to_us - last->start_us, UINT32_MAX);
+	cpu->stints.items[cpu->stints.count - 1].length_us =
+		XP_MIN(to_us - cpu->switched_us, UINT32_MAX);
 }
 
-static inline void end_stint(struct xp_tracker *self, struct cpu *cpu,
-                             const struct xenprof_stint *next, uint64_t end_us)
+static __attribute__((noinline)) void end_unknown(struct xp_tracker *self, struct cpu *cpu,
+                                                  uint64_t end_ns)
 {
-	stretch_last_stint(cpu, end_us);
-	if (cpu->domid < IDLE_DOMID) {
-		struct vcpu *vcpu = &self->guests[cpu->domid]->vcpus.items[cpu->vcpu];
-
-		vcpu->running_ns += next->start_ns - vcpu->start_ns;
-		vcpu->held = next->previous_held;
-	} else if (cpu->is_losing) {
-		cpu->is_losing = false;
-		self->nr_losing--;
-		self->lost_until_ns = next->start_ns;
-	}
+	if (!cpu->is_losing)
+		return;
+	cpu->is_losing = false;
+	self->nr_losing--;
+	self->lost_until_ns = end_ns;
 }
 
-static void begin_unknown(struct xp_tracker *self, struct cpu *cpu,
-                          const struct xenprof_stint *record)
+static __attribute__((noinline)) void begin_unknown(struct xp_tracker *self, struct cpu *cpu,
+                                                    const struct xenprof_stint *record)
 {
+	cpu->vcpu = NULL;
+	self->switches--;
 	if (record->domid != XENPROF_STINT_LOST)
 		return;
 	cpu->is_losing = true;
@@ -272,8 +271,21 @@ static void begin_cpu(struct xp_tracker *self, struct cpu *cpu, uint32_t number)
 {
 	cpu->known_from_us = cpu->switched_us = self->span_from_us;
 	cpu->is_busy = true;
-	cpu->domid = XENPROF_STINT_STOPPED;
 	XP_PUSH(&cpu->stints, (struct xp_stint){ .start_us = self->span_from_us, .cpu = number });
+}
+
+static inline void end_stint(struct xp_tracker *self, struct cpu *cpu,
+                             const struct xenprof_stint *next, uint64_t end_us)
+{
+	struct vcpu *vcpu = cpu->vcpu;
+
+	stretch_last_stint(cpu, end_us);
+	if (!vcpu) {
+		end_unknown(self, cpu, next->start_ns);
+		return;
+	}
+	vcpu->running_ns += next->start_ns - vcpu->start_ns;
+	vcpu->held = next->previous_held;
 }
 
 static void take_run(void *tracker, uint32_t number, const struct xenprof_stint *record,
@@ -282,25 +294,24 @@ static void take_run(void *tracker, uint32_t number, const struct xenprof_stint 
 	struct xp_tracker *self = tracker;
 	struct cpu *cpu = &self->cpus.items[number];
 
+	self->switches += end - record;
+	XP_RESERVE(&cpu->stints, end - record);
 	for (; record < end; record++) {
-		struct xp_stint stint = { .start_us =
-			                          XP_MAX(record->start_ns / 1000, cpu->switched_us),
-			                  .cpu = number };
+		const uint64_t start_us = XP_MAX(record->start_ns / 1000, cpu->switched_us);
+		struct xp_stint *stint = &cpu->stints.items[cpu->stints.count];
 
 		if (cpu->is_busy)
-			end_stint(self, cpu, record, stint.start_us);
-		self->switches += record->domid <= IDLE_DOMID;
-		cpu->switched_us = stint.start_us;
+			end_stint(self, cpu, record, start_us);
+		cpu->switched_us = start_us;
 		cpu->is_busy = record->domid != IDLE_DOMID;
 		if (!cpu->is_busy)
 			continue;
-		cpu->domid = record->domid;
-		cpu->vcpu = record->vcpu;
+		*stint = (struct xp_stint){ .start_us = start_us, .cpu = number };
 		if (record->domid < IDLE_DOMID)
-			begin_stint(self, cpu, record, &stint);
+			begin_stint(self, cpu, record, stint);
 		else
 			begin_unknown(self, cpu, record);
-		XP_PUSH(&cpu->stints, stint);
+		cpu->stints.count++;
 	}
 }
 
@@ -318,7 +329,7 @@ struct xp_tracker *xp_tracker_new(const struct xp_tracker_hooks *hooks, const xp
 		if (state->domid >= IDLE_DOMID)
 			continue;
 		struct vcpu *vcpu =
-			&guest_with(self, state->domid, state->vcpu)->vcpus.items[state->vcpu];
+			guest_with(self, state->domid, state->vcpu)->vcpus.items[state->vcpu];
 
 		*vcpu = (struct vcpu){ .runnable_ns = state->runnable_ns,
 			               .offline_ns = state->offline_ns,
@@ -331,6 +342,14 @@ struct xp_tracker *xp_tracker_new(const struct xp_tracker_hooks *hooks, const xp
 
 static void drop_guest(struct xp_tracker *self, uint16_t domid)
 {
+	for (size_t i = 0; i < self->guests[domid]->vcpus.count; i++) {
+		struct vcpu *vcpu = self->guests[domid]->vcpus.items[i];
+
+		for (size_t cpu = 0; cpu < self->cpus.count; cpu++)
+			if (self->cpus.items[cpu].vcpu == vcpu)
+				self->cpus.items[cpu].vcpu = NULL;
+		free(vcpu);
+	}
 	free(self->guests[domid]->vcpus.items);
 	free(XP_TAKE(self->guests[domid]));
 }
@@ -373,7 +392,7 @@ static void tell_open_wait(struct xp_tracker *self, const struct xp_runstate *st
                            bool is_last)
 {
 	struct guest *guest = guest_with(self, state->domid, state->vcpu);
-	struct vcpu *vcpu = &guest->vcpus.items[state->vcpu];
+	struct vcpu *vcpu = guest->vcpus.items[state->vcpu];
 	const uint64_t from_us = XP_MAX(state->since_ns / 1000, vcpu->told_until_us);
 	struct xp_unblamed_wait wait = {
 		.from_us = to_us, .to_us = to_us, .vcpu = state->vcpu, .cpu = state->cpu
@@ -411,7 +430,7 @@ static void tell_last_waits(struct xp_tracker *self, const struct xp_runstate *s
                             uint64_t to_us, uint64_t read_us)
 {
 	struct guest *guest = self->guests[state->domid];
-	const struct vcpu *vcpu = &guest->vcpus.items[state->vcpu];
+	const struct vcpu *vcpu = guest->vcpus.items[state->vcpu];
 	const uint64_t untold_us = growth(state->runnable_ns, vcpu->runnable_ns) / 1000;
 	const uint64_t after_us = XP_MIN(untold_us, growth(read_us, to_us));
 	const uint64_t before_us = XP_MIN(untold_us - after_us, to_us - self->start_us);
@@ -440,12 +459,8 @@ static void forget_unlisted_guests(struct xp_tracker *self)
 {
 	for (size_t i = self->domids.count; i--;) {
 		const uint16_t domid = self->domids.items[i];
-		bool is_needed = self->guests[domid]->listed_in + 2 > self->span;
 
-		for (size_t cpu = 0; !is_needed && cpu < self->cpus.count; cpu++)
-			is_needed = self->cpus.items[cpu].is_busy &&
-			            self->cpus.items[cpu].domid == domid;
-		if (is_needed)
+		if (self->guests[domid]->listed_in + 2 > self->span)
 			continue;
 		drop_guest(self, domid);
 		self->domids.items[i] = self->domids.items[--self->domids.count];

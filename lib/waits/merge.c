@@ -130,7 +130,7 @@ static void take_rows(struct merger *merger, xp_wait_array *out)
 		const uint32_t index = xp_intern(&thieves, xp_intern_key(&merger->keys, i + 1)) - 1;
 		struct row *row = &merger->rows.items[i];
 
-		if (index == holders.count)
+		if (index >= holders.count)
 			XP_PUSH(&holders, row);
 		else if (row->longest.length_us > holders.items[index]->longest.length_us)
 			holders.items[index] = row;

@@ -12,7 +12,7 @@ static inline uint32_t swap_wait(uint32_t wait_us, uint32_t previous_length_us)
 	return wait_us == previous_length_us ? 1 : wait_us == 1 ? previous_length_us : wait_us;
 }
 
-void xp_store_stints(const struct xp_schedule *schedule, struct xp_stint *out)
+void xp_store_stints(const struct xp_schedule *schedule, struct xp_stint *restrict out)
 {
 	const struct xp_stint *stint = schedule->stints;
 	uint32_t length_us = 0, cpu = UINT32_MAX;
@@ -23,9 +23,11 @@ void xp_store_stints(const struct xp_schedule *schedule, struct xp_stint *out)
 			cpu = stint->cpu;
 			end_us = schedule->span.from_us;
 		}
+		const uint64_t idle_us = stint->start_us - end_us;
+
 		*out = *stint;
-		out->start_us = stint->start_us - end_us;
-		out->wait_us = swap_wait(stint->wait_us, out->start_us ? 0 : length_us);
+		out->start_us = idle_us;
+		out->wait_us = swap_wait(stint->wait_us, idle_us ? 0 : length_us);
 		length_us = stint->length_us;
 		end_us = stint->start_us + length_us;
 	}

@@ -3,7 +3,6 @@
 #include "lib/waits/waits.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "lib/waits/blame.h"
 #include "lib/waits/lengths.h"
@@ -15,11 +14,8 @@
 
 static inline void count_densely(struct xp_wait_sum *sum, uint32_t bucket, uint64_t count)
 {
-	if (bucket >= sum->lengths.count) {
-		const size_t more = bucket + 1 - sum->lengths.count;
-
-		memset(XP_EXTEND(&sum->lengths, more), 0, more * sizeof(*sum->lengths.items));
-	}
+	while (sum->lengths.count <= bucket)
+		XP_PUSH(&sum->lengths, 0);
 	sum->lengths.items[bucket] += count;
 }
 

@@ -4,11 +4,13 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "coordinator/schedule/bucket.h"
 #include "coordinator/schedule/tracker.h"
 #include "lib/recording/reader.h"
 #include "lib/recording/writer.h"
 #include "lib/waits/lengths.h"
 #include "lib/waits/merge.h"
+#include "lib/waits/stored.h"
 #include "lib/waits/waits.h"
 #include "tests/unit/support/images.h"
 
@@ -433,6 +435,79 @@ static void a_stint_that_seems_to_start_late_keeps_its_blame(void **state)
 	assert_near(sum.ns, 1000000, 0);
 }
 
+/** How many of 200 seconds stay whole, with 50,000 stints in each. */
+static int count_whole_spans(struct xp_schedule_bounds bounds)
+{
+	struct xp_schedule_bucket bucket = xp_schedule_bucket_for(&bounds, 0);
+	struct xp_schedule schedule = { .span = { .to_us = 1000000, .has_stints = true },
+		                        .nr_stints = 50000 };
+	XP_AUTO_FREE struct xp_stint *stints = xp_alloc(schedule.nr_stints, sizeof(*stints));
+	int whole = 0;
+
+	schedule.stints = stints;
+	for (int i = 0; i < 200; i++)
+		whole += (int)xp_bound_schedule(&bucket, &schedule).span.has_stints;
+	free(bucket.merging.rows.items);
+	return whole;
+}
+
+static void a_long_recording_keeps_only_its_rate_of_stints(void **state)
+{
+	(void)state;
+	assert_int_equal(count_whole_spans((struct xp_schedule_bounds){ 128, 500, 0 }), 200);
+	// The burst pays for 83, and the rate for a tenth.
+	assert_in_range(count_whole_spans((struct xp_schedule_bounds){ 10, 500, 0 }), 102, 104);
+	assert_in_range(count_whole_spans((struct xp_schedule_bounds){ 10, 500, 8 << 20 }), 20, 22);
+	assert_int_equal(count_whole_spans((struct xp_schedule_bounds){ 128, 0, 0 }), 0);
+}
+
+static uint64_t any_number(GRand *random)
+{
+	const uint64_t bits = (uint64_t)g_rand_int(random) << 32 | g_rand_int(random);
+
+	return bits >> (g_rand_int_range(random, 0, 20) ? 62 : g_rand_int_range(random, 0, 64));
+}
+
+static void any_rows_are_refused_or_stay_within_their_span(void **state)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	const uint32_t ids[] = { 7, 8, 9, 0 };
+	struct xp_span_rows rows = { 0 };
+	int accepted = 0;
+
+	(void)state;
+	for (int i = 0; i < 20000; i++) {
+		const struct xp_schedule_span span = { .from_us = any_number(random),
+			                               .to_us = 20 + any_number(random) };
+		__attribute__((cleanup(xp_waits_clear))) struct xp_waits waits = { .keeps_rows =
+			                                                                   true };
+		struct xp_schedule schedule;
+
+		for (int row = 0; row < 3; row++) {
+			struct xp_stint stint = { .start_us = any_number(random) };
+
+			stint.length_us = any_number(random);
+			stint.wait_us = any_number(random);
+			stint.domain = any_number(random);
+			stint.cpu = any_number(random) / 3;
+			assert_true(xp_span_rows_add_stints(&rows, &stint, 1));
+		}
+		if (!xp_span_rows_take(&rows, &span, (struct xp_domain_ids){ ids, XP_COUNT(ids) },
+		                       &schedule))
+			continue;
+		accepted++;
+		xp_waits_add(&waits, &schedule, 0, UINT64_MAX);
+		for (size_t row = 0; row < waits.rows.count; row++) {
+			assert_in_range(waits.rows.items[row].domain, 7, 9);
+			assert_in_range(waits.rows.items[row].from_us, span.from_us, span.to_us);
+			assert_in_range(xp_wait_end_us(&waits.rows.items[row]), span.from_us,
+			                span.to_us);
+		}
+	}
+	assert_in_range(accepted, 500, 19000);
+	free(rows.stints.items);
+}
+
 static void buckets_are_within_two_percent(void **state)
 {
 	(void)state;
@@ -448,6 +523,8 @@ int main(void)
 		cmocka_unit_test(merging_keeps_times_counts_and_the_longest),
 		cmocka_unit_test(loss_hides_thieves_but_no_time),
 		cmocka_unit_test(a_stint_that_seems_to_start_late_keeps_its_blame),
+		cmocka_unit_test(a_long_recording_keeps_only_its_rate_of_stints),
+		cmocka_unit_test(any_rows_are_refused_or_stay_within_their_span),
 		cmocka_unit_test(buckets_are_within_two_percent),
 	};
 

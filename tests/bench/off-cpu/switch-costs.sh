@@ -1,40 +1,44 @@
 # shellcheck shell=sh
-# Runs in the lab's dom0 for tests/bench/run, on one CPU where a nanosecond is one instruction.
+# Runs in the lab's dom0 for tests/bench/off-cpu/waits, on one CPU where a nanosecond is one instruction.
 # Two guests work a little and yield to each other. What a tool adds to their running time is its
 # cost in Xen, and what it adds to the time that passes is its cost on the whole host.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh
 # shellcheck source=tests/lab/checks/waits/lib.sh
 . /checks/waits/lib.sh
+# shellcheck source=tests/lab/checks/stat-lib.sh
+. /checks/stat-lib.sh
 cd /share || exit
 
-rounds=60000 # of two switches each, in two seconds
-xl sched-credit2 -s -r 0
+rounds=40000 # of two switches each, in two seconds
+# Under credit2, a yield takes a varying number of switches.
+xl sched-credit -s -r 0
 
-# dom0 sleeps meanwhile, as looking for their end would cost more than what is measured.
+# A session's first looks come before. dom0 sleeps meanwhile, as looking for their end would cost more than what is measured.
 cat >/tmp/play <<'END'
+sleep 3
 xl unpause ping & xl unpause pong
-sleep 6
+sleep 5
 END
 
 # measure COMMAND...: prints a switch's nanoseconds in the guests, and in all. COMMAND runs its arguments.
 measure() {
-	waiter ping Pool-0 all "yield $rounds 40000"
-	waiter pong Pool-0 all "yield $rounds 40000"
+	waiter ping Pool-0 all "yield $rounds 60000"
+	waiter pong Pool-0 all "yield $rounds 60000"
 	"$@" sh /tmp/play >/dev/null 2>&1
 	{ /tmp/said ping && /tmp/said pong; } |
-		awk -v switches=$((2 * rounds)) '{ ran += $1; passed += $2 / 2 } END { print ran / switches, passed / switches }'
+		awk -v switches=$((2 * rounds)) '{ ran += $1; passed += $2 / 2 } END { print ran / switches, passed / switches }' |
+		tee /tmp/figures
+	echo "# $*: $(cat /tmp/figures)" >&2
 	each destroy ping pong
 }
 
 # The least that tells who waited for whom: the changes of runstate.
 # shellcheck disable=SC2317 # called through measure
 traced() {
-	xentrace -D -e 0x21000 -S 256 /tmp/trace &
-	sleep 1
+	start_xentrace 0x21000 /tmp/trace
 	"$@"
-	kill -INT $!
-	wait $!
+	stop_xentrace
 }
 
 # calculate EXPRESSION FIGURES...
@@ -50,20 +54,20 @@ calculate() {
 	xenprof sampler load "$(lab-image xen livepatch)"
 	without=$(measure xenprof record -F 10 -o without.xp --no-waits --)
 	with=$(measure xenprof record -F 10 -o with.xp --)
-	merged=$(measure xenprof record -F 10 -o merged.xp --schedule-rate=0 --)
 	xenprof sampler unload
 	peer=$(measure traced)
-	echo "# a switch and its work, in the guests and in all: alone $alone; without waits $without;" \
-		"with $with; merged $merged; xentrace $peer"
+	# In Xen, all that a session adds. In dom0, what it adds over one without waits.
+	ours=$(calculate '$5 - $1 + ($6 - $5) - ($4 - $3)' $alone $without $with)
+	theirs=$(calculate '$4 - $2' $alone $peer)
 
 	switches=$(value with.xp .schedule.switches)
 	between "switches that were recorded, as a part of the guests' yields" "$(calculate '$1 / (3.5 * $2)' $switches $rounds)" 0.95 1.1
 	same "none was lost or merged" "$(value with.xp '.schedule | .lost + .merged_ms == 0')" true
 	between "instructions that waits add to a switch, in Xen" "$(calculate '$3 - $1' $alone $with)" 1 150
-	between "and on the whole host" "$(calculate '$4 - $2' $without $with)" 1 1e9
-	between "the same if all are merged" "$(calculate '$4 - $2' $without $merged)" 1 1e9
-	between "xentrace's, on the whole host" "$(calculate '$4 - $2' $alone $peer)" 1 1e9
-	between "ours as a part of that" "$(calculate '($6 - $4) / ($8 - $2)' $alone $without $with $peer)" 0.01 0.5
+	between "and on the whole host" "$ours" 1 1e9
+	between "xentrace's, in Xen" "$(calculate '$3 - $1' $alone $peer)" 1 1e9
+	between "and on the whole host" "$theirs" 1 1e9
+	between "ours as a part of that" "$(calculate '$1 / $2' $ours $theirs)" 0.01 0.5
 
 	bytes="$(wc -c <with.xp) $(wc -c <without.xp) $(wc -c </tmp/trace) $switches"
 	between "our bytes a switch" "$(calculate '($1 - $2) / $4' $bytes)" 0.1 1e9
