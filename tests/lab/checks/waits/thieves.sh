@@ -61,7 +61,8 @@ start_guests() {
 	done
 }
 
-# The rate limit keeps a hog on its CPU for 100 ms, which dwarfs the emulator's delays.
+# The rate limit keeps a hog on its CPU for 100 ms or more. That dwarfs the few ms by which an
+# emulated timer is late, which the sleeper measures too.
 # shellcheck disable=SC2086 # a list
 take_turns() {
 	start_guests "$1" '20 1000000'
@@ -129,7 +130,7 @@ for scheduler in ${SCHEDULERS:-credit2 credit null}; do
 		continue
 	fi
 	case $scheduler in
-	credit2) xl sched-credit2 -s -p test -r 100000 ;;
+	credit2) xl sched-credit2 -s -p test -r 300000 ;;
 	credit) xl sched-credit -s -p test -t 100 -r 100000 ;;
 	esac
 	for pinning in pinned unpinned; do
