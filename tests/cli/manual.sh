@@ -74,7 +74,7 @@ same "every file that it names exists" "$(missing_paths)" ''
 
 # The first cell of a table's row, with words in capitals and numbers standing for what varies.
 unknown_messages() {
-	cat build/bin/xenprof build/bin/xenprof-agent build/bin/xenprof-coordinator-* hypervisor-patch/check-series \
+	cat build/bin/xenprof build/bin/xenprof-agent build/bin/xenprof-exporter build/bin/xenprof-coordinator-* hypervisor-patch/check-series \
 		>"$scratch/programs"
 	sed -n 's/^| `\([^`]*\)`.*/\1/p' docs/troubleshooting.md | sed -E 's/\b(NAME|FILE|N)\b/\n/g' |
 		sed 's/^ *//; s/ *$//' | grep '....' >"$scratch/messages" || echo "it quotes none"
