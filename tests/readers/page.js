@@ -121,7 +121,9 @@ exports.Page = class {
 		return this.tab.evaluate(wanted => {
 			const cells = flame.rows.flat(), cell = cells.find(one => labelOf(one) === wanted) ?? cells.find(one => labelOf(one).includes(wanted));
 
-			byId("flame-box").scrollIntoView({ block: "nearest" });
+			// By whole pixels, as Firefox rounds a fraction only later.
+			scrollBy(0, Math.max(0, Math.ceil(byId("flame-box").getBoundingClientRect().bottom - innerHeight)));
+			scrollBy(0, Math.min(0, Math.floor(byId("flame-box").getBoundingClientRect().top - document.querySelector("nav").offsetHeight)));
 			const { x, y } = byId("flame").getBoundingClientRect();
 
 			return [Math.round(x + cell.x + cell.width / 2), Math.round(y + (depthOf(cell) + 0.5) * ROW)];

@@ -6,7 +6,7 @@ const { figuresIn, report, sum, xenprof } = require("../page");
 const { busyHost, pageOf } = require("./inputs");
 
 const WORK = "--layer=xen,kernel,user", GUEST = "guest7";
-const large = () => process.env.LARGE_RECORDING ?? busyHost("large.data", 6000000, 1000, 300);
+const large = () => process.env.LARGE_RECORDING ?? busyHost("large.data", 10000000, 1000, 600);
 const answers = new Map();
 
 /** The report's rows. Each reading of a large recording is slow. */
