@@ -26,6 +26,16 @@ figure() {
 		def of($domain): .domains[] | select(.domain == $domain); '"$2" <"$1"
 }
 
+# The essentials, with no guest.
+check_dom0s_count() {
+	planted-calls &
+	planter=$!
+	await 30 xenstore-exists /local/domain/0/data/planted
+	xenprof stat --format=json -o /tmp/dom0.json -- plant Domain-0 vm_assist 1234 >/dev/null
+	same "stat counts dom0's planted hypercalls exactly" "$(figure /tmp/dom0.json 'row("Domain-0"; "vm_assist").count')" 1234
+	kill $planter
+}
+
 # start_xentrace MASK FILE: returns once Xen is tracing. Its buffers can never be freed.
 start_xentrace() {
 	xentrace -D -e "$1" -S 2048 -s 50 "$2" >/dev/null 2>&1 &

@@ -30,7 +30,7 @@ planted_counts() {
 		row("pv"; "vm_assist", "trap:invalid_opcode") | .count] | join(" ")'
 }
 
-count first -d 0.1
+check_dom0s_count
 before=$(xen-account)
 check "stat runs a command" count planted -- sh -c "$planted"
 same "and leaves no patch" "$(patches)" ''
@@ -56,7 +56,8 @@ same "a guest that tries 1000 ports gets exact counts, with fewer details" \
 
 echo "# which neighbour misses the cache: the lab's counter moves in user mode alone"
 keep_busy hvm 'while :; do :; done'
-lab-guest quiet --type pvh -- "$urandom_loop"
+count born -- lab-guest quiet --type pvh -- "$urandom_loop"
+same "a guest that starts meanwhile has its name and its counts" "$(figure born.json '[of("quiet").exits > 100, .lost] | tojson')" '[true,0]'
 xl vcpu-pin hvm 0 1 && xl vcpu-pin quiet 0 1
 xen-account 3 >account.json &
 count cache -d 3

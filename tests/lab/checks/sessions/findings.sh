@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# lab-more: --xen stock --need payload --xen-args 'sched=credit dom0_max_vcpus=1'
+# lab-more: --xen stock --need 'payload hvm' --xen-args 'sched=credit dom0_max_vcpus=1'
 # Each finding, with a host that raises it and one that does not.
 # shellcheck source=tests/lab/checks/lib.sh disable=SC2317
 . /checks/lib.sh
@@ -8,7 +8,7 @@ cd /share || exit
 xenprof sampler load "$(lab-image xen livepatch)"
 lab-guest web &
 lab-guest batch --type pvh &
-lab-guest mail --type pvh --disk &
+lab-guest mail --type hvm --disk &
 wait
 xl vcpu-pin 0 all 0
 for guest in web batch mail; do xl vcpu-pin $guest all 1; done
@@ -50,6 +50,8 @@ scene forks
 keep_busy web
 keep_busy mail 'while :; do dd if=/dev/zero of=/dev/xvdb bs=64k oflag=direct; done'
 scene disk
+keep_busy mail 'off-cpu port 0x3fd'
+scene port
 keep_busy mail
 xenprof stop 2>/dev/null
 
@@ -87,5 +89,9 @@ raises clock clock '^wasted-time in web spends ([5-9].|100)% of its time reading
 lacks coarse clock spinning xen
 raises spin spinning '^web spends (9.|100)%'
 raises forks xen '^web spends .* in Xen'
-raises disk backend "% of Domain-0's time is for mail"
+raises disk io '^mail waited for its disks'
+lacks disk qemu
+raises port qemu '^mail waited for QEMU'
+raises port backend "% of Domain-0's time is for mail"
+lacks port io
 finish
