@@ -47,6 +47,10 @@ Find last night's spike in the history that *serve* keeps, and name it:
 	xenprof report --by=time++
 xenprof diff --time=02:13:05+5s --against=before
 
+Count each domain's hypercalls, exits and cache misses exactly, second by second:
+
+	xenprof stat -I 1
+
 Use the agents that there are, and stay out of some guests:
 
 	xenprof record --active-domains=all --private-domains='vault,tenant-\*'

@@ -4,7 +4,7 @@
 
 # start_planter NAME [OPTION...]: Linux lets a guest's programs make hypercalls only if told to.
 start_planter() {
-	lab-guest "$@" -- 'rmmod xen-privcmd; modprobe xen-privcmd unrestricted=1; planted-calls' &&
+	lab-guest "$@" --kernel-args xen_privcmd.unrestricted=1 -- planted-calls &&
 		await 30 xenstore-exists "/local/domain/$(xl domid "$1")/data/planted"
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Calls the sampler wrongly and prints TAP. In a guest ("guest") every operation must be refused;
 // in dom0 ("dom0") bad arguments, wrong orders and a scribbled ring must give errors, and no more.
+// "stat" does the same for exact counts.
 // build: -ffunction-sections -Wl,--gc-sections coordinator/xen/sampler.c build/libxenprof.a -lunistring
 // build: -lxencall -lxenevtchn -lxenforeignmemory
 #include <err.h>
@@ -31,6 +32,8 @@ static void verdict(const char *what, int status, int expected)
 #define SET_DOMAIN(...) .cmd = XENPROF_OP_SET_DOMAIN, .u.set_domain = { __VA_ARGS__ }
 #define READ_FRAMES(...) .cmd = XENPROF_OP_READ_FRAMES, .u.read_frames = { __VA_ARGS__ }
 #define READ_TEXT(...) .cmd = XENPROF_OP_READ_TEXT, .u.read_text = { __VA_ARGS__ }
+#define STAT(what, ...)                                                                            \
+	.cmd = XENPROF_OP_STAT, .u.stat = { .action = XENPROF_STAT_##what, __VA_ARGS__ }
 #define XEN_TEXT 0xffff82d040201000
 #define EVERYTHING (XENPROF_COPY_CONTEXT | XENPROF_COPY_KERNEL_STACK | XENPROF_COPY_USER_STACK)
 #define CYCLES .config = 0x30076, .period = 9999, .max_rate = 1
@@ -42,7 +45,7 @@ static void from_guest(void)
 	// Or the refusals below would be Linux's and not Xen's.
 	verdict("a guest's hypercalls reach Xen",
 	        xencall2(host.call, __HYPERVISOR_xen_version, XENVER_version, 0) < 0, 0);
-	for (uint32_t cmd = 0; cmd <= XENPROF_OP_READ_TEXT; cmd++) {
+	for (uint32_t cmd = 0; cmd <= XENPROF_OP_STAT; cmd++) {
 		XP_AUTO_FREE char *what = xp_format("operation %u is refused from a guest", cmd);
 
 		EXPECT(what, EPERM, .cmd = cmd);
@@ -200,13 +203,44 @@ static void from_dom0(void)
 	EXPECT("STOP after CLOSE", ESRCH, .cmd = XENPROF_OP_STOP);
 }
 
+static void misuse_stat(void)
+{
+	struct xenprof_op op = { STAT(OPEN, .pid = getpid()) };
+	xenevtchn_handle *channel;
+
+	EXPECT("SYNC before OPEN", ESRCH, STAT(SYNC));
+	if (xp_error_report(xp_sampler_open(&host, &op, &op.u.stat.port, &channel)))
+		exit(1);
+	session = op.session;
+	EXPECT("a second OPEN of counts", EBUSY, STAT(OPEN));
+	EXPECT("READ before START", EINVAL, STAT(READ, .count = 1000));
+	EXPECT("room for too many vCPUs", E2BIG, STAT(RESERVE, .count = -1));
+	EXPECT("too many events to count", EINVAL, STAT(START, .count = 5));
+	EXPECT("counting on no counter", EINVAL, STAT(START, .count = 1, .events[0].counter = 63));
+	EXPECT("START with no room", 0, STAT(START));
+	EXPECT("a second START", EINVAL, STAT(START));
+	op = (struct xenprof_op){ .session = session, STAT(SYNC) };
+	printf("%s - what has no room is counted as lost\n",
+	       !xp_sampler_call(&host, &op) && op.u.stat.lost ? "ok" : "not ok");
+	EXPECT("room that comes late", 0, STAT(RESERVE, .count = 16));
+	EXPECT("is taken up", 0, STAT(SYNC));
+	EXPECT("counts to a bad address", EFAULT, STAT(READ, .count = 1000, .rows = XEN_TEXT));
+	EXPECT("a cursor past the end", 0, STAT(READ, .count = 1000, .cursor = -1));
+	EXPECT("forgetting a running domain", 0, STAT(FORGET, .domid = 0));
+	EXPECT("forgetting Xen", EINVAL, STAT(FORGET, .domid = DOMID_IDLE));
+	EXPECT("CLOSE of counts", 0, STAT(CLOSE));
+	EXPECT("SYNC after CLOSE", ESRCH, STAT(SYNC));
+}
+
 int main(int argc, char **argv)
 {
 	host.call = xencall_open(NULL, 0);
 	if (!host.call || argc != 2)
-		errx(2, "usage, as root under Xen: misuse-sampler guest|dom0");
+		errx(2, "usage, as root under Xen: misuse-sampler guest|dom0|stat");
 	if (!strcmp(argv[1], "guest"))
 		from_guest();
+	else if (!strcmp(argv[1], "stat"))
+		misuse_stat();
 	else
 		from_dom0();
 	return 0;

@@ -95,6 +95,7 @@ keep_busy hvm
 
 echo "# beside a session, each ending first"
 xenprof start -q -o beside.xp --private-domains=hvm,pv
+misuse-sampler stat || echo "not ok - misuse-sampler stat"
 count beside -- sh -c "$planted"
 xenprof stat --format=json -o outlasts.json 2>outlasts.log &
 stat=$!

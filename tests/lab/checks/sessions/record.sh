@@ -184,5 +184,8 @@ free_pages=$(xen-account)
 misuse-sampler dom0 || echo "not ok - misuse-sampler in dom0"
 sleep 1
 same "misuse leaks nothing" "$(xen-account)" "${free_pages:-a count}"
+# shellcheck source=tests/lab/checks/stat-lib.sh
+. /checks/stat-lib.sh
+check_dom0s_count
 cp ./*.xp /share
 finish
