@@ -18,6 +18,7 @@ start_column() {
 	alone) ;;
 	active) xenprof start -q -o active.xp --active-domains=web ;;
 	sealed) xenprof start -q -o sealed.xp 2>/dev/null ;;
+	no-waits) xenprof start -q -o no-waits.xp --no-waits 2>/dev/null ;;
 	no-stacks) xenprof start -q -o no-stacks.xp --no-stacks 2>/dev/null ;;
 	perf-g) in_guest start_perf -g ;;
 	perf-dwarf) in_guest start_perf --call-graph dwarf ;;
@@ -28,7 +29,7 @@ start_column() {
 stop_column() {
 	case $1 in
 	alone) ;;
-	active | sealed | no-stacks) xenprof stop ;;
+	active | sealed | no-waits | no-stacks) xenprof stop ;;
 	perf-*) in_guest stop_perf ;;
 	*) sh "/share/extra/$1.stop" ;;
 	esac
@@ -131,6 +132,8 @@ check_budgets() {
 	! has active "$1" || ! has sealed "$1" ||
 		between "$1: sealed is no slower than active's $(slowdown active "$1")" \
 			"$(slowdown sealed "$1")" 0.01 "$(slowdown active "$1")"
+	! has no-waits "$1" || ! has sealed "$1" || between "$1: points that waits add" \
+		"$(awk "BEGIN { printf \"%.3f\", $(slowdown sealed "$1") - $(slowdown no-waits "$1") }")" -0.1 0.1
 	! has no-stacks "$1" || between "$1, without stacks: percent slower" "$(slowdown no-stacks "$1")" 0 0.05
 }
 
