@@ -145,7 +145,8 @@ static uint64_t find_thread(const struct xp_linux_reader *reader, uint64_t leade
 	return 0;
 }
 
-static bool search(const struct xp_task_list *list, uint64_t tables, struct answer *answer)
+static bool search_by(const struct xp_task_list *list, uint64_t tables, bool by_tables,
+                      struct answer *answer)
 {
 	const struct xp_linux_reader *reader = list->reader;
 	const uint64_t sp = answer->stack;
@@ -155,7 +156,8 @@ static bool search(const struct xp_task_list *list, uint64_t tables, struct answ
 		const struct process *process = &list->processes.items[i];
 		bool is_alone;
 
-		if (!(tables && process->tables == tables) && !has_stack(process->stack, sp))
+		if (!(by_tables && tables && process->tables == tables) &&
+		    !has_stack(process->stack, sp))
 			continue;
 		const uint64_t task = find_thread(reader, process->task, sp, &is_alone);
 		const uint64_t own = tables_of_task(reader, task);
@@ -174,6 +176,13 @@ static bool search(const struct xp_task_list *list, uint64_t tables, struct answ
 		}
 	}
 	return matches;
+}
+
+/** A kernel thread is found by its stack, with no walk of the threads whose tables it borrows. */
+static bool search(const struct xp_task_list *list, uint64_t tables, struct answer *answer)
+{
+	return (answer->stack && search_by(list, tables, false, answer)) ||
+	       search_by(list, tables, true, answer);
 }
 
 static const struct answer *find_answer(struct xp_task_list *list, uint64_t root, uint64_t stack,
