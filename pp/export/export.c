@@ -119,6 +119,12 @@ static struct xp_error *run_export(const char *const *operands)
 	XP_TRY(xp_given_inputs(operands, XP_USUAL_HISTORY_NS, &selection, &path));
 	XP_TRY(xp_check_distinct_from_inputs(&selection, path, options.output));
 	selection.states = xp_given_states() | (options.waiting ? XP_SHOW_WAITING : 0);
+	if (selection.states && format->needs & XP_NEED_SCHEDULE)
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_USAGE,
+		                     "%s has each wait already, and takes only CPU samples",
+		                     format->name),
+			"choose another format for stacks off the CPU");
 	// Samples off the CPU differ widely in weight.
 	is_in_time |= selection.states && !options.unit && format->has_unit;
 	XP_TRY(xp_export_load(format, &selection, path, is_in_time, &export));
