@@ -45,6 +45,11 @@ static uint64_t next(struct xp_threads *base)
 	return threads->tid = task ? task->tid : 0;
 }
 
+static void rewind_walk(struct xp_threads *base)
+{
+	((struct local_threads *)base)->tid = 0;
+}
+
 static void check(struct xp_threads *base, const uint64_t *ids, size_t nr_ids, uint8_t *states)
 {
 	(void)base;
@@ -119,10 +124,11 @@ struct xp_threads *xp_local_threads_new(struct xp_describer *describer)
 {
 	static const struct xp_thread_ops ops = {
 		.counts_only_io = true,
-		.check_ns = 20000,
-		.describe_ns = 200000,
+		.check_ns = 30000,
+		.describe_ns = 250000,
 		.count = count,
 		.next = next,
+		.rewind = rewind_walk,
 		.check = check,
 		.describe = describe,
 	};

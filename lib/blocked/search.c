@@ -142,6 +142,12 @@ static void look_further(const struct round *round)
 	}
 	while (hints_left && !has_all(round) && has_time(round))
 		check_others(round, ids, take_hints(search, ids, XP_COUNT(ids), &hints_left));
+	if (!has_all(round)) {
+		// A thread that begins to block is likelier to be new than to be the next in turn.
+		if (!search->missed_ns || round->now_ns > search->missed_ns + SUSPECT_NS)
+			search->threads->ops->rewind(search->threads);
+		search->missed_ns = round->now_ns;
+	}
 	for (size_t count = XP_COUNT(ids);
 	     count == XP_COUNT(ids) && (sweeps_all || !has_all(round)) && has_time(round);) {
 		count = take_next(search, ids, XP_COUNT(ids));

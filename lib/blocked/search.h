@@ -18,6 +18,7 @@ struct xp_search {
 	uint32_t nr_found;
 	uint32_t next_hint;
 	bool has_swept;
+	uint64_t missed_ns; // when a thread was last missing after the suspects and hints, or 0
 	// The last search's CPU time: for the suspects, and for looking further.
 	uint64_t check_ns, sweep_ns;
 };

@@ -33,6 +33,7 @@ struct xp_thread_ops {
 	bool (*count)(struct xp_threads *threads, struct xp_run_queues *out);
 	/** The next of all threads, newest first. After the last it gives 0, and starts again. */
 	uint64_t (*next)(struct xp_threads *threads);
+	void (*rewind)(struct xp_threads *threads);
 	/** Set an enum xp_thread_state for each of at most XP_MAX_CHECKED_THREADS @ids. */
 	void (*check)(struct xp_threads *threads, const uint64_t *ids, size_t count,
 	              uint8_t *states);

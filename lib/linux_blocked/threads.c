@@ -94,6 +94,13 @@ static uint64_t step(struct linux_threads *threads)
 	               : threads->leader;
 }
 
+static void rewind_walk(struct xp_threads *base)
+{
+	struct linux_threads *threads = (struct linux_threads *)base;
+
+	threads->leader = threads->steps = 0;
+}
+
 static uint64_t next(struct xp_threads *base)
 {
 	struct linux_threads *threads = (struct linux_threads *)base;
@@ -101,7 +108,7 @@ static uint64_t next(struct xp_threads *base)
 	threads->view.learns = false;
 	threads->thread = ++threads->steps < MAX_STEPS ? step(threads) : 0;
 	if (!threads->thread)
-		threads->leader = threads->steps = 0;
+		rewind_walk(base);
 	return threads->thread;
 }
 
@@ -159,6 +166,7 @@ struct xp_threads *xp_linux_threads_new(const struct xp_linux_reader *reader,
 		.describe_ns = 130000,
 		.count = count,
 		.next = next,
+		.rewind = rewind_walk,
 		.check = check,
 		.describe = describe_thread,
 	};

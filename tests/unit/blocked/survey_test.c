@@ -38,6 +38,12 @@ static uint64_t next(struct xp_threads *threads)
 	return machine.cursor = machine.cursor ? machine.cursor - 1 : machine.nr_threads;
 }
 
+static void rewind_walk(struct xp_threads *threads)
+{
+	(void)threads;
+	machine.cursor = 0;
+}
+
 static void check(struct xp_threads *threads, const uint64_t *ids, size_t nr_ids, uint8_t *states)
 {
 	assert_in_range(nr_ids, 1, XP_MAX_CHECKED_THREADS);
@@ -95,6 +101,7 @@ static void build(uint32_t nr_threads, uint32_t nr_candidates,
 		         .describe_ns = 130000,
 		         .count = count,
 		         .next = next,
+		         .rewind = rewind_walk,
 		         .check = check,
 		         .describe = describe },
 		.nr_threads = nr_threads,
@@ -193,6 +200,20 @@ static void a_thread_that_was_sampled_is_found_at_once(void **state)
 	assert_near(machine.thread_ns[1], 1, 0.001);
 }
 
+static bool only_the_newest(uint64_t thread, uint64_t time_ns)
+{
+	return thread == 5000 && time_ns;
+}
+
+static void a_new_thread_is_found_at_once_wherever_the_sweep_was(void **state)
+{
+	(void)state;
+	build(5000, 5000, only_the_newest);
+	machine.cursor = 4000;
+	run(20);
+	assert_near(machine.thread_ns[5000], 1, 0.001);
+}
+
 static void many_blocked_threads_share_the_answers(void **state)
 {
 	double first_half_ns = 0;
@@ -226,6 +247,7 @@ int main(void)
 		cmocka_unit_test(no_rhythm_and_no_change_of_rate_biases_it),
 		cmocka_unit_test(among_thousands_the_count_is_right_before_the_name_is),
 		cmocka_unit_test(a_thread_that_was_sampled_is_found_at_once),
+		cmocka_unit_test(a_new_thread_is_found_at_once_wherever_the_sweep_was),
 		cmocka_unit_test(many_blocked_threads_share_the_answers),
 		cmocka_unit_test(a_thread_that_no_run_queue_counts_is_still_found),
 	};
