@@ -51,6 +51,11 @@ Count each domain's hypercalls, exits and cache misses exactly, second by second
 
 	xenprof stat -I 1
 
+See what guests' threads are blocked on, and where their vCPUs lost the CPU:
+
+	xenprof report --blocked++
+xenprof report --waiting --by=domain,process,symbol
+
 Use the agents that there are, and stay out of some guests:
 
 	xenprof record --active-domains=all --private-domains='vault,tenant-\*'
