@@ -284,13 +284,16 @@ static struct xp_error *run_report(const char *const *operands)
 	                     : states                    ? OFF_CPU_KEYS
 	                                                 : DEFAULT_KEYS,
 	                     &keys));
-	if (xp_keys_find(&keys, "time") >= 0)
+	const bool has_time = xp_keys_find(&keys, "time") >= 0;
+
+	// With time off the CPU, the load refuses that key.
+	if (has_time && !states)
 		return xp_report_series(&(struct xp_series_request){ .operands = operands,
 		                                                     .interval = options.interval,
 		                                                     .keys = &keys,
 		                                                     .format = format,
 		                                                     .top = options.top });
-	if (options.interval)
+	if (options.interval && !has_time)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "only a series has an interval"),
 		                       "give --by=time too, with any other keys");
 	XP_TRY(xp_given_inputs(operands, XP_USUAL_HISTORY_NS, &selection, &path));

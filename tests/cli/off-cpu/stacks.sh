@@ -56,5 +56,6 @@ same "a preempted lock holder has its callers" \
 check "and a call graph" sh -c 'xenprof report lock.data --waiting -g | grep hold_lock'
 refuses "a bill is not of blocked time" "only of CPU time" xenprof report blocked.data --blocked --bill
 refuses "nor is a series" "no key 'time'" xenprof report blocked.data --blocked --by=time
+refuses "nor a series of waiting" "no key 'time'" xenprof report lock.data --waiting --by=time --interval=1s
 refuses "nor Perfetto's trace" "only CPU samples" xenprof export blocked.data --blocked --format=perfetto -o out
 finish
