@@ -90,12 +90,13 @@ same "one command finds a planted spike's domain" "$(echo "$spike" | jq -r .doma
 between "and its start" "$(echo "$spike" | jq '.start | sub("[.].*"; "Z") | fromdate')" "$spike_from" $((spike_to - 4))
 between "and its end" "$(echo "$spike" | jq '.end | sub("[.].*"; "Z") | fromdate')" $((spike_from + 4)) $((spike_to + 1))
 same "a second names it" "$(xenprof report --time="$spike_time" --domain=web --by=process,symbol --format=json |
-	jq -r '.rows[0] | .process + " " + .symbol')" 'planted three_parts'
+	jq -r '.rows[0] | .process + " " + .symbol')" 'ratio three_parts'
 between "the metrics have its time" "$(metric 'cpu_seconds_total.domain="web",.*"user"')" 3 6
 between "and who made it wait" "$(metric 'stolen_seconds_total.domain="web"')" 0.0001 6
 check "closed recordings have summaries" sh -c "ls $history/*.summary"
 
 gaps=$(echo $history/*.gap)
+echo 'set -g default-terminal linux' >tmux.conf
 terminal new-session -d -x 140 -y 20 'xenprof top'
 shows "top shows the history" 'the last [45].* s to .* by counters'
 shows "with its guests" ' web( |$)'
