@@ -12,7 +12,7 @@ done
 for recording in "$root"/tests/data/manual/*.data; do
 	unpack-recording <"$recording" >unpacked
 	check "${recording##*/} holds no path of the machine that made it" \
-		sh -c 'grep -qa redis-server unpacked && ! grep -aoE "/(root|home|tmp|lab)/[[:print:]]*" unpacked'
+		sh -c 'grep -qaE "redis-server|off-cpu" unpacked && ! grep -aoE "/(root|home|tmp|lab)/[[:print:]]*" unpacked'
 done
 
 cd "$root" || exit
