@@ -13,7 +13,7 @@ _xenprof_offer() {
 
 # _xenprof_choices PROGRAM COMMAND OPTION: the "a, b or c" that ends that option's help.
 _xenprof_choices() {
-	"$1" "$2" --help 2>/dev/null | tr -s ' \n' ' ' | sed -E 's/ (-., )?--/\n--/g' |
+	"$1" "$2" --help 2>/dev/null | sed -E 's/^ {2,6}(-., )?--/\t--/' | tr -s ' \n' ' ' | sed 's/ \t/\n/g' |
 		sed -nE "/^$3=/ { s/ \(default.*//; s/^[^ ]* (.*: )?//; s/, | or /\n/gp }"
 }
 

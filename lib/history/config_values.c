@@ -55,7 +55,7 @@ static bool parse_amount(const char *text, const struct unit *units, uint64_t mo
 
 	for (; units->names; units++) {
 		size = strstr(units->names, word) && !strchr(name, '|') ? units->size : size;
-		least = units->size;
+		least = XP_MAX(units->size, 1);
 	}
 	const double amount = size ? g_ascii_strtod(text, NULL) * (double)size : 0;
 

@@ -74,7 +74,8 @@ static void any_host_gets_a_size_or_a_remedy_that_works(void **state)
 		else if (too_many)
 			asked = number_after(too_many->remedy, "--ring-pages=");
 		xp_test_succeeds(xp_ring_size_check(&same, asked));
-		assert_true(ring_pages(&same, (struct xp_ring_size){ asked, asked }) <=
+		assert_true(ring_pages(&same, (struct xp_ring_size){ .samples = asked,
+		                                                     .captures = asked }) <=
 		            same.free_pages / 2);
 	}
 	assert_in_range(refusals, 1000, 19000);
