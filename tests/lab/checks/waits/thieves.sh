@@ -73,15 +73,16 @@ take_turns() {
 # Here a vCPU keeps its CPU for good. So the sleeper leaves, and comes back to find it taken.
 # shellcheck disable=SC2086 # a list
 starve() {
-	start_guests "$1" '1 4000000'
+	start_guests "$1" '1 7000000'
 	xl unpause sleeper
 	each unpause $hogs
 	xl cpupool-migrate sleeper Pool-0
 	xl cpupool-migrate sleeper test
 	xl vcpu-pin sleeper 0 $cpus
 	xl unpause bystander
-	record -- sh -c "sleep 5; for guest in $hogs; do xl destroy \$guest & done; /tmp/said sleeper" >/dev/null
-	each destroy bystander sleeper
+	record -- sh -c "sleep 7; for guest in $hogs; do xl cpupool-migrate \$guest Pool-0; xl pause \$guest; done
+		/tmp/said sleeper" >/dev/null
+	each destroy $hogs bystander sleeper
 }
 
 check_cap() {
