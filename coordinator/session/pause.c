@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -52,7 +53,7 @@ struct xp_error *xp_pause_serve(const char *reason, struct xp_signals *signals, 
 	char padded[REASON_BYTES] = "";
 	pid_t pid;
 
-	strncat(padded, reason, sizeof(padded) - 1);
+	snprintf(padded, sizeof(padded), "%s", reason);
 	XP_TRY(xp_lock_open(PAUSE_PATH, fd));
 	// With /run full there is a pause all the same, with no reason.
 	(void)!pwrite(*fd, padded, sizeof(padded), 0);

@@ -173,7 +173,7 @@ void xp_accounting_take_progress(struct xp_accounting *accounting,
 		return;
 	}
 	// An agent's own recording has only estimates before its last reading.
-	if (count > 1 && (last[-1].rank == rank || !xp_recording_host(recording))) {
+	if (last && count > 1 && (last[-1].rank == rank || !xp_recording_host(recording))) {
 		clear_weights(last);
 	} else {
 		last = XP_EXTEND(&accounting->readings, 1);

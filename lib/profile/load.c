@@ -65,6 +65,8 @@ static void count_cells(struct counts *counts, const struct xp_sample *samples, 
 				                           .cpu = splits_cpus ? samples[i].cpu : 0,
 				                           .interval = interval };
 	}
+	if (!nr_cells)
+		return;
 	xp_intern_all(&counts->cells, cells, nr_cells, ids);
 	while (counts->of_cell.count < counts->cells.count)
 		XP_PUSH(&counts->of_cell, 0);

@@ -448,7 +448,9 @@ static struct xp_error *write_comparison(const struct comparison *comparison,
 	XP_AUTO(xp_output) output = NULL;
 
 	for (int side = 0; options.output && side < NR_SIDES; side++)
+		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): both are loaded
 		XP_TRY(xp_check_distinct_from_images(profiles[side]->images, options.output));
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): likewise
 	XP_TRY(xp_output_open(options.output, profiles[BEFORE]->path, &output));
 	if (format == XP_TABLE_JSON)
 		begin_json(profiles);
@@ -496,9 +498,10 @@ static struct xp_error *run_diff(const char *const *operands)
 	XP_TRY(xp_check_top(options.top));
 	XP_TRY(wants_page() ? check_page_options()
 	                    : xp_parse_table_format(options.format, &format));
-	if (options.waiting)
-		return load_waits(&comparison, &request)
-		               ?: write_comparison(&comparison, format, 0);
+	if (options.waiting) {
+		XP_TRY(load_waits(&comparison, &request));
+		return write_comparison(&comparison, format, 0);
+	}
 	XP_TRY(xp_keys_parse(options.by ?: DEFAULT_KEYS, &comparison.keys));
 	if (xp_keys_find(&comparison.keys, "event") >= 0)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "diff compares one event"),

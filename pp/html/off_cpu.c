@@ -68,7 +68,7 @@ static void give_by_accounting(struct xp_stacks *stacks, const struct xp_export 
 		sum += fmax(series[slice], 0);
 	sharing->weight = sum > 0 ? sum : timeline->slices.count;
 	for (uint32_t slice = 0; slice < timeline->slices.count; slice++)
-		give(stacks, sharing, slice, sum > 0 ? fmax(series[slice], 0) : 1);
+		give(stacks, sharing, slice, series && sum > 0 ? fmax(series[slice], 0) : 1);
 }
 
 static struct xp_spread spread_of(struct xp_slices slices, const struct xp_off_cpu_sample *sample)

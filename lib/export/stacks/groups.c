@@ -16,14 +16,15 @@ static struct group_key *list_keys(struct xp_groups *groups)
 	struct group_key *listed = xp_alloc(profile->entries.count, sizeof(*listed));
 	const struct xp_key *keys[XP_MAX_GROUP_LABELS];
 	const char *labels[XP_MAX_GROUP_LABELS] = { 0 };
+	const size_t nr_keys = groups->nr_keys;
 	uint32_t set = 0;
 
-	for (size_t i = 0; i < groups->nr_keys; i++)
+	for (size_t i = 0; i < nr_keys; i++)
 		keys[i] = xp_key_named(groups->keys[i]);
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		const struct xp_entry *entry = &profile->entries.items[i];
 
-		for (size_t key = 0; key < groups->nr_keys; key++) {
+		for (size_t key = 0; key < nr_keys; key++) {
 			const char *label = keys[key]->of(profile, entry);
 
 			label = label == profile->unknown_label ? xp_no_label : label;

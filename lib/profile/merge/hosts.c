@@ -112,7 +112,7 @@ static uint64_t cover_guest(const xp_merged_hosts *hosts, const struct xp_merged
 		for (size_t i = 0; i < merged->instances.count; i++)
 			had_it |= merged->instances.items[i].domain == domain &&
 			          merged->instances.items[i].host == host->label;
-		if (had_it)
+		if (had_it && host->parts.count)
 			memcpy(XP_EXTEND(&parts, host->parts.count), host->parts.items,
 			       host->parts.count * sizeof(*parts.items));
 	}

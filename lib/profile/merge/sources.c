@@ -229,7 +229,7 @@ struct xp_error *xp_sources_load(const struct xp_sources *sources, const struct 
 		.kernel_paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
 	struct xp_scope scope = *given;
-	struct xp_span shown;
+	struct xp_span shown = { 0 };
 	size_t nr_more = 0;
 
 	XP_TRY(xp_inputs_add(&loading.inputs, sources->path));

@@ -36,13 +36,14 @@ static void put_sums(struct xp_writer *writer, const struct xp_profile *profile)
 			.domain = entry->domain,
 			.serves = is_for_another ? xp_entry_site(profile, entry)->serves : 0,
 			.layer = XP_MIN(entry->layer, XP_LAYER_USER),
+			.is_estimate = xp_is_estimate(profile, entry),
 			.weight = entry->layer, // so that each site has one layer
 		};
 		const struct sum_key key = { entry->interval, xp_writer_site(writer, &site),
 			                     entry->layer };
 		const uint32_t index = xp_intern(&keys, &key) - 1;
 
-		if (index == sums.count)
+		if (index >= sums.count)
 			XP_PUSH(&sums,
 			        (struct xp_sum){
 					.time_ns =

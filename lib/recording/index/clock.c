@@ -6,10 +6,11 @@
 
 void xp_clock_add(struct xp_clock *clock, struct xp_clock_step step)
 {
-	const struct xp_clock_step *last =
-		clock->steps.count ? &clock->steps.items[clock->steps.count - 1] : NULL;
+	const struct xp_clock_step *steps = clock->steps.items;
+	const size_t count = clock->steps.count;
 
-	if (!last || (step.from_ns > last->from_ns && step.offset_ns != last->offset_ns))
+	if (!count || (step.from_ns > steps[count - 1].from_ns &&
+	               step.offset_ns != steps[count - 1].offset_ns))
 		XP_PUSH(&clock->steps, step);
 }
 

@@ -256,6 +256,7 @@ static bool read_fde(const struct xp_cfi_entries *entries, struct index *index, 
 	if (!out->cie)
 		return false;
 	const struct xp_cie *cie = &kept->cies.items[out->cie - 1];
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it has been kept
 	const uint8_t base = cie->encoding & ~FORMAT_MASK;
 	struct xp_cfi_bytes body = body_of(index, &out->entry);
 

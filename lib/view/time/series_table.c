@@ -59,7 +59,7 @@ static void make_rows(struct lister *lister, const double *rates)
 		const uint64_t shown_ns = xp_grid_floor(grid, grid->row_ns, interval->shown_ns);
 
 		row_of[i] = xp_intern(&starts, &shown_ns) - 1;
-		if (row_of[i] == lister->rows.count)
+		if (row_of[i] >= lister->rows.count)
 			XP_PUSH(&lister->rows,
 			        (struct time_row){ .shown_ns = shown_ns, .peak_rate = NAN });
 		struct time_row *row = &lister->rows.items[row_of[i]];
@@ -84,7 +84,7 @@ static void sum_rows(struct lister *lister)
 		const uint32_t index =
 			xp_intern(&cells, (uint32_t[]){ entry->interval, entry->domain }) - 1;
 
-		if (index == values.count)
+		if (index >= values.count)
 			XP_PUSH(&values, 0);
 		values.items[index] += entry->amount.value;
 		xp_amount_add(&row->amount, entry->amount);
@@ -126,6 +126,7 @@ static void add_first_columns(const struct lister *lister)
 static void add_first_cells(const struct lister *lister, struct time_row *row, uint32_t event,
                             struct xp_amount amount)
 {
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each interval has a row
 	row->label =
 		row->label ?: xp_series_time_label(lister->profile, row->shown_ns, lister->format);
 	xp_table_text(lister->table, row->label);

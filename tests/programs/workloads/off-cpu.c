@@ -21,6 +21,7 @@
 #include <time.h>
 #include <unistd.h>
 
+// NOLINTBEGIN(clang-diagnostic-unknown-attributes): GCC builds it
 #define NAMED static __attribute__((noinline, noclone, no_icf))
 #define BLOCK_BYTES 4096
 #define STEPS 200000
@@ -172,3 +173,4 @@ int main(int argc, char **argv)
 		short_phase();
 	}
 }
+// NOLINTEND(clang-diagnostic-unknown-attributes)

@@ -167,8 +167,9 @@ void waiter_main(const struct start_info *start)
 
 	map(&shared, start->shared_info);
 	map(&ring, start->console.domU.mfn * PAGE_BYTES);
-	while (!count)
-		__asm__ volatile("");
+	if (!count)
+		for (;;)
+			__asm__ volatile("");
 	if (start->cmd_line[0] == 'y')
 		time_yields(count, first);
 	else
