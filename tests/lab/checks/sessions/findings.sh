@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # lab-more: --xen stock --need 'payload hvm' --xen-args 'sched=credit dom0_max_vcpus=1'
-# Each finding, with a host that raises it and one that does not.
+# Each finding, with a host that raises it and one that does not. waits/off-cpu.sh has the slow disks.
 # shellcheck source=tests/lab/checks/lib.sh disable=SC2317
 . /checks/lib.sh
 cd /share || exit
@@ -8,19 +8,19 @@ cd /share || exit
 xenprof sampler load "$(lab-image xen livepatch)"
 lab-guest web &
 lab-guest batch --type pvh &
-lab-guest mail --type hvm --disk &
+lab-guest mail --type hvm &
 wait
 xl vcpu-pin 0 all 0
 for guest in web batch mail; do xl vcpu-pin $guest all 1; done
 hog='while :; do :; done'
 
 # scene NAME: records it. The first look into each guest is dear under emulation, and is left out.
-xenprof start -q -F 99 -o findings.xp
 began=$(date +%s)
+xenprof start -q -F 99 -o findings.xp
 sleep 8
 scene() {
 	from=$(($(date +%s) - began + 2))
-	sleep 4.5
+	sleep 6.5
 	echo "$1 $from-$((from + 2))" >>scenes
 }
 
@@ -48,9 +48,7 @@ scene spin
 keep_busy web "$fork_loop"
 scene forks
 keep_busy web
-keep_busy mail 'while :; do dd if=/dev/zero of=/dev/xvdb bs=64k oflag=direct; done'
-scene disk
-keep_busy mail 'off-cpu port 0x3fd'
+keep_busy mail 'off-cpu port 0x64' # QEMU's keyboard
 scene port
 keep_busy mail
 xenprof stop 2>/dev/null
@@ -86,11 +84,9 @@ raises cap cap '^batch is held by its cap, for [678].%'
 same "but not the idle guest that has one too" "$(findings cap '[.[].domain] | unique | join(" ")')" batch
 lacks cap waiting
 raises clock clock '^wasted-time in web spends ([5-9].|100)% of its time reading the clock through Xen'
-lacks coarse clock spinning xen
+lacks coarse clock spinning xen qemu
 raises spin spinning '^web spends (9.|100)%'
 raises forks xen '^web spends .* in Xen'
-raises disk io '^mail waited for its disks'
-lacks disk qemu
 raises port qemu '^mail waited for QEMU'
 raises port backend "% of Domain-0's time is for mail"
 lacks port io

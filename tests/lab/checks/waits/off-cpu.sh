@@ -39,6 +39,8 @@ same "an idle guest has no blocked thread, and no I/O wait" \
 	"$(sleep_of web '[.threads_ms, .io_wait_ms, .idle_ms > 10000] | tojson')" '[0,0,true]'
 same "a private guest's are unknown" \
 	"$(sleep_of vault '[.threads_ms, .io_wait_ms, .note] | tojson')" '[null,null,"unknown: private"]'
+same "a writer has the finding on disks, and the idle guest has not" \
+	"$(json_report $file '[.findings[] | select(.kind == "io").domain] - ["db"] | join(" ")')" mail
 check "kept plus lost equals taken" is_whole $file
 between "db: blocked time is no CPU time, in ms" \
 	"$(json_report $file '[.rows[].ms] | add' --by=layer --domain=db)" 1 3000
