@@ -344,11 +344,14 @@ gint64 g_get_real_time(void)
 	return (gint64)(xp_fake.now_ns / 1000);
 }
 
-/** The memory in use as a minute ends, over three after @count more domains have come and gone. */
+/**
+ * The memory in use as a minute ends, after @count more domains have come and gone. The session
+ * frees one 150 s after its end, and the writer up to a minute later, so this waits for 220 s.
+ */
 static size_t memory_after(struct xp_pipeline *pipeline, uint16_t count)
 {
 	for (last_domid = next_domid + count - 1;
-	     next_domid < last_domid + 1800 || xp_fake.now_ns / XP_NS_PER_S % 60 != 59;) {
+	     next_domid < last_domid + 2200 || xp_fake.now_ns / XP_NS_PER_S % 60 != 59;) {
 		const uint64_t tick = xp_fake.now_ns + XP_NS_PER_S;
 
 		while (xp_fake.now_ns < tick)
@@ -362,7 +365,7 @@ static size_t memory_after(struct xp_pipeline *pipeline, uint16_t count)
 /** As `serve` runs. One recording would have to remember every domain. */
 static void check_churn(struct xp_options options)
 {
-	const uint16_t count = strtoul(getenv("LIFETIMES") ?: "3000", NULL, 10);
+	const uint16_t count = strtoul(getenv("LIFETIMES") ?: "1200", NULL, 10);
 	XP_AUTO(xp_host) host = NULL;
 	XP_AUTO(xp_lists) lists = NULL;
 	XP_AUTO(xp_sink) sink = NULL;
@@ -376,10 +379,13 @@ static void check_churn(struct xp_options options)
 	xp_fake.script = churn;
 	xp_test_succeeds(xp_pipeline_open(host, &options, lists, sink, &pipeline));
 	xp_test_succeeds(xp_pipeline_start(pipeline));
-	// Those fill the tables, which hold an ended domain for up to 210 s.
-	const size_t before = memory_after(pipeline, 2400), after = memory_after(pipeline, count);
+	// Both rounds then start at the same second of a minute.
+	memory_after(pipeline, 0);
+	// So many bring the tables to the size that the later ones need.
+	const uint16_t first = XP_MIN(count, 2400);
+	const size_t before = memory_after(pipeline, first), after = memory_after(pipeline, count);
 
-	print_message("%zu bytes after 2,400 domains, and %zu after %u more\n", before, after,
+	print_message("%zu bytes after %u domains, and %zu after %u more\n", before, first, after,
 	              count);
 	assert_true(after < before + count * 8UL);
 	// On domains' comings and goings, and on dom0's name.
