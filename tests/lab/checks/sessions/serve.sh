@@ -69,6 +69,8 @@ same "on top of it" "$(patches)" 'probe xenprof-session'
 
 kill -9 "$(xenprof status | awk '$1 == "pid" { print $2 }')" $serve
 wait $serve 2>/dev/null
+# Reports list no gap of under a second.
+sleep 2
 start_serve
 gap "after kill -9, the next service goes on" 'was killed'
 
@@ -102,7 +104,8 @@ shows "top shows the history" 'the last [45].* s to .* by counters'
 shows "with its guests" ' web( |$)'
 terminal kill-server
 same "and makes no gap" "$(echo $history/*.gap)" "$gaps"
-same "the report gives each gap's reason" "$(xenprof report | grep -cE 'nothing was recorded.*(meanwhile.xp|killed|disk was full)')" 3
+same "the report gives each gap's reason" "$(xenprof report --format=json | jq -r '.gaps[].reason' |
+	grep -cE 'meanwhile.xp|killed|disk was full')" 3
 
 kill $serve
 wait $serve
