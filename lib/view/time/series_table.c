@@ -127,8 +127,8 @@ static void add_first_cells(const struct lister *lister, struct time_row *row, u
                             struct xp_amount amount)
 {
 	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each interval has a row
-	row->label =
-		row->label ?: xp_series_time_label(lister->profile, row->shown_ns, lister->format);
+	if (!row->label)
+		row->label = xp_series_time_label(lister->profile, row->shown_ns, lister->format);
 	xp_table_text(lister->table, row->label);
 	xp_table_number(lister->table, (double)row->covered_ns / XP_NS_PER_S);
 	xp_table_number(lister->table, amount.samples);
