@@ -64,7 +64,9 @@ int xenprof_rings_alloc(struct sampler_cpu *c,
 
     if ( !c->pages )
     {
-        c->pages = xmalloc_array(void *, total);
+        /* Whole pages, or Xen's timer heaps grow into the gaps and pin them. */
+        c->pages =
+            xmalloc_array(void *, ROUNDUP(total, PAGE_SIZE / sizeof(void *)));
         if ( !c->pages )
             return -ENOMEM;
 

@@ -350,7 +350,9 @@ static void check_domain(const struct host *host, uint32_t domid, double median_
 	assert_in_range(count, 500, 10000);
 	assert_int_equal(all.count, count);
 	assert_int_equal(all.longest_us, lengths[count - 1]);
-	assert_near(xp_wait_quantile_us(&all, 0.5), (double)lengths[(count - 1) / 2], median_error);
+	const size_t middle = (count - 1) / 2;
+
+	assert_near(xp_wait_quantile_us(&all, 0.5), (double)lengths[middle], median_error);
 	assert_near(early.ns + late.ns, all.ns, 1e-9);
 	assert_near((double)(early.count + late.count), (double)count, host->merges ? 0.02 : 0);
 	assert_near(early.ns, all.ns / 3, 0.2);

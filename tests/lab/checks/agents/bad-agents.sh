@@ -38,7 +38,7 @@ same "an unlisted domain is counted by layer, with no addresses" \
 	"$(query lists.xp domain,layer,symbol '[.rows[] | select(.domain == "web" and .layer == "kernel")] |
 		"\(length) \(.[0].samples > 100) \(.[0].symbol // "" | test("0x|chacha"))"')" "1 true false"
 same "a stopped recording reports the same bytes every time" \
-	"$(natively xenprof report lists.xp | md5sum)" "$(sleep 1 && natively xenprof report lists.xp | md5sum)"
+	"$(xenprof report lists.xp | md5sum)" "$(sleep 1 && xenprof report lists.xp | md5sum)"
 
 peak_kib() {
 	awk '/^VmHWM/ { print $2 }' "/proc/$(xenprof status 2>/dev/null | awk '/^pid/ { print $2 }')/status"

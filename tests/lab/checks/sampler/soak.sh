@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2016,SC2317
-# lab: --xen debug --timeout 900
+# lab-more: --xen debug --timeout 900
 # Sampling at each source's highest rate while everything else changes. One round by default;
 # `make soak` asks for more, in /share/seconds.
 # shellcheck source=tests/lab/checks/lib.sh
