@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# lab:
+# lab-more:
 # dom0's work for guests' networks and disks, on their bills.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh

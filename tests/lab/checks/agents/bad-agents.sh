@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2016,SC2317
-# lab: --timeout 900
+# lab-more: --timeout 900
 # The coordinator's side of active domains: any order, domains that come and go, and bad agents.
 # shellcheck source=tests/lab/checks/lib.sh
 . /checks/lib.sh

@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2016
 # lab-more: --xen stock --need payload
 # lab-more: --xen stock --need payload --dom0-args xenstored=oxenstored
 # The work of dom0's daemons and toolstack, and Xen's scrubbing, on guests' bills.
@@ -34,7 +34,6 @@ file=/share/unseen.xp
 xenprof start -q -o $file --private-domains=storm
 lab-exec quiet 'for i in 1 2 3 4 5 6; do xenstore-read name; sleep 1; done' >/dev/null &
 lab-exec storm "$storm"
-# shellcheck disable=SC2016 # for that shell
 timeout 2 sh -c 'while :; do xenstore-read $(yes name | head -n 200); done' >/dev/null
 wait
 xenprof stop >/dev/null
