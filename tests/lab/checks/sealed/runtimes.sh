@@ -33,16 +33,18 @@ run_all() {
 	done
 }
 
-# check_all HOW [OPTION]
+# check_all HOW [OPTION...]
 check_all() {
+	how=$1
+	shift
 	while IFS='|' read -r name _ functions _; do
 		select_rows end --process="$name" --layer=user
-		between "$name, $1: percent of stacks that are complete" "$(percent '.end == "complete"' true)" 95 100
-		lab-native xenprof export "$file" --format=folded --process="$name" --layer=user ${2+"$2"} \
+		between "$name, $how: percent of stacks that are complete" "$(percent '.end == "complete"' true)" 95 100
+		lab-native xenprof export "$file" --format=folded --process="$name" --layer=user "$@" \
 			>"$name.folded" 2>/dev/null </dev/null
 		stacks=$name.folded
 		for function in $functions; do
-			between "$name, $1: percent with $function" "$(stack_percent "$function" .)" 2 100
+			between "$name, $how: percent with $function" "$(stack_percent "$function" .)" 2 100
 		done
 	done <<-END
 		$programs
@@ -53,10 +55,10 @@ file=runtimes-sealed.xp
 xenprof start -q -o $file
 run_all
 xenprof stop >/dev/null
-# A JVM writes its map as it exits.
+# A JVM writes its map as it exits, and nothing brings a large .symtab into memory.
 pid=$(json_report $file '.rows[0].pid' --by=pid --process=java)
 lab-exec $domain "cat /tmp/perf-$pid.map" >"perf-$pid.map"
-check_all sealed "--perf-map=$domain=share/perf-$pid.map"
+check_all sealed "--perf-map=$domain=share/perf-$pid.map" --root="$(realpath /lab/runtimes/root)"
 
 lab-exec $domain 'insmod /tmp/xenprof.ko; xenprof-agent >/dev/console 2>&1 &'
 await_agent $domain
@@ -70,9 +72,11 @@ while IFS='|' read -r name unwinder functions _; do
 	[ -n "$unwinder" ] || continue
 	lab-exec $domain "perf script --symfs /disk -i /tmp/$name.data --comms $name --no-inline -F ip,sym >/tmp/script" \
 		2>/dev/null </dev/null
+	# perf goes by the thread's name, which leaves out a JVM's compilers.
+	select_stacks --thread="$name" --layer=user </dev/null
 	for function in $functions; do
 		theirs=$(lab-exec $domain awk -v RS= "/$function/ { n++ } END { print 100 * n / NR }" /tmp/script </dev/null)
-		ours=$(stacks=$name.folded stack_percent "$function" .)
+		ours=$(stack_percent "$function" .)
 		between "$name: $function is in $ours% of stacks, and $theirs% of perf's: points apart" \
 			"$(awk "BEGIN { print $ours - $theirs }")" -4 4
 	done
