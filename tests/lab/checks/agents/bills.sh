@@ -6,7 +6,7 @@
 . /checks/lib.sh
 
 install_payload
-lab-guest storm --type pvh --memory 512 &
+lab-guest storm --type pvh --memory 384 &
 lab-guest quiet &
 wait
 xenprof sampler load >/dev/null
@@ -42,7 +42,7 @@ between "the storms of a private guest and of dom0 are on no guest's bill" "$(bi
 
 file=/share/toolstack.xp
 xenprof start -q -o $file
-xl save storm /tmp/saved 2>/dev/null
+check "a guest is saved" xl save storm /tmp/saved
 sleep 1
 xenprof stop >/dev/null
 select_rows serves,basis,process,hypercall --domain=Domain-0
@@ -55,7 +55,7 @@ same "but not Xen's idling" "$(json_report $file '[.rows[].serves] | join("")' -
 
 file=/share/restore.xp
 xenprof start -q -o $file
-xl restore /tmp/saved >/dev/null 2>&1
+check "it is restored" xl restore /tmp/saved
 for _ in 1 2 3 4 5; do xl list >/dev/null; done
 xenprof stop >/dev/null
 select_rows serves,process --domain=Domain-0
