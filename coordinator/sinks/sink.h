@@ -3,7 +3,7 @@
 // a sample is only a time, a CPU and a site. lib/recording/recording.h describes the parts.
 #pragma once
 
-#include "lib/recording/writer_budget.h"
+#include "lib/recording/writer/budget.h"
 #include "lib/util/error.h"
 #include "lib/waits/schedule.h"
 

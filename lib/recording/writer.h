@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/recording/index/sums.h"
-#include "lib/recording/writer_budget.h"
+#include "lib/recording/writer/budget.h"
 #include "lib/util/error.h"
 #include "lib/waits/schedule.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The domains and vCPUs that a writer repeats in each epoch.
-#include "lib/recording/writer_domains.h"
+#include "lib/recording/writer/domains.h"
 
 #include <string.h>
 

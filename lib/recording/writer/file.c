@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The file under a writer. It is written under a draft name, and renamed once it can be read.
-#include "lib/recording/writer_file.h"
+#include "lib/recording/writer/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

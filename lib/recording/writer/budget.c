@@ -3,7 +3,7 @@
 // takes at most half, and the number of guests need not be known. Three quarters of the limit are
 // shared so for full detail, and up to seven eighths for functions. The rest is for the domains
 // themselves and for samples with no names.
-#include "lib/recording/writer_budget.h"
+#include "lib/recording/writer/budget.h"
 
 #include <string.h>
 
