@@ -141,7 +141,7 @@ structure: $(call objects,obj,lib/*/*.c lib/*/*/*.c pp/*.c pp/*/*.c domu-agent/*
 build/tidy/%.ok: %.c .clang-tidy
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) -MM -MP -MT $@ -MF $@.d $<
-	@clang-tidy --quiet $< -- $(LANGUAGE) 2>$@.log || { cat $@.log; false; }
+	@tests/tidy $< $(LANGUAGE)
 	@touch $@
 
 format:
