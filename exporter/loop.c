@@ -93,7 +93,7 @@ struct xp_error *xp_export_for_ever(const struct xp_handover *handover)
 			{ .fd = exporter.server ? xp_server_fd(exporter.server) : -1,
 			  .events = CURL_WAIT_POLLIN },
 		};
-		const int ms = (int)((work(&exporter) + XP_NS_PER_MS - 1) / XP_NS_PER_MS);
+		const int ms = xp_ms_until(work(&exporter), 0);
 		const CURLMcode code =
 			curl_multi_poll(exporter.multi, fds, XP_COUNT(fds), ms, NULL);
 

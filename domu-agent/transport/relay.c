@@ -8,7 +8,7 @@
 #include "lib/protocol/wire.h"
 
 #define READ_BYTES (XENPROF_ANSWER_PAGES * XP_CHANNEL_PAGE_BYTES)
-#define WAIT_WHILE_NOTIFYING_MS 50
+#define WAIT_WHILE_NOTIFYING_NS (50 * XP_NS_PER_MS)
 
 struct peer {
 	bool is_readable, is_gone;
@@ -89,22 +89,19 @@ static bool await_traffic(const struct xp_relay *relay, struct traffic *traffic)
 		[WATCH].fd = relay->watch,
 		[XENBUS].fd = uplink->is_notifying ? uplink->xenbus : -1,
 	};
-	const uint64_t left_ns =
-		traffic->read_due_ns - XP_MIN(traffic->read_due_ns, xp_monotonic_ns());
-	const int wait_ms = uplink->is_notifying
-	                            ? WAIT_WHILE_NOTIFYING_MS
-	                            : (int)((left_ns + XP_NS_PER_MS - 1) / XP_NS_PER_MS);
-	int ready;
+	const uint64_t end_ns = uplink->is_notifying ? xp_monotonic_ns() + WAIT_WHILE_NOTIFYING_NS
+	                                             : traffic->read_due_ns;
+	int wait_ms, ready;
 
 	for (size_t i = 0; i < NR_FDS; i++)
 		fds[i].events = POLLIN;
 	// Requests come in long runs, which need nothing else of this loop.
-	while ((ready = poll(fds, NR_FDS, wait_ms)) > 0 && fds[REQUESTS].revents) {
-		if (!xp_sandbox_serve(relay->parser->sandbox))
+	do {
+		wait_ms = xp_ms_until(end_ns, xp_monotonic_ns());
+		ready = poll(fds, NR_FDS, wait_ms);
+		if (fds[REQUESTS].revents && !xp_sandbox_serve(relay->parser->sandbox))
 			fds[REQUESTS].fd = -1;
-		if (ready > 1)
-			break;
-	}
+	} while (wait_ms && ready == 1 && fds[REQUESTS].revents);
 	if (fds[DOM0].revents)
 		xp_uplink_acknowledge(uplink);
 	const uint64_t now_ns = xp_monotonic_ns();

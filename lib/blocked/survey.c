@@ -198,11 +198,6 @@ void xp_survey_run(struct xp_survey *survey)
 	            MAX_INTERVAL_NS));
 }
 
-static int ms_until(uint64_t time_ns, uint64_t now_ns)
-{
-	return time_ns > now_ns ? (int)((time_ns - now_ns + XP_NS_PER_MS - 1) / XP_NS_PER_MS) : 0;
-}
-
 int xp_survey_poll(struct xp_survey *survey, struct pollfd *fds, size_t count, int timeout_ms)
 {
 	const struct xp_survey_host *host = &survey->host;
@@ -224,7 +219,7 @@ int xp_survey_poll(struct xp_survey *survey, struct pollfd *fds, size_t count, i
 		if (xp_wire_size(host->out))
 			end_ns = XP_MIN(end_ns, own_ns + HOLD_NS);
 		const uint64_t due_ns = own_ns + (XP_MAX(survey->due_ns, now_ns) - now_ns);
-		const int ready = poll(fds, count, ms_until(XP_MIN(due_ns, end_ns), own_ns));
+		const int ready = poll(fds, count, xp_ms_until(XP_MIN(due_ns, end_ns), own_ns));
 
 		if (ready || end_ns <= due_ns)
 			return ready;

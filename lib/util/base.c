@@ -74,3 +74,8 @@ uint64_t xp_monotonic_ns(void)
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * XP_NS_PER_S + now.tv_nsec;
 }
+
+int xp_ms_until(uint64_t time_ns, uint64_t now_ns)
+{
+	return time_ns > now_ns ? (int)((time_ns - now_ns + XP_NS_PER_MS - 1) / XP_NS_PER_MS) : 0;
+}

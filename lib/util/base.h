@@ -40,6 +40,8 @@ void *xp_alloc(size_t count, size_t size);
 char *xp_format(const char *format, ...) XP_PRINTF(1);
 char *xp_hex(const void *bytes, size_t size);
 uint64_t xp_monotonic_ns(void);
+/** A timeout for poll() that ends at @time_ns, rounded up. It is 0 if that has passed. */
+int xp_ms_until(uint64_t time_ns, uint64_t now_ns);
 
 /** A growing array; all zeros is empty. Release it with free(array.items). */
 #define XP_ARRAY(type)                                                                             \

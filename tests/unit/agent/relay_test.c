@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "domu-agent/privsep/requests.h"
 #include "domu-agent/transport/relay.h"
 #include "lib/protocol/wire.h"
 #include "tests/unit/support/local_channel.h"
@@ -74,6 +75,14 @@ static bool be_dom0(int watch, int xenbus)
 	return next_id == NR_QUESTIONS;
 }
 
+static void connect_sides(void)
+{
+	guest = dom0 = (struct xp_shared_side){ 0 };
+	guest.copier = share_pages(&dom0, XENPROF_MAX_STREAM_PAGES);
+	dom0.copier = share_pages(&guest, XENPROF_ANSWER_PAGES);
+	assert_true(xp_stream_connect(&guest) && xp_stream_connect(&dom0));
+}
+
 static void every_question_reaches_the_parser(void **state)
 {
 	XP_AUTO(xp_live_kernel) kernel = xp_live_kernel_new();
@@ -84,9 +93,7 @@ static void every_question_reaches_the_parser(void **state)
 	(void)state;
 	if (geteuid())
 		skip(); // following processes takes root
-	guest.copier = share_pages(&dom0, XENPROF_MAX_STREAM_PAGES);
-	dom0.copier = share_pages(&guest, XENPROF_ANSWER_PAGES);
-	assert_true(xp_stream_connect(&guest) && xp_stream_connect(&dom0));
+	connect_sides();
 	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, watch), 0);
 	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, xenbus), 0);
 	const pid_t child = fork();
@@ -108,10 +115,53 @@ static void every_question_reaches_the_parser(void **state)
 	assert_int_equal(status, 0);
 }
 
+/** A parser that makes requests all along, as surveys do. It also plays dom0, without notifying. */
+static struct xp_error *request_until_asked(void *context)
+{
+	const struct xp_agent *agent = context;
+	size_t size = 0;
+
+	for (int i = 0; i < 1000 && !size; i++, usleep(10000)) {
+		xp_sandbox_call(&(struct xp_request){ .type = XP_REQUEST_READY }, NULL);
+		if (i == 10)
+			xp_stream_write(&dom0, -1, "question", 8);
+		xp_question_ring_peek(agent->questions, &size);
+	}
+	return size ? NULL : xp_error_new(XP_ERR_LIMIT, "the question never came");
+}
+
+static void requests_do_not_put_off_an_unasked_read(void **state)
+{
+	XP_AUTO(xp_live_kernel) kernel = xp_live_kernel_new();
+	struct xp_agent agent = { .kernel = kernel };
+	int ends[2];
+
+	(void)state;
+	connect_sides();
+	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+	assert_null(xp_question_ring_new(&agent.questions));
+	agent.socket = ends[1];
+	struct xp_parser parser = { .policy = xp_broker_policy(&agent),
+		                    .questions = agent.questions,
+		                    .socket = ends[0] };
+
+	alarm(60);
+	assert_null(xp_sandbox_start(&parser.policy, request_until_asked, &parser.sandbox));
+	close(ends[1]);
+	xp_relay(&(struct xp_relay){
+		.uplink = &(struct xp_uplink){ .fd = -1, .xenbus = -1, .side = &guest },
+		.parser = &parser,
+		.signals = -1,
+		.watch = -1,
+	});
+	assert_null(xp_parser_finish(&parser));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_question_reaches_the_parser),
+		cmocka_unit_test(requests_do_not_put_off_an_unasked_read),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
