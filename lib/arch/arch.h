@@ -2,6 +2,7 @@
 // All that depends on the CPU, as one table for each architecture. lib/arch/registry.h finds them.
 #pragma once
 
+#include "lib/arch/frame_rule.h"
 #include "lib/arch/instruction.h"
 #include "lib/arch/linux.h"
 
@@ -10,6 +11,7 @@
 /** As a recording states it. */
 enum xp_architecture {
 	XP_ARCH_X86_64, // as format 1 implies
+	XP_ARCH_ARM64,
 	XP_NR_ARCHITECTURES
 };
 
@@ -18,6 +20,12 @@ enum xp_architecture {
 #define XP_SWITCH_BYTES 7
 #define XP_OPERAND_BYTES 4
 #define XP_OPERAND_MEANINGS 2
+#define XP_PLT_HEAD_BYTES 56
+#define XP_MAX_PLT_STUB_BYTES 24
+
+struct xp_plt_layout {
+	uint8_t header_bytes, stub_bytes;
+};
 
 struct xp_page_entry {
 	uint64_t frame;
@@ -33,10 +41,11 @@ struct xp_entry_frame {
 struct xp_arch {
 	enum xp_architecture id;
 	const char *name;
-	uint16_t elf_machine;
+	uint16_t elf_machine, elf_machine_32;
 
 	// libbfd's names.
 	const char *bfd_target, *bfd_target_32, *bfd_machine;
+	const char *gnu_triplet; // which begins the names of its cross tools
 
 	// Where things are in an address space.
 	uint64_t kernel_space;                   // all from here up is a kernel's
@@ -48,6 +57,24 @@ struct xp_arch {
 	// Linux's map of all RAM, its vmalloc area and its vmemmap lie in that order from here up.
 	uint64_t direct_map_start, vmalloc_bytes;
 	uint64_t region_step; // each is moved by a multiple of this
+
+	// Unwinding programs. Each list says where a capture keeps the registers.
+	uint64_t perf_regs_mask;  // of XENPROF_NR_REGS registers
+	const uint8_t *perf_regs; // for each bit of that mask
+	const uint8_t *dwarf_regs;
+	uint8_t nr_dwarf_regs;
+	bool has_link_register;
+	/** The bits of a return address that are no signature, on this machine. */
+	uint64_t (*code_address_mask)(void);
+	/** The rule at @ip, which with @is_caller is a return address. NULL where CFI is enough. */
+	bool (*derive_frame)(const struct xp_code_source *source, uint64_t ip, bool is_caller,
+	                     struct xp_frame_rule *out);
+	uint16_t signal_regs_offset; // in a signal's frame, where they are in DWARF's order
+
+	/** From a PLT's first XP_PLT_HEAD_BYTES, and its section's size for an entry. */
+	struct xp_plt_layout (*measure_plt)(const uint8_t *head, uint64_t entry_size);
+	/** The address of the word that the stub at @address jumps through, or 0. */
+	uint64_t (*plt_word)(const uint8_t *code, size_t size, uint64_t address);
 
 	// Page tables.
 	uint8_t page_table_levels;
@@ -113,3 +140,9 @@ struct xp_arch {
 	// Linux's stubs for any hypercall: only their caller tells what they were for.
 	const char *const *any_hypercall;
 };
+
+/** Where a capture keeps the register that DWARF numbers so, or XP_NO_REGISTER. */
+static inline uint8_t xp_reg_of_dwarf(const struct xp_arch *arch, uint64_t number)
+{
+	return number < arch->nr_dwarf_regs ? arch->dwarf_regs[number] : XP_NO_REGISTER;
+}

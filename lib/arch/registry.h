@@ -9,3 +9,5 @@ extern const struct xp_arch *const xp_host_arch;
 
 /** A recording's, for reading. */
 const struct xp_arch *xp_arch_by_id(enum xp_architecture id);
+/** An ELF file's, or NULL. */
+const struct xp_arch *xp_arch_by_elf_machine(uint16_t machine);

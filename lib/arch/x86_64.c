@@ -42,6 +42,19 @@ static const uint8_t saved_regs[] = {
 	XP_X86_AX,  XP_X86_CX,  XP_X86_DX,  XP_X86_SI,  XP_X86_DI,
 };
 
+static const uint8_t perf_regs[XENPROF_NR_REGS] = {
+	XP_X86_AX,  XP_X86_BX,  XP_X86_CX,      XP_X86_DX,  XP_X86_SI,  XP_X86_DI,
+	XP_X86_BP,  XP_X86_SP,  XENPROF_REG_IP, XP_X86_R8,  XP_X86_R9,  XP_X86_R10,
+	XP_X86_R11, XP_X86_R12, XP_X86_R13,     XP_X86_R14, XP_X86_R15,
+};
+
+static const uint8_t dwarf_regs[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16 };
+
+static uint64_t code_address_mask(void)
+{
+	return UINT64_MAX;
+}
+
 static struct xp_page_entry decode_page_entry(uint64_t entry)
 {
 	return (struct xp_page_entry){
@@ -103,6 +116,31 @@ static void decode_operand(const uint8_t *code, uint64_t address, uint64_t out[X
 	out[1] = address + sizeof(operand) + operand;
 }
 
+static struct xp_plt_layout measure_plt(const uint8_t *head, uint64_t entry_size)
+{
+	(void)head;
+	return (struct xp_plt_layout){ .stub_bytes = entry_size == 8 ? 8 : 16 };
+}
+
+static uint64_t plt_word(const uint8_t *code, size_t size, uint64_t address)
+{
+	uint64_t operands[XP_OPERAND_MEANINGS];
+	struct xp_instruction instruction = { .flow = XP_FLOW_PADDING };
+	size_t end = 0;
+
+	// Only a landing pad may come first. The stub that calls the dynamic linker has a push.
+	for (size_t length = 1;
+	     length && instruction.flow <= XP_FLOW_PADDING && instruction.effect != XP_EFFECT_PUSH;
+	     end += length)
+		length = xp_x86_decode_instruction(code + end, size - end, address + end,
+		                                   &instruction);
+	if (!instruction.is_indirect || !instruction.is_return || end < XP_OPERAND_BYTES)
+		return 0;
+	end -= XP_OPERAND_BYTES;
+	decode_operand(code + end, address + end, operands);
+	return operands[1];
+}
+
 // Xen writes a PV stub as: push %rcx; push %r11; mov; syscall; pop %r11; pop %rcx; ret.
 // An HVM one is: mov; vmcall; ret.
 static unsigned int hypercall_stub_depth(unsigned int offset, bool *may_be_hvm)
@@ -143,9 +181,11 @@ const struct xp_arch xp_arch_x86_64 = {
 	.name = "x86-64",
 
 	.elf_machine = EM_X86_64,
+	.elf_machine_32 = EM_386,
 	.bfd_target = "elf64-x86-64",
 	.bfd_target_32 = "elf32-i386",
 	.bfd_machine = "i386:x86-64",
+	.gnu_triplet = "x86_64-linux-gnu",
 
 	.kernel_space = KERNEL_SPACE,
 	.kernel_text = 0xffffffff80000000,
@@ -158,6 +198,15 @@ const struct xp_arch xp_arch_x86_64 = {
 	.region_step = 1 << 30,
 	.xen_stubs_start = XEN_STUBS_END - 16384 * 4096ULL,
 	.xen_stubs_end = XEN_STUBS_END,
+
+	.perf_regs_mask = 0xff01ff, // all but the flags and the segments
+	.perf_regs = perf_regs,
+	.dwarf_regs = dwarf_regs,
+	.nr_dwarf_regs = XP_COUNT(dwarf_regs),
+	.code_address_mask = code_address_mask,
+
+	.measure_plt = measure_plt,
+	.plt_word = plt_word,
 
 	.page_table_levels = 4,
 	.decode_page_entry = decode_page_entry,

@@ -62,23 +62,30 @@ static int stat_stream(bfd *file, void *fd, struct stat *status)
 	return fstat(*(int *)fd, status);
 }
 
+/** libbfd is built for one architecture. Its generic formats lack only relocations and the PLT. */
+static const char *target_of(const struct xp_arch *arch, bool is_32_bit)
+{
+	if (arch != xp_host_arch)
+		return is_32_bit ? "elf32-little" : "elf64-little";
+	return is_32_bit ? arch->bfd_target_32 : arch->bfd_target;
+}
+
 struct xp_error *xp_elf_open(int fd, const char *path, struct xp_elf *out)
 {
-	const struct xp_arch *arch = xp_host_arch;
 	static bool ready;
-	unsigned char class = 0;
+	Elf32_Ehdr header = { 0 }; // which begins as the 64-bit one does
 
 	if (!ready) {
 		bfd_init();
 		bfd_set_error_handler(stay_quiet);
 		ready = true;
 	}
-	if (pread(fd, &class, 1, EI_CLASS) < 0 || (fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
+	if (pread(fd, &header, sizeof(header), 0) < 0 || (fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
 		return xp_error_os("cannot read it");
+	const struct xp_arch *arch = xp_arch_by_elf_machine(header.e_machine) ?: xp_host_arch;
 	// Left to guess the format, libbfd would load linker plugins.
-	bfd *file =
-		bfd_openr_iovec(path, class == ELFCLASS32 ? arch->bfd_target_32 : arch->bfd_target,
-	                        open_stream, &fd, read_stream, close_stream, stat_stream);
+	bfd *file = bfd_openr_iovec(path, target_of(arch, header.e_ident[EI_CLASS] == ELFCLASS32),
+	                            open_stream, &fd, read_stream, close_stream, stat_stream);
 
 	if (file)
 		file->flags |= BFD_DECOMPRESS;
@@ -86,13 +93,13 @@ struct xp_error *xp_elf_open(int fd, const char *path, struct xp_elf *out)
 	    bfd_get_flavour(file) != bfd_target_elf_flavour) {
 		if (file)
 			bfd_close(file);
-		return xp_error_new(XP_ERR_MALFORMED,
-		                    "it is an ELF file, but cut short, damaged or not for %s",
-		                    arch->name);
+		return xp_error_new(
+			XP_ERR_MALFORMED,
+			"it is an ELF file, but cut short, damaged or not for x86-64 or arm64");
 	}
 	if (!(file->flags & (EXEC_P | DYNAMIC)))
 		lay_out_module(file);
-	*out = (struct xp_elf){ .bfd = file, .fd = fd };
+	*out = (struct xp_elf){ .bfd = file, .fd = fd, .arch = arch };
 	return NULL;
 }
 

@@ -5,11 +5,13 @@
 #define PACKAGE "xenprof" // bfd.h refuses a program that has none
 #include <bfd.h>
 
+#include "lib/arch/arch.h"
 #include "lib/image/file.h"
 
 struct xp_elf {
 	bfd *bfd; // NULL if there is no file
 	int fd;   // belongs to the bfd
+	const struct xp_arch *arch;
 	asymbol **line_symbols;
 };
 

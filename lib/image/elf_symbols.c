@@ -48,13 +48,20 @@ char xp_elf_symbol_type(uint8_t info)
 	return binding == STB_WEAK ? 'W' : binding == STB_LOCAL ? 't' : 'T';
 }
 
+/** Arm's assemblers mark where code and data begin, with names such as $x and $d.3. */
+static bool is_mapping_symbol(const char *name)
+{
+	return name[0] == '$' && name[1] && strchr("adtx", name[1]) && (!name[2] || name[2] == '.');
+}
+
 void xp_elf_add_symbol(struct xp_symtab *table, uint64_t address, uint64_t size, char type,
                        const char *name)
 {
 	const char *version = strchr(name, '@');
 	XP_AUTO_FREE char *bare = version ? xp_format("%.*s", (int)(version - name), name) : NULL;
 
-	xp_symtab_add(table, address, size, type, bare ?: name, NULL);
+	if (size || !is_mapping_symbol(name))
+		xp_symtab_add(table, address, size, type, bare ?: name, NULL);
 }
 
 void xp_demangle(struct xp_symbol *symbol, char **buffer)

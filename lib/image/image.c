@@ -125,6 +125,11 @@ const char *xp_image_path(const struct xp_image *image)
 	return image->path;
 }
 
+const struct xp_arch *xp_image_arch(const struct xp_image *image)
+{
+	return image->elf.arch;
+}
+
 const char *xp_image_build_id(const struct xp_image *image)
 {
 	return image->build_id;

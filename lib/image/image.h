@@ -3,6 +3,7 @@
 // as linked. One thread at a time may use images, as libbfd requires.
 #pragma once
 
+#include "lib/arch/arch.h"
 #include "lib/image/file.h"
 #include "lib/symbols/symtab.h"
 
@@ -17,6 +18,8 @@ XP_RESULT xp_image_open_memory(const void *bytes, size_t size, const char *path,
 void xp_image_drop(struct xp_image **image);
 
 const char *xp_image_path(const struct xp_image *image);
+/** NULL for a symbol map. */
+const struct xp_arch *xp_image_arch(const struct xp_image *image);
 /** In hexadecimal, or "". */
 const char *xp_image_build_id(const struct xp_image *image);
 

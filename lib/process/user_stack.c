@@ -208,7 +208,7 @@ static bool step_python(const struct xp_frame_ref *frame, struct xp_cfi_cursor *
 	// Step as if it had a frame pointer.
 	cursor->regs[XENPROF_REG_BP] = has_moved ? sp : sp - WORD_BYTES;
 	cursor->known |= 1U << XENPROF_REG_BP;
-	const bool has_stepped = xp_cfi_step_frame_pointer(cursor);
+	const bool has_stepped = xp_cfi_step_frame_pointer(xp_host_arch, cursor);
 
 	if (!has_moved || bp != sp)
 		cursor->regs[XENPROF_REG_BP] = bp;
@@ -223,7 +223,7 @@ static bool step_generated(const struct xp_frame_ref *frame, struct xp_cfi_curso
 	if (frame->name == name_in_jit && symbol->size <= MAX_TRAMPOLINE_BYTES &&
 	    !strncmp(symbol->name, PYTHON_PREFIX, strlen(PYTHON_PREFIX)))
 		return step_python(frame, cursor);
-	return xp_cfi_step_frame_pointer(cursor);
+	return xp_cfi_step_frame_pointer(xp_host_arch, cursor);
 }
 
 static uint16_t unwind(const struct xp_user_context *context, bool is_quick,

@@ -17,6 +17,14 @@
 
 #define NOBODY 65534
 
+#ifdef __aarch64__
+#define OWN_ABI AUDIT_ARCH_AARCH64
+#define POLL_CALL SYS_ppoll
+#else
+#define OWN_ABI AUDIT_ARCH_X86_64
+#define POLL_CALL SYS_poll
+#endif
+
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define FAIL(code) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (code))
 #define FAIL_IF(test, value, code) BPF_JUMP(BPF_JMP | (test) | BPF_K, value, 0, 1), FAIL(code)
@@ -28,10 +36,12 @@
 static const struct sock_filter abi_rules[] = {
 	// The other ABIs number their calls differently.
 	LOAD(arch),
-	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0),
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OWN_ABI, 1, 0),
 	FAIL(ENOSYS),
 	LOAD(nr),
+#ifdef __X32_SYSCALL_BIT
 	FAIL_IF(BPF_JSET, __X32_SYSCALL_BIT, ENOSYS),
+#endif
 };
 
 // The network, and the daemons of this machine.
@@ -77,7 +87,7 @@ static struct sock_filter confinement[] = {
 	LOAD(nr),
 
 	PERMIT(SYS_read),
-	PERMIT(SYS_poll),
+	PERMIT(POLL_CALL),
 	PERMIT(SYS_write),
 	PERMIT(SYS_sendto),
 	PERMIT(SYS_sendmsg),

@@ -20,6 +20,7 @@
 struct xp_cfi {
 	struct xp_cfi_row *rows;
 	uint32_t bits, misses;
+	uint64_t code_mask; // takes the signature from a return address
 	struct xp_cfi_tables *tables;
 	struct xp_cfi_source source;
 };
@@ -30,8 +31,10 @@ struct xp_cfi *xp_cfi_from_source(const struct xp_cfi_source *source)
 
 	*cfi = (struct xp_cfi){ .rows = xp_alloc(1 << MIN_ROW_BITS, sizeof(struct xp_cfi_row)),
 		                .bits = MIN_ROW_BITS,
-		                .tables = xp_cfi_tables_new(source),
 		                .source = *source };
+	cfi->source.arch = source->arch ?: xp_host_arch;
+	cfi->code_mask = cfi->source.arch->code_address_mask();
+	cfi->tables = xp_cfi_tables_new(&cfi->source);
 	return cfi;
 }
 
@@ -111,39 +114,78 @@ restore_registers(const struct xp_cfi_row *row, uint64_t cfa, struct xp_cfi_curs
 	}
 }
 
-static inline __attribute__((always_inline)) bool step_simple(const struct xp_cfi_row *row,
-                                                              struct xp_cfi_cursor *restrict cursor)
+/**
+ * Arm64 has its frame record anywhere in a frame, so a step by the frame pointer gives only a bound
+ * for the stack pointer. The caller's own record then shows where its frame is.
+ */
+static bool find_cfa_by_record(const struct xp_cfi_row *row, const struct xp_cfi_cursor *cursor,
+                               uint64_t *cfa)
 {
-	const uint32_t needed = BIT(row->cfa_reg) | BIT(XENPROF_REG_SP);
-	const uint64_t cfa = cursor->regs[row->cfa_reg] + row->cfa_offset;
-
-	if ((cursor->known & needed) != needed)
-		return lack_register(cursor);
-	if (cfa <= cursor->regs[XENPROF_REG_SP])
-		return fail(cursor, XENPROF_END_UNREADABLE);
-	if (!load(cursor, cfa + row->saved_at[0], &cursor->regs[XENPROF_REG_IP]))
+	if ((cursor->known & POINTERS_MASK) != (POINTERS_MASK & ~BIT(XENPROF_REG_SP)) ||
+	    !row->saved_at[1] || row->saved_at[0] != row->saved_at[1] + (int)sizeof(uint64_t))
 		return false;
-	cursor->known &= SAVED_MASK | BIT(XENPROF_REG_SP);
-	restore_registers(row, cfa, cursor);
-	cursor->regs[XENPROF_REG_SP] = cfa;
-	cursor->interrupted = false;
+	*cfa = cursor->regs[XENPROF_REG_BP] - row->saved_at[1];
 	return true;
 }
 
-static bool step_by_pointers(const struct xp_cfi_row *row, struct xp_cfi_cursor *cursor)
-{
-	if (!step_simple(row, cursor))
-		return false;
-	cursor->known &= POINTERS_MASK;
-	return true;
-}
-
-static bool read_register(struct xp_cfi_cursor *cursor, uint64_t reg, uint64_t addend,
+static bool read_register(struct xp_cfi_cursor *cursor, uint8_t reg, uint64_t addend,
                           uint64_t *value)
 {
 	if (reg >= XENPROF_NR_REGS || !(cursor->known & BIT(reg)))
 		return lack_register(cursor);
 	*value = cursor->regs[reg] + addend;
+	return true;
+}
+
+static inline __attribute__((always_inline)) bool
+step_simple(const struct xp_cfi_row *row, uint64_t code_mask, struct xp_cfi_cursor *restrict cursor)
+{
+	const uint32_t needed = BIT(row->cfa_reg) | BIT(XENPROF_REG_SP);
+	const bool is_linked = !row->saved_at[0];
+	uint64_t cfa = cursor->regs[row->cfa_reg] + row->cfa_offset, ip;
+
+	if ((cursor->known & needed) != needed && !find_cfa_by_record(row, cursor, &cfa))
+		return lack_register(cursor);
+	// A leaf may have no frame at all. It cannot repeat, as the step loses the link register.
+	if (cfa + is_linked <= cursor->regs[XENPROF_REG_SP])
+		return fail(cursor, XENPROF_END_UNREADABLE);
+	if (is_linked ? !read_register(cursor, XP_REG_LINK, 0, &ip)
+	              : !load(cursor, cfa + row->saved_at[0], &ip))
+		return false;
+	cursor->known = (cursor->known & SAVED_MASK) | BIT(XENPROF_REG_SP);
+	restore_registers(row, cfa, cursor);
+	cursor->regs[XENPROF_REG_IP] = ip & code_mask;
+	cursor->regs[XENPROF_REG_SP] = cfa;
+	cursor->interrupted = false;
+	return true;
+}
+
+static bool step_by_pointers(const struct xp_cfi_row *row, uint64_t code_mask,
+                             struct xp_cfi_cursor *cursor)
+{
+	if (!step_simple(row, code_mask, cursor))
+		return false;
+	cursor->known &= POINTERS_MASK;
+	return true;
+}
+
+static bool step_signal(const struct xp_arch *arch, struct xp_cfi_cursor *cursor)
+{
+	struct xp_cfi_cursor caller = *cursor;
+	uint64_t saved;
+
+	if (!read_register(cursor, XENPROF_REG_SP, arch->signal_regs_offset, &saved))
+		return false;
+	for (size_t number = 0; number < arch->nr_dwarf_regs; number++) {
+		const uint8_t reg = arch->dwarf_regs[number];
+
+		if (reg != XP_NO_REGISTER &&
+		    !load(cursor, saved + number * sizeof(uint64_t), &caller.regs[reg]))
+			return false;
+	}
+	caller.known = BIT(XENPROF_NR_REGS) - 1;
+	caller.interrupted = true;
+	*cursor = caller;
 	return true;
 }
 
@@ -174,8 +216,8 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
 }
 
 /** The operations that PLTs, signal frames, realigned stacks and hand-written CFI use. */
-static bool evaluate(struct xp_cfi_cursor *cursor, const Dwarf_Op *ops, size_t count, uint64_t cfa,
-                     uint64_t *result)
+static bool evaluate(const struct xp_arch *arch, struct xp_cfi_cursor *cursor, const Dwarf_Op *ops,
+                     size_t count, uint64_t cfa, uint64_t *result)
 {
 	uint64_t values[MAX_OPERANDS] = { 0 }, *top = values;
 
@@ -191,9 +233,11 @@ static bool evaluate(struct xp_cfi_cursor *cursor, const Dwarf_Op *ops, size_t c
 		else if (atom >= DW_OP_const1u && atom <= DW_OP_consts)
 			*++top = op->number;
 		else if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)
-			ok = read_register(cursor, atom - DW_OP_breg0, op->number, ++top);
+			ok = read_register(cursor, xp_reg_of_dwarf(arch, atom - DW_OP_breg0),
+			                   op->number, ++top);
 		else if (atom == DW_OP_bregx)
-			ok = read_register(cursor, op->number, op->number2, ++top);
+			ok = read_register(cursor, xp_reg_of_dwarf(arch, op->number), op->number2,
+			                   ++top);
 		else if (atom == DW_OP_call_frame_cfa)
 			*++top = cfa;
 		else if (atom == DW_OP_plus_uconst)
@@ -211,44 +255,80 @@ static bool evaluate(struct xp_cfi_cursor *cursor, const Dwarf_Op *ops, size_t c
 	return top > values || fail(cursor, XENPROF_END_NO_UNWIND_DATA);
 }
 
-static bool recover(Dwarf_Frame *rules, int reg, uint64_t cfa, struct xp_cfi_cursor *cursor,
-                    uint64_t *value)
+/** The register of DWARF's @number. Without a rule it is as it was, if it is among @kept. */
+static bool recover(const struct xp_arch *arch, Dwarf_Frame *rules, int number, uint32_t kept,
+                    uint64_t cfa, struct xp_cfi_cursor *cursor, uint64_t *value)
 {
+	const uint8_t reg = xp_reg_of_dwarf(arch, number);
 	Dwarf_Op room[3], *ops;
 	size_t count;
 
-	if (dwarf_frame_register(rules, reg, room, &ops, &count))
+	if (dwarf_frame_register(rules, number, room, &ops, &count))
 		return fail(cursor, XENPROF_END_NO_UNWIND_DATA);
 	if (!count)
-		return (SAVED_MASK & BIT(reg)) && read_register(cursor, reg, 0, value);
+		return (reg == XP_NO_REGISTER || kept & BIT(reg)) &&
+		       read_register(cursor, reg, 0, value);
 	if (count == 1 && ops->atom == DW_OP_regx)
-		return read_register(cursor, ops->number, 0, value);
+		return read_register(cursor, xp_reg_of_dwarf(arch, ops->number), 0, value);
 	if (ops[count - 1].atom == DW_OP_stack_value)
-		return evaluate(cursor, ops, count - 1, cfa, value);
-	return evaluate(cursor, ops, count, cfa, value) && load(cursor, *value, value);
+		return evaluate(arch, cursor, ops, count - 1, cfa, value);
+	return evaluate(arch, cursor, ops, count, cfa, value) && load(cursor, *value, value);
 }
 
-static bool step_complex(Dwarf_Frame *rules, struct xp_cfi_cursor *cursor)
+static bool step_complex(const struct xp_cfi *cfi, Dwarf_Frame *rules, struct xp_cfi_cursor *cursor)
 {
+	const struct xp_arch *arch = cfi->source.arch;
 	struct xp_cfi_cursor caller = *cursor;
 	Dwarf_Op *ops;
 	size_t count;
-	uint64_t cfa;
+	uint64_t cfa, ip;
 
 	if (!rules || dwarf_frame_cfa(rules, &ops, &count))
 		return fail(cursor, XENPROF_END_NO_UNWIND_DATA);
-	if (!evaluate(cursor, ops, count, 0, &cfa))
+	if (!evaluate(arch, cursor, ops, count, 0, &cfa))
 		return false;
-	caller.known = 0;
-	// The IP comes last, so that its failure is the one that is reported.
-	for (int reg = 0; reg <= XENPROF_REG_IP; reg++)
-		if (recover(rules, reg, cfa, cursor, &caller.regs[reg]))
+	caller.known = BIT(XENPROF_REG_IP);
+	for (int number = 0; number < arch->nr_dwarf_regs; number++) {
+		const uint8_t reg = arch->dwarf_regs[number];
+
+		if (reg < XENPROF_REG_IP &&
+		    recover(arch, rules, number, SAVED_MASK, cfa, cursor, &caller.regs[reg]))
 			caller.known |= BIT(reg);
-	if (!(caller.known & BIT(XENPROF_REG_IP)))
+	}
+	const int return_column = dwarf_frame_info(rules, NULL, NULL, &caller.interrupted);
+
+	// The IP comes last, so that its failure is the one that is reported.
+	if (!recover(arch, rules, return_column, UINT32_MAX, cfa, cursor, &ip))
 		return false;
-	dwarf_frame_info(rules, NULL, NULL, &caller.interrupted);
+	if (!(caller.known & BIT(XENPROF_REG_SP)))
+		return lack_register(cursor);
+	if (arch->has_link_register)
+		caller.known &= ~BIT(XP_REG_LINK);
+	caller.regs[XENPROF_REG_IP] = ip & cfi->code_mask;
 	*cursor = caller;
 	return true;
+}
+
+/** A vDSO from before Linux 5.8 has CFI for the return from a signal, but that leaves a frame out.
+ */
+static void derive_row(const struct xp_cfi_source *source, bool is_caller, struct xp_cfi_row *row)
+{
+	const struct xp_code_source code = { source->sections.context, source->sections.read };
+	struct xp_frame_rule rule;
+
+	if (!source->arch->derive_frame(&code, row->address + is_caller, is_caller, &rule))
+		return;
+	if (rule.is_signal) {
+		row->kind = XP_ROW_SIGNAL;
+	} else if (row->kind == XP_ROW_MISSING) {
+		*row = (struct xp_cfi_row){ .address = row->address,
+			                    .cfa_offset = rule.cfa_offset,
+			                    .kind = XP_ROW_DERIVED,
+			                    .cfa_reg = rule.cfa_reg,
+			                    .saves = rule.bp_at ? BIT(1) : 0,
+			                    .saved_at = { rule.return_at, rule.bp_at } };
+		row->is_quick = xp_cfi_row_may_be_quick(row);
+	}
 }
 
 const struct xp_cfi_row *xp_cfi_row(struct xp_cfi *cfi, uint64_t address, bool is_caller)
@@ -262,6 +342,9 @@ const struct xp_cfi_row *xp_cfi_row(struct xp_cfi *cfi, uint64_t address, bool i
 		row = row_for(cfi, address);
 	}
 	xp_cfi_tables_row(cfi->tables, address, row);
+	if (cfi->source.arch->derive_frame &&
+	    (row->kind == XP_ROW_MISSING || row->kind == XP_ROW_COMPLEX))
+		derive_row(&cfi->source, is_caller, row);
 	if (row->kind == XP_ROW_MISSING && cfi->source.derive)
 		cfi->source.derive(cfi->source.sections.context, is_caller, row);
 	return row;
@@ -275,13 +358,15 @@ static __attribute__((noinline)) bool step_slowly(struct xp_cfi *cfi, uint64_t a
 		xp_cfi_row(cfi, address, (cursor->regs[XENPROF_REG_IP] - address) % 2);
 
 	if (row->kind == XP_ROW_DERIVED)
-		return step_by_pointers(row, cursor);
+		return step_by_pointers(row, cfi->code_mask, cursor);
 	if (row->kind == XP_ROW_SIMPLE)
-		return step_simple(row, cursor);
+		return step_simple(row, cfi->code_mask, cursor);
+	if (row->kind == XP_ROW_SIGNAL)
+		return step_signal(cfi->source.arch, cursor);
 	if (row->kind == XP_ROW_COMPLEX) {
 		XP_AUTO_FREE Dwarf_Frame *rules = xp_cfi_tables_find(cfi->tables, address);
 
-		return step_complex(rules, cursor);
+		return step_complex(cfi, rules, cursor);
 	}
 	return fail(cursor, row->kind == XP_ROW_OUTERMOST ? XENPROF_END_COMPLETE
 	                                                  : XENPROF_END_NO_UNWIND_DATA);
@@ -292,7 +377,7 @@ bool xp_cfi_step(struct xp_cfi *cfi, uint64_t address, struct xp_cfi_cursor *cur
 	struct xp_cfi_row *row = row_for(cfi, address);
 
 	if (row->address == address && row->kind == XP_ROW_SIMPLE)
-		return step_simple(row, cursor);
+		return step_simple(row, cfi->code_mask, cursor);
 	return step_slowly(cfi, address, cursor);
 }
 
@@ -335,16 +420,17 @@ static __attribute__((noinline)) bool walk_quickly(const struct xp_cfi *cfi,
 			break;
 		const uint64_t cfa =
 			(row->cfa_reg == XENPROF_REG_SP ? sp : bp - base) + row->cfa_offset;
+		const uint64_t slot = cfa + row->saved_at[0];
 
-		if (cfa > end || cfa < sp + sizeof(address))
+		if (cfa > end || (int64_t)slot < (int64_t)sp)
 			break;
 		if (row->saved_at[1]) {
 			if (cfa + row->saved_at[1] < first)
 				break;
 			memcpy(&bp, (const void *)(cfa + row->saved_at[1]), sizeof(bp));
 		}
-		memcpy(&address, (const void *)(cfa - sizeof(address)), sizeof(address));
-		address += to_linked;
+		memcpy(&address, (const void *)slot, sizeof(address));
+		address = (address & cache.code_mask) + to_linked;
 		sp = cfa;
 		if (address - code >= code_size || next == full) {
 			has_ended = true;
@@ -374,12 +460,16 @@ bool xp_cfi_walk(struct xp_cfi *cfi, struct xp_cfi_cursor *cursor, struct xp_cfi
 	return true;
 }
 
-bool xp_cfi_step_frame_pointer(struct xp_cfi_cursor *cursor)
+bool xp_cfi_step_frame_pointer(const struct xp_arch *arch, struct xp_cfi_cursor *cursor)
 {
 	static const struct xp_cfi_row row = { .cfa_reg = XENPROF_REG_BP,
 		                               .cfa_offset = 16,
 		                               .saves = BIT(1),
 		                               .saved_at = { -8, -16 } };
 
-	return step_by_pointers(&row, cursor);
+	if (!step_by_pointers(&row, arch->code_address_mask(), cursor))
+		return false;
+	if (arch->has_link_register)
+		cursor->known &= ~BIT(XENPROF_REG_SP); // see find_cfa_by_record()
+	return true;
 }

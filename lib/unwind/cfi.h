@@ -39,7 +39,8 @@ void xp_cfi_drop(struct xp_cfi **cfi);
 /** The same from an image. This is inline, so that cfi.c depends on no file. */
 static inline struct xp_cfi *xp_cfi_new(struct xp_image *image)
 {
-	return xp_cfi_from_source(&(struct xp_cfi_source){ .sections = xp_image_source(image) });
+	return xp_cfi_from_source(&(struct xp_cfi_source){ .arch = xp_image_arch(image),
+	                                                   .sections = xp_image_source(image) });
 }
 
 /** Forget which code had no rules, as the source may have more now. */
@@ -68,4 +69,4 @@ bool xp_cfi_step(struct xp_cfi *cfi, uint64_t address, struct xp_cfi_cursor *cur
  */
 bool xp_cfi_walk(struct xp_cfi *cfi, struct xp_cfi_cursor *cursor, struct xp_cfi_walk *walk);
 /** One step, for code that is known to keep a frame pointer. */
-bool xp_cfi_step_frame_pointer(struct xp_cfi_cursor *cursor);
+bool xp_cfi_step_frame_pointer(const struct xp_arch *arch, struct xp_cfi_cursor *cursor);

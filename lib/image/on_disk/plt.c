@@ -8,33 +8,9 @@
 
 #include "lib/arch/registry.h"
 
-#define STUB_BYTES 16 // at most
 #define CHUNK_RELOCATIONS 128
 #define MAX_RELOCATIONS (1 << 20)
 #define MAX_NAME_BYTES 4096
-
-/** The address of the word that the stub at @address jumps through, or 0. */
-static uint64_t find_word(const struct xp_partial_elf *elf, uint64_t address, size_t size)
-{
-	uint64_t operands[XP_OPERAND_MEANINGS];
-	struct xp_instruction instruction = { .flow = XP_FLOW_PADDING };
-	uint8_t code[STUB_BYTES];
-	size_t end = 0;
-
-	if (!xp_partial_elf_read(elf, address, code, size))
-		return 0;
-	// Only a landing pad may come first. The stub that calls the dynamic linker has a push.
-	for (size_t length = 1;
-	     length && instruction.flow <= XP_FLOW_PADDING && instruction.effect != XP_EFFECT_PUSH;
-	     end += length)
-		length = xp_host_arch->decode_instruction(code + end, size - end, address + end,
-		                                          &instruction);
-	if (!instruction.is_indirect || !instruction.is_return || end < XP_OPERAND_BYTES)
-		return 0;
-	end -= XP_OPERAND_BYTES;
-	xp_host_arch->decode_operand(code + end, address + end, operands);
-	return operands[1];
-}
 
 /** From the end, since a linker puts the many relocations that have no symbol first. */
 static bool find_relocation(const struct xp_partial_elf *elf, const Elf64_Shdr *section,
@@ -88,20 +64,33 @@ static const Elf64_Shdr *code_section_at(const struct xp_partial_elf *elf, uint6
 	return NULL;
 }
 
+/** Put the stub that holds @address in @out. Returns the word that it jumps through, or 0. */
+static uint64_t find_word(const struct xp_partial_elf *elf, const Elf64_Shdr *plt, uint64_t address,
+                          struct xp_symbol *out)
+{
+	const struct xp_arch *arch = xp_arch_by_elf_machine(elf->header.e_machine);
+	uint8_t head[XP_PLT_HEAD_BYTES] = { 0 }, code[XP_MAX_PLT_STUB_BYTES];
+
+	if (!arch ||
+	    !xp_partial_elf_read(elf, plt->sh_addr, head, XP_MIN(sizeof(head), plt->sh_size)))
+		return 0;
+	const struct xp_plt_layout layout = arch->measure_plt(head, plt->sh_entsize);
+	const uint64_t first = plt->sh_addr + layout.header_bytes;
+
+	*out = (struct xp_symbol){ .address = address - (address - first) % layout.stub_bytes,
+		                   .size = layout.stub_bytes };
+	return address >= first && xp_partial_elf_read(elf, out->address, code, out->size)
+	               ? arch->plt_word(code, out->size, out->address)
+	               : 0;
+}
+
 char *xp_plt_stub(struct xp_partial_elf *elf, uint64_t address, struct xp_symbol *out)
 {
 	const Elf64_Shdr *plt = elf->is_64_bit && xp_partial_elf_read_sections(elf)
 	                                ? code_section_at(elf, address)
 	                                : NULL;
+	const uint64_t word = plt ? find_word(elf, plt, address, out) : 0;
 	Elf64_Rela relocation;
-
-	if (!plt)
-		return NULL;
-	const size_t size = plt->sh_entsize == STUB_BYTES / 2 ? STUB_BYTES / 2 : STUB_BYTES;
-
-	*out = (struct xp_symbol){ .address = address - (address - plt->sh_addr) % size,
-		                   .size = size };
-	const uint64_t word = find_word(elf, out->address, size);
 
 	// .rela.plt comes last.
 	for (size_t i = elf->nr_sections; word && i--;)

@@ -4,12 +4,14 @@
 
 #include <string.h>
 
+#include "lib/arch/registry.h"
 #include "lib/symbols/section.h"
 
 struct xp_cfi_row;
 
 /** Where a binary's unwind tables come from. */
 struct xp_cfi_source {
+	const struct xp_arch *arch; // or NULL, for this machine's
 	struct xp_section_source sections;
 	/** May be NULL. Fill in a @row that the tables lack, if the code tells. */
 	void (*derive)(void *context, bool is_caller, struct xp_cfi_row *row);

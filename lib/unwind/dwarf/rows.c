@@ -7,6 +7,7 @@
 
 #define MAX_REMEMBERED 8
 #define OPERAND_MASK 0x3f
+#define NEGATE_RA_STATE_WITH_PC 0x2c
 #define NR_SAVED XP_COUNT(xp_cfi_saved_regs)
 
 // Where a register is, beside offsets from the CFA.
@@ -23,6 +24,7 @@ _Static_assert(sizeof(struct rules) <= sizeof(((struct xp_cfi_checkpoint *)0)->r
                "a checkpoint holds the rules");
 
 struct machine {
+	const struct xp_arch *arch;
 	const struct xp_cie *cie;
 	uint64_t left; // bytes of code up to the address
 	bool has_passed, needs_libdw;
@@ -31,10 +33,14 @@ struct machine {
 	struct rules *remembered;
 };
 
-static inline size_t slot_of(uint64_t reg)
+static inline size_t slot_of(const struct machine *machine, uint64_t number)
 {
+	if (number == machine->cie->return_reg)
+		return 0;
+	const uint8_t reg = xp_reg_of_dwarf(machine->arch, number);
+
 #pragma GCC unroll 8
-	for (size_t slot = 0; slot < NR_SAVED; slot++)
+	for (size_t slot = 1; slot < NR_SAVED; slot++)
 		if (xp_cfi_saved_regs[slot] == reg)
 			return slot;
 	return NR_SAVED;
@@ -52,13 +58,13 @@ static inline void save(struct machine *machine, uint64_t reg, uint64_t units)
 {
 	const int64_t offset = (int64_t)(units * machine->cie->data_alignment);
 
-	machine->now.saved_at[slot_of(reg)] =
+	machine->now.saved_at[slot_of(machine, reg)] =
 		(int16_t)(offset && offset > ELSEWHERE && offset <= INT16_MAX ? offset : ELSEWHERE);
 }
 
 static inline void restore(struct machine *machine, uint64_t reg)
 {
-	const size_t slot = slot_of(reg);
+	const size_t slot = slot_of(machine, reg);
 
 	machine->now.saved_at[slot] = machine->initial.saved_at[slot];
 }
@@ -88,16 +94,17 @@ static inline void run_for_register(struct machine *machine, uint8_t opcode, uin
 		break;
 	case DW_CFA_undefined:
 	case DW_CFA_same_value:
-		now->saved_at[slot_of(reg)] = opcode == DW_CFA_undefined ? UNDEFINED : UNCHANGED;
+		now->saved_at[slot_of(machine, reg)] =
+			opcode == DW_CFA_undefined ? UNDEFINED : UNCHANGED;
 		break;
 	case DW_CFA_register:
 		xp_cfi_take_leb128(program, false);
-		now->saved_at[slot_of(reg)] = ELSEWHERE;
+		now->saved_at[slot_of(machine, reg)] = ELSEWHERE;
 		break;
 	case DW_CFA_expression:
 	case DW_CFA_val_expression:
 		xp_cfi_skip_block(program);
-		now->saved_at[slot_of(reg)] = ELSEWHERE;
+		now->saved_at[slot_of(machine, reg)] = ELSEWHERE;
 		break;
 	case DW_CFA_GNU_args_size:
 		break;
@@ -111,6 +118,9 @@ static inline void run_extended(struct machine *machine, uint8_t opcode,
 {
 	switch (opcode) {
 	case DW_CFA_nop:
+	// These say whether a return address is signed. Stripping one that is not changes nothing.
+	case DW_CFA_AARCH64_negate_ra_state:
+	case NEGATE_RA_STATE_WITH_PC:
 		break;
 	case DW_CFA_advance_loc1:
 		advance(machine, xp_cfi_take(program, 1));
@@ -227,17 +237,19 @@ static void run_fde(struct machine *machine, const struct xp_fde *fde, uint64_t 
 static enum xp_cfi_row_kind shorten(const struct machine *machine, struct xp_cfi_row *row)
 {
 	const struct rules *rules = &machine->now;
+	const uint8_t cfa_reg = xp_reg_of_dwarf(machine->arch, rules->cfa_reg);
+	const bool is_linked = rules->saved_at[0] == UNCHANGED;
 
 	if (machine->needs_libdw)
 		return XP_ROW_COMPLEX;
 	if (rules->saved_at[0] == UNDEFINED)
 		return XP_ROW_OUTERMOST;
-	if (rules->saved_at[0] == UNCHANGED)
+	if (is_linked && !machine->arch->has_link_register)
 		return XP_ROW_MISSING;
-	if (machine->cie->is_signal || rules->cfa_reg >= XENPROF_NR_REGS ||
-	    rules->cfa_offset > INT32_MAX)
+	if (machine->cie->is_signal || cfa_reg == XP_NO_REGISTER || rules->cfa_offset > INT32_MAX ||
+	    (is_linked && xp_reg_of_dwarf(machine->arch, machine->cie->return_reg) != XP_REG_LINK))
 		return XP_ROW_COMPLEX;
-	row->cfa_reg = rules->cfa_reg;
+	row->cfa_reg = cfa_reg;
 	row->cfa_offset = (int32_t)rules->cfa_offset;
 	for (size_t i = 0; i < NR_SAVED; i++) {
 		if (rules->saved_at[i] == ELSEWHERE)
@@ -251,17 +263,18 @@ static enum xp_cfi_row_kind shorten(const struct machine *machine, struct xp_cfi
 	return XP_ROW_SIMPLE;
 }
 
-void xp_cfi_row_of_fde(const struct xp_fde *fde, struct xp_cfi_row *row)
+void xp_cfi_row_of_fde(const struct xp_arch *arch, const struct xp_fde *fde, struct xp_cfi_row *row)
 {
 	struct rules remembered[MAX_REMEMBERED];
-	struct machine machine = { .cie = fde->cie,
+	struct machine machine = { .arch = arch,
+		                   .cie = fde->cie,
 		                   .left = row->address - fde->start,
 		                   .now.cfa_reg = UINT64_MAX,
 		                   .remembered = remembered };
 	struct xp_cfi_bytes common = program_of(fde, &fde->cie->entry);
 	struct xp_cfi_bytes own = program_of(fde, &fde->entry);
 
-	if (fde->cie->return_reg != XENPROF_REG_IP)
+	if (fde->cie->return_reg != XENPROF_REG_IP && !arch->has_link_register)
 		return;
 	run(&machine, &common, common.end);
 	machine.initial = machine.now;

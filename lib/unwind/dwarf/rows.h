@@ -15,6 +15,7 @@ enum xp_cfi_row_kind {
 	XP_ROW_SIMPLE,
 	XP_ROW_COMPLEX, // it has no short form
 	XP_ROW_DERIVED, // from the code. It gives back only the stack and frame pointers
+	XP_ROW_SIGNAL,  // the kernel has saved all registers on the stack
 	XP_ROW_OUTERMOST,
 	XP_ROW_MISSING
 };
@@ -27,8 +28,8 @@ struct xp_cfi_row {
 	bool is_quick; // only by xp_cfi_row_may_be_quick()
 	bool is_guess; // derived by a path through a call, which may never return
 	uint8_t saves; // a bit for each of @saved_at that is not 0, but the return address
-	int16_t saved_at[XP_COUNT(
-		xp_cfi_saved_regs)]; // from the CFA; 0 if the register is unchanged
+	// From the CFA; 0 if the register is unchanged, or the return address in the link register.
+	int16_t saved_at[XP_COUNT(xp_cfi_saved_regs)];
 };
 
 /** The quick walk trusts that all that it reads lies below the CFA. */
@@ -37,8 +38,9 @@ static inline bool xp_cfi_row_may_be_quick(const struct xp_cfi_row *row)
 	const int top = -(int)sizeof(uint64_t);
 
 	return (row->cfa_reg == XENPROF_REG_SP || row->cfa_reg == XENPROF_REG_BP) &&
-	       row->saved_at[0] == top && (!row->saved_at[1] || row->saved_at[1] < top);
+	       row->saved_at[0] <= top && (!row->saved_at[1] || row->saved_at[1] < top);
 }
 
 /** Fill in @row, which is MISSING and has an address in @fde. */
-void xp_cfi_row_of_fde(const struct xp_fde *fde, struct xp_cfi_row *row);
+void xp_cfi_row_of_fde(const struct xp_arch *arch, const struct xp_fde *fde,
+                       struct xp_cfi_row *row);

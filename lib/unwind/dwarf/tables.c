@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-#include "lib/arch/registry.h"
-
 #define MAX_OPEN 8
 #define NAMES "\0.eh_frame"
 
@@ -19,6 +17,7 @@ struct open_function {
 };
 
 struct xp_cfi_tables {
+	const struct xp_arch *arch;
 	struct xp_cfi_entries *entries;
 	struct open_function open[MAX_OPEN];
 	unsigned int nr_opened;
@@ -35,6 +34,7 @@ struct xp_cfi_tables *xp_cfi_tables_new(const struct xp_cfi_source *source)
 	struct xp_cfi_tables *tables = xp_alloc(1, sizeof(*tables));
 
 	elf_version(EV_CURRENT);
+	tables->arch = source->arch;
 	tables->entries = xp_cfi_entries_new(source);
 	return tables;
 }
@@ -58,7 +58,7 @@ void xp_cfi_tables_drop(struct xp_cfi_tables **pointer)
 	free(tables);
 }
 
-static struct open_function open_function(const struct xp_fde *fde)
+static struct open_function open_function(const struct xp_arch *arch, const struct xp_fde *fde)
 {
 	const struct xp_cfi_entry *cie = &fde->cie->entry;
 	const size_t size = sizeof(struct file_head) + cie->size + fde->entry.size;
@@ -68,7 +68,7 @@ static struct open_function open_function(const struct xp_fde *fde)
 		.header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
 		                         ELFDATA2LSB, EV_CURRENT },
 		            .e_type = ET_DYN,
-		            .e_machine = xp_host_arch->elf_machine,
+		            .e_machine = arch->elf_machine,
 		            .e_version = EV_CURRENT,
 		            .e_shoff = offsetof(struct file_head, sections),
 		            .e_ehsize = sizeof(Elf64_Ehdr),
@@ -115,7 +115,7 @@ Dwarf_Frame *xp_cfi_tables_find(struct xp_cfi_tables *tables, uint64_t address)
 	if (open == tables->open + MAX_OPEN) {
 		open = &tables->open[tables->nr_opened++ % MAX_OPEN];
 		close_function(open);
-		*open = open_function(&fde);
+		*open = open_function(tables->arch, &fde);
 	}
 	return dwarf_cfi_addrframe(open->rules, address, &rules) ? NULL : rules;
 }
@@ -126,7 +126,7 @@ void xp_cfi_tables_row(struct xp_cfi_tables *tables, uint64_t address, struct xp
 
 	*out = (struct xp_cfi_row){ .address = address, .kind = XP_ROW_MISSING };
 	if (xp_cfi_entries_find(tables->entries, address, &fde))
-		xp_cfi_row_of_fde(&fde, out);
+		xp_cfi_row_of_fde(tables->arch, &fde, out);
 }
 
 bool xp_cfi_tables_function(struct xp_cfi_tables *tables, uint64_t address, uint64_t *start)
