@@ -69,14 +69,13 @@ static uint64_t now_ns(void)
 	}
 }
 
-/** For ever, if @deadline_ns is 0. */
 static void sleep_until(uint64_t deadline_ns)
 {
 	struct sched_poll poll = { .timeout = deadline_ns };
 
 	do
 		hypercall(__HYPERVISOR_sched_op, SCHEDOP_poll, (long)&poll, 0);
-	while (!deadline_ns || now_ns() < deadline_ns);
+	while (now_ns() < deadline_ns);
 }
 
 static uint64_t next_number(const int8_t **text)
@@ -175,5 +174,6 @@ void waiter_main(const struct start_info *start)
 	else
 		sleep_often(count < MOST_SLEEPS ? count : MOST_SLEEPS, first);
 	hypercall(__HYPERVISOR_event_channel_op, EVTCHNOP_send, (long)&send, 0);
-	sleep_until(0);
+	// Asleep, it would be woken by the console's reply, and that wait would not be planned.
+	hypercall(__HYPERVISOR_vcpu_op, VCPUOP_down, 0, 0);
 }

@@ -65,8 +65,10 @@ start_guests() {
 # emulated timer is late, which the sleeper measures too.
 # shellcheck disable=SC2086 # a list
 take_turns() {
-	start_guests "$1" '20 1000000'
-	record -- sh -c "xl unpause sleeper; for guest in $hogs bystander; do xl unpause \$guest & done; /tmp/said sleeper" >/dev/null
+	start_guests "$1" '20 3000000'
+	# Beforehand, as it cannot time the wait for its first instruction.
+	xl unpause sleeper
+	record -- sh -c "for guest in $hogs bystander; do xl unpause \$guest & done; /tmp/said sleeper" >/dev/null
 	each destroy $hogs bystander sleeper
 }
 
