@@ -22,19 +22,20 @@ enum grouping {
 	BY_PROCESS,       // all of its work
 	BY_PROCESS_CLOCK, // and reading the clock
 	BY_PROCESS_CLOCK_IN_XEN,
-	BY_CAUSE, // in Xen
-	BY_PAYER, // for another domain
+	BY_CAUSE,    // in Xen
+	BY_PAYER,    // for another domain
+	BY_FUNCTION, // that reads the clock in one process, or that spins
 };
 
 struct group_key {
-	const char *label;
+	const char *label, *function;
 	uint32_t domain;
 	uint32_t grouping;
 };
 
 struct group {
 	struct xp_amount amount;
-	const char *function; // in which its largest entry was, or NULL
+	const char *function; // that has the most of it, or NULL
 	double largest;
 };
 
@@ -52,10 +53,8 @@ struct work {
 	XP_ARRAY(struct group) groups;
 };
 
-static struct group *group_at(struct work *work, uint32_t domain, enum grouping grouping,
-                              const char *label)
+static struct group *group_for(struct work *work, struct group_key key)
 {
-	const struct group_key key = { .label = label, .domain = domain, .grouping = grouping };
 	const uint32_t index = xp_intern(&work->keys, &key) - 1;
 
 	if (index == work->groups.count)
@@ -63,13 +62,29 @@ static struct group *group_at(struct work *work, uint32_t domain, enum grouping 
 	return &work->groups.items[index];
 }
 
-static void add_activity(struct group *group, const struct xp_activity *activity,
+static struct group *group_at(struct work *work, uint32_t domain, enum grouping grouping,
+                              const char *label)
+{
+	return group_for(
+		work, (struct group_key){ .label = label, .domain = domain, .grouping = grouping });
+}
+
+/** @process is NULL for spinning, which is added up for a whole domain. */
+static void add_activity(struct work *work, const char *process, const char *function,
                          const struct xp_entry *entry)
 {
+	const struct group_key key = { .label = process,
+		                       .function = function,
+		                       .domain = entry->domain,
+		                       .grouping = BY_FUNCTION };
+	const double in_function = group_for(work, key)->amount.value += entry->amount.value;
+	struct group *group = process ? group_at(work, entry->domain, BY_PROCESS_CLOCK, process)
+	                              : &work->domains[entry->domain].spinning;
+
 	xp_amount_add(&group->amount, entry->amount);
-	if (activity->function && entry->amount.value > group->largest) {
-		group->largest = entry->amount.value;
-		group->function = activity->function;
+	if (function && in_function > group->largest) {
+		group->largest = in_function;
+		group->function = function;
 	}
 }
 
@@ -106,12 +121,11 @@ static void add_entry(struct work *work, struct xp_activities *activities,
 				 ->amount,
 			entry->amount);
 	if (activity.kind == XP_SPINS) {
-		add_activity(&domain->spinning, &activity, entry);
+		add_activity(work, NULL, activity.function, entry);
 	} else if (activity.kind == XP_READS_CLOCK) {
 		const char *process = xp_process_label(profile, entry);
-		struct group *group = group_at(work, entry->domain, BY_PROCESS_CLOCK, process);
 
-		add_activity(group, &activity, entry);
+		add_activity(work, process, activity.function, entry);
 		domain->clock_ns += entry->amount.value;
 		if (entry->layer == XP_LAYER_XEN)
 			xp_amount_add(

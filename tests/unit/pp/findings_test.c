@@ -232,6 +232,9 @@ static void spinning_and_xens_work(void **path)
 {
 	SAYS("*db spends 20% of its time spinning*--callers=osq_lock\n",
 	     .loads = { USER(DB, 8000), KERNEL(DB, 2000, "mutex_lock", "osq_lock") });
+	SAYS("*--callers=osq_lock\n", .loads = { KERNEL(DB, 1000, "mutex_lock", "osq_lock"),
+	                                         KERNEL(DB, 1500, "mutex_spin_on_owner"),
+	                                         KERNEL(DB, 1000, "down_write", "osq_lock") });
 	HEALTHY(.loads = { USER(DB, 8000), KERNEL(DB, 2000, "osq_lock", "an_interrupt") });
 	SAYS("*web spends 40% of its time in Xen, 100% of that on mmu_update.*PVH*",
 	     .loads = { USER(WEB, 6000), IN_XEN(WEB, 4000, "do_mmu_update") });
