@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The xenprof command: the table of its subcommands.
 #include <errno.h>
-#include <limits.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdio_ext.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "pp/annotate/annotate.h"
@@ -24,9 +21,6 @@
 #include "pp/report/report.h"
 #include "pp/serve/serve.h"
 #include "pp/top/top.h"
-
-#define HUGE_HEAP_BYTES (96 << 20)
-#define MAX_HEAP_BLOCK_BYTES (16 << 20) // larger ones grow by mremap(), with no copy
 
 /** These need Xen's libraries, which this program does not link. */
 static const struct delegated {
@@ -86,25 +80,12 @@ static void print_help(void)
 	puts("\n`xenprof COMMAND --help` lists a command's options.");
 }
 
-/** Page faults are otherwise a fifth of a large report's time. Memory that is not used is free. */
-static void put_heap_in_huge_pages(void)
-{
-	mallopt(M_MMAP_THRESHOLD, MAX_HEAP_BLOCK_BYTES);
-	mallopt(M_TRIM_THRESHOLD, 2 * HUGE_HEAP_BYTES);
-	mallopt(M_MMAP_MAX, 0);
-	XP_AUTO_FREE void *heap = aligned_alloc(getpagesize(), HUGE_HEAP_BYTES);
-
-	mallopt(M_MMAP_MAX, INT_MAX);
-	if (heap)
-		madvise(heap, HUGE_HEAP_BYTES, MADV_HUGEPAGE);
-}
-
 static struct xp_error *run(const struct subcommand *row, const char *title, int argc,
                             const char **argv)
 {
 	// A closed pipe should end us quietly, even if our parent ignores the signal.
 	signal(SIGPIPE, SIG_DFL);
-	put_heap_in_huge_pages();
+	xp_prefer_huge_pages();
 	if (row->keeps_privileges)
 		return xp_command_run(row->command, title, argc, argv);
 	// Each image in use stays open.

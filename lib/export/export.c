@@ -36,6 +36,7 @@ struct xp_error *xp_export_load(const struct xp_export_format *format,
 
 	*export = (struct xp_export){ .format = format, .is_in_time = is_in_time };
 	own.needs = format->needs;
+	own.omissions = XP_OMIT_OFFSETS;
 	own.will_replay = format->replays;
 	if (format->has_timeline)
 		XP_TRY(xp_timeline_load(&own, path, NULL, &export->profile, &export->timeline));

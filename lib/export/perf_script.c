@@ -170,6 +170,6 @@ static struct xp_error *write_perf_script(const struct xp_export *export)
 const struct xp_export_format xp_perf_script_format = {
 	.name = "perf-script",
 	.write = write_perf_script,
-	.needs = XP_NEED_IDS,
+	.needs = XP_NEED_IDS | XP_NEED_OFFSETS,
 	.replays = true,
 };

@@ -254,6 +254,6 @@ void xp_pprof_write_part(const struct xp_groups *groups, struct xp_pprof_part *p
 const struct xp_export_format xp_pprof_format = {
 	.name = "pprof",
 	.write = write_pprof,
-	.needs = XP_NEED_VCPU,
+	.needs = XP_NEED_VCPU | XP_NEED_OFFSETS,
 	.is_for_files = true,
 };

@@ -18,6 +18,7 @@ enum xp_need {
 	XP_NEED_WAITS = 1 << 4,
 	XP_NEED_SCHEDULE = 1 << 5, // each stint and wait, and not only their sums
 	XP_NEED_STOLEN = 1 << 6,   // each thief's time in steps
+	XP_NEED_OFFSETS = 1 << 7,  // in functions, even if the selection would do without
 };
 
 /** A row of all_keys in keys.c, which --by and the filters look up by name. */

@@ -3,7 +3,7 @@
 #include "lib/profile/load.h"
 
 #include "lib/arch/registry.h"
-#include "lib/profile/accounting.h"
+#include "lib/profile/time/accounting.h"
 #include "lib/profile/idle.h"
 #include "lib/profile/labels.h"
 #include "lib/profile/off_cpu/collect.h"
@@ -15,6 +15,7 @@
 
 #define CPU_BITS 14
 #define BATCH_SAMPLES 1024
+#define LOOKAHEAD 64
 
 _Static_assert(XP_MAX_CPUS <= 1 << CPU_BITS && XP_MAX_INTERVALS <= 1 << (32 - CPU_BITS),
                "a cell must hold any CPU and interval");
@@ -339,6 +340,33 @@ static inline void replay_sample(const struct replay *replay, const struct xp_sa
 		replay->sink(replay->context, &profile->entries.items[id - 1], sample);
 }
 
+/**
+ * Samples come in order of time, so each step from one to its site's facts misses the caches.
+ * GCC takes a function that only prefetches for one with no effect, unless it is inlined.
+ */
+static inline __attribute__((always_inline)) void
+prefetch_entries(const struct replay *replay, const struct xp_sample *samples, size_t count)
+{
+	const struct xp_profile *profile = replay->profile;
+	uint32_t sites[LOOKAHEAD];
+
+	for (size_t i = 0; i < count; i++) {
+		sites[i] = replay->part->sites ? replay->part->sites[samples[i].site]
+		                               : samples[i].site;
+		__builtin_prefetch(&replay->entry_of_site[sites[i]]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		const uint32_t id = replay->entry_of_site[sites[i]];
+
+		if (!id)
+			continue;
+		__builtin_prefetch(&profile->entries.items[id - 1]);
+		__builtin_prefetch(&profile->entries.items[id - 1].event);
+		__builtin_prefetch(&xp_site_at(profile->recording, sites[i])->domain);
+		__builtin_prefetch(&xp_site_at(profile->recording, sites[i])->weight);
+	}
+}
+
 static void replay_samples(void *context, const struct xp_recording *recording,
                            const struct xp_sample *samples, size_t count)
 {
@@ -350,6 +378,8 @@ static void replay_samples(void *context, const struct xp_recording *recording,
 		struct xp_sample sample = samples[i];
 		const uint64_t time_ns = XP_MAX(sample.time_us * 1000, recording->start_ns);
 
+		if (i % LOOKAHEAD == 0)
+			prefetch_entries(replay, samples + i, XP_MIN(count - i, LOOKAHEAD));
 		if (time_ns < span.from_ns || time_ns >= span.to_ns)
 			continue;
 		if (part->sites) {

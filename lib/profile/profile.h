@@ -94,6 +94,7 @@ struct xp_scope {
 /** Within the scope. */
 struct xp_domain_totals {
 	const char *label;
+	const char *stable_label; // what any recording calls it; NULL until `diff` asks
 	// If two VMs had its name at one time, these are they. Else 0.
 	uint32_t twins[2];
 	bool is_left_out;        // by the filter on domains

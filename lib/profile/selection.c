@@ -185,6 +185,11 @@ const char *xp_selection_describe(const struct xp_selection *selection, struct x
 	return xp_label(profile, text->str);
 }
 
+static bool has_kernel_images(const struct xp_selection *selection)
+{
+	return selection->images.xen || selection->images.vmlinux || selection->images.passive;
+}
+
 static struct xp_scope scope_for(const struct xp_selection *selection, const struct xp_keys *keys)
 {
 	unsigned int needs = selection->needs;
@@ -194,10 +199,14 @@ static struct xp_scope scope_for(const struct xp_selection *selection, const str
 	for (size_t i = 0; i < XP_COUNT(filters); i++)
 		if (list_for(selection, i))
 			needs |= xp_key_named(filters[i].key)->needs;
+	// The recorded addresses are the evidence that such an image is the one that ran.
+	needs |= has_kernel_images(selection) ? XP_NEED_OFFSETS : 0;
 	return (struct xp_scope){
-		.omissions = (needs & XP_NEED_IDS ? 0 : XP_OMIT_PROCESS_IDS) |
-		             (needs & XP_NEED_VCPU ? 0 : XP_OMIT_VCPUS) |
-		             (selection->will_replay ? 0 : XP_OMIT_REPLAY),
+		.omissions =
+			(selection->omissions & ~(needs & XP_NEED_OFFSETS ? XP_OMIT_OFFSETS : 0)) |
+			(needs & XP_NEED_IDS ? 0 : XP_OMIT_PROCESS_IDS) |
+			(needs & XP_NEED_VCPU ? 0 : XP_OMIT_VCPUS) |
+			(selection->will_replay ? 0 : XP_OMIT_REPLAY),
 		.states = selection->states,
 		.splits_cpus = needs & XP_NEED_CPU,
 		.wants_waits = selection->states ||
@@ -217,8 +226,6 @@ static struct xp_scope scope_for(const struct xp_selection *selection, const str
 
 static bool summaries_suffice(const struct xp_selection *selection, const struct xp_keys *keys)
 {
-	const struct xp_image_options *images = &selection->images;
-
 	for (size_t i = 0; keys && i < keys->count; i++)
 		if (!keys->items[i]->is_in_summary)
 			return false;
@@ -226,8 +233,7 @@ static bool summaries_suffice(const struct xp_selection *selection, const struct
 		if (list_for(selection, i) && !xp_key_named(filters[i].key)->is_in_summary)
 			return false;
 	// A kernel's names tell idling from work.
-	return !selection->needs && !selection->states && !images->xen && !images->vmlinux &&
-	       !images->passive;
+	return !selection->needs && !selection->states && !has_kernel_images(selection);
 }
 
 /** Whole domains are chosen only from all the recordings, as is a cgroup. */

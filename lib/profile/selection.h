@@ -15,10 +15,11 @@ struct xp_selection {
 	struct xp_window window; // in place of a period, for one file
 	uint64_t interval_ns;    // of the key `time`, or 0 to have it chosen
 	struct xp_image_options images;
-	unsigned int states; // enum xp_shown, or 0 for CPU time
-	bool picks_payers;   // domains are chosen with the work that others did for them
-	unsigned int needs;  // enum xp_need, beyond what the keys and filters need
-	bool will_replay;    // the caller needs xp_profile_replay()
+	unsigned int states;    // enum xp_shown, or 0 for CPU time
+	bool picks_payers;      // domains are chosen with the work that others did for them
+	unsigned int needs;     // enum xp_need, beyond what the keys and filters need
+	unsigned int omissions; // XP_OMIT_OFFSETS and XP_OMIT_CALLERS, if the caller can do without
+	bool will_replay;       // the caller needs xp_profile_replay()
 	xp_progress_callback *on_progress; // as in struct xp_scope
 	xp_schedule_callback *on_schedule; // likewise, for one file
 	void *context;

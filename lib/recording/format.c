@@ -173,6 +173,26 @@ INLINE bool take_varint(struct xp_cursor *in, uint64_t *value)
 	return false;
 }
 
+/** With no branch on its length, which ids make unpredictable. False if it may not be one word. */
+INLINE bool take_short_varint(struct xp_cursor *in, uint64_t *value)
+{
+	uint64_t word;
+
+	if ((size_t)(in->end - in->next) < sizeof(word))
+		return false;
+	memcpy(&word, in->next, sizeof(word));
+	const uint64_t ends = ~word & 0x8080808080808080;
+
+	if (!ends)
+		return false;
+	in->next += __builtin_ctzll(ends) / 8 + 1;
+	word &= ends ^ (ends - 1);
+	word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+	word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+	*value = (word & 0x0fffffff) | (word & 0x0fffffff00000000) >> 4;
+	return true;
+}
+
 // Callers pass constants, so that each kind of column gets a loop of its own.
 INLINE uint8_t *pack_as(uint8_t *out, const uint8_t *field, size_t count, size_t stride,
                         size_t width, enum coding coding)
@@ -236,8 +256,11 @@ INLINE bool unpack_as(struct xp_cursor in, uint8_t *field, size_t count, size_t 
 			store(field, code, &reference, width, coding);
 		return true;
 	}
+	// Where nearly all have one byte, the branch is predicted, and is faster.
+	const bool varies = (size_t)(in.end - in.next) > count + count / 8;
+
 	for (uint64_t code; field != end; field += stride) {
-		if (!take_varint(&in, &code))
+		if (!(varies && take_short_varint(&in, &code)) && !take_varint(&in, &code))
 			return false;
 		store(field, code, &reference, width, coding);
 	}

@@ -22,6 +22,9 @@ enum xp_omission {
 	XP_OMIT_PROCESS_IDS = 1, // pids and tids, and the address spaces of known threads
 	XP_OMIT_VCPUS = 2,       // but not the host's
 	XP_OMIT_REPLAY = 4, // xp_recording_replay(), which needs a word for each site in the file
+	XP_OMIT_OFFSETS =
+		8, // in functions that have a name: such a frame is at the function's start
+	XP_OMIT_CALLERS = 16, // of user frames. Those of a kernel's frames tell idling from work
 };
 
 /**

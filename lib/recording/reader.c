@@ -169,8 +169,9 @@ struct xp_error *xp_recording_scan(struct xp_recording *recording,
 {
 	struct xp_reader *reader = recording->reader;
 
-	reader->frames.is_identity = reader->stacks.is_identity = true;
-	reader->maps_first_sites = options->omissions & (XP_OMIT_PROCESS_IDS | XP_OMIT_VCPUS);
+	reader->frames.is_identity = !(options->omissions & XP_OMIT_OFFSETS);
+	reader->stacks.is_identity = !(options->omissions & (XP_OMIT_OFFSETS | XP_OMIT_CALLERS));
+	reader->maps_first_sites = options->omissions & ~XP_OMIT_REPLAY;
 	reader->threads.is_identity = reader->sites.is_identity = !reader->maps_first_sites;
 	reader->options = *options;
 	reader->plan = (struct xp_plan){ .stages[XP_WHOLE_CHUNKS] = XP_WHOLE_FILE };

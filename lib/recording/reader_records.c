@@ -205,6 +205,13 @@ static const char *take_domain(struct xp_recording *recording, const struct xp_s
 	return NULL;
 }
 
+static bool offset_is_only_detail(const struct xp_recording *recording, const struct xp_frame *row)
+{
+	return row->symbol &&
+	       strcmp(xp_string_at(recording, row->symbol), XP_SYMBOL_HYPERCALL_PAGE) &&
+	       strcmp(xp_string_at(recording, row->image), XP_IMAGE_LATE_NAME);
+}
+
 static const char *check_frame(struct xp_recording *recording, struct xp_frame *row)
 {
 	struct xp_reader *reader = recording->reader;
@@ -216,24 +223,55 @@ static const char *check_frame(struct xp_recording *recording, struct xp_frame *
 	if (row->layer > XENPROF_LAYER_USER)
 		return BAD_VALUE;
 	row->reserved = 0;
+	if (reader->options.omissions & XP_OMIT_OFFSETS && offset_is_only_detail(recording, row)) {
+		row->address -= row->offset;
+		row->offset = 0;
+	}
 	return NULL;
 }
 
-static const char *take_stack(struct xp_recording *recording, struct xp_stack *row)
+static const char *check_stack(struct xp_recording *recording, struct xp_stack *row)
 {
-	struct xp_reader *reader = recording->reader;
+	const struct xp_reader *reader = recording->reader;
 
 	if (!translate(&reader->stacks, &row->callers) || !row->frame ||
 	    !translate(&reader->frames, &row->frame))
 		return BAD_ID;
-	const uint16_t depth = row->callers ? reader->depths.items[row->callers - 1] + 1 : 1;
-
-	if (depth > XP_MAX_STACK_DEPTH)
-		return "a stack is deeper than the limit";
-	define(&reader->stacks, &recording->stacks, row, 1);
-	if (reader->depths.count < recording->stacks.count)
-		XP_PUSH(&reader->depths, depth);
+	if (reader->options.omissions & XP_OMIT_CALLERS &&
+	    xp_frame_at(recording, row->frame)->layer == XENPROF_LAYER_USER)
+		row->callers = 0;
 	return NULL;
+}
+
+static const char *measure_new_stacks(struct xp_recording *recording)
+{
+	struct xp_reader *reader = recording->reader;
+
+	while (reader->depths.count < recording->stacks.count) {
+		const uint32_t callers = xp_stack_at(recording, reader->depths.count + 1)->callers;
+		const uint16_t depth = callers ? reader->depths.items[callers - 1] + 1 : 1;
+
+		if (depth > XP_MAX_STACK_DEPTH)
+			return "a stack is deeper than the limit";
+		XP_PUSH(&reader->depths, depth);
+	}
+	return NULL;
+}
+
+/** They are defined in runs, each up to a row whose callers are in that run. */
+static const char *take_stacks(struct xp_recording *recording, struct xp_stack *rows, size_t count)
+{
+	struct xp_id_map *map = &recording->reader->stacks;
+	const char *fault = NULL;
+
+	for (size_t first = 0, end = 0; !fault && first < count; first = end) {
+		do
+			fault = check_stack(recording, &rows[end++]);
+		while (!fault && end < count && rows[end].callers <= map->count);
+		if (!fault)
+			define(map, &recording->stacks, rows + first, end - first);
+	}
+	return fault ?: measure_new_stacks(recording);
 }
 
 static const char *check_thread(struct xp_recording *recording, struct xp_thread *row)
@@ -453,7 +491,7 @@ const char *xp_take_record(void *context, uint32_t epoch, const struct xp_record
 		return TAKE_ROWS(xp_frame, check_frame)
 		               ?: define_all(&reader->frames, &recording->frames, record);
 	case XP_RECORD_STACKS:
-		return TAKE_ROWS(xp_stack, take_stack);
+		return take_stacks(recording, record->rows, record->count);
 	case XP_RECORD_THREADS:
 		return TAKE_ROWS(xp_thread, check_thread)
 		               ?: define_all(&reader->threads, &recording->threads, record);

@@ -11,6 +11,8 @@
 // The image of a frame that stands for a line of a perf map, read after its samples. The address
 // and the offset are its range.
 #define XP_IMAGE_LATE_NAME "[late name]"
+// The symbol over all of a kernel's hypercall stubs. The offset tells which one.
+#define XP_SYMBOL_HYPERCALL_PAGE "hypercall_page"
 
 struct xp_domain {
 	struct xp_domain_info info;  // id and owner are indexes of domains; strings are printable

@@ -223,7 +223,7 @@ const char *xp_hypercall_of_stub(const char *symbol)
 
 void xp_split_hypercall_pages(struct xp_recording *recording)
 {
-	const uint32_t page = xp_recording_add_string(recording, "hypercall_page");
+	const uint32_t page = xp_recording_add_string(recording, XP_SYMBOL_HYPERCALL_PAGE);
 	const uint32_t stub_bytes =
 		xp_arch_by_id(recording->session.architecture)->hypercall_stub_bytes;
 

@@ -35,6 +35,8 @@ void xp_close(int *fd);
 /** Raise the limit on descriptors as far as is allowed. */
 void xp_allow_many_files(void);
 
+/** For a short program with large tables, of whose time page faults would take a fifth. */
+void xp_prefer_huge_pages(void);
 /** Zeroed memory for @count items. */
 void *xp_alloc(size_t count, size_t size);
 char *xp_format(const char *format, ...) XP_PRINTF(1);

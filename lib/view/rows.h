@@ -18,6 +18,4 @@ struct xp_rows {
 };
 
 struct xp_rows *xp_rows_group(struct xp_profile *profile, const struct xp_keys *keys);
-/** The same, but in the order of their first entries. */
-struct xp_rows *xp_rows_group_unsorted(struct xp_profile *profile, const struct xp_keys *keys);
 void xp_rows_drop(struct xp_rows **rows);

@@ -2,6 +2,7 @@
 // Building a profile's call tree, with one node for all the addresses in a function.
 #include "lib/view/tree.h"
 
+#include "lib/profile/domain_order.h"
 #include "lib/profile/keys.h"
 #include "lib/profile/labels.h"
 #include "lib/profile/spaces.h"
@@ -174,6 +175,35 @@ static uint32_t place(struct builder *builder, const struct xp_entry *entry)
 	return node;
 }
 
+static void place_in_order(struct builder *builder)
+{
+	const struct xp_profile *profile = builder->profile;
+
+	xp_intern_reserve(&builder->later_children,
+	                  XP_MIN(profile->entries.count, profile->recording->stacks.count));
+	for (size_t i = 0; i < profile->entries.count; i++)
+		builder->tree->node_of_entry[i] = place(builder, &profile->entries.items[i]);
+}
+
+/** Domains share no nodes, and those of one domain fit in the caches. */
+static void place_by_domain(struct builder *builder)
+{
+	const struct xp_profile *profile = builder->profile;
+	const struct xp_entry *entries = profile->entries.items;
+	XP_AUTO(xp_domain_order)
+	order = xp_domain_order_new(profile, entries, profile->entries.count);
+	uint32_t domain = 0;
+
+	for (size_t i; xp_domain_order_next(order, &i);) {
+		if (entries[i].domain != domain) {
+			domain = entries[i].domain;
+			xp_intern_clear(&builder->later_children);
+			builder->later_ids.count = 0;
+		}
+		builder->tree->node_of_entry[i] = place(builder, &entries[i]);
+	}
+}
+
 static struct xp_tree *build(struct xp_profile *profile, enum shape shape)
 {
 	const struct xp_recording *recording = profile->recording;
@@ -191,13 +221,13 @@ static struct xp_tree *build(struct xp_profile *profile, enum shape shape)
 	tree->functions.key_size = sizeof(struct xp_function);
 	builder.later_children.key_size = sizeof(struct xp_node);
 	XP_PUSH(&builder.first_children, 0);
-	xp_intern_reserve(&builder.later_children,
-	                  XP_MIN(profile->entries.count, recording->stacks.count));
 	tree->node_of_entry = xp_alloc(profile->entries.count, sizeof(*tree->node_of_entry));
 	for (size_t end = 0; end < XENPROF_NR_ENDS; end++)
 		builder.cuts[end] = xp_cut_label(profile, end);
-	for (size_t i = 0; i < profile->entries.count; i++)
-		tree->node_of_entry[i] = place(&builder, &profile->entries.items[i]);
+	if (shape == OF_CALLS)
+		place_in_order(&builder);
+	else
+		place_by_domain(&builder);
 	xp_intern_clear(&builder.later_children);
 	free(builder.first_children.items);
 	free(builder.later_ids.items);

@@ -9,8 +9,8 @@
 
 #include "lib/profile/labels.h"
 #include "lib/view/columns.h"
-#include "lib/view/rows.h"
 #include "lib/view/time/when.h"
+#include "pp/diff/changes.h"
 #include "pp/diff/diff_page.h"
 #include "pp/diff/sides.h"
 #include "pp/diff/stable_names.h"
@@ -22,10 +22,6 @@
 
 #define DEFAULT_KEYS "domain,layer,symbol"
 #define BRIEF_WAIT_ROWS 10
-#define FALSE_ALARM_RATE 0.01 // of a whole comparison, however many rows it has
-// Equal runs differ by more than chance, so a change must also be this large.
-#define MIN_PERCENT_OF_ROW 10
-#define MIN_PERCENT_OF_ALL 0.5
 
 enum {
 	BEFORE = XP_BEFORE,
@@ -56,25 +52,13 @@ static const struct poptOption diff_options[] = {
 	POPT_TABLEEND
 };
 
-struct change {
-	const char *const *labels;        // ending in NULL
-	struct xp_amount sides[NR_SIDES]; // values are in the comparison's unit
-	double difference, sigmas;
-	bool is_real;
-};
-
 struct comparison {
 	struct xp_selection selection;
 	struct xp_profile *profiles[NR_SIDES];
 	struct xp_keys keys;
-	struct xp_intern texts; // of the labels of both sides
-	struct xp_intern ids;   // of the changes, by the ids of their texts
-	const char **labels[NR_SIDES];
-	XP_ARRAY(struct change) changes;
-	struct xp_amount totals[NR_SIDES];
+	struct xp_changes *changes;
 	double scales[NR_SIDES];     // from a profile's values to that unit
 	double unobserved[NR_SIDES]; // in the same unit, and in no row
-	double min_sigmas;
 	struct xp_wait_grouping waits_by;
 };
 
@@ -82,11 +66,7 @@ static void clear_comparison(struct comparison *comparison)
 {
 	xp_profile_drop(&comparison->profiles[BEFORE]);
 	xp_profile_drop(&comparison->profiles[AFTER]);
-	xp_intern_clear(&comparison->texts);
-	xp_intern_clear(&comparison->ids);
-	free(comparison->labels[BEFORE]);
-	free(comparison->labels[AFTER]);
-	free(comparison->changes.items);
+	xp_changes_drop(&comparison->changes);
 }
 
 static bool is_work(struct xp_profile *profile, const struct xp_entry *entry, void *context)
@@ -105,52 +85,7 @@ static double unobserved_in(const struct xp_profile *profile)
 	return sum;
 }
 
-/** By the address of one side's label, the id of its text. */
-struct text_ids {
-	struct xp_intern labels;
-	XP_ARRAY(uint32_t) ids;
-};
-
-static uint32_t text_id(struct comparison *comparison, struct text_ids *known, const char *label)
-{
-	const uint32_t index = xp_intern(&known->labels, &label) - 1;
-
-	if (index == known->ids.count)
-		XP_PUSH(&known->ids, xp_intern_string(&comparison->texts, label, strlen(label)));
-	return known->ids.items[index];
-}
-
-static void add_rows(struct comparison *comparison, int side, const struct xp_rows *rows)
-{
-	const size_t count = rows->rows.count, nr_keys = comparison->keys.count;
-	XP_AUTO_FREE uint32_t *texts = xp_alloc(count * nr_keys, sizeof(*texts));
-	XP_AUTO_FREE uint32_t *ids = xp_alloc(count, sizeof(*ids));
-	struct text_ids known = { .labels.key_size = sizeof(char *) };
-
-	for (size_t i = 0; i < count; i++)
-		for (size_t key = 0; key < nr_keys; key++)
-			texts[i * nr_keys + key] =
-				text_id(comparison, &known, rows->rows.items[i].labels[key]);
-	comparison->ids.key_size = nr_keys * sizeof(*texts);
-	if (side == BEFORE)
-		xp_intern_reserve(&comparison->ids, count);
-	xp_intern_all(&comparison->ids, texts, count, ids);
-	for (size_t i = 0; i < count; i++) {
-		const struct xp_row *row = &rows->rows.items[i];
-		const struct xp_amount amount = { .value = row->amount.value *
-			                                   comparison->scales[side],
-			                          .samples = row->amount.samples };
-
-		if (ids[i] > comparison->changes.count)
-			XP_PUSH(&comparison->changes, (struct change){ .labels = row->labels });
-		xp_amount_add(&comparison->changes.items[ids[i] - 1].sides[side], amount);
-		xp_amount_add(&comparison->totals[side], amount);
-	}
-	xp_intern_clear(&known.labels);
-	free(known.ids.items);
-}
-
-static struct xp_error *add_side(struct comparison *comparison, int side)
+static struct xp_error *prepare_side(struct comparison *comparison, int side)
 {
 	struct xp_profile *profile = comparison->profiles[side];
 
@@ -164,7 +99,6 @@ static struct xp_error *add_side(struct comparison *comparison, int side)
 	xp_profile_filter(profile, is_work, NULL);
 	xp_warn_if_incomplete(profile);
 	xp_warn_of_unnamed(profile);
-	XP_AUTO(xp_rows) rows = xp_rows_group_unsorted(profile, &comparison->keys);
 	const double per_second = (double)XP_NS_PER_S / (xp_profile_covered_ns(profile) ?: 1);
 	const double scale = options.compares_shares ? xp_percent(profile, profile->event, 1)
 	                     : xp_is_timed(profile, profile->event) ? per_second / XP_NS_PER_MS
@@ -172,66 +106,7 @@ static struct xp_error *add_side(struct comparison *comparison, int side)
 
 	comparison->scales[side] = scale;
 	comparison->unobserved[side] = unobserved * scale;
-	add_rows(comparison, side, rows);
-	comparison->labels[side] = XP_TAKE(rows->labels);
 	return NULL;
-}
-
-/** What one sample of this side adds to the row. */
-static double step_of(const struct comparison *comparison, const struct change *change, int side)
-{
-	const struct xp_amount choices[] = { change->sides[side], comparison->totals[side],
-		                             comparison->totals[!side] };
-
-	for (size_t i = 0; i < XP_COUNT(choices); i++)
-		if (choices[i].samples && choices[i].value)
-			return choices[i].value / choices[i].samples;
-	return 1;
-}
-
-/** The deviation that chance gives any of @nr_rows at the rate of false alarms. */
-static double find_min_sigmas(size_t nr_rows)
-{
-	double low = 0, high = 40;
-
-	while (high - low > 1e-9) {
-		const double middle = (low + high) / 2;
-
-		*(erfc(middle / M_SQRT2) * (double)nr_rows < FALSE_ALARM_RATE ? &high : &low) =
-			middle;
-	}
-	return high;
-}
-
-/** Counts are taken as Poisson, whose square roots vary evenly even when they are small. */
-static void judge(const struct comparison *comparison, struct change *change)
-{
-	const double before = change->sides[BEFORE].value, after = change->sides[AFTER].value;
-	const double steps[] = { step_of(comparison, change, BEFORE),
-		                 step_of(comparison, change, AFTER) };
-	const double all = fmax(comparison->totals[BEFORE].value, comparison->totals[AFTER].value);
-
-	change->difference = after - before;
-	change->sigmas =
-		2 *
-		fabs(sqrt(after + steps[AFTER] * 3 / 8) - sqrt(before + steps[BEFORE] * 3 / 8)) /
-		sqrt(steps[BEFORE] + steps[AFTER]);
-	change->is_real = change->sigmas > comparison->min_sigmas &&
-	                  100 * fabs(change->difference) >=
-	                          fmax(MIN_PERCENT_OF_ROW * before, MIN_PERCENT_OF_ALL * all);
-}
-
-/** Growth, then shrinkage, then noise; the largest first in each. */
-static int compare_changes(const void *left, const void *right)
-{
-	const struct change *a = left, *b = right;
-	int order = XP_ORDER(b->is_real, a->is_real)
-	                    ?: XP_ORDER(b->is_real && b->difference > 0, a->is_real && a->difference > 0)
-	                    ?: XP_ORDER(fabs(b->difference), fabs(a->difference));
-
-	for (size_t i = 0; !order && a->labels[i]; i++)
-		order = strcmp(a->labels[i], b->labels[i]);
-	return order;
 }
 
 static struct xp_table *changes_table(const struct comparison *comparison, size_t count)
@@ -245,17 +120,15 @@ static struct xp_table *changes_table(const struct comparison *comparison, size_
 	xp_table_column(table, "verdict", XP_COLUMN_TEXT);
 	xp_key_columns(table, &comparison->keys);
 	for (size_t i = 0; i < count; i++) {
-		const struct change *change = &comparison->changes.items[i];
-		const double before = change->sides[BEFORE].value;
+		const struct xp_change *change = &comparison->changes->rows.items[i];
+		const double before = change->before, difference = change->after - before;
 
 		xp_table_number(table, before);
-		xp_table_number(table, change->sides[AFTER].value);
-		xp_table_number(table, change->difference);
+		xp_table_number(table, change->after);
+		xp_table_number(table, difference);
 		xp_table_number(table, change->sigmas);
-		xp_table_number(table, before ? 100 * change->difference / before : NAN);
-		xp_table_text(table, !change->is_real         ? "noise"
-		                     : change->difference > 0 ? "more"
-		                                              : "less");
+		xp_table_number(table, before ? 100 * difference / before : NAN);
+		xp_table_text(table, !change->is_real ? "noise" : difference > 0 ? "more" : "less");
 		for (size_t key = 0; key < comparison->keys.count; key++)
 			xp_table_text(table, change->labels[key]);
 	}
@@ -283,7 +156,7 @@ static const char *describe_side(const struct comparison *comparison, int side)
 
 	return xp_label_format(
 		profile, "%s %.1f %s, in %s of %s%s%s%s",
-		side == BEFORE ? "Before:" : "After: ", comparison->totals[side].value,
+		side == BEFORE ? "Before:" : "After: ", comparison->changes->totals[side].value,
 		unit_of(comparison), xp_has_times(profile) ? length : "an unknown time",
 		profile->path, when ? " " : "", when ?: "",
 		comparison->unobserved[side] ? unobserved : "");
@@ -302,9 +175,9 @@ static void print_page(const struct comparison *comparison)
 		.scales = { comparison->scales[BEFORE], comparison->scales[AFTER] },
 		.unit = unit_of(comparison),
 		.summary = summary,
-		.min_sigmas = comparison->min_sigmas,
-		.min_percent_of_row = MIN_PERCENT_OF_ROW,
-		.min_percent_of_all = MIN_PERCENT_OF_ALL,
+		.min_sigmas = comparison->changes->min_sigmas,
+		.min_percent_of_row = XP_MIN_PERCENT_OF_ROW,
+		.min_percent_of_all = XP_MIN_PERCENT_OF_ALL,
 	};
 
 	xp_diff_page_print(&page, stdout);
@@ -326,10 +199,10 @@ static void begin_json(struct xp_profile *const *profiles)
 	}
 }
 
-static void print_changes(const struct comparison *comparison, enum xp_table_format format,
-                          size_t nr_real)
+static void print_changes(const struct comparison *comparison, enum xp_table_format format)
 {
-	const size_t count = options.shows_all ? comparison->changes.count : nr_real;
+	const size_t count = comparison->changes->rows.count,
+		     nr_real = comparison->changes->nr_real;
 	XP_AUTO(xp_table)
 	table = changes_table(comparison, XP_MIN(count, (size_t)(options.top ?: INT_MAX)));
 
@@ -337,8 +210,8 @@ static void print_changes(const struct comparison *comparison, enum xp_table_for
 		printf("\"unit\": \"%s\",\n\"before\": %.3f,\n\"after\": %.3f,\n"
 		       "\"unobserved_before\": %.3f,\n\"unobserved_after\": %.3f,\n"
 		       "\"changes\": %zu,\n\"rows\": ",
-		       unit_of(comparison), comparison->totals[BEFORE].value,
-		       comparison->totals[AFTER].value, comparison->unobserved[BEFORE],
+		       unit_of(comparison), comparison->changes->totals[BEFORE].value,
+		       comparison->changes->totals[AFTER].value, comparison->unobserved[BEFORE],
 		       comparison->unobserved[AFTER], nr_real);
 	for (int side = 0; format == XP_TABLE_TEXT && side < NR_SIDES; side++)
 		puts(describe_side(comparison, side));
@@ -442,7 +315,7 @@ static bool is_overview(enum xp_table_format format)
 }
 
 static struct xp_error *write_comparison(const struct comparison *comparison,
-                                         enum xp_table_format format, size_t nr_real)
+                                         enum xp_table_format format)
 {
 	struct xp_profile *const *profiles = comparison->profiles;
 	XP_AUTO(xp_output) output = NULL;
@@ -459,7 +332,7 @@ static struct xp_error *write_comparison(const struct comparison *comparison,
 	else if (options.waiting)
 		print_waits(profiles, &comparison->waits_by, format);
 	else
-		print_changes(comparison, format, nr_real);
+		print_changes(comparison, format);
 	if (is_overview(format))
 		print_changed_waits(profiles);
 	return xp_output_finish(output);
@@ -493,14 +366,13 @@ static struct xp_error *run_diff(const char *const *operands)
 		                            .against = options.against,
 		                            .output = options.output };
 	enum xp_table_format format = XP_TABLE_TEXT;
-	size_t nr_real = 0;
 
 	XP_TRY(xp_check_top(options.top));
 	XP_TRY(wants_page() ? check_page_options()
 	                    : xp_parse_table_format(options.format, &format));
 	if (options.waiting) {
 		XP_TRY(load_waits(&comparison, &request));
-		return write_comparison(&comparison, format, 0);
+		return write_comparison(&comparison, format);
 	}
 	XP_TRY(xp_keys_parse(options.by ?: DEFAULT_KEYS, &comparison.keys));
 	if (xp_keys_find(&comparison.keys, "event") >= 0)
@@ -513,27 +385,16 @@ static struct xp_error *run_diff(const char *const *operands)
 	XP_TRY(xp_given_selection(&comparison.selection));
 	request.keys = &comparison.keys;
 	request.needs = is_overview(format) ? XP_NEED_WAITS : 0;
+	request.needs_stacks = wants_page();
 	request.makes_up_for_loss = true;
 	XP_TRY(xp_load_sides(&request, comparison.profiles));
-	XP_TRY(add_side(&comparison, BEFORE));
-	XP_TRY(add_side(&comparison, AFTER));
+	XP_TRY(prepare_side(&comparison, BEFORE));
+	XP_TRY(prepare_side(&comparison, AFTER));
 	XP_TRY(check_events(comparison.profiles));
 	XP_TRY(check_sources(&comparison));
-	comparison.min_sigmas = find_min_sigmas(comparison.changes.count);
-	for (size_t i = 0; i < comparison.changes.count; i++) {
-		struct change *changes = comparison.changes.items;
-
-		judge(&comparison, &changes[i]);
-		if (changes[i].is_real && !options.shows_all)
-			changes[nr_real] = changes[i];
-		nr_real += changes[i].is_real;
-	}
-	if (!options.shows_all)
-		comparison.changes.count = nr_real;
-	if (comparison.changes.count)
-		qsort(comparison.changes.items, comparison.changes.count, sizeof(struct change),
-		      compare_changes);
-	return write_comparison(&comparison, format, nr_real);
+	comparison.changes = xp_changes_find(comparison.profiles, comparison.scales,
+	                                     &comparison.keys, options.shows_all);
+	return write_comparison(&comparison, format);
 }
 
 const struct xp_command xp_diff_command = {

@@ -4,6 +4,7 @@
 
 #include <glib.h>
 
+#include "lib/profile/domain_order.h"
 #include "lib/profile/labels.h"
 #include "lib/view/json.h"
 #include "pp/diff/stable_names.h"
@@ -96,8 +97,10 @@ static void join_side(struct joiner *joiner, struct xp_profile *profile, uint16_
 	XP_AUTO_FREE uint32_t *nodes = join_nodes(joiner, profile, tree);
 	XP_AUTO_FREE uint32_t *domains =
 		xp_alloc(profile->recording->domains.count, sizeof(*domains));
+	XP_AUTO(xp_domain_order)
+	order = xp_domain_order_new(profile, profile->entries.items, profile->entries.count);
 
-	for (size_t i = 0; i < profile->entries.count; i++) {
+	for (size_t i; xp_domain_order_next(order, &i);) {
 		const struct xp_entry *entry = &profile->entries.items[i];
 
 		if (!domains[entry->domain]) {

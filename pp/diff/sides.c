@@ -55,6 +55,7 @@ static struct xp_error *load_side(const struct xp_sides_request *request,
                                   struct xp_profile **out)
 {
 	selection->needs |= request->needs;
+	selection->omissions = XP_OMIT_OFFSETS | (request->needs_stacks ? 0 : XP_OMIT_CALLERS);
 	XP_TRY(xp_check_distinct_from_inputs(selection, path, request->output));
 	XP_TRY(xp_selection_load_unfiltered(selection, path, request->keys, out));
 	if (request->makes_up_for_loss && (*out)->recording->totals.lost)

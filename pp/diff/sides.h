@@ -15,7 +15,8 @@ struct xp_sides_request {
 	const char *against; // the value of --against, or NULL
 	const char *output;  // of -o, or NULL
 	const struct xp_keys *keys;
-	unsigned int needs;     // enum xp_need
+	unsigned int needs; // enum xp_need
+	bool needs_stacks;
 	bool makes_up_for_loss; // give each domain's lost time back to its samples
 };
 

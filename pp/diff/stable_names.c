@@ -8,7 +8,7 @@
 #include "lib/profile/match.h"
 #include "lib/util/words.h"
 
-const char *xp_stable_domain_label(struct xp_profile *profile, uint32_t domain)
+static const char *find_stable_label(struct xp_profile *profile, uint32_t domain)
 {
 	const struct xp_domain_info *info = &profile->recording->domains.items[domain].info;
 
@@ -24,6 +24,13 @@ const char *xp_stable_domain_label(struct xp_profile *profile, uint32_t domain)
 	return xp_name_is_reserved(info->name, info->domid)
 	               ? xp_label_format(profile, "%s#", info->name)
 	               : xp_label(profile, info->name);
+}
+
+const char *xp_stable_domain_label(struct xp_profile *profile, uint32_t domain)
+{
+	const char **label = &profile->domains[domain].stable_label;
+
+	return *label = *label ?: find_stable_label(profile, domain);
 }
 
 static const char *stable_domain(struct xp_profile *profile, const struct xp_entry *entry)

@@ -3,6 +3,7 @@
 #include "pp/html/html.h"
 
 #include "lib/findings/findings.h"
+#include "lib/profile/domain_order.h"
 #include "lib/profile/labels.h"
 #include "lib/profile/off_cpu/sleep.h"
 #include "lib/view/domain_tables.h"
@@ -24,8 +25,10 @@ static uint32_t *add_entries(struct xp_page *page, const struct xp_export *expor
 	struct xp_profile *profile = export->profile;
 	XP_AUTO_FREE bool *providers = xp_find_providers(profile);
 	uint32_t *groups = xp_alloc(timeline->entries.count + 1, sizeof(*groups));
+	XP_AUTO(xp_domain_order)
+	order = xp_domain_order_new(profile, timeline->entries.items, timeline->entries.count);
 
-	for (size_t i = 0; i < timeline->entries.count; i++) {
+	for (size_t i; xp_domain_order_next(order, &i);) {
 		const struct xp_entry *entry = &timeline->entries.items[i];
 		const uint32_t selected = timeline->selected[i];
 

@@ -301,6 +301,9 @@ static struct xp_error *run_report(const char *const *operands)
 
 	selection.states = states;
 	selection.picks_payers = options.bill;
+	selection.omissions = XP_OMIT_OFFSETS;
+	if (!has_findings && !states && !symbol && !options.call_graph)
+		selection.omissions |= XP_OMIT_CALLERS;
 	selection.needs |= has_findings ? XP_NEED_WAITS : 0;
 	selection.needs |= groups_waits ? xp_wait_grouping_needs(&waits_by)
 	                   : options.waiting || format == XP_TABLE_JSON ? XP_NEED_WAITS

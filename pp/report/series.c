@@ -141,6 +141,7 @@ struct xp_error *xp_report_series(const struct xp_series_request *request)
 
 	XP_TRY(xp_given_inputs(request->operands, HISTORY_NS, &selection, &path));
 	XP_TRY(parse_interval(request->interval, &selection.interval_ns));
+	selection.omissions = XP_OMIT_OFFSETS | XP_OMIT_CALLERS;
 	XP_TRY(xp_selection_load(&selection, path, request->keys, &profile));
 	// With it, every interval would be as full as the next.
 	const bool has_idle = selection.layer || xp_keys_find(request->keys, "layer") >= 0;

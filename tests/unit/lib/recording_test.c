@@ -124,6 +124,58 @@ static void samples_read_back_across_records_and_epochs(void **path)
 	}
 }
 
+static uint32_t count_sites(const char *path, unsigned int omissions)
+{
+	XP_AUTO(xp_recording) recording = NULL;
+
+	assert_null(xp_recording_read_with(
+		path, &(struct xp_read_options){ .omissions = omissions }, &recording));
+	return recording->sites.count;
+}
+
+static void offsets_and_callers_are_omitted_only_where_they_are_detail(void **path)
+{
+	static const struct {
+		const char *symbol, *image;
+		uint32_t layer, without_offsets, without_either;
+	} cases[] = {
+		{ "f", "a.out", XENPROF_LAYER_USER, 2, 1 },
+		{ "f", "vmlinux", XENPROF_LAYER_KERNEL, 2, 2 },
+		{ "", "a.out", XENPROF_LAYER_USER, 4, 2 },
+		{ "f", XP_IMAGE_LATE_NAME, XENPROF_LAYER_USER, 4, 2 },
+		{ XP_SYMBOL_HYPERCALL_PAGE, "vmlinux", XENPROF_LAYER_KERNEL, 4, 4 },
+	};
+
+	for (size_t i = 0; i < XP_COUNT(cases); i++) {
+		XP_AUTO(xp_writer) writer = xp_test_writer(*path, 0);
+
+		for (uint32_t n = 0; n < 4; n++) {
+			const struct xp_frame frame = {
+				.address = 4096 + n / 2,
+				.offset = n / 2,
+				.symbol = xp_writer_string(writer, cases[i].symbol,
+				                           strlen(cases[i].symbol)),
+				.image = xp_writer_string(writer, cases[i].image,
+				                          strlen(cases[i].image)),
+				.layer = cases[i].layer,
+			};
+			const uint32_t callers =
+				xp_test_stack(writer, XENPROF_LAYER_USER, n % 2 ? "a" : "b", 0);
+			const struct xp_site site = { .domain = XP_TEST_GUEST,
+				                      .stack = xp_writer_stack(
+							      writer, callers,
+							      xp_writer_frame(writer, &frame)) };
+
+			xp_writer_sample(writer, 0, 0, xp_writer_site(writer, &site));
+		}
+		assert_null(xp_writer_finish(writer));
+		assert_int_equal(count_sites(*path, 0), 4);
+		assert_int_equal(count_sites(*path, XP_OMIT_OFFSETS), cases[i].without_offsets);
+		assert_int_equal(count_sites(*path, XP_OMIT_OFFSETS | XP_OMIT_CALLERS),
+		                 cases[i].without_either);
+	}
+}
+
 static void a_bounded_file_keeps_its_newest_samples(void **path)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -386,6 +438,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		XP_TEST_WITH_PATH(samples_read_back_across_records_and_epochs),
+		XP_TEST_WITH_PATH(offsets_and_callers_are_omitted_only_where_they_are_detail),
 		XP_TEST_WITH_PATH(a_bounded_file_keeps_its_newest_samples),
 		XP_TEST_WITH_PATH(a_cut_at_any_byte_leaves_the_whole_chunks),
 		XP_TEST_WITH_PATH(a_flipped_bit_in_any_byte_is_detected),

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Xen's accounting of each vCPU, for the part of a recording that is in scope. A recording has
 // readings about once a second. Between two of them, samples tell when a domain ran.
-#include "lib/profile/accounting.h"
+#include "lib/profile/time/accounting.h"
 
 #include <math.h>
 
