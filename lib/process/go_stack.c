@@ -7,12 +7,14 @@
 #include "lib/util/hash.h"
 
 #define CACHE_BITS 12
+#define PUSHED_LINK_BYTES 16
 
 struct xp_go_rule {
 	uint64_t address;
 	uint32_t frame_size;
 	bool is_outermost, sets_sp;
 	bool is_injected; // no call led here: its return address is where its caller was stopped
+	bool has_pushed_link; // a signal injected it, and on Arm64 saved the link register above it
 };
 
 void xp_go_unwinder_clear(struct xp_go_unwinder *unwinder)
@@ -35,15 +37,17 @@ static bool read_rule(struct xp_go_table *table, uint64_t address, struct xp_go_
 		return false;
 	// This one leaves a frame of the usual size on each of its two stacks.
 	const bool is_callback = !strcmp(name, "runtime.cgocallback");
+	const bool is_from_signal = !strcmp(name, "runtime.asyncPreempt") ||
+	                            !strcmp(name, "runtime.sigpanic") ||
+	                            !strcmp(name, "runtime.sigpanic0");
 
 	*out = (struct xp_go_rule){
 		.address = address,
 		.frame_size = frame_size,
 		.is_outermost = function.is_outermost,
 		.sets_sp = function.sets_sp && !is_callback,
-		.is_injected = is_callback || !strcmp(name, "runtime.asyncPreempt") ||
-		               !strcmp(name, "runtime.sigpanic") ||
-		               !strcmp(name, "runtime.sigpanic0"),
+		.is_injected = is_callback || is_from_signal,
+		.has_pushed_link = is_from_signal,
 	};
 	return true;
 }
@@ -60,6 +64,14 @@ static bool is_copied(const struct xp_cfi_cursor *cursor, uint64_t address)
 	       address - cursor->stack_address <= cursor->stack_size - sizeof(uint64_t);
 }
 
+static uint64_t word_at(const struct xp_cfi_cursor *cursor, uint64_t address)
+{
+	uint64_t word;
+
+	memcpy(&word, cursor->stack + (address - cursor->stack_address), sizeof(word));
+	return word;
+}
+
 bool xp_go_step(struct xp_go_unwinder *unwinder, uint64_t address, bool is_innermost,
                 struct xp_cfi_cursor *cursor)
 {
@@ -71,7 +83,9 @@ bool xp_go_step(struct xp_go_unwinder *unwinder, uint64_t address, bool is_inner
 		return end_with(cursor, XENPROF_END_NO_UNWIND_DATA);
 	if (rule->is_outermost)
 		return end_with(cursor, XENPROF_END_COMPLETE);
-	uint64_t slot = cursor->regs[XENPROF_REG_SP] + rule->frame_size;
+	// The return address is above a frame on x86-64, and at its bottom on Arm64.
+	const bool has_link = xp_go_table_has_link_register(unwinder->table);
+	uint64_t slot = cursor->regs[XENPROF_REG_SP] + (has_link ? 0 : rule->frame_size);
 
 	// The frame pointer is known only at the start and after C code, such as the vDSO's. It
 	// shows whether this function's frame is on the stack that was copied.
@@ -85,13 +99,24 @@ bool xp_go_step(struct xp_go_unwinder *unwinder, uint64_t address, bool is_inner
 			return end_with(cursor, XENPROF_END_COMPLETE);
 		slot = by_pointer;
 	}
-	if (!is_copied(cursor, slot))
+	const uint64_t sp = slot + (has_link ? rule->frame_size : sizeof(uint64_t));
+	const bool is_linked = has_link && !rule->frame_size;
+	const bool pops_link = has_link && rule->has_pushed_link;
+
+	if (is_linked && !(cursor->known >> XP_REG_LINK & 1))
+		return end_with(cursor, XENPROF_END_UNREADABLE);
+	if (!is_copied(cursor, slot) || (pops_link && !is_copied(cursor, sp)))
 		return end_with(cursor, XENPROF_END_SIZE_LIMIT);
-	memcpy(&cursor->regs[XENPROF_REG_IP], cursor->stack + (slot - cursor->stack_address),
-	       sizeof(uint64_t));
-	cursor->regs[XENPROF_REG_SP] = slot + sizeof(uint64_t);
+	cursor->regs[XENPROF_REG_IP] =
+		is_linked ? cursor->regs[XP_REG_LINK] : word_at(cursor, slot);
+	cursor->regs[XENPROF_REG_SP] = sp;
 	cursor->known =
 		1U << XENPROF_REG_IP | 1U << XENPROF_REG_SP; // Go's calls preserve no others
 	cursor->interrupted = rule->is_injected;
+	if (pops_link) {
+		cursor->regs[XP_REG_LINK] = word_at(cursor, sp);
+		cursor->regs[XENPROF_REG_SP] += PUSHED_LINK_BYTES;
+		cursor->known |= 1U << XP_REG_LINK;
+	}
 	return true;
 }

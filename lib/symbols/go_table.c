@@ -13,6 +13,7 @@
 #define MAX_TABLE_BYTES (1U << 30)
 #define MAX_SCANNED_BYTES (64 << 20)
 #define MAX_NAME_BYTES 4096
+#define ARM64_INSTRUCTION_BYTES 4
 #define MAX_STEPS 16384 // changes of one function's frame size
 #define BLOCK_BYTES 1024
 #define NR_BLOCKS 64
@@ -102,7 +103,9 @@ static bool read_table(struct xp_go_table *table, uint64_t offset, void *bytes, 
 static bool is_header(const struct header *header)
 {
 	return (header->magic == MAGIC_1_18 || header->magic == MAGIC_1_20) && !header->zeros[0] &&
-	       !header->zeros[1] && header->instruction_bytes == 1 &&
+	       !header->zeros[1] &&
+	       (header->instruction_bytes == 1 ||
+	        header->instruction_bytes == ARM64_INSTRUCTION_BYTES) &&
 	       header->pointer_bytes == sizeof(uint64_t) && header->nr_functions &&
 	       header->nr_functions < MAX_TABLE_BYTES / sizeof(struct index_entry) &&
 	       header->names >= sizeof(*header) && header->names < header->units &&
@@ -263,11 +266,16 @@ bool xp_go_table_frame_size(struct xp_go_table *table, const struct xp_go_functi
 		    !read_varint(table, &offset, &length))
 			break;
 		*out += -(change & 1) ^ change >> 1;
-		end += length;
+		end += (uint64_t)length * table->header.instruction_bytes;
 		if (address < end)
 			return *out <= INT32_MAX;
 	}
 	return false;
+}
+
+bool xp_go_table_has_link_register(const struct xp_go_table *table)
+{
+	return table->header.instruction_bytes == ARM64_INSTRUCTION_BYTES;
 }
 
 bool xp_go_table_lookup(struct xp_go_table *table, uint64_t address, struct xp_symbol *out)

@@ -28,7 +28,9 @@ bool xp_go_table_covers(struct xp_go_table *table, uint64_t address);
 bool xp_go_table_function(struct xp_go_table *table, uint64_t address, struct xp_go_function *out);
 /** The name lasts until the next is asked for. NULL if it cannot be read. */
 const char *xp_go_table_name(struct xp_go_table *table, const struct xp_go_function *function);
-/** How far the return address is above the stack pointer at @address. */
+/** Whether a table that was found is for Arm64, and not for x86-64. */
+bool xp_go_table_has_link_register(const struct xp_go_table *table);
+/** How far the stack pointer at @address is below where it was at the function's start. */
 bool xp_go_table_frame_size(struct xp_go_table *table, const struct xp_go_function *function,
                             uint64_t address, uint32_t *out);
 bool xp_go_table_lookup(struct xp_go_table *table, uint64_t address, struct xp_symbol *out);
