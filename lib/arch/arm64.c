@@ -71,10 +71,11 @@ const struct xp_arch xp_arch_arm64 = {
 	.bfd_machine = "aarch64",
 	.gnu_triplet = "aarch64-linux-gnu",
 
-	// Where Linux lies in its half depends on its version and on its configuration.
+	// Where Linux is linked depends on its version and its configuration. With no link address,
+	// its own addresses are recorded from _stext.
 	.kernel_space = 0xfff0000000000000,
 	.kernel_text = 0xfff0000000000000,
-	.kaslr_step = 64 << 10,
+	.kaslr_step = 1,
 	.modules_start = UINT64_MAX,
 
 	.perf_regs_mask = BITS(9, 16) | BITS(19, 23) | BITS(29, 32),

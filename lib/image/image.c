@@ -17,6 +17,8 @@
 #include "lib/symbols/kallsyms.h"
 #include "lib/symbols/symtab_text.h"
 
+#define ARM64_MAGIC_OFFSET 0x38
+
 // Reads to the end and trusts no size, as /proc/kallsyms has none.
 static struct xp_error *read_map(struct xp_image *image, int fd)
 {
@@ -53,6 +55,14 @@ static bool is_elf(int fd)
 	return pread(fd, magic, SELFMAG, 0) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
 }
 
+static bool is_arm64_kernel(int fd)
+{
+	char magic[4];
+
+	return pread(fd, magic, sizeof(magic), ARM64_MAGIC_OFFSET) == sizeof(magic) &&
+	       !memcmp(magic, "ARM\x64", sizeof(magic));
+}
+
 static struct xp_error *load(struct xp_image *image, int original)
 {
 	XP_AUTO_CLOSE int fd = fcntl(original, F_DUPFD_CLOEXEC, 0);
@@ -61,6 +71,11 @@ static struct xp_error *load(struct xp_image *image, int original)
 		return xp_error_os("cannot keep it open");
 	if (!is_elf(fd))
 		XP_TRY(xp_image_unpack(&fd));
+	if (is_arm64_kernel(fd))
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_UNSUPPORTED,
+		                     "it is an Arm64 kernel as it is booted, which is no ELF file"),
+			"give its vmlinux, which is in the kernel's debug package");
 	XP_TRY(is_elf(fd) ? xp_elf_open(fd, image->path, &image->elf) : read_map(image, fd));
 	image->build_id = xp_elf_build_id(&image->elf);
 	return NULL;
@@ -256,6 +271,17 @@ bool xp_image_source_line(struct xp_image *image, uint64_t address, const char *
 {
 	return xp_elf_source_line(image->debug.bfd ? &image->debug : &image->elf, address, file,
 	                          line);
+}
+
+uint64_t xp_image_linked_address(const struct xp_image *image, uint64_t address)
+{
+	const struct xp_arch *arch = image ? image->elf.arch : NULL;
+
+	if (!arch || arch->kernel_link_address || address >= arch->kernel_space)
+		return address;
+	const asection *text = bfd_get_section_by_name(image->elf.bfd, ".text");
+
+	return text && text->vma >= arch->kernel_space ? text->vma + address : address;
 }
 
 bool xp_image_address_of_offset(const struct xp_image *image, uint64_t offset, uint64_t *address)

@@ -49,6 +49,11 @@ void xp_image_leave_names_on_disk(struct xp_image *image);
 bool xp_image_source_line(struct xp_image *image, uint64_t address, const char **file,
                           unsigned int *line);
 
+/**
+ * A recorded @address as @image has it, which may be NULL. They differ for a kernel on Arm64, which
+ * does not tell where it was linked, so that a recording counts from the start of its text.
+ */
+uint64_t xp_image_linked_address(const struct xp_image *image, uint64_t address);
 /** The address of the code at @offset in the file. */
 bool xp_image_address_of_offset(const struct xp_image *image, uint64_t offset, uint64_t *address);
 /** A section by name, from the image or else its debug file, decompressed. */

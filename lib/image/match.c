@@ -6,7 +6,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "lib/arch/registry.h"
 #include "lib/image/internal.h"
 
 #define MIN_FUNCTIONS 4
@@ -69,7 +68,7 @@ static struct xp_error *match_build_id(struct xp_image *image, const struct xp_f
 	     note < kernel->notes + XP_MAX_BUILD_IDS && note->address; note++) {
 		last = note;
 		// Pages that Linux has freed and used again can hold a stray copy of its note.
-		if ((note->address - address) % xp_host_arch->kaslr_step == 0 &&
+		if ((note->address - address) % image->elf.arch->kaslr_step == 0 &&
 		    note->size == XP_MIN(id->size, XP_BUILD_ID_BYTES) &&
 		    !memcmp(note->id, id->data, note->size)) {
 			*slide = note->address - address;

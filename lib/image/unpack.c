@@ -3,7 +3,6 @@
 #include "lib/image/unpack.h"
 
 #include <archive.h>
-#include <asm/bootparam.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -11,6 +10,18 @@
 #define BLOCK_BYTES (256 * 1024)
 #define SETUP_HEADER_OFFSET 0x1f1
 #define SECTOR_BYTES 512
+
+/** The fields that are needed of x86's boot protocol. Only x86's own headers declare it. */
+struct __attribute__((packed)) setup_header {
+	uint8_t setup_sects, before_header[16];
+	uint32_t header;
+	uint16_t version;
+	uint8_t before_payload[64];
+	uint32_t payload_offset, payload_length;
+};
+
+_Static_assert(SETUP_HEADER_OFFSET + offsetof(struct setup_header, payload_offset) == 0x248,
+               "as the boot protocol has it");
 
 struct input {
 	int fd;

@@ -216,9 +216,11 @@ bool xp_entry_source_line(struct xp_profile *profile, const struct xp_entry *ent
 {
 	struct xp_image *image = xp_entry_image(profile, entry);
 
-	return image &&
-	       xp_image_source_line(image, xp_frame_at(profile->recording, entry->frame)->address,
-	                            file, line);
+	if (!image)
+		return false;
+	const uint64_t address = xp_frame_at(profile->recording, entry->frame)->address;
+
+	return xp_image_source_line(image, xp_image_linked_address(image, address), file, line);
 }
 
 /** Say @what of @count files, of which @path is one. */

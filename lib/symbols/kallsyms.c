@@ -215,7 +215,7 @@ static bool check_offsets(struct search *search, struct xp_kallsyms *table, size
 	table->base = has_base ? number_at(table, base_offset(table), 8) : 0;
 	table->has_absolute = (int32_t)number_at(table, offsets + 4ULL * (table->count - 1), 4) < 0;
 	if ((has_base ? table->base : xp_kallsyms_address(table, table->count - 1)) <
-	    xp_host_arch->kernel_text)
+	    xp_arch_by_id(XP_ARCH_X86_64)->kernel_text)
 		return false;
 	uint64_t previous = 0;
 

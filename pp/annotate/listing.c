@@ -65,7 +65,7 @@ static void add_hit(struct lister *lister, const struct xp_entry *entry)
 {
 	struct xp_profile *profile = lister->profile;
 	const struct xp_frame *frame = xp_frame_at(profile->recording, entry->frame);
-	struct hit hit = { .place = frame->address, .amount = entry->amount, .entry = entry };
+	struct hit hit = { .amount = entry->amount, .entry = entry };
 	const char *file;
 	unsigned int line;
 
@@ -73,12 +73,13 @@ static void add_hit(struct lister *lister, const struct xp_entry *entry)
 		// In a file, code with no symbol is still told apart by its unwind table.
 		const bool is_function = xp_frame_has_function(profile, entry->frame);
 
+		hit.place = xp_image_linked_address(xp_entry_image(profile, entry), frame->address);
 		hit.owner = (struct owner){
 			.name = is_function ? xp_symbol_label(profile, entry->frame)
 			                    : "(no symbols)",
 			.image = xp_image_label(profile, entry->frame),
 			.build_id = frame->build_id,
-			.start = is_function ? frame->address - frame->offset : 0,
+			.start = is_function ? hit.place - frame->offset : 0,
 		};
 	} else if (xp_entry_source_line(profile, entry, &file, &line)) {
 		hit.owner = (struct owner){ .name = xp_label(profile, file), .image = xp_no_label };
@@ -151,26 +152,36 @@ static void print_source_of(struct lister *lister, struct xp_image *image, uint6
 	       line && line <= lines->len ? (const char *)lines->pdata[line - 1] : "");
 }
 
+static void print_why_no_code(struct lister *lister, const struct owner *owner,
+                              const struct xp_error *error)
+{
+	if (error)
+		printf("/* No disassembly: %s%s%s. */\n", error->message, error->remedy ? "; " : "",
+		       error->remedy ?: "");
+	else
+		printf("/* No file with its code (build-id %s) was found: " GIVE_IMAGE ". */\n",
+		       owner->build_id ? xp_label_of_string(lister->profile, owner->build_id)
+		                       : "unknown");
+}
+
 static void print_function(struct lister *lister, struct run *run)
 {
 	const struct owner *owner = &run->next->owner;
-	const struct xp_arch *arch = lister->profile->arch;
 	struct xp_image *image = xp_entry_image(lister->profile, run->next->entry);
+	XP_AUTO(xp_disassembler) code = xp_disassembler_new(image);
 	g_autoptr(GString) text = g_string_new(NULL);
 	struct xp_symbol symbol = { 0 };
 
 	lister->file = NULL;
-	if (!image || !xp_disassemble(arch, image, run->next->place, text))
-		printf("/* No file with its code (build-id %s) was found: " GIVE_IMAGE ". */\n",
-		       owner->build_id ? xp_label_of_string(lister->profile, owner->build_id)
-		                       : "unknown");
+	if (!xp_disassemble(code, run->next->place, text))
+		print_why_no_code(lister, owner, xp_disassembler_error(code));
 	else if (owner->start && !xp_image_lookup(image, owner->start, &symbol))
 		// With no symbol to give its size, it is shown up to its last sample.
 		symbol = (struct xp_symbol){ .address = owner->start,
 			                     .size = run->end[-1].place + 1 - owner->start };
 	for (uint64_t offset = 0, size;
 	     offset < XP_MIN(symbol.size, MAX_FUNCTION_BYTES) &&
-	     (size = xp_disassemble(arch, image, symbol.address + offset, text));
+	     (size = xp_disassemble(code, symbol.address + offset, text));
 	     offset += size) {
 		print_source_of(lister, image, symbol.address + offset);
 		print_count(lister, run, symbol.address + offset + size - 1);
@@ -183,7 +194,7 @@ static void print_function(struct lister *lister, struct run *run)
 		print_source_of(lister, image, address);
 		print_count(lister, run, address);
 		printf("    %" PRIx64 ":  ", address);
-		if (image && xp_disassemble(arch, image, address, text))
+		if (xp_disassemble(code, address, text))
 			fputs(xp_label(lister->profile, text->str), stdout);
 		else if (owner->start)
 			printf("<+0x%" PRIx64 ">", address - owner->start);

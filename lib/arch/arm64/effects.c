@@ -61,6 +61,7 @@ static void store(struct xp_a64_state *state, struct xp_a64_value address,
 {
 	if (address.kind != XP_A64_SUM)
 		return;
+	// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only a register is ever NULL
 	const size_t i = state->nr_stores++ % XP_COUNT(state->stores);
 
 	state->stores[i].address = address;
