@@ -8,10 +8,15 @@ mirror() {
 	apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1p
 }
 
-apt_sources() {
-	local suite=$1 main security type
-	local key='[arch=amd64 signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]'
+# A suite is for amd64, unless it is written like bookworm-arm64.
+architecture_of() {
+	[[ $1 = *-* ]] && echo "${1#*-}" || echo amd64
+}
 
+apt_sources() {
+	local suite=${1%-*} main security type key
+
+	key="[arch=$(architecture_of "$1") signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
 	main=$(mirror Debian)
 	security=$(mirror Debian-Security)
 	[ -n "$main" ] || die "apt knows no Debian mirror; run 'apt-get update' as root"
@@ -26,14 +31,16 @@ apt_sources() {
 
 # run_apt SUITE apt-get|apt-cache ARG...
 run_apt() {
-	local state=$CACHE/apt/$1 tool=$2
+	local state=$CACHE/apt/$1 tool=$2 architecture
 
+	architecture=$(architecture_of "$1")
 	shift 2
 	"$tool" -o Dir::Etc::sourcelist="$state/sources.list" -o Dir::Etc::sourceparts=/dev/null \
 		-o Dir::Etc::preferences=/dev/null -o Dir::Etc::preferencesparts=/dev/null \
 		-o Dir::State="$state" -o Dir::State::status=/dev/null -o Dir::Cache="$state" \
 		-o Dir::Cache::pkgcache=packages.bin -o APT::Default-Release= \
 		-o APT::Sandbox::User="$(id -un)" -o Debug::NoLocking=true \
+		-o APT::Architecture="$architecture" -o APT::Architectures="$architecture" \
 		-o Acquire::Languages=none -o Acquire::Retries=3 "$@"
 }
 

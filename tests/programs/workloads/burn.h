@@ -12,7 +12,11 @@
 
 static inline __attribute__((always_inline)) void burn(uint64_t rounds)
 {
+#ifdef __aarch64__
+	__asm__ volatile("1: subs %0, %0, 1; b.ne 1b" : "+r"(rounds) : : "cc");
+#else
 	__asm__ volatile("1: dec %0; jnz 1b" : "+r"(rounds));
+#endif
 }
 
 #define BURNER(name)                                                                               \

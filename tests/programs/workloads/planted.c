@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Workloads whose processes, names and stacks are known beforehand. Built without frame pointers.
 // Usage: planted WORKLOAD SECONDS [ROUNDS]
-// ROUNDS is the work in each turn of pingpong or spawn.
+// ROUNDS is the work in each turn of chain, pingpong or spawn.
 // build: -fomit-frame-pointer -fno-ipa-icf -fno-ipa-cp -fno-optimize-sibling-calls -Wl,-z,now
 #include <arpa/inet.h>
-#include <cpuid.h>
 #include <dlfcn.h>
 #include <err.h>
 #include <errno.h>
@@ -28,6 +27,19 @@
 
 #define ROUNDS 1000000ULL
 
+// The generated code counts its argument down, in a frame with a frame pointer.
+#ifdef __aarch64__
+#define SQUARE "mul %0, %0, %0"
+#define EXIT_TO_HOST "mrs x0, midr_el1" : : : "x0"
+#define GENERATED                                                                                  \
+	"\xfd\x7b\xbe\xa9\xfd\x03\x00\x91\x00\x04\x00\xf1\xe1\xff\xff\x54"                         \
+	"\xfd\x7b\xc2\xa8\xc0\x03\x5f\xd6"
+#else
+#define SQUARE "imul %0, %0"
+#define EXIT_TO_HOST "xor %%eax, %%eax; cpuid" : : : "rax", "rbx", "rcx", "rdx"
+#define GENERATED "\x55\x48\x89\xe5\x48\xff\xcf\x75\xfb\x5d\xc3"
+#endif
+
 static volatile sig_atomic_t running = 1;
 static const char *turn_rounds;
 
@@ -40,7 +52,7 @@ static inline __attribute__((always_inline)) void burn_evenly(uint64_t rounds)
 	uint64_t product = 3;
 
 	for (rounds /= 8; rounds; rounds--)
-		__asm__ volatile(".rept 16; imul %0, %0; .endr" : "+r"(product));
+		__asm__ volatile(".rept 16; " SQUARE "; .endr" : "+r"(product));
 }
 
 static PLANTED void three_parts(uint64_t rounds)
@@ -80,8 +92,10 @@ LINK(8, 9) LINK(7, 8) LINK(6, 7) LINK(5, 6) LINK(4, 5) LINK(3, 4) LINK(2, 3) LIN
 static PLANTED void run_chain(void)
 // clang-format on
 {
+	const uint64_t rounds = turn_rounds ? strtoull(turn_rounds, NULL, 0) : ROUNDS;
+
 	while (running)
-		link_1(ROUNDS);
+		link_1(rounds);
 }
 
 static PLANTED void run_fork(void)
@@ -95,8 +109,8 @@ static PLANTED void run_fork(void)
 
 static PLANTED void run_cpuid(void)
 {
-	for (unsigned int a, b, c, d; running;)
-		__cpuid(0, a, b, c, d);
+	while (running)
+		__asm__ volatile(EXIT_TO_HOST);
 }
 
 #define PLAYER(name)                                                                               \
@@ -141,8 +155,7 @@ static PLANTED void run_spawn(void)
 
 static PLANTED void run_jit(void)
 {
-	// push %rbp; mov %rsp,%rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret
-	static const char code[] = "\x55\x48\x89\xe5\x48\xff\xcf\x75\xfb\x5d\xc3";
+	static const char code[] = GENERATED;
 	char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 	                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
 	     path[64];
@@ -153,6 +166,7 @@ static PLANTED void run_jit(void)
 	if (page == MAP_FAILED || !map)
 		err(1, "%s", path);
 	memcpy(page, code, sizeof(code));
+	__builtin___clear_cache(page, page + sizeof(code));
 	fprintf(map, "%p 40 discarded\n%lx %zx LazyCompile:*hot loop.js:7\n", page, (uintptr_t)page,
 	        sizeof(code));
 	fclose(map);
