@@ -17,6 +17,7 @@
 #include "pp/oprofile/opannotate.h"
 #include "pp/oprofile/oparchive.h"
 #include "pp/oprofile/opcontrol.h"
+#include "pp/oprofile/opgprof.h"
 #include "pp/oprofile/opreport.h"
 #include "pp/report/report.h"
 #include "pp/serve/serve.h"
@@ -49,7 +50,7 @@ static const struct delegated {
 struct subcommand {
 	const struct xp_command *command;
 	unsigned int access;   // enum xp_access
-	bool keeps_privileges; // it controls sessions, and parses no recording or image
+	bool keeps_privileges; // it parses no recording or image, or has a sandbox of its own
 };
 
 static const struct subcommand commands[] = {
@@ -57,7 +58,7 @@ static const struct subcommand commands[] = {
 	{ .command = &xp_annotate_command, .access = XP_READS_SOURCES },
 	{ .command = &xp_diff_command },
 	{ .command = &xp_export_command },
-	{ .command = &xp_import_command, .access = XP_WRITES_RECORDING },
+	{ .command = &xp_import_command, .keeps_privileges = true },
 };
 
 /** The program is also these, under links with their names. */
@@ -65,6 +66,7 @@ static const struct subcommand oprofile_commands[] = {
 	{ .command = &xp_opreport_command, .access = XP_READS_SESSIONS },
 	{ .command = &xp_opannotate_command, .access = XP_READS_SESSIONS | XP_READS_SOURCES },
 	{ .command = &xp_oparchive_command, .access = XP_READS_SESSIONS },
+	{ .command = &xp_opgprof_command, .access = XP_READS_SESSIONS | XP_WRITES_GMON },
 	{ .command = &xp_opcontrol_command, .keeps_privileges = true },
 	{ .command = &xp_ophelp_command, .keeps_privileges = true },
 };

@@ -24,8 +24,11 @@ static void visit(void *context, uint32_t node, bool is_entering)
 		g_string_truncate(line, folder->lengths.items[--folder->lengths.count]);
 		return;
 	}
-	const char *name =
-		xp_function_at(folder->tree, xp_node_at(folder->tree, node)->function)->name;
+	const struct xp_function *function =
+		xp_function_at(folder->tree, xp_node_at(folder->tree, node)->function);
+	const bool is_hidden =
+		function->kind == XP_KIND_DOMAIN && xp_is_folded_import(folder->export->profile);
+	const char *name = is_hidden ? "" : function->name;
 	const uint64_t number = xp_export_number(folder->export, folder->self[node]);
 
 	XP_PUSH(&folder->lengths, line->len);

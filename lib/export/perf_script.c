@@ -90,6 +90,12 @@ static void print_stack(struct printer *printer, const struct xp_entry *entry)
 	print_mark(printer, printer->cuts[site->guest_end], XP_LAYER_USER);
 }
 
+static void print_cpu(struct printer *printer, uint32_t cpu)
+{
+	if (xp_has_cpus(printer->profile))
+		fprintf(printer->out, "[%03u] ", cpu);
+}
+
 static void print_time(struct printer *printer, uint64_t time_us)
 {
 	if (printer->profile->recording->end_ns)
@@ -117,11 +123,13 @@ static void print_sample(struct printer *printer, const struct xp_sample *sample
 		thread ? xp_label_of_string(profile, thread->thread_name ?: thread->process_name)
 		       : xp_process_label(profile, entry);
 	const char *domain = profile->domains[entry->domain].label;
+	const int32_t no_id = xp_is_import(profile) ? -1 : 0;
 
 	// A line that starts with # is a comment.
-	fprintf(printer->out, "%s%s%s%s %u/%u [%03u] ", *domain == '#' ? "\\x23" : "",
+	fprintf(printer->out, "%s%s%s%s %d/%d ", *domain == '#' ? "\\x23" : "",
 	        domain + (*domain == '#'), thread || *name ? "/" : "", name,
-	        thread ? thread->pid : 0, thread ? thread->tid : 0, sample->cpu);
+	        thread ? (int32_t)thread->pid : no_id, thread ? (int32_t)thread->tid : no_id);
+	print_cpu(printer, sample->cpu);
 	print_time(printer, sample->time_us);
 	fprintf(printer->out, "%10" PRIu64 " %s:\n", period_of(profile, entry, event), event->name);
 	print_stack(printer, entry);
@@ -143,7 +151,8 @@ static void print_all(struct printer *printer, const struct xp_export *export)
 		print_sample(printer, &printer->samples.items[i]);
 	if (!lost)
 		return;
-	fputs("Xen 0/0 [000] ", printer->out);
+	fputs("Xen 0/0 ", printer->out);
+	print_cpu(printer, 0);
 	print_time(printer, recording->end_ns / 1000);
 	fprintf(printer->out, "PERF_RECORD_LOST lost %" PRIu64 "\n", lost);
 }

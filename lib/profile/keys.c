@@ -98,8 +98,8 @@ static const char *target_of(struct xp_profile *profile, const struct xp_entry *
 
 static const char *layer_of(struct xp_profile *profile, const struct xp_entry *entry)
 {
-	(void)profile;
-	return xp_layer_names[entry->layer];
+	return profile->source.lacks_layers && entry->site ? xp_no_label
+	                                                   : xp_layer_names[entry->layer];
 }
 
 static const char *thread_of(struct xp_profile *profile, const struct xp_entry *entry)
@@ -114,14 +114,16 @@ static const char *pid_of(struct xp_profile *profile, const struct xp_entry *ent
 {
 	const struct xp_thread *thread = xp_entry_thread(profile, entry);
 
-	return thread ? xp_label_of_number(profile, thread->pid) : xp_no_label;
+	return thread && thread->pid != XP_UNKNOWN_ID ? xp_label_of_number(profile, thread->pid)
+	                                              : xp_no_label;
 }
 
 static const char *tid_of(struct xp_profile *profile, const struct xp_entry *entry)
 {
 	const struct xp_thread *thread = xp_entry_thread(profile, entry);
 
-	return thread ? xp_label_of_number(profile, thread->tid) : xp_no_label;
+	return thread && thread->tid != XP_UNKNOWN_ID ? xp_label_of_number(profile, thread->tid)
+	                                              : xp_no_label;
 }
 
 static uint32_t cgroup_string(const struct xp_profile *profile, const struct xp_entry *entry)
@@ -242,7 +244,7 @@ static const char *vcpu_of(struct xp_profile *profile, const struct xp_entry *en
 {
 	const struct xp_site *site = xp_entry_site(profile, entry);
 
-	if (!entry->site ||
+	if (!entry->site || !xp_has_cpus(profile) ||
 	    (!entry->amount.samples && XENPROF_CAUSE_IS_OFF_CPU(site->cause.kind)) ||
 	    entry->domain == profile->host || site->cause.kind == XENPROF_CAUSE_BLOCKED)
 		return xp_no_label;
@@ -251,7 +253,9 @@ static const char *vcpu_of(struct xp_profile *profile, const struct xp_entry *en
 
 static const char *cpu_of(struct xp_profile *profile, const struct xp_entry *entry)
 {
-	return entry->cpu == XP_NO_CPU ? xp_no_label : xp_label_of_number(profile, entry->cpu);
+	return entry->cpu == XP_NO_CPU || !xp_has_cpus(profile)
+	               ? xp_no_label
+	               : xp_label_of_number(profile, entry->cpu);
 }
 
 static const char *event_of(struct xp_profile *profile, const struct xp_entry *entry)

@@ -165,6 +165,7 @@ static struct xp_source_traits traits_of(const char *source)
 		{ .name = "timer", .traits = { .sees_xen = true, .is_timer = true } },
 		{ .name = "poll", .traits = { .is_timer = true, .pauses_vcpus = true } },
 		{ .name = "perf" },
+		{ .name = "folded", .traits = { .lacks_layers = true } },
 	};
 
 	for (size_t i = 0; i < XP_COUNT(sources); i++)
@@ -191,6 +192,10 @@ void xp_profile_prepare(struct xp_profile *profile)
 {
 	profile->arch = xp_arch_by_id(profile->recording->session.architecture);
 	profile->source = traits_of(profile->recording->session.source);
+	for (uint32_t id = 1;
+	     profile->source.lacks_layers && id <= profile->recording->frames.count; id++)
+		profile->source.lacks_layers =
+			xp_frame_at(profile->recording, id)->layer == XENPROF_LAYER_USER;
 	find_host(profile);
 	profile->domains = xp_alloc(profile->recording->domains.count, sizeof(*profile->domains));
 }

@@ -2,6 +2,8 @@
 // A recording as reports see it: entries that hold every CPU-second once.
 #pragma once
 
+#include <string.h>
+
 #include "lib/profile/off_cpu/times.h"
 #include "lib/profile/time/intervals.h"
 #include "lib/profile/time/period.h"
@@ -112,6 +114,7 @@ struct xp_source_traits {
 	bool sees_xen;     // Xen's own time
 	bool is_timer;     // and no hardware counter
 	bool pauses_vcpus; // to sample them, so that Xen's work shows at the guest's addresses
+	bool lacks_layers; // folded stacks that mark no frame as the kernel's
 };
 
 /** A domain as one host knew it. A guest that rebooted or migrated has several. */
@@ -222,6 +225,23 @@ static inline bool xp_is_estimate(const struct xp_profile *profile, const struct
 {
 	return xp_entry_site(profile, entry)->is_estimate &&
 	       xp_payer_of(profile, entry) != entry->domain;
+}
+
+static inline bool xp_is_import(const struct xp_profile *profile)
+{
+	return !strcmp(profile->recording->session.source_reason, "imported");
+}
+
+/** Its stacks have their own headings, if any, and its one domain is only a name. */
+static inline bool xp_is_folded_import(const struct xp_profile *profile)
+{
+	return !strcmp(profile->recording->session.source, "folded");
+}
+
+/** An import may not know on which CPU any sample was taken. */
+static inline bool xp_has_cpus(const struct xp_profile *profile)
+{
+	return profile->recording->session.nr_cpus || !xp_is_import(profile);
 }
 
 /** An import of text with no time field has neither a length nor an order. */

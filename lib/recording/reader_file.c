@@ -48,7 +48,7 @@ static struct xp_error *check_header(struct xp_reader_file *file)
 	if (memcmp(header.magic, XP_FORMAT_MAGIC, XP_MIN(size, sizeof(header.magic))))
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_MALFORMED, "%s is not a xenprof recording", file->path),
-			"make one with `xenprof record`, or from the text of `perf script` with "
+			"make one with `xenprof record`, or from a perf.data or folded stacks with "
 			"`xenprof import`");
 	if (size < sizeof(header))
 		return NULL;

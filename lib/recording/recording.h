@@ -95,8 +95,10 @@ struct xp_stack {
 	uint32_t callers, frame;
 };
 
+#define XP_UNKNOWN_ID UINT32_MAX
+
 struct xp_thread {
-	uint32_t pid, tid;
+	uint32_t pid, tid;                  // or XP_UNKNOWN_ID, in an import
 	uint32_t process_name, thread_name; // strings
 	uint32_t cgroup;                    // a string: its path, "/" for the root; 0 if unknown
 	uint32_t reserved;

@@ -230,7 +230,9 @@ void xp_split_hypercall_pages(struct xp_recording *recording)
 	for (uint32_t id = 1; id <= recording->frames.count; id++) {
 		struct xp_frame *frame = xp_frame_at(recording, id);
 
-		if (frame->symbol != page || frame->layer != XENPROF_LAYER_KERNEL)
+		// Folded stacks have no addresses.
+		if (frame->symbol != page || frame->layer != XENPROF_LAYER_KERNEL ||
+		    !frame->address)
 			continue;
 		const uint16_t number = XP_MIN(frame->offset / stub_bytes, XENPROF_UNKNOWN);
 		XP_AUTO_FREE char *name =

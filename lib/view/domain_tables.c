@@ -111,6 +111,8 @@ static void add_overview_row(struct xp_table *table, struct xp_profile *profile,
 
 		if (layer == XP_LAYER_XEN && !most && !profile->source.sees_xen)
 			xp_table_text(table, "unobserved");
+		else if (layer <= XP_LAYER_IDLE && profile->source.lacks_layers)
+			xp_table_text(table, "unknown");
 		else if (layer <= XP_LAYER_IDLE || layer == XP_NR_LAYERS || most)
 			add_overview_cell(table, profile, value,
 			                  snprintf(NULL, 0, "%.0f", most / XP_NS_PER_MS));

@@ -47,6 +47,16 @@ static char *describe_host(const struct xp_profile *profile)
 	return g_string_free(line, false);
 }
 
+/** An import's period is only the unit in which perf's own periods are weighed. */
+static double mean_weight(const struct xp_profile *profile, uint32_t event)
+{
+	const struct xp_domain_totals *totals = &profile->domains[1];
+
+	return xp_is_import(profile) && totals->samples[event]
+	               ? (double)totals->weight[event] / totals->samples[event]
+	               : 1;
+}
+
 static char *describe_source(const struct xp_profile *profile)
 {
 	const struct xp_session_info *session = &profile->recording->session;
@@ -57,13 +67,14 @@ static char *describe_source(const struct xp_profile *profile)
 		g_string_append_printf(line, " (%s)", session->source_reason);
 	for (uint32_t i = 0; i < session->nr_events; i++) {
 		const struct xp_event *event = &session->events[i];
+		const double weight = mean_weight(profile, i);
 
 		add_part(line, "", event->name);
-		if (event->period_ns > 1)
+		if (event->period_ns * weight > 1)
 			g_string_append_printf(line, " at %.0f Hz",
-			                       (double)XP_NS_PER_S / event->period_ns);
-		else if (event->period > 1)
-			g_string_append_printf(line, " every %" PRIu64, event->period);
+			                       XP_NS_PER_S / weight / event->period_ns);
+		else if (event->period * weight > 1)
+			g_string_append_printf(line, " every %.0f", event->period * weight);
 		if (session->nr_events > 1 && profile->selected[i].samples)
 			g_string_append(line, " (shown)");
 	}
@@ -205,7 +216,7 @@ void xp_summary_print_json(const struct xp_profile *profile, FILE *out)
 		{ "host", json_object_new_string(session->host) },
 		{ "xen_version", json_object_new_string(session->xen_version) },
 		{ "architecture", json_object_new_string(profile->arch->name) },
-		{ "cpus", json_object_new_uint64(session->nr_cpus) },
+		{ "cpus", xp_has_cpus(profile) ? json_object_new_uint64(session->nr_cpus) : NULL },
 		{ "events", events_as_json(session) },
 		{ "event", json_object_new_string(session->events[event].name) },
 		{ "stacks", json_object_new_boolean(session->stacks) },

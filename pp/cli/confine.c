@@ -167,7 +167,7 @@ static struct xp_error *confine_chosen(const char *const *operands)
 	g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) directories = g_ptr_array_new_with_free_func(free);
 	struct confinement confinement = {
-		.policy.output = chosen_access & XP_WRITES_RECORDING ? XP_DEFAULT_RECORDING : NULL,
+		.policy.output = chosen_access & XP_WRITES_GMON ? XP_GMON_FILE : NULL,
 		.policy.serve = images.search.fetch ? xp_serve_fetch : NULL,
 		.inputs = inputs,
 		.directories = directories,

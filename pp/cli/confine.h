@@ -5,11 +5,13 @@
 #include "lib/sandbox/sandbox.h"
 #include "lib/util/command.h"
 
+#define XP_GMON_FILE "gmon.out"
+
 /** What a command may open besides programs, and the files on its command line. */
 enum xp_access {
 	XP_READS_SOURCES = 1,
-	XP_READS_SESSIONS = 2,   // OProfile's, which are recordings in a directory
-	XP_WRITES_RECORDING = 4, // the default one
+	XP_READS_SESSIONS = 2, // OProfile's, which are recordings in a directory
+	XP_WRITES_GMON = 4,    // gmon.out, unless -o gives another
 };
 
 /** As xp_command_run(), but the work may open only what its command line and @access allow. */

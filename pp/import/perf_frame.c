@@ -5,6 +5,8 @@
 #include "lib/arch/registry.h"
 #include "lib/recording/recording.h"
 
+#define HYPERCALL_PAGE_BYTES 4096 // and its alignment
+
 /** Where the brackets that end @text open, if a space or nothing comes before them. */
 static const char *find_image(struct xp_span text)
 {
@@ -67,6 +69,9 @@ bool xp_parse_perf_frame(struct xp_span text, struct xp_perf_frame *out)
 		take_offset(&out->image); // -F dsoff
 	}
 	out->offset = take_offset(&out->symbol);
+	// Reports tell the hypercall by the offset, which -F may have left out.
+	if (!out->offset && xp_span_equals(out->symbol, "hypercall_page"))
+		out->offset = out->address % HYPERCALL_PAGE_BYTES;
 	out->layer = layer_of(out);
 	if (xp_span_equals(out->symbol, "[unknown]"))
 		out->symbol.size = 0;

@@ -2,6 +2,7 @@
 // Parsing the headings of `perf script`, whose commands may hold spaces, digits and colons.
 #include "pp/import/perf_heading.h"
 
+#include "lib/recording/recording.h"
 #include "pp/import/perf_frame.h"
 
 #define MAX_SECONDS_DIGITS 10
@@ -34,7 +35,7 @@ static bool parse_time(struct xp_span word, uint64_t *ns)
 
 static bool parse_id(struct xp_span text, uint32_t *id)
 {
-	uint64_t value = UINT32_MAX;
+	uint64_t value = XP_UNKNOWN_ID;
 
 	if (!xp_span_equals(text, "-1") && !xp_span_number(text, 10, &value))
 		return false;
@@ -89,9 +90,11 @@ static bool parse_thread(struct xp_span text, bool has_task, struct xp_perf_head
 	struct xp_span rest = text = without_mode(without_date(text), has_task);
 	struct xp_span word = xp_take_last_word(&rest);
 
-	*out = (struct xp_perf_heading){ .event.start = text.start };
+	*out = (struct xp_perf_heading){ .event.start = text.start,
+		                         .pid = XP_UNKNOWN_ID,
+		                         .tid = XP_UNKNOWN_ID };
 	if (is_cpu(word) && parse_id(xp_span(word.start + 1, xp_span_end(word) - 1), &out->cpu)) {
-		out->has_cpu = out->cpu != UINT32_MAX;
+		out->has_cpu = out->cpu != XP_UNKNOWN_ID;
 		text = rest;
 		word = xp_take_last_word(&rest);
 	}
@@ -182,15 +185,17 @@ static bool parse_by_event(struct xp_span line, bool has_task, struct xp_perf_he
 	for (struct xp_span rest = xp_span(line.start, find_address(line)); rest.size;) {
 		const struct xp_span word = xp_take_first_word(&rest);
 		const bool is_record = xp_span_starts_with(word, RECORD);
+		struct xp_perf_heading parsed;
 
 		if ((!is_record && !is_event(word)) ||
-		    !parse_thread_and_period(xp_span(line.start, word.start), has_task, out))
+		    !parse_thread_and_period(xp_span(line.start, word.start), has_task, &parsed))
 			continue;
+		*out = parsed;
 		if (!is_record)
 			out->event = xp_span(word.start, xp_span_end(word) - 1);
 		out->rest = xp_span(is_record ? word.start : rest.start, xp_span_end(line));
 		// Until then, the colon may be in the command.
-		if (has_task || is_record || rest.start - line.start > COMMAND_COLUMNS)
+		if (is_record || rest.start - line.start > COMMAND_COLUMNS)
 			return true;
 		is_found = true;
 	}
@@ -249,34 +254,13 @@ uint64_t xp_perf_lost_count(const struct xp_perf_heading *heading)
 	return xp_span_number(xp_take_last_word(&rest), 10, &count) ? count : 0;
 }
 
-bool xp_take_line(struct xp_span *text, struct xp_span *line)
-{
-	const char *newline = memchr(text->start, '\n', text->size);
-
-	if (!newline)
-		return false;
-	*line = xp_span(text->start, newline);
-	*text = xp_span(newline + 1, xp_span_end(*text));
-	return true;
-}
-
-/** Take a line, even a last one that has no newline. */
-static bool take_any_line(struct xp_span *text, struct xp_span *line)
-{
-	if (xp_take_line(text, line))
-		return true;
-	*line = *text;
-	*text = xp_span(xp_span_end(*line), xp_span_end(*line));
-	return line->size;
-}
-
 static size_t count_headings(struct xp_span text, enum xp_perf_anchor anchor, bool has_task)
 {
 	struct xp_perf_heading heading;
 	struct xp_span line;
 	size_t count = 0;
 
-	for (size_t i = 0; i < LAYOUT_LINES && take_any_line(&text, &line); i++)
+	for (size_t i = 0; i < LAYOUT_LINES && xp_take_any_line(&text, &line); i++)
 		count += line.size && *line.start != '\t' &&
 		         xp_parse_perf_heading(
 				 (struct xp_perf_layout){ .anchor = anchor, .has_task = has_task },
@@ -284,12 +268,17 @@ static size_t count_headings(struct xp_span text, enum xp_perf_anchor anchor, bo
 	return count;
 }
 
+size_t xp_count_timed_headings(struct xp_span text)
+{
+	return count_headings(text, XP_PERF_BY_TIME, false);
+}
+
 /** Whether some line is a stack's frame, or else has a frame of its own. */
 static bool has_frames(struct xp_span text, bool in_stacks)
 {
 	struct xp_perf_frame frame;
 
-	for (struct xp_span line; take_any_line(&text, &line);)
+	for (struct xp_span line; xp_take_any_line(&text, &line);)
 		if (in_stacks ? xp_span_starts_with(line, "\t") && xp_parse_perf_frame(line, &frame)
 		              : xp_perf_from_address(line).size)
 			return true;

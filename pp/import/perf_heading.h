@@ -25,8 +25,8 @@ struct xp_perf_layout {
 	bool has_task;
 };
 
-/** Take the first whole line off @text. */
-bool xp_take_line(struct xp_span *text, struct xp_span *line);
+/** How many of the first lines of @text are headings with a time. */
+size_t xp_count_timed_headings(struct xp_span text);
 /** The layout that fits most of the first lines of @text. */
 struct xp_perf_layout xp_find_perf_layout(struct xp_span text);
 

@@ -7,19 +7,23 @@
 #include <math.h>
 
 #include "lib/arch/registry.h"
-#include "lib/recording/writer.h"
 #include "lib/util/intern.h"
 #include "pp/import/perf_frame.h"
+#include "pp/import/perf_header.h"
 #include "pp/import/perf_heading.h"
 
-#define BLOCK_BYTES (4 * 1024 * 1024) // and so the longest line
-#define MAX_TITLE_LINES 100
-#define MAX_QUOTED_BYTES 80
-#define DOMAIN_ID 1
-// When periods vary, the largest in the first block gets this weight, of at most 65535.
-#define TYPICAL_WEIGHT 256
-#define MAX_ROUNDING_ERROR 0.05 // summed over an event's samples, as a share of its count
+#define MAX_CACHED_BYTES (32 * 1024 * 1024)
 #define HOW_TO_MAKE_IT "give the output of `perf script` as it was printed, or without -F"
+
+/** How varying periods are rounded. */
+struct precision {
+	uint64_t steps;   // the weight of the largest in the first block, of at most 65535
+	double max_error; // summed over an event's samples, as a share of its count
+};
+
+// With one reading, there has to be more room for larger periods later.
+static const struct precision in_one_reading = { .steps = 256, .max_error = 0.05 };
+static const struct precision in_two_readings = { .steps = 4096, .max_error = 0.001 };
 
 struct known_frame {
 	uint64_t address;
@@ -30,7 +34,9 @@ struct known_frame {
 };
 
 struct importer {
-	const char *name;
+	struct xp_import_job *job;
+	struct xp_lines *lines;
+	struct xp_perf_header header;
 	struct xp_perf_layout layout;
 	struct xp_writer *writer;
 	struct xp_session_info session;
@@ -38,10 +44,12 @@ struct importer {
 	struct event {
 		char *name;
 		uint64_t least_period, most_period;
+		uint64_t samples;
 		double count, rounding_error;
 	} events[XENPROF_MAX_EVENTS];
-	uint64_t *finest_units; // by event; 0 unless an earlier reading found them
-	uint64_t line_number, title_lines, kept;
+	uint64_t *finest_units; // by event, or 0
+	const struct precision *precision;
+	uint64_t title_lines, seen, kept;
 	bool has_seen_images, ends_in_mid_line;
 
 	// Most lines are frames that have been seen before.
@@ -49,6 +57,7 @@ struct importer {
 	XP_ARRAY(struct known_frame) known_frames;
 
 	bool is_in_sample, has_own_frame; // the latter: its heading held its frame
+	bool is_left_out;                 // for its event
 	struct xp_site site;
 	uint64_t time_ns;
 	uint32_t cpu;
@@ -58,6 +67,21 @@ struct importer {
 static uint32_t string(struct importer *importer, struct xp_span text)
 {
 	return xp_writer_string(importer->writer, text.start, text.size);
+}
+
+/** cycles also stands for cycles:ppp. */
+static bool is_event_named(struct xp_span event, const char *name)
+{
+	return xp_span_starts_with(event, name) &&
+	       (event.size == strlen(name) || event.start[strlen(name)] == ':');
+}
+
+static bool is_wanted(const struct importer *importer, const struct xp_perf_heading *heading)
+{
+	for (char **name = importer->job->events; name && *name; name++)
+		if (is_event_named(heading->event, *name))
+			return true;
+	return !importer->job->events;
 }
 
 /** The heading's event, which is added if it is new, or -1 if there is no room for it. */
@@ -82,6 +106,19 @@ static int find_event(struct importer *importer, const struct xp_perf_heading *h
 	return -1;
 }
 
+static uint64_t finest_unit(const struct event *event)
+{
+	return event->most_period / UINT16_MAX + 1;
+}
+
+static uint64_t guess_unit(const struct importer *importer, const struct event *event)
+{
+	if (event->least_period == event->most_period)
+		return event->most_period;
+	return importer->lines->is_last_block ? finest_unit(event)
+	                                      : event->most_period / importer->precision->steps;
+}
+
 /** Fix the unit of weight of each event that has none yet, from the periods seen so far. */
 static void settle_events(struct importer *importer)
 {
@@ -92,10 +129,8 @@ static void settle_events(struct importer *importer)
 		const struct event *event = &importer->events[session->nr_events];
 		const bool is_clock = !g_ascii_strncasecmp(event->name, "cpu-clock", 9) ||
 		                      !g_ascii_strncasecmp(event->name, "task-clock", 10);
-		const uint64_t steps =
-			event->least_period == event->most_period ? 1 : TYPICAL_WEIGHT;
 		const uint64_t unit =
-			importer->finest_units[session->nr_events] ?: event->most_period / steps;
+			importer->finest_units[session->nr_events] ?: guess_unit(importer, event);
 
 		session->events[session->nr_events] =
 			(struct xp_event){ .name = event->name,
@@ -157,29 +192,6 @@ static void define_stack(struct importer *importer)
 	importer->frames.count = 0;
 }
 
-static struct xp_error *end_sample(struct importer *importer)
-{
-	struct xp_writer *writer = importer->writer;
-	const uint32_t epoch = xp_writer_epoch(writer);
-
-	if (!importer->is_in_sample)
-		return NULL;
-	importer->is_in_sample = false;
-	place_inlined_frames(importer);
-	define_stack(importer);
-	xp_writer_sample(writer, importer->time_ns, importer->cpu,
-	                 xp_writer_site(writer, &importer->site));
-	importer->kept++;
-	if (xp_writer_is_full(writer))
-		XP_TRY(xp_writer_flush(writer));
-	if (epoch != xp_writer_epoch(writer) ||
-	    importer->frame_lines.bytes.count > 8 * BLOCK_BYTES) {
-		xp_intern_clear(&importer->frame_lines);
-		importer->known_frames.count = 0;
-	}
-	return NULL;
-}
-
 static struct known_frame define_frame(struct importer *importer, struct xp_span line)
 {
 	struct xp_perf_frame parsed;
@@ -204,6 +216,10 @@ static struct known_frame define_frame(struct importer *importer, struct xp_span
 /** @text is a stack's line, or the rest of a heading. */
 static bool take_frame(struct importer *importer, struct xp_span text)
 {
+	struct xp_perf_frame unused;
+
+	if (importer->is_left_out)
+		return xp_parse_perf_frame(text, &unused);
 	const uint32_t index = xp_intern_string(&importer->frame_lines, text.start, text.size) - 1;
 
 	if (index == importer->known_frames.count)
@@ -222,13 +238,47 @@ static bool take_frame(struct importer *importer, struct xp_span text)
 	return true;
 }
 
+/** perf drops a whole stack for one bad address in it, and then prints not even the sampled one. */
+static void recover_frame(struct importer *importer)
+{
+	const struct xp_import_job *job = importer->job;
+	const char *line = job->sampled_frame(job->context, importer->seen - 1);
+
+	if (line && take_frame(importer, xp_span(line, strchrnul(line, '\n'))))
+		importer->site.guest_end = XENPROF_END_NO_UNWIND_DATA;
+}
+
+static struct xp_error *end_sample(struct importer *importer)
+{
+	struct xp_writer *writer = importer->writer;
+	const uint32_t epoch = xp_writer_epoch(writer);
+
+	if (!importer->is_in_sample)
+		return NULL;
+	importer->is_in_sample = false;
+	if (importer->is_left_out)
+		return NULL;
+	if (!importer->frames.count && importer->job->sampled_frame)
+		recover_frame(importer);
+	place_inlined_frames(importer);
+	define_stack(importer);
+	xp_writer_sample(writer, importer->time_ns, importer->cpu,
+	                 xp_writer_site(writer, &importer->site));
+	importer->kept++;
+	if (xp_writer_is_full(writer))
+		XP_TRY(xp_writer_flush(writer));
+	if (epoch != xp_writer_epoch(writer) ||
+	    importer->frame_lines.bytes.count > MAX_CACHED_BYTES) {
+		xp_intern_clear(&importer->frame_lines);
+		importer->known_frames.count = 0;
+	}
+	return NULL;
+}
+
 static struct xp_error *bad_line(const struct importer *importer, struct xp_span line,
                                  const char *why)
 {
-	return xp_error_remedy(xp_error_new(XP_ERR_MALFORMED, "%s, line %" PRIu64 ": %s: '%.*s'",
-	                                    importer->name, importer->line_number, why,
-	                                    (int)XP_MIN(line.size, MAX_QUOTED_BYTES), line.start),
-	                       HOW_TO_MAKE_IT);
+	return xp_error_remedy(xp_lines_error(importer->lines, line, why), HOW_TO_MAKE_IT);
 }
 
 static uint16_t weight_of_period(struct event *event, uint64_t period, uint64_t unit)
@@ -236,9 +286,23 @@ static uint16_t weight_of_period(struct event *event, uint64_t period, uint64_t 
 	const uint64_t nearest = period / unit + (period % unit > unit / 2);
 	const uint16_t weight = CLAMP(nearest, 1, UINT16_MAX);
 
+	event->samples++;
 	event->count += period;
 	event->rounding_error += period ? fabs((double)weight * unit - period) : 0;
 	return weight;
+}
+
+static struct xp_error *too_many_events(const struct importer *importer,
+                                        const struct xp_perf_heading *heading)
+{
+	g_autoptr(GString) names = g_string_new(NULL);
+
+	for (size_t i = 0; i < XENPROF_MAX_EVENTS; i++)
+		g_string_append_printf(names, "%s, ", importer->events[i].name);
+	g_string_append_len(names, heading->event.start, (gssize)heading->event.size);
+	return xp_error_remedy(xp_error_new(XP_ERR_LIMIT, "%s has more than four events: %s",
+	                                    importer->job->name, names->str),
+	                       "choose up to four with --event");
 }
 
 static struct xp_error *take_heading(struct importer *importer, struct xp_span line,
@@ -250,11 +314,15 @@ static struct xp_error *take_heading(struct importer *importer, struct xp_span l
 	importer->totals.lost += xp_perf_lost_count(heading);
 	if (!xp_is_perf_sample(heading))
 		return NULL;
+	importer->seen++;
+	importer->is_in_sample = true;
+	importer->is_left_out = !is_wanted(importer, heading);
+	if (importer->is_left_out)
+		return NULL;
 	const int event = find_event(importer, heading);
 
 	if (event < 0)
-		return xp_error_remedy(bad_line(importer, line, "a fifth event"),
-		                       "import each file of `perf script --per-event-dump`");
+		return too_many_events(importer, heading);
 	if (heading->has_cpu && heading->cpu >= XP_MAX_CPUS)
 		return bad_line(importer, line, "the CPU's number is past the limit");
 	if (!importer->kept || heading->time_ns < session->start_ns)
@@ -268,7 +336,7 @@ static struct xp_error *take_heading(struct importer *importer, struct xp_span l
 		                          .thread_name = command };
 
 	importer->site = (struct xp_site){
-		.domain = DOMAIN_ID,
+		.domain = XP_IMPORTED_DOMAIN,
 		.thread = xp_writer_thread(importer->writer, &thread),
 		.weight = weight_of_period(&importer->events[event], heading->period,
 		                           session->events[event].period),
@@ -280,7 +348,6 @@ static struct xp_error *take_heading(struct importer *importer, struct xp_span l
 	session->nr_cpus = XP_MAX(session->nr_cpus, heading->has_cpu ? heading->cpu + 1 : 0);
 	importer->time_ns = heading->time_ns;
 	importer->totals.time_ns = XP_MAX(importer->totals.time_ns, heading->time_ns);
-	importer->is_in_sample = true;
 	importer->has_own_frame =
 		xp_span_trim(heading->rest).size && take_frame(importer, heading->rest);
 	return NULL;
@@ -300,7 +367,9 @@ static struct xp_error *take_line(struct importer *importer, struct xp_span raw,
 	const struct xp_span line = xp_span_trim(raw);
 	struct xp_perf_heading heading;
 
-	importer->line_number++;
+	if (!importer->is_in_sample && !importer->kept &&
+	    xp_perf_header_take(&importer->header, line))
+		return NULL;
 	if (!line.size)
 		return importer->layout.anchor == XP_PERF_NO_HEADINGS ? end_sample(importer) : NULL;
 	if (*raw.start == '\t' && importer->is_in_sample && take_frame(importer, line))
@@ -313,11 +382,15 @@ static struct xp_error *take_line(struct importer *importer, struct xp_span raw,
 	if (starts_stack(importer, raw)) {
 		const struct xp_span none = xp_span(raw.start, raw.start);
 
-		heading = (struct xp_perf_heading){ .command = none, .event = none, .rest = none };
+		heading = (struct xp_perf_heading){ .command = none,
+			                            .event = none,
+			                            .rest = none,
+			                            .pid = XP_UNKNOWN_ID,
+			                            .tid = XP_UNKNOWN_ID };
 		XP_TRY(take_heading(importer, line, &heading));
 	}
 	if (!importer->is_in_sample && !importer->kept &&
-	    ++importer->title_lines <= MAX_TITLE_LINES)
+	    ++importer->title_lines <= XP_MAX_TITLE_LINES)
 		return NULL;
 	if (importer->is_in_sample && (take_frame(importer, line) || xp_is_perf_source_line(line)))
 		return NULL;
@@ -334,6 +407,7 @@ static struct xp_error *take_last_line(struct importer *importer, struct xp_span
 {
 	const struct xp_span line = xp_span_trim(raw);
 
+	importer->lines->number++;
 	if (!line.size || !importer->has_seen_images || strchr("):", line.start[line.size - 1]) ||
 	    xp_is_perf_detail(raw) || ends_in_bracket(xp_perf_own_frame(raw)))
 		return take_line(importer, raw, xp_span(raw.start, raw.start));
@@ -341,62 +415,33 @@ static struct xp_error *take_last_line(struct importer *importer, struct xp_span
 	return NULL;
 }
 
-/** Check that the first block is text, skip its byte order mark, and see its layout and periods. */
-static struct xp_error *look_ahead(struct importer *importer, struct xp_span *text)
+/** See the layout and the periods of the first block. */
+static void look_ahead(struct importer *importer)
 {
+	struct xp_span rest = importer->lines->unread;
 	struct xp_perf_heading heading;
 
-	if (xp_span_starts_with(*text, "PERFILE"))
-		return xp_error_remedy(
-			xp_error_new(XP_ERR_MALFORMED, "%s is perf's binary data", importer->name),
-			"run `perf script -i %s | xenprof import -`", importer->name);
-	if (xp_span_starts_with(*text, "\xff\xfe") || xp_span_starts_with(*text, "\xfe\xff"))
-		return xp_error_remedy(
-			xp_error_new(XP_ERR_MALFORMED, "%s is in UTF-16", importer->name),
-			"convert it with `iconv -f UTF-16 -t UTF-8`");
-	if (xp_span_starts_with(*text, "\xef\xbb\xbf"))
-		*text = (struct xp_span){ .start = text->start + 3, .size = text->size - 3 };
-	importer->layout = xp_find_perf_layout(*text);
-	for (struct xp_span rest = *text, line; xp_take_line(&rest, &line);)
+	importer->layout = xp_find_perf_layout(rest);
+	for (struct xp_span line; xp_take_line(&rest, &line);)
 		if (*line.start != '\t' &&
 		    xp_parse_perf_heading(importer->layout, line, rest, &heading) &&
-		    xp_is_perf_sample(&heading))
+		    xp_is_perf_sample(&heading) && is_wanted(importer, &heading))
 			find_event(importer, &heading);
-	return NULL;
 }
 
-static struct xp_error *take_text(struct importer *importer, FILE *in)
+static struct xp_error *take_text(struct importer *importer)
 {
-	XP_AUTO_FREE char *block = xp_alloc(BLOCK_BYTES, 1);
-	struct xp_span text = { .start = block }, line;
+	struct xp_lines *lines = importer->lines;
 
-	for (bool is_first = true; !feof(in); is_first = false) {
-		if (text.size == BLOCK_BYTES)
-			return bad_line(importer, text,
-			                "the next line is longer than the limit of 4 MiB");
-		text.start = memmove(block, text.start, text.size);
-		text.size += fread(block + text.size, 1, BLOCK_BYTES - text.size, in);
-		if (ferror(in))
-			return xp_error_remedy(xp_error_os("cannot read %s", importer->name),
-			                       HOW_TO_MAKE_IT);
-		// A file with no newline at all has carriage returns in their place.
-		if (!memchr(text.start, '\n', text.size))
-			for (char *c = block; (c = memchr(c, '\r', text.start + text.size - c));)
-				*c = '\n';
-		if (is_first)
-			XP_TRY(look_ahead(importer, &text));
-		if (memchr(text.start, '\0', text.size))
-			return xp_error_remedy(
-				xp_error_new(XP_ERR_MALFORMED,
-			                     "%s has NUL bytes: it is binary, compressed or UTF-16",
-			                     importer->name),
-				"unpack or convert it, and pipe the text to `xenprof import -`");
-		// A line that ends the block waits for the next, whose first character may matter.
-		for (struct xp_span rest = text;
-		     xp_take_line(&rest, &line) && (rest.size || feof(in)); text = rest)
-			XP_TRY(take_line(importer, line, rest));
+	look_ahead(importer);
+	for (struct xp_span line;;) {
+		while (xp_lines_take(lines, &line))
+			XP_TRY(take_line(importer, line, lines->unread));
+		if (lines->is_last_block)
+			break;
+		XP_TRY(xp_lines_refill(lines));
 	}
-	XP_TRY(take_last_line(importer, text));
+	XP_TRY(take_last_line(importer, lines->unread));
 	return end_sample(importer);
 }
 
@@ -404,6 +449,7 @@ static void clear_importer(struct importer *importer)
 {
 	for (size_t i = 0; i < XENPROF_MAX_EVENTS; i++)
 		g_free(importer->events[i].name);
+	xp_perf_header_clear(&importer->header);
 	xp_writer_drop(&importer->writer);
 	xp_intern_clear(&importer->frame_lines);
 	free(importer->known_frames.items);
@@ -419,67 +465,76 @@ static bool refine_units(struct importer *importer)
 		const struct event *event = &importer->events[i];
 
 		if (importer->finest_units[i] ||
-		    event->rounding_error <= MAX_ROUNDING_ERROR * event->count)
+		    importer->session.events[i].period == finest_unit(event) ||
+		    event->rounding_error <= importer->precision->max_error * event->count)
 			continue;
-		importer->finest_units[i] = event->most_period / UINT16_MAX + 1;
+		importer->finest_units[i] = finest_unit(event);
 		is_refined = true;
 	}
 	return is_refined;
 }
 
-/** Leaves *@samples alone if it has to be called again. */
-static struct xp_error *import(FILE *in, const char *name, const char *domain, const char *output,
-                               uint64_t *finest_units, uint64_t *samples)
+static struct xp_error *require_samples(const struct importer *importer)
+{
+	const struct xp_import_job *job = importer->job;
+
+	for (char **name = job->events; name && *name; name++) {
+		bool is_found = false;
+
+		for (size_t i = 0; i < importer->session.nr_events; i++) {
+			const char *event = importer->events[i].name;
+
+			is_found |= is_event_named(xp_span(event, strchr(event, '\0')), *name);
+		}
+		if (!is_found)
+			return xp_error_remedy(xp_error_new(XP_ERR_NOT_FOUND,
+			                                    "%s holds no samples of %s", job->name,
+			                                    *name),
+			                       "give events as `perf evlist` lists them");
+	}
+	if (importer->kept)
+		return NULL;
+	return xp_error_remedy(
+		xp_error_new(XP_ERR_NOT_FOUND, "%s holds no samples", job->name),
+		"give a perf.data, the output of `perf script` as it was printed, or "
+		"folded stacks");
+}
+
+static struct xp_error *finish(struct importer *importer)
+{
+	const struct event *first = &importer->events[0];
+	const double mean_weight =
+		first->count / XP_MAX(first->samples, 1) / importer->session.events[0].period;
+	struct xp_totals *totals = &importer->totals;
+
+	if (importer->ends_in_mid_line)
+		xp_say("%s ends in the middle of a line, which is left out", importer->job->name);
+	totals->taken = importer->kept + totals->lost;
+	totals->lost_weight = llround(fmin(totals->lost * fmax(mean_weight, 1), 0x1p62));
+	xp_perf_header_apply(&importer->header, &importer->session);
+	xp_import_describe(importer->job, importer->session.source, importer->writer);
+	xp_writer_session(importer->writer, &importer->session);
+	xp_writer_progress(importer->writer, totals, NULL, 0);
+	XP_TRY(xp_writer_finish(importer->writer));
+	importer->job->samples = importer->kept;
+	return NULL;
+}
+
+struct xp_error *xp_import_perf_script(struct xp_lines *lines, struct xp_import_job *job,
+                                       struct xp_perf_units *units)
 {
 	__attribute__((cleanup(clear_importer))) struct importer importer = {
-		.name = name,
-		.finest_units = finest_units,
-		// The text does not say what machine it is from.
+		.job = job,
+		.lines = lines,
+		.finest_units = units->finest,
+		.precision = units->can_read_again ? &in_two_readings : &in_one_reading,
 		.session = { .source = "perf",
 		             .source_reason = "imported",
 		             .architecture = xp_host_arch->id }
 	};
-	struct xp_totals *totals = &importer.totals;
 
-	XP_TRY(xp_writer_create(output, 0, &importer.writer));
-	xp_writer_keep_draft(importer.writer);
-	xp_writer_domain(importer.writer, &(struct xp_domain_info){ .id = DOMAIN_ID,
-	                                                            .mode = XP_DOMAIN_ACTIVE,
-	                                                            .name = domain });
-	XP_TRY(take_text(&importer, in));
-	if (!importer.kept)
-		return xp_error_remedy(xp_error_new(XP_ERR_MALFORMED, "%s holds no samples", name),
-		                       HOW_TO_MAKE_IT);
-	if (refine_units(&importer))
-		return NULL;
-	if (importer.ends_in_mid_line)
-		xp_say("%s ends in the middle of a line, which is left out", name);
-	const struct event *first = &importer.events[0];
-
-	totals->taken = importer.kept + totals->lost;
-	totals->lost_weight =
-		totals->lost * (first->most_period / importer.session.events[0].period ?: 1);
-	xp_writer_session(importer.writer, &importer.session);
-	xp_writer_progress(importer.writer, totals, NULL, 0);
-	*samples = importer.kept;
-	return xp_writer_finish(importer.writer);
-}
-
-struct xp_error *xp_import_perf_script(FILE *in, const char *name, const char *domain,
-                                       const char *output, uint64_t *samples)
-{
-	uint64_t finest_units[XENPROF_MAX_EVENTS] = { 0 };
-	const off_t start = ftello(in);
-
-	*samples = 0;
-	XP_TRY(import(in, name, domain, output, finest_units, samples));
-	if (*samples)
-		return NULL;
-	if (start < 0 || fseeko(in, start, SEEK_SET))
-		return xp_error_remedy(
-			xp_error_new(XP_ERR_LIMIT,
-		                     "the periods in %s vary too much to be weighed in one reading",
-		                     name),
-			"save the text in a file, and import that");
-	return import(in, name, domain, output, finest_units, samples);
+	XP_TRY(xp_import_start(job, importer.session.source, &importer.writer));
+	XP_TRY(take_text(&importer));
+	XP_TRY(require_samples(&importer));
+	return refine_units(&importer) ? NULL : finish(&importer);
 }

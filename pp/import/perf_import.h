@@ -2,10 +2,15 @@
 // Turning the text of `perf script` into a recording of one domain.
 #pragma once
 
-#include <stdio.h>
+#include "pp/import/job.h"
+#include "pp/import/lines.h"
 
-#include "lib/util/error.h"
+/** A weight has 16 bits, so periods are counted in units, which are guessed from the first few. */
+struct xp_perf_units {
+	bool can_read_again;
+	uint64_t finest[XENPROF_MAX_EVENTS]; // 0 unless an earlier reading found it
+};
 
-/** Read @in, which is called @name, to its end. On failure @output is left as it was. */
-XP_RESULT xp_import_perf_script(FILE *in, const char *name, const char *domain, const char *output,
-                                uint64_t *samples);
+/** If the guess was bad, this writes nothing, and puts better in @units for another reading. */
+XP_RESULT xp_import_perf_script(struct xp_lines *lines, struct xp_import_job *job,
+                                struct xp_perf_units *units);

@@ -91,3 +91,25 @@ static inline bool xp_span_number(struct xp_span text, int base, uint64_t *value
 	}
 	return text.size && text.size <= (base == 16 ? XP_MAX_HEX_DIGITS : XP_MAX_DECIMAL_DIGITS);
 }
+
+/** Take the first whole line off @text. */
+static inline bool xp_take_line(struct xp_span *text, struct xp_span *line)
+{
+	const char *newline = memchr(text->start, '\n', text->size);
+
+	if (!newline)
+		return false;
+	*line = xp_span(text->start, newline);
+	*text = xp_span(newline + 1, xp_span_end(*text));
+	return true;
+}
+
+/** Take a line, even a last one that has no newline. */
+static inline bool xp_take_any_line(struct xp_span *text, struct xp_span *line)
+{
+	if (xp_take_line(text, line))
+		return true;
+	*line = *text;
+	*text = xp_span(xp_span_end(*line), xp_span_end(*line));
+	return line->size;
+}

@@ -79,9 +79,11 @@ static struct xp_error *run_oparchive(const char *const *operands)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "the archive has no directory"),
 		                       "give one with -o");
 	XP_TRY(xp_op_load(operands, true, &profile));
-	XP_AUTO_FREE char *place = xp_format("samples/%s", basename(profile->path));
+	for (const char *const *file = xp_op_loaded_files(); *file; file++) {
+		XP_AUTO_FREE char *place = xp_format("samples/%s", basename(*file));
 
-	XP_TRY(archive(profile, profile->path, place));
+		XP_TRY(archive(profile, *file, place));
+	}
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		const struct xp_entry *entry = &profile->entries.items[i];
 		struct xp_image *image = xp_entry_image(profile, entry);

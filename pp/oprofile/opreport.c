@@ -9,7 +9,6 @@
 #include "lib/profile/labels.h"
 #include "lib/util/words.h"
 #include "lib/view/graph.h"
-#include "pp/cli/output.h"
 #include "pp/oprofile/session.h"
 
 #define RULE "-------------------------------------------------------------------------------"
@@ -382,8 +381,7 @@ static struct xp_error *run_opreport(const char *const *operands)
 	XP_TRY(parse_orders(&report));
 	XP_TRY(xp_op_threshold(&report.threshold));
 	XP_TRY(xp_op_load(operands, !options.callgraph, &report.profile));
-	XP_TRY(xp_check_distinct_from_images(report.profile->images, options.output));
-	XP_TRY(xp_output_open(options.output, report.profile->path, &output));
+	XP_TRY(xp_op_open_output(report.profile, options.output, &output));
 	if (!options.no_header)
 		xp_op_print_header(report.profile, "");
 	if (options.callgraph) {

@@ -10,7 +10,9 @@
 #include "lib/profile/selection.h"
 #include "lib/profile/time_attribution.h"
 #include "lib/sandbox/fs.h"
+#include "lib/util/words.h"
 #include "pp/cli/warnings.h"
+#include "pp/oprofile/session_files.h"
 
 static struct {
 	char *session_dir, *image_path, *root;
@@ -18,9 +20,12 @@ static struct {
 	int excludes_dependent;
 } options;
 
+static char **loaded_files;
+
 const struct poptOption xp_op_session_options[] = {
 	{ "session-dir", '\0', POPT_ARG_STRING, &options.session_dir, 0,
-	  "where samples are kept (" XP_OP_SESSION_DIR ")", "DIR" },
+	  "where samples are kept (./" XP_OPERF_SESSION_DIR ", or else " XP_OP_SESSION_DIR ")",
+	  "DIR" },
 	{ "image-path", 'p', POPT_ARG_STRING, &options.image_path, 0,
 	  "look for binaries in these directories", "LIST" },
 	{ "root", 'R', POPT_ARG_STRING, &options.root, 0, "look for binaries below this directory",
@@ -30,17 +35,22 @@ const struct poptOption xp_op_session_options[] = {
 	POPT_TABLEEND
 };
 
+const struct poptOption xp_op_threshold_options[] = {
+	{ "threshold", 't', POPT_ARG_STRING, &options.threshold, 0,
+	  "leave out what has a smaller share", "PERCENT" },
+	POPT_TABLEEND
+};
+
 const struct poptOption xp_op_symbol_options[] = {
 	{ "include-symbols", 'i', POPT_ARG_STRING, &options.include, 0, "only these symbols",
 	  "LIST" },
 	{ "exclude-symbols", 'e', POPT_ARG_STRING, &options.exclude, 0, "all but these symbols",
 	  "LIST" },
-	{ "threshold", 't', POPT_ARG_STRING, &options.threshold, 0,
-	  "leave out what has a smaller share", "PERCENT" },
 	{ "demangle", 'D', POPT_ARG_STRING, &options.demangle, 0,
 	  "names are always demangled as for `normal`", "STYLE" },
 	{ "merge", 'm', POPT_ARG_STRING, &options.merge, 0,
 	  "no effect: CPUs and threads are always merged", "LIST" },
+	XP_OP_INCLUDE(xp_op_threshold_options),
 	XP_OP_INCLUDE(xp_op_session_options),
 	POPT_TABLEEND
 };
@@ -167,10 +177,27 @@ static bool passes_image_filter(struct xp_profile *profile, const struct xp_entr
 	                                 label_matches(filter, xp_op_guest_part(profile, entry)));
 }
 
+/** A recording has real paths, where a user types ./a.out, /bin/sh or a link. */
+static char *add_real_paths(const char *list)
+{
+	g_auto(GStrv) items = xp_list_split(list);
+	GString *longer = g_string_new(list);
+
+	for (char **item = items; *item; item++) {
+		XP_AUTO_FREE char *real = xp_fs_realpath(*item);
+		XP_AUTO_FREE char *escaped = real ? xp_list_escape(real) : NULL;
+
+		if (escaped)
+			g_string_append_printf(longer, ",%s", escaped);
+	}
+	return g_string_free(longer, false);
+}
+
 static void filter_images(struct xp_profile *profile, const char *list, bool keeps_matches)
 {
 	g_autoptr(GHashTable) verdicts = g_hash_table_new(NULL, NULL);
-	XP_AUTO(xp_patterns) patterns = xp_patterns_new(profile, list);
+	g_autofree char *paths = add_real_paths(list);
+	XP_AUTO(xp_patterns) patterns = xp_patterns_new(profile, paths);
 
 	if (list)
 		xp_profile_filter(profile, passes_image_filter,
@@ -215,6 +242,37 @@ static void explain_ignored_options(void)
 		xp_op_no_effect("--demangle", "recordings hold names already demangled");
 }
 
+static struct xp_error *find_files(const struct selectors *all)
+{
+	const bool has_own = !xp_fs_stat(XP_OPERF_SESSION_DIR, &(struct stat){ 0 });
+	const char *usual = has_own ? XP_OPERF_SESSION_DIR : XP_OP_SESSION_DIR;
+	const char *directory = all->archive ?: options.session_dir ?: usual;
+	const char *name = all->session ?: "current";
+	XP_AUTO_FREE char *path = xp_op_session_file(directory, name, 0);
+
+	g_strfreev(loaded_files);
+	loaded_files = xp_op_session_files(directory, name);
+	if (*loaded_files)
+		return NULL;
+	return xp_error_remedy(
+		xp_error_os("no samples were found in %s", path),
+		"run `operf COMMAND`; or `opcontrol --start`, and then `opcontrol --dump`");
+}
+
+const char *const *xp_op_loaded_files(void)
+{
+	return (const char *const *)loaded_files;
+}
+
+struct xp_error *xp_op_open_output(const struct xp_profile *profile, const char *path,
+                                   struct xp_output **out)
+{
+	for (char **file = loaded_files; path && *file; file++)
+		XP_TRY(xp_check_distinct(path, *file));
+	XP_TRY(xp_check_distinct_from_images(profile->images, path));
+	return xp_output_open(path, profile->path, out);
+}
+
 struct xp_error *xp_op_load(const char *const *selectors, bool keeps_all_events,
                             struct xp_profile **out)
 {
@@ -226,14 +284,9 @@ struct xp_error *xp_op_load(const char *const *selectors, bool keeps_all_events,
 	for (; *selectors; selectors++)
 		XP_TRY(parse_selector(&all, *selectors));
 	explain_ignored_options();
-	XP_AUTO_FREE char *path = xp_format("%s/samples/%s.xenprof",
-	                                    all.archive ?: options.session_dir ?: XP_OP_SESSION_DIR,
-	                                    all.session ?: "current");
-
-	if (xp_fs_stat(path, &(struct stat){ 0 }))
-		return xp_error_remedy(xp_error_os("no samples were found in %s", path),
-		                       "run `opcontrol --start`, and then `opcontrol --dump`");
+	XP_TRY(find_files(&all));
 	const struct xp_selection selection = {
+		.more_paths = (const char *const *)loaded_files + 1,
 		.event = all.event,
 		.cpu = all.cpu,
 		.pid = all.pid,
@@ -242,7 +295,7 @@ struct xp_error *xp_op_load(const char *const *selectors, bool keeps_all_events,
 		                   .directories = options.image_path },
 	};
 
-	XP_TRY(xp_selection_load(&selection, path, &keys, &profile));
+	XP_TRY(xp_selection_load(&selection, loaded_files[0], &keys, &profile));
 	count_periods(profile);
 	filter_images(profile, all.images, true);
 	filter_images(profile, all.excluded_images, false);

@@ -6,13 +6,14 @@
 
 #include "lib/profile/load.h"
 #include "lib/view/tree.h"
+#include "pp/cli/output.h"
 
-#define XP_OP_SESSION_DIR "/var/lib/oprofile"
 #define XP_OP_SELECTORS "[session:|archive:|image:|image-exclude:|event:|cpu:|tgid:|tid:VALUE]..."
 
 /** --session-dir, --image-path and --root. */
 extern const struct poptOption xp_op_session_options[];
-/** Those, and what opreport and opannotate both take. */
+extern const struct poptOption xp_op_threshold_options[];
+/** All those, and what opreport and opannotate both take. */
 extern const struct poptOption xp_op_symbol_options[];
 #define XP_OP_INCLUDE(table)                                                                       \
 	{                                                                                          \
@@ -21,6 +22,11 @@ extern const struct poptOption xp_op_symbol_options[];
 
 /** Load the samples that the options above and @selectors pick, of one event or of all. */
 XP_RESULT xp_op_load(const char *const *selectors, bool keeps_all_events, struct xp_profile **out);
+/** The recordings that it read. The list ends in NULL. */
+const char *const *xp_op_loaded_files(void);
+/** As xp_output_open(), for a file that may be none of those, and no image in use. */
+XP_RESULT xp_op_open_output(const struct xp_profile *profile, const char *path,
+                            struct xp_output **out);
 /** By function, whether --include-symbols and --exclude-symbols keep it. The caller frees it. */
 bool *xp_op_wanted_functions(const struct xp_profile *profile, const struct xp_tree *tree);
 /** Apply --include-symbols and --exclude-symbols. */

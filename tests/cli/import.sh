@@ -83,8 +83,8 @@ same "with no time, samples keep their weight" "$(rows timeless symbol)" "pack=1
 refuses "there is no range" 'has no times' xenprof report timeless --time=0-1
 refuses "and no rate" 'has no times' xenprof diff timeless timeless
 prints "but there are shares" 'in an unknown time' xenprof diff timeless timeless --shares
-same "and an export makes up no time" "$(xenprof export timeless -f perf-script | grep -v '^#' | head -n 1 | xargs)" \
-	"perf/zip 7/7 [000] 1000000 cpu-clock:"
+same "and an export makes up no time and no CPU" "$(xenprof export timeless -f perf-script | grep -v '^#' | head -n 1 | xargs)" \
+	"perf/zip 7/7 1000000 cpu-clock:"
 refuses "prose is no profile" 'holds no samples' sh -c 'echo "Chapter 1 notes: 12 " | xenprof import -'
 
 cp flat kept
@@ -96,7 +96,7 @@ refuses "UTF-16" 'UTF-16' xenprof import wide
 gzip <"$stacks" >packed
 refuses "gzip" 'compressed' xenprof import packed
 printf PERFILE2 >perf.data
-refuses "perf.data" 'perf script -i' xenprof import perf.data
+refuses "the start of a perf.data" 'ends before' xenprof import perf.data
 refuses "no samples" 'holds no samples' xenprof import /dev/null
 
 # Without --no-bpf-event, perf waits a second as it ends.
