@@ -4,7 +4,8 @@
 VERSION := $(shell sed -n 's/^.define XP_VERSION "\(.*\)"/\1/p' lib/util/version.h)
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
-# libxenctrl has no stable ABI, so there is one coordinator to a Xen series.
+# libxenctrl has no stable ABI, so there is one coordinator to a Xen series. With no series, only
+# what needs no Xen is built.
 XEN_SYSROOT ?=
 XEN_SERIES ?= $(shell pkg-config --modversion xencontrol 2>/dev/null | cut -d. -f1,2)
 XEN_SERIES := $(XEN_SERIES)
@@ -12,7 +13,8 @@ XEN_SERIES := $(XEN_SERIES)
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wwrite-strings -Wformat-security -Wvla
 SYSTEM_INCLUDES := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I glib-2.0 2>/dev/null))
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -D__XEN_TOOLS__=1 -I. $(SYSTEM_INCLUDES)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -D__XEN_TOOLS__=1 $(if $(XEN_SERIES),,-DXP_WITHOUT_XEN) -I. \
+	$(SYSTEM_INCLUDES)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
@@ -20,20 +22,29 @@ SANITIZE := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 LIB_LIBS := -l:libbfd.a -l:libsframe.a -liberty -l:libbpf.a -larchive -ldw -lelf -lzstd -llz4 -llzma -lbz2 -lz \
 	-lunistring -lpopt -lm
 PP_LIBS := -ljson-c -lglib-2.0
-XEN_LIBS := -lxenstore -lxengnttab -lxentoollog -lxentoolcore
+XEN_LIBS := $(if $(XEN_SERIES),-lxenstore -lxengnttab -lxentoollog -lxentoolcore)
 COORDINATOR_LIBS := -lxenctrl -lxencall -lxenforeignmemory -lxenevtchn $(XEN_LIBS) \
 	 -lpfm -ljson-c -lglib-2.0
 
 objects = $(patsubst %.c,build/$(1)/%.o,$(wildcard $(2)))
 PP_OBJECTS := $(call objects,obj,pp/*.c pp/*/*.c)
 COORDINATOR_OBJECTS := $(call objects,xen-$(XEN_SERIES),coordinator/*.c coordinator/*/*.c)
-COORDINATOR := build/bin/xenprof-coordinator-$(XEN_SERIES)
+COORDINATOR := $(XEN_SERIES:%=build/bin/xenprof-coordinator-%)
+# What a session needs that does not ask Xen.
+LINUX_OBJECTS := $(call objects,linux,$(addprefix coordinator/,main.c perf/*.c sinks/*.c blocked/*.c \
+	$(foreach file,agent agents local_agent,agents/$(file).c) \
+	$(foreach file,detached local_check verdicts,commands/$(file).c) \
+	$(foreach file,accounting domains instances notes vcpu_times,domains/$(file).c) \
+	$(foreach file,definitions held_samples peer pending_samples router sites transport,naming/$(file).c) \
+	$(foreach file,lock options pipeline session signals status,session/$(file).c) \
+	$(foreach file,events source table,sources/$(file).c)))
+NEEDS_XEN := $(if $(XEN_SERIES),,%/protocol/grants.o %/transport/offer.o %/transport/relay.o %/transport/uplink.o)
 
 .PHONY: all install lab-programs unit-tests check test test-more demo soak bench lint structure format packages clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: build/bin/xenprof build/bin/xenprof-agent $(COORDINATOR)
+all: build/bin/xenprof build/bin/xenprof-agent build/bin/xenprof-coordinator-linux $(COORDINATOR)
 
 build/obj/%.o: %.c
 	@mkdir -p $(@D)
@@ -43,11 +54,15 @@ build/xen-$(XEN_SERIES)/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(XEN_SYSROOT:%=-isystem %/usr/include) -c $< -o $@
 
+build/linux/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -DXP_WITHOUT_XEN -ffunction-sections -c $< -o $@
+
 build/sanitized/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE) -c $< -o $@
 
-build/libxenprof.a: $(call objects,obj,lib/*/*.c lib/*/*/*.c)
+build/libxenprof.a: $(filter-out $(NEEDS_XEN),$(call objects,obj,lib/*/*.c lib/*/*/*.c))
 build/sanitized/all.a: $(filter-out %/main.o,$(call objects,sanitized,lib/*/*.c lib/*/*/*.c pp/*.c \
 	pp/*/*.c coordinator/*.c coordinator/*/*.c domu-agent/*.c domu-agent/*/*.c tests/unit/support/*.c))
 build/libxenprof.a build/sanitized/all.a:
@@ -65,12 +80,17 @@ $(COORDINATOR): $(COORDINATOR_OBJECTS) build/libxenprof.a
 	@mkdir -p $(@D)
 	$(LINK_COORDINATOR)
 
+build/bin/xenprof-coordinator-linux: $(LINUX_OBJECTS) build/libxenprof.a
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) -Wl,--gc-sections $^ -lpfm -lglib-2.0 $(LIB_LIBS) -o $@
+
 # A static program must not load its host's libraries. libbfd refers to dlopen() for linker plugins,
 # and GLib to NSS for home directories, but nothing of ours gets there.
 NO_DLOPEN := $(foreach name,dlopen getpwuid getpwnam_r getpwuid_r, \
 	-Xlinker --wrap=$(name) -Xlinker --defsym=__wrap_$(name)=abort)
 STATIC_OBJECTS := build/obj/packaging/static_libelf.o build/libxenprof.a
-build/bin/xenprof-agent: $(call objects,obj,domu-agent/*.c domu-agent/*/*.c) $(STATIC_OBJECTS)
+build/bin/xenprof-agent: $(filter-out $(NEEDS_XEN),$(call objects,obj,domu-agent/*.c domu-agent/*/*.c)) \
+	$(STATIC_OBJECTS)
 	@mkdir -p $(@D) build/static
 	$(CC) $(LDFLAGS) -static -Wl,--eh-frame-hdr,-Map=build/static/$(@F).map $(NO_DLOPEN) $^ $(XEN_LIBS) $(LIB_LIBS) -o $@
 

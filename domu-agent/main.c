@@ -3,14 +3,16 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/signalfd.h>
 
 #include "domu-agent/session/own_recording.h"
 #include "domu-agent/system/driver.h"
 #include "domu-agent/transport/offer.h"
 #include "lib/util/command.h"
+#include "lib/util/hypervisor.h"
 
-static char *output, *vmlinux;
+static char *output, *vmlinux, *perf;
 static int socket_fd = -1, wants_version;
 
 static const struct poptOption options[] = {
@@ -19,6 +21,7 @@ static const struct poptOption options[] = {
 	  "the running kernel's image, for stacks when it is locked down", "FILE" },
 	{ "fd", 0, POPT_ARG_INT, &socket_fd, 0, "serve one session on this socket, as in dom0",
 	  "N" },
+	{ "perf", 0, POPT_ARG_STRING | POPT_ARGFLAG_DOC_HIDDEN, &perf, 0, NULL, NULL },
 	{ "version", 0, POPT_ARG_NONE, &wants_version, 0, "print the version", NULL },
 	POPT_TABLEEND
 };
@@ -51,16 +54,25 @@ static struct xp_error *run(const char *const *operands)
 	if (output)
 		XP_TRY(xp_own_recording_check(output));
 	kernel = xp_live_kernel_new();
-	xp_driver_load();
+	if (!perf)
+		xp_driver_load();
 	// Each CPU and each open binary takes a few.
 	xp_allow_many_files();
 
 	XP_AUTO_CLOSE int signals = catch_signals();
 	struct xp_agent agent = { .kernel = kernel, .output = output, .vmlinux = vmlinux };
 
+	if (perf && socket_fd >= 0)
+		agent.sampler = strcmp(perf, "fed") ? XP_BY_PERF : XP_BY_PERF_FED;
 	// This ignores signals: Ctrl-C reaches the coordinator too, which still has questions.
 	if (socket_fd >= 0)
 		return xp_agent_serve(&agent, socket_fd);
+	if (!XP_HAS_XEN)
+		return xp_error_remedy(
+			xp_error_new(
+				XP_ERR_UNSUPPORTED,
+				"this build has none of Xen's libraries, and cannot serve dom0"),
+			"profile this machine by itself, with `xenprof record`");
 	XP_TRY(xp_agent_check_image(&agent));
 	return xp_agent_offer(&agent, signals);
 }

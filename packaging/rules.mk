@@ -33,6 +33,10 @@ build/static/xenprof-coordinator-$(XEN_SERIES): $(COORDINATOR_OBJECTS) $(STATIC_
 	@mkdir -p $(@D)
 	$(LINK_STATIC) $^ -lxendevicemodel $(COORDINATOR_LIBS) $(LIB_LIBS) -lpcre2-8 -o $@
 
+build/static/xenprof-coordinator-linux: $(LINUX_OBJECTS) $(STATIC_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK_STATIC) $^ -lpfm -lglib-2.0 $(LIB_LIBS) -lpcre2-8 -o $@
+
 # Their checksums. The file changes only when they do.
 build/static/coordinators: all always
 	@MAKE='$(MAKE)' packaging/build-coordinators $@ $(DIST_XEN)
@@ -44,7 +48,7 @@ install-manual:
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/xenprof-agent COPYING
 
 build/static/root.ok: build/static/xenprof build/bin/xenprof-agent build/static/coordinators \
-	build/static/xenprof-exporter exporter/serve.conf \
+	build/static/xenprof-coordinator-linux build/static/xenprof-exporter exporter/serve.conf \
 	Makefile README.md CHANGELOG.md $(wildcard */*.service.in) \
 	$(shell find abi docs hypervisor-patch linux-driver packaging)
 	rm -rf $(STAGE) build/dist

@@ -1,22 +1,16 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Handing a command to the coordinator that was built for the running Xen.
+// Handing a command to the coordinator that was built for the running Xen, or to the one that needs
+// none.
 #include "pp/delegate.h"
 
-#include <glib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "lib/util/command.h"
+#include "lib/util/hypervisor.h"
 
 #define FIRST_MINOR 17
 #define LAST_MINOR 40
-
-static char *read_hypervisor_file(const char *name)
-{
-	XP_AUTO_FREE char *path = xp_format("/sys/hypervisor/%s", name);
-	char *text;
-
-	return g_file_get_contents(path, &text, NULL, NULL) ? g_strstrip(text) : NULL;
-}
 
 static char *coordinator_for(const char *series)
 {
@@ -25,11 +19,9 @@ static char *coordinator_for(const char *series)
 	return xp_program_path(name);
 }
 
-struct xp_error *xp_find_coordinator(bool any_will_do, char **path)
+struct xp_error *xp_find_xen_coordinator(bool any_will_do, char **path)
 {
-	XP_AUTO_FREE char *major = read_hypervisor_file("version/major");
-	XP_AUTO_FREE char *minor = read_hypervisor_file("version/minor");
-	XP_AUTO_FREE char *series = major && minor ? xp_format("%s.%s", major, minor) : NULL;
+	XP_AUTO_FREE char *series = xp_xen_series();
 
 	*path = series ? coordinator_for(series) : NULL;
 	for (int i = LAST_MINOR; !*path && any_will_do && i >= FIRST_MINOR; i--) {
@@ -42,12 +34,33 @@ struct xp_error *xp_find_coordinator(bool any_will_do, char **path)
 	if (!series)
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_UNSUPPORTED, "this machine is not running on Xen"),
-			"run this in the dom0 of a Xen host; recordings can be read anywhere");
+			"run this in the dom0 of a Xen host; `xenprof record` and `xenprof top` "
+		        "work anywhere");
 	return xp_error_remedy(
 		xp_error_new(XP_ERR_NOT_FOUND, "xenprof-coordinator-%s is not installed", series),
 		"in dom0, build xenprof against Xen %s's libraries and install it; in a guest, "
-		"run xenprof-agent",
+		"run xenprof-agent or `xenprof record`",
 		series);
+}
+
+static struct xp_error *find_local_coordinator(char **path)
+{
+	*path = coordinator_for("linux");
+	return *path ? NULL
+	             : xp_error_remedy(xp_error_new(XP_ERR_NOT_FOUND,
+	                                            "xenprof-coordinator-linux is not installed"),
+	                               "install xenprof again");
+}
+
+struct xp_error *xp_find_coordinator(bool any_will_do, char **path)
+{
+	return xp_is_dom0() ? xp_find_xen_coordinator(any_will_do, path)
+	                    : find_local_coordinator(path);
+}
+
+static bool needs_xen(const char *command)
+{
+	return !strcmp(command, "stat") || !strcmp(command, "sampler");
 }
 
 struct xp_error *xp_delegate(const char **argv, bool any_will_do)
@@ -57,7 +70,8 @@ struct xp_error *xp_delegate(const char **argv, bool any_will_do)
 	for (const char **word = argv + 1; *word && strcmp(*word, "--"); word++)
 		any_will_do |= !strcmp(*word, "--help") || !strcmp(*word, "-?") ||
 		               !strcmp(*word, "--usage");
-	struct xp_error *error = xp_find_coordinator(any_will_do, &path);
+	struct xp_error *error = needs_xen(argv[1]) ? xp_find_xen_coordinator(any_will_do, &path)
+	                                            : xp_find_coordinator(any_will_do, &path);
 
 	if (!path)
 		return error;

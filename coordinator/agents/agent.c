@@ -2,6 +2,7 @@
 // One domain's agent, from its greeting until it leaves.
 #include "coordinator/agents/agent.h"
 
+#include "coordinator/agents/billing.h"
 #include "coordinator/domains/accounting.h"
 #include "coordinator/domains/notes.h"
 #include "coordinator/first_error.h"
@@ -17,6 +18,8 @@ static struct xp_error *on_hello(void *owner, const struct xenprof_hello *hello)
 		xp_domains_set_active(agents->domains, domain);
 	xp_peer_start(agent->peer, domain->info.name);
 	agent->running_at_hello_ns = xp_domain_running_ns(domain);
+	if (!agents->host)
+		return NULL;
 	if (hello->nr_context_pages && agents->source->sees.current_task)
 		xp_domains_note(agents->domains, domain, "%s",
 		                agent->said_missing ? "its agent came late" : "");
@@ -25,40 +28,6 @@ static struct xp_error *on_hello(void *owner, const struct xenprof_hello *hello)
 			agents->domains, domain,
 			"no driver: processes come from the kernel's context-switch records");
 	return NULL;
-}
-
-static struct xp_live_domain *client_with(const struct xp_domain_agent *agent, uint16_t domid)
-{
-	const struct xp_agents *agents = agent->agents;
-	struct xp_live_domain *client = xp_domains_index(agents->domains)->by_domid[domid];
-
-	// A QEMU works for its guest before that first runs. Only dom0's word adds a domain.
-	if (!client && xp_agent_is_local(agent) && !agents->is_stopping)
-		return xp_domains_discover(agents->domains, domid);
-	return client;
-}
-
-static void on_serves(void *owner, uint16_t serves, const struct xenprof_sample *sample,
-                      struct xp_naming *naming)
-{
-	struct xp_domain_agent *agent = owner;
-	const struct xp_agents *agents = agent->agents;
-	struct xp_payer payer = { 0 };
-
-	if (serves < DOMID_FIRST_RESERVED)
-		payer.domain = client_with(agent, serves);
-	else if (xp_agent_is_local(agent))
-		payer = xp_bills_for_service(agents->bills, serves, naming->thread, sample);
-	struct xp_live_domain *client =
-		payer.domid ? client_with(agent, payer.domid) : payer.domain;
-
-	if (!client || client == agent->domain ||
-	    !xp_backends_serves(&agent->backends, agents->host, &agent->domain->info,
-	                        &client->info))
-		return;
-	client->billed_ns = xp_domains_totals(agents->domains)->time_ns;
-	naming->serves = client->info.id;
-	naming->is_estimate = payer.is_estimate;
 }
 
 static void on_looked(void *owner)
@@ -81,7 +50,7 @@ void xp_agent_do_without(struct xp_domain_agent *agent, struct xp_error *why)
 {
 	struct xp_agents *agents = agent->agents;
 
-	if (agents->vmlinux) {
+	if (agents->vmlinux || !agents->host) {
 		xp_keep_first_error(&agents->failure, why);
 		return;
 	}
@@ -121,12 +90,12 @@ static void on_closed(void *owner, const struct xp_error *why)
 void xp_agent_open_peer(struct xp_domain_agent *agent, struct xp_channel channel)
 {
 	static const struct xp_peer_ops in_guest = { .hello = on_hello,
-		                                     .serves = on_serves,
+		                                     .serves = XP_HAS_XEN ? xp_agent_bill : NULL,
 		                                     .closed = on_closed };
 	static const struct xp_peer_ops in_dom0 = { .is_child = true,
 		                                    .looked = on_looked,
 		                                    .hello = on_hello,
-		                                    .serves = on_serves,
+		                                    .serves = XP_HAS_XEN ? xp_agent_bill : NULL,
 		                                    .closed = on_closed };
 
 	agent->peer = xp_peer_open(xp_router_peers(agent->agents->router), channel,

@@ -24,33 +24,39 @@ static struct xp_error *start_local(struct xp_domain_agent *agent)
 
 static void restart_local(struct xp_domain_agent *agent)
 {
+	const char *title = xp_local_agent_title(&agent->agents->local);
+
 	if (agent->agents->restarts++ == MAX_LOCAL_RESTARTS) {
-		xp_say("dom0's agent has died too often; dom0 keeps only its kernel's names");
+		xp_say("%s has died too often; %s", title,
+		       agent->agents->host ? "dom0 keeps only its kernel's names"
+		                           : "later samples have no names");
 		return;
 	}
 	XP_AUTO(xp_error) error = start_local(agent);
 
-	xp_say("dom0's agent died; %s", error ? error->message : "it has been started again");
+	xp_say("%s died; %s", title, error ? error->message : "it has been started again");
 }
 
 static void supervise_local(struct xp_agents *agents, struct xp_domain_agent *agent)
 {
 	if (agents->must_restart) {
 		agents->must_restart = false;
+		agents->has_missed_records = true;
 		restart_local(agent);
 	}
 	// It stays connected, in case it is only slow. An image can take long to check.
 	if (agent->peer && !agent->domain->had_agent && !agent->said_missing && !agents->vmlinux &&
 	    xp_monotonic_ns() > agents->local_due_ns)
-		xp_agent_do_without(agent,
-		                    xp_error_new(XP_ERR_BUSY, "dom0's agent does not answer"));
+		xp_agent_do_without(agent, xp_error_new(XP_ERR_BUSY, "%s does not answer",
+		                                        xp_local_agent_title(&agents->local)));
 }
 
 static void free_agent(void *pointer)
 {
 	struct xp_domain_agent *agent = pointer;
 
-	xp_backends_clear(&agent->backends);
+	if (XP_HAS_XEN)
+		xp_backends_clear(&agent->backends);
 	free(agent->token);
 	free(agent);
 }
@@ -68,6 +74,7 @@ struct xp_agents *xp_agents_new(const struct xp_host *host, const struct xp_sour
 		.router = router,
 		.bills = bills,
 		.vmlinux = vmlinux,
+		.local.perf_option = source->agent_option,
 		.by_id = g_hash_table_new_full(NULL, NULL, NULL, free_agent),
 	};
 	return agents;
@@ -79,7 +86,7 @@ void xp_agents_drop(struct xp_agents **pointer)
 
 	if (!agents)
 		return;
-	for (size_t i = 0; i < agents->all.count; i++)
+	for (size_t i = 0; XP_HAS_XEN && i < agents->all.count; i++)
 		xp_offers_remove_notice(agents->all.items[i]);
 	xp_local_agent_end(&agents->local);
 	g_hash_table_unref(agents->by_id);
@@ -95,8 +102,8 @@ void xp_agents_domain_started(struct xp_agents *agents, struct xp_live_domain *d
 	*agent = (struct xp_domain_agent){ .agents = agents, .domain = domain };
 	XP_PUSH(&agents->all, agent);
 	g_hash_table_insert(agents->by_id, GUINT_TO_POINTER(domain->info.id), agent);
-	if (!xp_agent_is_local(agent)) {
-		xp_offers_change_watches(agent, xp_store_watch);
+	if (XP_HAS_XEN && !xp_agent_is_local(agent)) {
+		xp_offers_watch(agent, true);
 		agents->offers_have_changed = agent->offer_has_changed = true;
 		return;
 	}
@@ -122,7 +129,7 @@ void xp_agents_domain_ended(struct xp_agents *agents, const struct xp_live_domai
 
 	if (!agent)
 		return;
-	xp_offers_change_watches(agent, xp_store_unwatch);
+	xp_offers_watch(agent, false);
 	xp_agent_close_peer(agent);
 	for (size_t i = 0; i < agents->all.count; i++)
 		if (agents->all.items[i] == agent)
@@ -137,11 +144,25 @@ void xp_agents_watch_fired(struct xp_agents *agents, const char *path, const cha
 	xp_offers_watch_fired(agents, path, token);
 }
 
+void xp_agents_forward_records(void *context, struct xenprof_records head, const void *records,
+                               size_t size)
+{
+	struct xp_agents *agents = context;
+	struct xp_peer *peer = agents->dom0->domain->agent;
+
+	if (agents->has_missed_records)
+		head.scan = XENPROF_SCAN_ALL;
+	if (!peer || !xp_peer_send_records(peer, &head, records, size))
+		agents->has_missed_records = true;
+	else if (head.until_ns)
+		agents->has_missed_records = false;
+}
+
 struct xp_error *xp_agents_update(struct xp_agents *agents)
 {
 	if (agents->dom0 && !agents->is_stopping)
 		supervise_local(agents, agents->dom0);
-	if (agents->offers_have_changed && !agents->is_stopping)
+	if (XP_HAS_XEN && agents->offers_have_changed && !agents->is_stopping)
 		xp_offers_read(agents);
 	return XP_TAKE(agents->failure);
 }
@@ -157,8 +178,8 @@ void xp_agents_tick(struct xp_agents *agents, uint64_t start_ns)
 		    xp_agent_report_missing(agent))
 			xp_router_need_worker(agents->router, agent->domain);
 		// A new watch fires at once, so nothing is missed.
-		if (agent->watch_events >= XP_WATCH_EVENTS_PER_TICK)
-			xp_offers_change_watches(agent, xp_store_watch);
+		if (XP_HAS_XEN && agent->watch_events >= XP_WATCH_EVENTS_PER_TICK)
+			xp_offers_watch(agent, true);
 		agent->watch_events = 0;
 	}
 }

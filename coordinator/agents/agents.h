@@ -21,6 +21,9 @@ void xp_agents_domain_ended(struct xp_agents *agents, const struct xp_live_domai
 /** Take an event of a xenstore watch, if it is one of ours. */
 void xp_agents_watch_fired(struct xp_agents *agents, const char *path, const char *token);
 
+/** For a source's take_records. Its context is a struct xp_agents. */
+xp_records_fn xp_agents_forward_records;
+
 /** Accept or refuse new offers, and restart dom0's agent. Fails if that will not take @vmlinux. */
 XP_RESULT xp_agents_update(struct xp_agents *agents);
 /** Call about once a second, with the session's start on the samples' clock. */

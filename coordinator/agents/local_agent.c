@@ -15,6 +15,11 @@
 #define PROGRAM "xenprof-agent"
 #define LAST_WORDS_MS 2000
 
+const char *xp_local_agent_title(const struct xp_local_agent *agent)
+{
+	return agent->perf_option ? PROGRAM : "dom0's agent";
+}
+
 struct xp_error *xp_local_agent_start(struct xp_local_agent *agent, const char *vmlinux,
                                       int *socket)
 {
@@ -24,13 +29,15 @@ struct xp_error *xp_local_agent_start(struct xp_local_agent *agent, const char *
 
 	if (!path)
 		return xp_error_remedy(
-			xp_error_new(XP_ERR_NOT_FOUND, PROGRAM " is not installed here"),
-			"install it in dom0 too: it names dom0's samples");
+			xp_error_new(XP_ERR_NOT_FOUND, PROGRAM " is not installed here"), "%s",
+			agent->perf_option ? "install it beside xenprof: it names the samples"
+					   : "install it in dom0 too: it names dom0's samples");
 	agent->messages = memfd_create("agent messages", MFD_CLOEXEC);
 	if (agent->messages < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair))
-		return xp_error_os("cannot make a socket for dom0's agent");
+		return xp_error_os("cannot make a socket for %s", xp_local_agent_title(agent));
 	XP_AUTO_CLOSE int theirs = pair[1];
-	const char *const arguments[] = { path, "--fd=0", image, NULL };
+	const char *const arguments[] = { path, "--fd=0", agent->perf_option ?: image,
+		                          agent->perf_option ? image : NULL, NULL };
 	struct xp_error *error = xp_spawn(
 		arguments, &(struct xp_spawn_helper){ theirs, agent->messages }, &agent->pid);
 
@@ -54,11 +61,13 @@ struct xp_error *xp_local_agent_failure(struct xp_local_agent *agent)
 	}
 	// As when it needs an instruction or a system call that this host does not allow.
 	if (exited.si_pid && exited.si_code != CLD_EXITED)
-		return xp_error_new(XP_ERR_SYSTEM, "dom0's agent died as it started: %s",
-		                    strsignal(exited.si_status));
+		return xp_error_new(XP_ERR_SYSTEM, "%s died as it started: %s",
+		                    xp_local_agent_title(agent), strsignal(exited.si_status));
 	if (pread(agent->messages, said, sizeof(said) - 1, 0) < 0)
-		return xp_error_os("dom0's agent failed, and its reason cannot be read");
-	return xp_error_wrap(xp_error_from_output(PROGRAM, said), "cannot name dom0's samples");
+		return xp_error_os("%s failed, and its reason cannot be read",
+		                   xp_local_agent_title(agent));
+	return xp_error_wrap(xp_error_from_output(PROGRAM, said), "cannot name %s samples",
+	                     agent->perf_option ? "the" : "dom0's");
 }
 
 void xp_local_agent_continue(const struct xp_local_agent *agent)

@@ -7,6 +7,7 @@
 
 #include "coordinator/session/name_list.h"
 #include "coordinator/domains/notes.h"
+#include "coordinator/xen/host.h"
 #include "lib/util/words.h"
 
 #define WATCH_PREFIX "agent-"
@@ -18,9 +19,10 @@ static char *key_path(const struct xp_domain_agent *agent, const char *key)
 	return xp_format("/local/domain/%u/%s", agent->domain->info.domid, key);
 }
 
-void xp_offers_change_watches(const struct xp_domain_agent *agent,
-                              void (*change)(struct xp_store *, const char *, const char *))
+void xp_offers_watch(const struct xp_domain_agent *agent, bool is_wanted)
 {
+	void (*change)(struct xp_store *, const char *, const char *) =
+		is_wanted ? xp_store_watch : xp_store_unwatch;
 	XP_AUTO_FREE char *offer = key_path(agent, XENPROF_KEY_AGENT);
 	XP_AUTO_FREE char *notification = key_path(agent, XENPROF_KEY_NOTIFY_COORDINATOR);
 	XP_AUTO_FREE char *token = xp_format(WATCH_PREFIX "%u", agent->domain->info.id);
@@ -40,7 +42,7 @@ void xp_offers_watch_fired(struct xp_agents *agents, const char *path, const cha
 	if (!agent)
 		return;
 	if (++agent->watch_events == XP_WATCH_EVENTS_PER_TICK)
-		xp_offers_change_watches(agent, xp_store_unwatch);
+		xp_offers_watch(agent, false);
 	if (!g_str_has_suffix(path, XENPROF_KEY_NOTIFY_COORDINATOR))
 		agents->offers_have_changed = agent->offer_has_changed = true;
 	else if (agent->peer)

@@ -3,14 +3,12 @@
 #pragma once
 
 #include "coordinator/agents/agent.h"
-#include "coordinator/xen/store.h"
 
 // Past this, a guest is not listened to until the next tick.
 #define XP_WATCH_EVENTS_PER_TICK 500
 
-/** @change is xp_store_watch() or xp_store_unwatch(). */
-void xp_offers_change_watches(const struct xp_domain_agent *agent,
-                              void (*change)(struct xp_store *, const char *, const char *));
+/** Begin or cease to watch for the offers and notifications of @agent. */
+void xp_offers_watch(const struct xp_domain_agent *agent, bool is_wanted);
 /** Take an event of a xenstore watch, if it is one of ours. */
 void xp_offers_watch_fired(struct xp_agents *agents, const char *path, const char *token);
 /** Accept or refuse those that are new. */

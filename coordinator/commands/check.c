@@ -7,44 +7,14 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "coordinator/commands/verdicts.h"
+#include "coordinator/session/lock.h"
 #include "coordinator/sources/ring_size.h"
 #include "coordinator/xen/payload.h"
 #include "coordinator/xen/platform.h"
 #include "coordinator/xen/sampler.h"
-#include "lib/util/text.h"
 
 #include "abi/agent.h"
-
-static void print_line(const char *topic, const char *verdict, const char *text)
-{
-	XP_AUTO_FREE char *safe_topic = xp_printable(topic, strlen(topic));
-	XP_AUTO_FREE char *safe_text = xp_printable(text, strlen(text));
-
-	printf("%-18s %-7s %s\n", safe_topic, verdict, safe_text);
-}
-
-/** Print @error, and release it; or if there is none, what works. Returns whether it works. */
-static XP_PRINTF(3) bool judge(const char *topic, struct xp_error *error, const char *format, ...)
-{
-	const bool works = !error;
-	va_list args;
-
-	va_start(args, format);
-	g_autofree char *good = g_strdup_vprintf(format, args);
-	va_end(args);
-	print_line(topic, works ? "yes" : "no", works ? good : error->message);
-	if (error && error->remedy)
-		print_line("", "remedy:", error->remedy);
-	xp_error_drop(&error);
-	return works;
-}
-
-static struct xp_error *lack(bool is_there, const char *cause, const char *remedy)
-{
-	return is_there
-	               ? NULL
-	               : xp_error_remedy(xp_error_new(XP_ERR_NOT_FOUND, "%s", cause), "%s", remedy);
-}
 
 /** Returns whether a session would have the sampler. */
 static bool check_sources(const struct xp_host *host)
@@ -57,19 +27,20 @@ static bool check_sources(const struct xp_host *host)
 
 	if (can_load) {
 		xp_error_drop(&error);
-		judge("sampler", NULL, "`record` will load %s", payload);
-		judge("timer", NULL, "everything but code with interrupts off");
-		print_line("counters", "maybe",
-		           "known only with the sampler in: `xenprof sampler load`");
-	} else if (judge("sampler", error, "in the running Xen")) {
-		judge("timer", NULL, "everything but code with interrupts off");
+		xp_check_judge("sampler", NULL, "`record` will load %s", payload);
+		xp_check_judge("timer", NULL, "everything but code with interrupts off");
+		xp_check_line("counters", "maybe",
+		              "known only with the sampler in: `xenprof sampler load`");
+	} else if (xp_check_judge("sampler", error, "in the running Xen")) {
+		xp_check_judge("timer", NULL, "everything but code with interrupts off");
 		if (info.owner_pid)
-			judge("counters", xp_session_is_busy(info.owner_pid), "%s", "");
+			xp_check_judge("counters", xp_session_is_busy(info.owner_pid), "%s", "");
 		else
-			judge("counters", xp_sampler_check_counters(&info), "%u events at once",
-			      info.pmu.nr_counters);
+			xp_check_judge("counters", xp_sampler_check_counters(&info),
+			               "%u events at once", info.pmu.nr_counters);
 	}
-	judge("poll", NULL, "guests' processes, functions and stacks, but not dom0 or Xen");
+	xp_check_judge("poll", NULL,
+	               "guests' processes, functions and stacks, but not dom0 or Xen");
 	return has_sampler;
 }
 
@@ -79,8 +50,8 @@ static void check_memory(const struct xp_host *host)
 	struct xp_xen_memory memory = { 0 };
 	struct xp_error *error = xp_ring_size_default(host, &memory, &size);
 
-	judge("memory", error, "a session takes %.1f of Xen's %.1f MiB free",
-	      xp_session_pages(&memory, size) / 256.0, memory.free_pages / 256.0);
+	xp_check_judge("memory", error, "a session takes %.1f of Xen's %.1f MiB free",
+	               xp_session_pages(&memory, size) / 256.0, memory.free_pages / 256.0);
 }
 
 static bool has_driver(void)
@@ -102,23 +73,26 @@ static void check_dom0(const struct xp_platform *platform)
 	g_autofree char *restriction = NULL;
 
 	g_file_get_contents("/proc/sys/kernel/kptr_restrict", &restriction, NULL, NULL);
-	judge("dom0's agent",
-	      lack(agent, "xenprof-agent is not installed", "install it in dom0 too"), "%s",
-	      agent ?: "");
-	judge("dom0's symbols",
-	      lack(g_strcmp0(restriction, "2\n"), "kernel.kptr_restrict hides them",
-	           "set it to 1, or give --vmlinux"),
-	      "/proc/kallsyms");
-	judge("dom0's driver",
-	      lack(has_driver(), "without it, kernel samples have no user stack",
-	           platform->get_driver),
-	      "exact processes, and user stacks under kernel samples");
-	judge("channels",
-	      lack(!access("/dev/xen/gntdev", F_OK) && !access("/dev/xen/gntalloc", F_OK) &&
-	                   !access("/dev/xen/evtchn", F_OK),
-	           "/dev/xen/gntdev, gntalloc or evtchn is missing",
-	           "run `modprobe -a xen-gntdev xen-gntalloc xen-evtchn`"),
-	      "guests' agents can be reached");
+	xp_check_judge(
+		"dom0's agent",
+		xp_check_lack(agent, "xenprof-agent is not installed", "install it in dom0 too"),
+		"%s", agent ?: "");
+	xp_check_judge("dom0's symbols",
+	               xp_check_lack(g_strcmp0(restriction, "2\n"),
+	                             "kernel.kptr_restrict hides them",
+	                             "set it to 1, or give --vmlinux"),
+	               "/proc/kallsyms");
+	xp_check_judge("dom0's driver",
+	               xp_check_lack(has_driver(), "without it, kernel samples have no user stack",
+	                             platform->get_driver),
+	               "exact processes, and user stacks under kernel samples");
+	xp_check_judge("channels",
+	               xp_check_lack(!access("/dev/xen/gntdev", F_OK) &&
+	                                     !access("/dev/xen/gntalloc", F_OK) &&
+	                                     !access("/dev/xen/evtchn", F_OK),
+	                             "/dev/xen/gntdev, gntalloc or evtchn is missing",
+	                             "run `modprobe -a xen-gntdev xen-gntalloc xen-evtchn`"),
+	               "guests' agents can be reached");
 }
 
 /** A guest may be one that sessions keep private, so this reads none of its memory. */
@@ -128,13 +102,14 @@ static struct xp_error *check_readable(const struct xp_host *host, const xc_doma
 	unsigned int width = sizeof(uint64_t);
 
 	if (guest->flags & XEN_DOMINF_hvm_guest)
-		return lack(has_sampler || !xp_host_populates_on_demand(host, guest->domain),
-		            "no names: it populates its memory on demand, so only the sampler can "
-		            "read it",
-		            "build the sampler, or boot the guest with memory equal to maxmem");
+		return xp_check_lack(
+			has_sampler || !xp_host_populates_on_demand(host, guest->domain),
+			"no names: it populates its memory on demand, so only the sampler can "
+			"read it",
+			"build the sampler, or boot the guest with memory equal to maxmem");
 	xc_domain_get_guest_width(host->control, guest->domain, &width);
-	return lack(width == sizeof(uint64_t), "no names: it runs a 32-bit kernel",
-	            "boot a 64-bit one");
+	return xp_check_lack(width == sizeof(uint64_t), "no names: it runs a 32-bit kernel",
+	                     "boot a 64-bit one");
 }
 
 static void check_guest(const struct xp_host *host, const xc_domaininfo_t *guest, bool has_sampler)
@@ -145,10 +120,10 @@ static void check_guest(const struct xp_host *host, const xc_domaininfo_t *guest
 		xp_host_read(host, "/local/domain/%u/" XENPROF_KEY_AGENT, guest->domain);
 
 	if (agent)
-		judge(topic, NULL, "has an agent: record with --active-domains=all");
+		xp_check_judge(topic, NULL, "has an agent: record with --active-domains=all");
 	else
-		judge(topic, check_readable(host, guest, has_sampler),
-		      "`record` will read its memory, to name Linux or Windows");
+		xp_check_judge(topic, check_readable(host, guest, has_sampler),
+		               "`record` will read its memory, to name Linux or Windows");
 }
 
 static struct xp_error *run_check(const char *const *operands)
@@ -159,19 +134,20 @@ static struct xp_error *run_check(const char *const *operands)
 
 	(void)operands;
 	XP_TRY(xp_host_open(&host));
-	judge("Xen", NULL, "%s on %u CPUs, build-id %s", host->version, host->nr_cpus,
-	      host->build_id);
-	judge("dom0", NULL, "%s", platform->name);
+	xp_check_judge("Xen", NULL, "%s on %u CPUs, build-id %s", host->version, host->nr_cpus,
+	               host->build_id);
+	xp_check_judge("dom0", NULL, "%s", platform->name);
 	const bool has_sampler = check_sources(host);
 
 	check_memory(host);
 	check_dom0(platform);
 	while (xc_domain_getinfolist(host->control, guest.domain + 1, 1, &guest) == 1)
 		check_guest(host, &guest, has_sampler);
-	judge("xenstore",
-	      lack(!xp_store_is_late(host->xenstore),
-	           "xenstored does not answer, so guests have no names", "continue or restart it"),
-	      "answers");
+	xp_check_judge("xenstore",
+	               xp_check_lack(!xp_store_is_late(host->xenstore),
+	                             "xenstored does not answer, so guests have no names",
+	                             "continue or restart it"),
+	               "answers");
 	return NULL;
 }
 

@@ -22,11 +22,26 @@ static const struct poptOption status_options[] = {
 	POPT_TABLEEND
 };
 
+static int create_file(const char *name)
+{
+	XP_AUTO_FREE char *path = xp_run_path(name);
+
+	return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+}
+
+/** Returns whether it was there. */
+static bool remove_file(const char *name)
+{
+	XP_AUTO_FREE char *path = xp_run_path(name);
+
+	return !unlink(path);
+}
+
 static void leave_terminal(void)
 {
 	XP_AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	XP_AUTO_CLOSE int log = open(XP_LOG_PATH, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	XP_AUTO_CLOSE int mark = open(XP_UNFINISHED_PATH, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	XP_AUTO_CLOSE int log = create_file(XP_LOG_FILE);
+	XP_AUTO_CLOSE int mark = create_file(XP_UNFINISHED_FILE);
 
 	prctl(PR_SET_PDEATHSIG, 0);
 	setsid();
@@ -44,6 +59,7 @@ static struct xp_error *run_start(const char *const *operands)
 	int status;
 
 	XP_TRY(xp_options_finish(operands, &options));
+	options.is_detached = true;
 	const pid_t pid = pipe2(started, O_CLOEXEC) ? -1 : fork();
 
 	if (pid < 0)
@@ -52,7 +68,7 @@ static struct xp_error *run_start(const char *const *operands)
 		// Until sampling begins, whatever ends `start` ends the session.
 		prctl(PR_SET_PDEATHSIG, SIGTERM);
 		XP_TRY(xp_session_run(&options, leave_terminal));
-		unlink(XP_UNFINISHED_PATH);
+		remove_file(XP_UNFINISHED_FILE);
 		return NULL;
 	}
 	xp_close(&started[1]);
@@ -71,10 +87,11 @@ static struct xp_error *run_start(const char *const *operands)
 static void print_log(void)
 {
 	static size_t printed;
+	XP_AUTO_FREE char *path = xp_run_path(XP_LOG_FILE);
 	g_autofree char *log = NULL;
 	size_t size;
 
-	if (g_file_get_contents(XP_LOG_PATH, &log, &size, NULL) && size > printed)
+	if (g_file_get_contents(path, &log, &size, NULL) && size > printed)
 		printed += fwrite(log + printed, 1, size - printed, stderr);
 }
 
@@ -101,9 +118,9 @@ static struct xp_error *run_stop(const char *const *operands)
 	if (pid)
 		XP_TRY(xp_lock_stop_holder(pid, print_log));
 	print_log();
-	const bool was_detached = !unlink(XP_LOG_PATH);
+	const bool was_detached = remove_file(XP_LOG_FILE);
 
-	if (!unlink(XP_UNFINISHED_PATH))
+	if (remove_file(XP_UNFINISHED_FILE))
 		return xp_error_remedy(xp_error_new(XP_ERR_SYSTEM, "the session did not end well"),
 		                       "its recording still reads, up to its last whole chunk");
 	return pid || was_detached ? NULL : no_session();

@@ -2,7 +2,9 @@
 // The domains' time, by Xen's accounting.
 #include "coordinator/domains/accounting.h"
 
+#include "coordinator/domains/following.h"
 #include "coordinator/domains/instances.h"
+#include "lib/util/hypervisor.h"
 
 struct xp_error *xp_domains_account(struct xp_domains *domains)
 {
@@ -19,7 +21,7 @@ struct xp_error *xp_domains_account(struct xp_domains *domains)
 		const struct xp_runstate *state = &states->items[i];
 		struct xp_live_domain *domain = domains->index.by_domid[state->domid];
 
-		if ((!domain || domain->info.end_ns) && state->running_ns)
+		if (XP_HAS_XEN && (!domain || domain->info.end_ns) && state->running_ns)
 			domain = xp_domains_look_up(domains, state->domid);
 		// Xen lists a domain that has ended for as long as anything holds its memory.
 		if (!domain || (domain->info.end_ns && domain->info.end_ns < totals.time_ns))

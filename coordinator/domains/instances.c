@@ -77,7 +77,8 @@ static void free_all(xp_domain_array *array)
 
 void xp_instances_free_all(struct xp_domains *domains)
 {
-	free_domain(domains->index.by_domid[DOMID_IDLE]);
+	if (domains->host)
+		free_domain(domains->index.by_domid[XP_NR_DOMIDS - 1]);
 	free_all(&domains->living);
 	free_all(&domains->ended);
 }

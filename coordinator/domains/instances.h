@@ -3,7 +3,6 @@
 #pragma once
 
 #include "coordinator/domains/domain.h"
-#include "coordinator/domains/recent.h"
 #include "coordinator/domains/selection.h"
 #include "coordinator/domains/vcpu_times.h"
 #include "coordinator/sinks/sink.h"
@@ -22,12 +21,12 @@ struct xp_instance {
 
 /** A guest that is private, or has given up the name that it is listed by. It keeps its place. */
 struct xp_followed_guest {
-	xen_domain_handle_t uuid;
+	uint8_t uuid[16];
 	struct xp_choice choice;
 };
 
 struct xp_domains {
-	const struct xp_host *host;
+	const struct xp_host *host; // NULL unless Xen's domains are followed
 	struct xp_source *source;
 	struct xp_sink *sink;
 	const struct xp_lists *lists;

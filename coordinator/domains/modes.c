@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "coordinator/xen/host.h"
+
 static const struct xp_choice private = { .mode = XP_DOMAIN_PRIVATE };
 
 static struct xp_followed_guest *find_followed(const struct xp_domains *domains,

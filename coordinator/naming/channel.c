@@ -50,25 +50,21 @@ struct xp_error *xp_channel_connect(const struct xp_host *host, uint32_t domid,
 	return error;
 }
 
-void xp_channel_notify(const struct xp_channel *channel)
+void xp_channel_notify_guest(const struct xp_channel *channel)
 {
-	if (!channel->side || !channel->side->must_notify)
-		return;
 	XP_AUTO_FREE char *path = notify_path(channel->domid);
 
 	xp_host_touch(channel->host, channel->domid, path);
 	channel->side->must_notify = false;
 }
 
-void xp_channel_close(struct xp_channel *channel)
+void xp_channel_leave_guest(struct xp_channel *channel)
 {
 	struct xp_shared_side *side = channel->side;
 
-	xp_close(&channel->fd);
-	if (side && side->header) {
+	if (side->header) {
 		xp_channel_pages_put(channel->host, side->header);
-		side->must_notify = true;
-		xp_channel_notify(channel);
+		xp_channel_notify_guest(channel);
 	}
 	free(XP_TAKE(channel->side));
 }

@@ -83,5 +83,8 @@ bool xp_peer_knows_waits(const struct xp_peer *peer);
 /** Ask for a sample's names. False means that the peer is too far behind, and was not asked. */
 bool xp_peer_ask(struct xp_peer *peer, const struct xp_unwound *unwound,
                  const struct xenprof_capture *capture, enum xp_question_kind kind);
+/** Send RECORDS. False means that the peer is too far behind. */
+bool xp_peer_send_records(struct xp_peer *peer, const struct xenprof_records *head,
+                          const void *records, size_t size);
 /** Send STOP. The peer is closed when it leaves, or takes too long. */
 void xp_peer_stop(struct xp_peer *peer, uint64_t time_ns, uint64_t running_ns);

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "lib/protocol/grants.h"
+#include "lib/protocol/stream.h"
 
 #define MAX_UNNOTIFIED_NS (20 * XP_NS_PER_S) // as the two clocks may drift apart
 #define LARGE_BATCH_BYTES (4U << 20)         // on which a worker may as well start

@@ -2,9 +2,10 @@
 // Naming and unwinding the running Xen.
 #pragma once
 
-#include "coordinator/xen/host.h"
 #include "lib/image/image.h"
 #include "lib/unwind/xen.h"
+
+struct xp_host;
 
 struct xp_xen_names {
 	const struct xp_symtab *symbols;

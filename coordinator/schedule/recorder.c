@@ -3,6 +3,7 @@
 #include "coordinator/schedule/recorder.h"
 
 #include "coordinator/domains/accounting.h"
+#include "coordinator/domains/following.h"
 #include "coordinator/schedule/tracker.h"
 
 struct xp_recorder {

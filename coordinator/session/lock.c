@@ -13,28 +13,59 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "coordinator/xen/sampler.h"
-
 #define STEP_MS 50
 #define SILENT_WAIT_MS 2000
 #define STATUS_WAIT_MS 8000
 #define STOP_WAIT_MS 300000 // longer than a session waits for its agents, and then its workers
 
 static const struct {
-	const char *lock;
-	struct sockaddr_un status;
+	const char *lock, *status;
 } places[] = {
-	[XP_LOCK_USER] = { .lock = XP_RUN_DIRECTORY "/lock",
-	                   .status = { AF_UNIX, XP_RUN_DIRECTORY "/status" } },
-	[XP_LOCK_SERVE] = { .lock = XP_RUN_DIRECTORY "/serve.lock",
-	                    .status = { AF_UNIX, XP_RUN_DIRECTORY "/serve.status" } },
+	[XP_LOCK_USER] = { .lock = "lock", .status = "status" },
+	[XP_LOCK_SERVE] = { .lock = "serve.lock", .status = "serve.status" },
 };
 
-struct xp_error *xp_lock_open(const char *path, int *fd)
+char *xp_run_path(const char *name)
 {
-	(void)mkdir(XP_RUN_DIRECTORY, 0700);
+	const char *runtime = getenv("XDG_RUNTIME_DIR");
+
+	if (!geteuid())
+		return xp_format(XP_RUN_DIRECTORY "/%s", name);
+	// After `su`, it is still another user's.
+	if (runtime && *runtime == '/' && !access(runtime, W_OK))
+		return xp_format("%s/xenprof/%s", runtime, name);
+	return xp_format("/tmp/xenprof-%u/%s", geteuid(), name);
+}
+
+static struct sockaddr_un status_address(enum xp_lock_kind kind)
+{
+	XP_AUTO_FREE char *path = xp_run_path(places[kind].status);
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	g_strlcpy(address.sun_path, path, sizeof(address.sun_path));
+	return address;
+}
+
+struct xp_error *xp_session_is_busy(unsigned int pid)
+{
+	return xp_error_remedy(
+		xp_error_new(XP_ERR_BUSY, "a session is already running, as pid %u", pid),
+		"wait for it, or end it with `xenprof stop`");
+}
+
+struct xp_error *xp_lock_open(const char *name, int *fd)
+{
+	XP_AUTO_FREE char *path = xp_run_path(name);
+	g_autofree char *directory = g_path_get_dirname(path);
+	struct stat status;
+
+	(void)mkdir(directory, 0700);
+	if (geteuid() && !lstat(directory, &status) && status.st_uid != geteuid())
+		return xp_error_remedy(xp_error_new(XP_ERR_BUSY, "%s is another user's", directory),
+		                       "set XDG_RUNTIME_DIR to a directory of your own");
 	*fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	return *fd < 0 ? xp_error_remedy(xp_error_os("cannot open %s", path), "run this as root")
+	return *fd < 0 ? xp_error_remedy(xp_error_os("cannot open %s", path), "make %s writable",
+	                                 directory)
 	               : NULL;
 }
 
@@ -47,7 +78,9 @@ pid_t xp_lock_holder(int fd)
 
 struct xp_error *xp_lock_take(struct xp_lock *lock)
 {
-	const struct sockaddr_un *address = &places[lock->kind].status;
+	const struct sockaddr_un address = status_address(lock->kind);
+	XP_AUTO_FREE char *log = xp_run_path(XP_LOG_FILE);
+	XP_AUTO_FREE char *mark = xp_run_path(XP_UNFINISHED_FILE);
 
 	XP_TRY(xp_lock_open(places[lock->kind].lock, &lock->fd));
 	if (fcntl(lock->fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }))
@@ -55,15 +88,15 @@ struct xp_error *xp_lock_take(struct xp_lock *lock)
 
 	// An earlier session's result must not be taken for this one's.
 	if (lock->kind == XP_LOCK_USER) {
-		unlink(XP_LOG_PATH);
-		unlink(XP_UNFINISHED_PATH);
+		unlink(log);
+		unlink(mark);
 	}
-	unlink(address->sun_path);
+	unlink(address.sun_path);
 	lock->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (lock->listener < 0 ||
-	    bind(lock->listener, (const struct sockaddr *)address, sizeof(*address)) ||
+	    bind(lock->listener, (const struct sockaddr *)&address, sizeof(address)) ||
 	    listen(lock->listener, SOMAXCONN))
-		return xp_error_os("cannot listen on %s", address->sun_path);
+		return xp_error_os("cannot listen on %s", address.sun_path);
 	return NULL;
 }
 
@@ -108,13 +141,13 @@ static bool becomes_readable(int fd, int ms)
 
 struct xp_error *xp_lock_ask_status(enum xp_lock_kind kind, pid_t pid, char **status)
 {
-	const struct sockaddr_un *address = &places[kind].status;
+	const struct sockaddr_un address = status_address(kind);
 	XP_AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	g_autoptr(GString) text = g_string_new("");
 	char piece[4096];
 	ssize_t size;
 
-	if (!connect(fd, (const struct sockaddr *)address, sizeof(*address))) {
+	if (!connect(fd, (const struct sockaddr *)&address, sizeof(address))) {
 		if (!becomes_readable(fd, SILENT_WAIT_MS))
 			xp_say("waiting for the session, pid %d%s", pid, state_of(pid));
 		while (becomes_readable(fd, STATUS_WAIT_MS) &&

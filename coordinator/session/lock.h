@@ -7,11 +7,11 @@
 
 #include "lib/util/error.h"
 
-#define XP_RUN_DIRECTORY "/run/xenprof"
+#define XP_RUN_DIRECTORY "/run/xenprof" // root's
 
 // What a detached session says, until `stop` passes it on. The second file marks a failure.
-#define XP_LOG_PATH XP_RUN_DIRECTORY "/log"
-#define XP_UNFINISHED_PATH XP_RUN_DIRECTORY "/unfinished"
+#define XP_LOG_FILE "log"
+#define XP_UNFINISHED_FILE "unfinished"
 
 /** A host has at most one session of each kind, and pause.h has them take turns. */
 enum xp_lock_kind {
@@ -25,8 +25,11 @@ struct xp_lock {
 	int fd, listener;
 };
 
-/** Open a file of XP_RUN_DIRECTORY, to lock it or to ask who has. */
-XP_RESULT xp_lock_open(const char *path, int *fd);
+XP_RESULT xp_session_is_busy(unsigned int pid);
+/** The file called @name in this user's directory for sessions. The caller frees it. */
+char *xp_run_path(const char *name);
+/** Open the file called @name there, to lock it or to ask who has. */
+XP_RESULT xp_lock_open(const char *name, int *fd);
 /** Another process that holds a lock on @fd's file, or 0. */
 pid_t xp_lock_holder(int fd);
 

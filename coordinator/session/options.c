@@ -19,16 +19,21 @@ static struct xp_options parsed = {
 	.seconds = NAN,
 	.source = { .name = "auto",
 	            .hz = XP_DEFAULT_HZ,
+	            .pid = INT32_MIN,
 	            .stack_bytes = INT32_MIN,
 	            .schedule_rate = XP_DEFAULT_SCHEDULE_RATE },
 };
-static int max_megabytes;
+static int max_megabytes, is_system_wide;
 
 #define SHOWN POPT_ARGFLAG_SHOW_DEFAULT
 
 const struct poptOption xp_session_options[] = {
 	{ "output", 'o', POPT_ARG_STRING | SHOWN, &parsed.output, 0, "the recording", "FILE" },
 	{ "duration", 'd', POPT_ARG_DOUBLE, &parsed.seconds, 0, "stop after this long", "SECONDS" },
+	{ "pid", 'p', POPT_ARG_INT, &parsed.source.pid, 0,
+	  "only this process, and those that it starts", "PID" },
+	{ "system-wide", 'a', POPT_ARG_NONE, &is_system_wide, 0,
+	  "all processes, even with a command (as always in dom0)", NULL },
 	{ "active-domains", 0, POPT_ARG_ARGV, &parsed.active, 0,
 	  "guests whose xenprof-agent names their samples: names, ids, UUIDs, globs or all",
 	  "LIST" },
@@ -72,11 +77,63 @@ const struct poptOption xp_session_options[] = {
 	POPT_TABLEEND
 };
 
+/** The first option that was given, of those that only a session of Xen's can obey; or NULL. */
+static const char *option_for_xen(const struct xp_options *options)
+{
+	const struct {
+		const char *name;
+		const void *value;
+	} all[] = {
+		{ .name = "--active-domains", .value = options->active },
+		{ .name = "--passive-domains", .value = options->passive },
+		{ .name = "--private-domains", .value = options->private },
+		{ .name = "--passive-images", .value = options->images },
+		{ .name = "--xen", .value = options->xen_image },
+	};
+
+	for (size_t i = 0; i < XP_COUNT(all); i++)
+		if (all[i].value)
+			return all[i].name;
+	return NULL;
+}
+
+static struct xp_error *finish_target(struct xp_options *options)
+{
+	struct xp_source_options *source = &options->source;
+
+	if (source->pid == INT32_MIN)
+		source->pid = 0;
+	else
+		XP_TRY(xp_check_range("--pid", source->pid, 1, INT32_MAX));
+	if (source->pid && is_system_wide)
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_USAGE, "--pid and --system-wide exclude each other"),
+			"give one of them");
+	source->follows_command = options->command && !source->pid && !is_system_wide;
+	xp_source_choose_side(source);
+	XP_TRY(xp_source_check(source));
+	if (!xp_source_is_local(source) && source->pid)
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_USAGE,
+		                     "the %s source samples whole CPUs, and takes no --pid",
+		                     source->name),
+			"leave out --source, or select the process with `xenprof report "
+		        "--process`");
+	if (xp_source_is_local(source) && option_for_xen(options))
+		return xp_error_remedy(
+			xp_error_new(
+				XP_ERR_USAGE,
+				"%s is for a session of a whole Xen host, and this one is by perf",
+				option_for_xen(options)),
+			"leave it out; or run this as root in dom0, with no --pid");
+	return NULL;
+}
+
 struct xp_error *xp_options_finish(const char *const *command, struct xp_options *out)
 {
 	*out = parsed;
 	out->command = command[0] ? command : NULL;
-	XP_TRY(xp_source_check(&out->source));
+	XP_TRY(finish_target(out));
 	if (isnan(out->seconds))
 		out->seconds = 0;
 	else

@@ -17,7 +17,8 @@ struct xp_options {
 	struct xp_source_options source;
 	uint64_t max_bytes;
 	int quiet;
-	bool is_serving; // the output is then a history's directory
+	bool is_detached; // `stop` and `status` are to find it
+	bool is_serving;  // the output is then a history's directory
 };
 
 /** The options of `record`, `start` and `top`. */

@@ -10,7 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define PAUSE_PATH XP_RUN_DIRECTORY "/pause"
+#define PAUSE_FILE "pause"
+#define PAUSE_PATH XP_RUN_DIRECTORY "/" PAUSE_FILE
 #define REASON_BYTES 1024
 #define STEP_MS 50
 #define PAUSED_STEP_MS 250
@@ -54,7 +55,11 @@ struct xp_error *xp_pause_serve(const char *reason, struct xp_signals *signals, 
 	pid_t pid;
 
 	snprintf(padded, sizeof(padded), "%s", reason);
-	XP_TRY(xp_lock_open(PAUSE_PATH, fd));
+	if (geteuid())
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_UNSUPPORTED, "only root can pause `xenprof serve`"),
+			"run this as root");
+	XP_TRY(xp_lock_open(PAUSE_FILE, fd));
 	// With /run full there is a pause all the same, with no reason.
 	(void)!pwrite(*fd, padded, sizeof(padded), 0);
 	if (fcntl(*fd, F_SETLK, &(struct flock){ .l_type = F_RDLCK }))

@@ -3,23 +3,19 @@
 #include "coordinator/session/pipeline.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "coordinator/agents/agents.h"
 #include "coordinator/domains/accounting.h"
 #include "coordinator/domains/notes.h"
 #include "coordinator/first_error.h"
-#include "coordinator/schedule/recorder.h"
-#include "coordinator/sealed/guests.h"
+#include "coordinator/session/hypervisor.h"
 #include "coordinator/sources/table.h"
+#include "lib/arch/registry.h"
 
-#define STORE_TIMEOUT_NS (500 * XP_NS_PER_MS) // nothing is drained meanwhile
 #define POLL_WITHOUT_STORE_NS (50 * XP_NS_PER_MS)
-// A process's mappings can be read only while it lives, so its first samples should not wait long.
-#define SEALED_DRAIN_NS (250 * XP_NS_PER_MS)
-#define PROMPT_DRAIN_NS (100 * XP_NS_PER_MS)
-#define WATCH_EVENTS_PER_WAKEUP 1024
 #define FIRST_COUNT_NS (900 * XP_NS_PER_MS) // by when every event should have counted
 
 enum {
@@ -29,21 +25,8 @@ enum {
 };
 
 struct xp_pipeline {
-	const struct xp_host *host;
-	struct xp_sink *sink;
-
-	struct xp_source *source;
-	struct xp_domains *domains;
-	struct xp_router *router;
-	struct xp_peers *peers; // the router's
-	struct xp_agents *agents;
-	struct xp_bills *bills;
-	struct xp_guests *guests;
-	struct xp_pool *pool;
-	struct xp_xen_names *xen;
-	struct xp_sites *sites;
-	struct xp_recorder *recorder; // or NULL
-	struct xp_schedule_bounds bounds;
+	struct xp_parts parts;
+	struct xp_hypervisor *xen; // NULL if the session is of this machine alone
 
 	enum {
 		PREPARING,
@@ -54,65 +37,28 @@ struct xp_pipeline {
 	uint64_t start_ns; // on the samples' clock
 	uint64_t start_unix_ns;
 	uint64_t drained_ns; // on the monotonic clock
-	uint64_t late_store_ticks;
-	bool domains_changed, has_checked_events;
+	bool has_checked_events;
 };
 
-static void on_domain_started(void *context, struct xp_live_domain *domain)
+#define ON_XEN(pipeline) (XP_HAS_XEN && (pipeline)->xen)
+
+static struct xp_error *open_this_machine(const struct xp_options *options, struct xp_parts *parts)
 {
-	const struct xp_pipeline *pipeline = context;
+	XP_TRY(xp_source_open(NULL, &options->source, &parts->source));
+	parts->sites = xp_sites_new(parts->sink, NULL);
+	parts->domains = xp_domains_new(parts->source, parts->sink, NULL);
+	parts->router = xp_router_new(parts->source, xp_domains_index(parts->domains), parts->sites,
+	                              &(struct xp_router_hooks){ 0 });
+	parts->peers = xp_router_peers(parts->router);
+	parts->agents = xp_agents_new(NULL, parts->source, parts->domains, parts->router, NULL,
+	                              options->vmlinux);
+	parts->source->take_records = xp_agents_forward_records;
+	parts->source->records_context = parts->agents;
+	struct xp_live_domain *machine = xp_domains_add_this_machine(parts->domains);
 
-	xp_bills_domain_started(pipeline->bills, domain);
-	xp_agents_domain_started(pipeline->agents, domain);
-	xp_guests_domain_started(pipeline->guests, domain);
-}
-
-static void on_domain_resetting(void *context, struct xp_live_domain *domain)
-{
-	xp_agents_domain_resetting(((struct xp_pipeline *)context)->agents, domain);
-}
-
-static void on_domain_ended(void *context, struct xp_live_domain *domain)
-{
-	const struct xp_pipeline *pipeline = context;
-
-	xp_agents_domain_ended(pipeline->agents, domain);
-	xp_guests_domain_ended(pipeline->guests, domain);
-	xp_router_domain_ended(pipeline->router, domain);
-}
-
-static void on_domain_expired(void *context, struct xp_live_domain *domain)
-{
-	const struct xp_pipeline *pipeline = context;
-
-	xp_bills_domain_expired(pipeline->bills, domain);
-	xp_guests_domain_expired(pipeline->guests, domain);
-	xp_pool_remove(pipeline->pool, domain);
-}
-
-static struct xp_live_domain *discover(void *context, uint16_t domid)
-{
-	return xp_domains_discover(((struct xp_pipeline *)context)->domains, domid);
-}
-
-static void need_worker(void *context, struct xp_live_domain *domain)
-{
-	const struct xp_pipeline *pipeline = context;
-
-	if (domain->info.domid)
-		xp_guests_name(pipeline->guests, domain);
-	else
-		xp_sites_name_dom0(pipeline->sites);
-}
-
-static bool stop_holding(void *context)
-{
-	return xp_guests_stop_holding(((struct xp_pipeline *)context)->guests);
-}
-
-static bool bill(void *context, const struct xp_unwound *unwound, struct xp_naming *naming)
-{
-	return xp_bills_for_xen(((struct xp_pipeline *)context)->bills, unwound, naming);
+	xp_domains_note(parts->domains, machine, "%s", parts->source->note ?: "");
+	xp_agents_domain_started(parts->agents, machine);
+	return NULL;
 }
 
 struct xp_error *xp_pipeline_open(const struct xp_host *host, const struct xp_options *options,
@@ -120,55 +66,22 @@ struct xp_error *xp_pipeline_open(const struct xp_host *host, const struct xp_op
                                   struct xp_pipeline **out)
 {
 	XP_AUTO(xp_pipeline) self = xp_alloc(1, sizeof(*self));
-	const struct xp_domain_hooks domain_hooks = {
-		.started = on_domain_started,
-		.resetting = on_domain_resetting,
-		.ended = on_domain_ended,
-		.expired = on_domain_expired,
-		.context = self,
-	};
-	const struct xp_router_hooks router_hooks = {
-		.discover = discover,
-		.need_worker = need_worker,
-		.stop_holding = stop_holding,
-		.bill = bill,
-		.context = self,
-	};
 
-	self->host = host;
-	self->sink = sink;
-	self->bounds = (struct xp_schedule_bounds){ .nr_cpus = host->nr_cpus,
-		                                    .rate = options->source.schedule_rate,
-		                                    .max_bytes = options->max_bytes };
-	self->guests = xp_guests_new(host);
-	XP_TRY(xp_xen_names_load(host, options->xen_image, &self->xen));
-	XP_TRY(xp_source_open(host, &options->source, &self->source));
-	self->sites = xp_sites_new(sink, self->xen);
-	self->domains = xp_domains_new(host, self->source, sink, lists, &domain_hooks);
-	self->router = xp_router_new(self->source, xp_domains_index(self->domains), self->sites,
-	                             &router_hooks);
-	self->peers = xp_router_peers(self->router);
-	self->bills = xp_bills_new(host, self->source, sink, self->xen->symbols);
-	self->agents = xp_agents_new(host, self->source, self->domains, self->router, self->bills,
-	                             options->vmlinux);
-	self->pool = xp_pool_new(self->domains, self->router);
-	xp_guests_connect(self->guests, self->source, self->domains, self->router, self->pool);
-	XP_TRY(xp_domains_refresh(self->domains));
+	self->parts.sink = sink;
+	if (XP_HAS_XEN && host)
+		XP_TRY(xp_hypervisor_open(host, options, lists, &self->parts, &self->xen));
+	else
+		XP_TRY(open_this_machine(options, &self->parts));
 	*out = XP_TAKE(self);
 	return NULL;
 }
 
-static void stop_workers(struct xp_pipeline *pipeline)
-{
-	xp_pool_enter(pipeline->pool, XP_POOL_STOPPED);
-	xp_guests_stop(pipeline->guests);
-}
-
 static void close_peers(struct xp_pipeline *pipeline)
 {
-	stop_workers(pipeline);
-	xp_agents_stop(pipeline->agents, false);
-	xp_peers_close(pipeline->peers);
+	if (ON_XEN(pipeline))
+		xp_hypervisor_stop_workers(pipeline->xen);
+	xp_agents_stop(pipeline->parts.agents, false);
+	xp_peers_close(pipeline->parts.peers);
 }
 
 void xp_pipeline_drop(struct xp_pipeline **pointer)
@@ -177,118 +90,108 @@ void xp_pipeline_drop(struct xp_pipeline **pointer)
 
 	if (!self)
 		return;
-	if (self->peers)
+	if (self->parts.peers)
 		close_peers(self);
-	xp_recorder_drop(&self->recorder);
-	xp_guests_drop(&self->guests);
-	xp_pool_drop(&self->pool);
-	xp_agents_drop(&self->agents);
-	xp_bills_drop(&self->bills);
-	xp_router_drop(&self->router);
-	xp_domains_drop(&self->domains);
-	xp_sites_drop(&self->sites);
-	xp_source_drop(&self->source);
-	xp_xen_names_drop(&self->xen);
+	if (ON_XEN(self))
+		xp_hypervisor_drop(&self->xen);
+	xp_agents_drop(&self->parts.agents);
+	xp_router_drop(&self->parts.router);
+	xp_domains_drop(&self->parts.domains);
+	xp_sites_drop(&self->parts.sites);
+	xp_source_drop(&self->parts.source);
 	free(self->fds.items);
 	free(self);
 }
 
+/** Empty where Linux gives none, as on Arm64. */
+static char *read_cpu_model(void)
+{
+	static const char label[] = "\nmodel name\t: ";
+	XP_AUTO_CLOSE int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
+	char text[512] = ""; // the first CPU's is enough
+	const char *line = read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, label) : NULL;
+	const char *name = line ? line + strlen(label) : "";
+
+	return xp_format("%.*s", (int)strcspn(name, "\n"), name);
+}
+
 static void describe_session(const struct xp_pipeline *pipeline)
 {
-	struct xp_source *source = pipeline->source;
-	XP_AUTO_FREE char *cpu_model = xp_host_cpu_model();
+	struct xp_source *source = pipeline->parts.source;
+	XP_AUTO_FREE char *cpu_model = read_cpu_model();
+	XP_AUTO_FREE char *series = xp_xen_series();
 	struct xp_session_info info = {
 		.host = g_get_host_name(),
-		.xen_version = pipeline->host->version,
+		.xen_version = series ?: "",
 		.cpu_model = cpu_model,
 		.source = source->name,
 		.source_reason = source->reason ?: "",
 		.start_ns = pipeline->start_ns,
 		.start_unix_ns = pipeline->start_unix_ns,
-		.nr_cpus = pipeline->host->nr_cpus,
-		.cpu_khz = pipeline->host->cpu_khz,
+		.nr_cpus = sysconf(_SC_NPROCESSORS_ONLN),
+		.architecture = xp_host_arch->id,
 		.stacks = source->sees.stacks,
 		.nr_events = source->nr_events,
 	};
 
+	if (ON_XEN(pipeline))
+		xp_hypervisor_describe(pipeline->xen, &info);
 	memcpy(info.events, source->events, sizeof(info.events));
-	pipeline->sink->ops->session(pipeline->sink, &info);
+	pipeline->parts.sink->ops->session(pipeline->parts.sink, &info);
 	source->periods_changed = false;
 }
 
 static struct xp_error *account(const struct xp_pipeline *pipeline)
 {
-	XP_TRY(xp_domains_account(pipeline->domains));
-	if (pipeline->source->periods_changed)
+	XP_TRY(xp_domains_account(pipeline->parts.domains));
+	if (pipeline->parts.source->periods_changed)
 		describe_session(pipeline);
 	return NULL;
 }
 
 static uint64_t drain_due_ns(const struct xp_pipeline *pipeline)
 {
-	if (pipeline->state != SAMPLING || !pipeline->source->sees.stacks ||
-	    !xp_guests_have_workers(pipeline->guests))
-		return pipeline->source->due_ns;
-	// Samples also tell which guest to look at next.
-	const bool is_prompt = xp_peers_meet_new_threads(pipeline->peers) ||
-	                       xp_guests_are_starting(pipeline->guests);
-
-	if (!is_prompt && !xp_peers_miss_new_processes(pipeline->peers))
-		return pipeline->source->due_ns;
-	const uint64_t due_ns =
-		pipeline->drained_ns + (is_prompt ? PROMPT_DRAIN_NS : SEALED_DRAIN_NS);
-
-	return XP_MIN(pipeline->source->due_ns, due_ns);
+	if (ON_XEN(pipeline) && pipeline->state == SAMPLING)
+		return xp_hypervisor_drain_due_ns(pipeline->xen, pipeline->drained_ns);
+	return pipeline->parts.source->due_ns;
 }
 
 static struct xp_error *drain(struct xp_pipeline *pipeline)
 {
 	pipeline->drained_ns = xp_monotonic_ns();
-	XP_TRY(xp_recorder_drain(pipeline->recorder));
-	return pipeline->source->ops->drain(pipeline->source, xp_route, pipeline->router);
+	if (ON_XEN(pipeline))
+		XP_TRY(xp_hypervisor_drain_schedule(pipeline->xen));
+	return pipeline->parts.source->ops->drain(pipeline->parts.source, xp_route,
+	                                          pipeline->parts.router);
 }
 
 struct xp_error *xp_pipeline_flush(struct xp_pipeline *pipeline)
 {
-	return xp_sites_flush(pipeline->sites);
+	return xp_sites_flush(pipeline->parts.sites);
 }
 
 static struct xp_error *catch_up(struct xp_pipeline *pipeline)
 {
-	pipeline->domains_changed = false;
 	// First, as a domain may be about to be destroyed, and a new one's samples take long to
 	// route.
 	XP_TRY(account(pipeline));
 	XP_TRY(drain(pipeline));
-	xp_recorder_end_span(pipeline->recorder, false);
-	XP_TRY(xp_domains_refresh(pipeline->domains));
+	if (ON_XEN(pipeline))
+		XP_TRY(xp_hypervisor_catch_up(pipeline->xen));
 	return xp_pipeline_flush(pipeline);
 }
 
 struct xp_error *xp_pipeline_catch_up(struct xp_pipeline *pipeline)
 {
-	xp_peers_wake(pipeline->peers);
+	xp_peers_wake(pipeline->parts.peers);
 	return catch_up(pipeline);
-}
-
-static void read_watch_events(struct xp_pipeline *pipeline)
-{
-	for (int i = 0; i < WATCH_EVENTS_PER_WAKEUP; i++) {
-		XP_AUTO_FREE char **event = xp_store_next_event(pipeline->host->xenstore);
-
-		if (!event)
-			break;
-		pipeline->domains_changed |= xp_domains_watch_fired(
-			pipeline->domains, event[XS_WATCH_PATH], event[XS_WATCH_TOKEN]);
-		xp_agents_watch_fired(pipeline->agents, event[XS_WATCH_PATH],
-		                      event[XS_WATCH_TOKEN]);
-	}
 }
 
 bool xp_pipeline_is_starting(const struct xp_pipeline *pipeline)
 {
-	return pipeline->state == SAMPLING && (xp_guests_are_starting(pipeline->guests) ||
-	                                       xp_agents_are_starting(pipeline->agents));
+	return pipeline->state == SAMPLING &&
+	       ((ON_XEN(pipeline) && xp_hypervisor_is_starting(pipeline->xen)) ||
+	        xp_agents_are_starting(pipeline->parts.agents));
 }
 
 static struct timespec timeout_for(const struct xp_pipeline *pipeline, uint64_t deadline_ns,
@@ -306,171 +209,159 @@ static struct timespec timeout_for(const struct xp_pipeline *pipeline, uint64_t 
 struct xp_error *xp_pipeline_serve(struct xp_pipeline *pipeline, uint64_t deadline_ns,
                                    struct pollfd *others, size_t nr_others)
 {
-	const struct xp_source *source = pipeline->source;
+	const struct xp_source *source = pipeline->parts.source;
 	const bool is_sampling = pipeline->state == SAMPLING;
 	// Guests notify us through xenstored, but can answer without it.
-	const bool store_is_late = xp_store_is_late(pipeline->host->xenstore);
+	const bool store_is_late = ON_XEN(pipeline) && xp_hypervisor_store_is_late(pipeline->xen);
 	const struct timespec timeout = timeout_for(pipeline, deadline_ns, store_is_late);
-	const size_t nr_peers = xp_peers_count(pipeline->peers);
+	const size_t nr_peers = xp_peers_count(pipeline->parts.peers);
 
 	pipeline->fds.count = 0;
 	struct pollfd *fds = XP_EXTEND(&pipeline->fds, NR_OWN_FDS + nr_others + nr_peers);
 	struct pollfd *peer_fds = mempcpy(fds + NR_OWN_FDS, others, nr_others * sizeof(*fds));
 
 	fds[SOURCE] = (struct pollfd){ .fd = is_sampling ? source->fd : -1, .events = POLLIN };
-	fds[STORE] =
-		(struct pollfd){ .fd = xp_store_fd(pipeline->host->xenstore), .events = POLLIN };
-	xp_peers_set_patient(pipeline->peers, is_sampling);
-	xp_peers_prepare(pipeline->peers, peer_fds);
+	fds[STORE] = (struct pollfd){ .fd = ON_XEN(pipeline) ? xp_hypervisor_store_fd(pipeline->xen)
+		                                             : -1,
+		                      .events = POLLIN };
+	xp_peers_set_patient(pipeline->parts.peers, is_sampling);
+	xp_peers_prepare(pipeline->parts.peers, peer_fds);
 	if (ppoll(fds, pipeline->fds.count, &timeout, NULL) < 0 && errno != EINTR)
 		return xp_error_os("cannot wait for events");
 	memcpy(others, fds + NR_OWN_FDS, nr_others * sizeof(*fds));
 
-	if (fds[STORE].revents)
-		read_watch_events(pipeline);
+	if (ON_XEN(pipeline) && fds[STORE].revents)
+		xp_hypervisor_read_store(pipeline->xen);
 	if (store_is_late)
-		xp_peers_mark_notified(pipeline->peers);
-	xp_peers_serve(pipeline->peers, peer_fds, nr_peers);
+		xp_peers_mark_notified(pipeline->parts.peers);
+	xp_peers_serve(pipeline->parts.peers, peer_fds, nr_peers);
 	if (fds[SOURCE].revents || xp_monotonic_ns() >= drain_due_ns(pipeline))
 		XP_TRY(drain(pipeline));
-	if (is_sampling && pipeline->domains_changed)
+	if (ON_XEN(pipeline) && is_sampling && xp_hypervisor_domains_changed(pipeline->xen))
 		XP_TRY(xp_pipeline_catch_up(pipeline));
-	xp_guests_update(pipeline->guests);
+	if (ON_XEN(pipeline))
+		xp_hypervisor_update(pipeline->xen);
 	// No whole second need pass now, as the peers' timeouts bound the wait for them.
 	if (pipeline->state == STOPPED)
-		xp_peers_tick(pipeline->peers);
-	XP_TRY(xp_agents_update(pipeline->agents));
-	XP_TRY(xp_pool_take_failure(pipeline->pool));
-	return xp_router_take_failure(pipeline->router);
+		xp_peers_tick(pipeline->parts.peers);
+	XP_TRY(xp_agents_update(pipeline->parts.agents));
+	if (ON_XEN(pipeline))
+		XP_TRY(xp_hypervisor_take_failure(pipeline->xen));
+	return xp_router_take_failure(pipeline->parts.router);
 }
 
 static const struct xp_live_domain *awaited_agent(const struct xp_pipeline *pipeline,
                                                   uint64_t waited_ns)
 {
-	return pipeline->state == STOPPED ? xp_agents_connected(pipeline->agents)
-	                                  : xp_agents_expected(pipeline->agents, waited_ns);
+	return pipeline->state == STOPPED ? xp_agents_connected(pipeline->parts.agents)
+	                                  : xp_agents_expected(pipeline->parts.agents, waited_ns);
 }
 
 bool xp_pipeline_awaits_peers(struct xp_pipeline *pipeline, uint64_t waited_ns)
 {
-	if (awaited_agent(pipeline, waited_ns) || xp_guests_awaited(pipeline->guests))
-		return true;
 	// Workers last, since they name what an agent leaves unanswered.
-	if (pipeline->state == STOPPED)
-		stop_workers(pipeline);
-	return xp_pool_awaited(pipeline->pool) || xp_guests_awaited(pipeline->guests);
+	return awaited_agent(pipeline, waited_ns) ||
+	       (ON_XEN(pipeline) &&
+	        xp_hypervisor_awaits_workers(pipeline->xen, pipeline->state == STOPPED));
 }
 
 bool xp_pipeline_say_awaited(const struct xp_pipeline *pipeline, uint64_t waited_ns,
                              const char *advice)
 {
 	const struct xp_live_domain *domain = awaited_agent(pipeline, waited_ns);
-	const struct xp_live_domain *guest = xp_guests_awaited(pipeline->guests);
-	const char *image = xp_pool_awaited(pipeline->pool);
 
-	xp_guests_continue(pipeline->guests);
-	xp_pool_continue(pipeline->pool);
-	xp_agents_continue(pipeline->agents);
+	xp_agents_continue(pipeline->parts.agents);
+	if (ON_XEN(pipeline))
+		xp_hypervisor_continue_workers(pipeline->xen);
 	if (domain)
 		xp_say("waiting for the agent of %s%s", domain->info.name, advice);
-	else if (image)
-		xp_say("waiting for the reader of %s%s", image, advice);
-	else if (guest)
-		xp_say("waiting for the worker of %s%s", guest->info.name, advice);
-	return domain || image || guest;
+	return domain || (ON_XEN(pipeline) && xp_hypervisor_say_awaited(pipeline->xen, advice));
 }
 
 struct xp_error *xp_pipeline_start(struct xp_pipeline *pipeline)
 {
-	XP_TRY(xp_domains_account(pipeline->domains));
-	pipeline->start_ns = xp_domains_totals(pipeline->domains)->time_ns;
+	XP_TRY(xp_domains_account(pipeline->parts.domains));
+	pipeline->start_ns = xp_domains_totals(pipeline->parts.domains)->time_ns;
 	pipeline->start_unix_ns = g_get_real_time() * 1000;
 	describe_session(pipeline);
-	XP_TRY(pipeline->source->ops->start(pipeline->source));
-	pipeline->recorder = xp_recorder_new(pipeline->source, pipeline->domains, pipeline->sink,
-	                                     &pipeline->bounds);
+	XP_TRY(pipeline->parts.source->ops->start(pipeline->parts.source));
 	pipeline->state = SAMPLING;
-	xp_bills_start(pipeline->bills);
-	xp_pool_enter(pipeline->pool, XP_POOL_SAMPLING);
-	xp_router_start_surveys(pipeline->router, xp_domains_living(pipeline->domains));
-	xp_store_set_patience(pipeline->host->xenstore, STORE_TIMEOUT_NS);
+	if (ON_XEN(pipeline))
+		xp_hypervisor_start(pipeline->xen);
 	return NULL;
+}
+
+bool xp_pipeline_has_ended(const struct xp_pipeline *pipeline)
+{
+	return pipeline->parts.source->has_ended;
 }
 
 uint64_t xp_pipeline_elapsed_ns(const struct xp_pipeline *pipeline)
 {
-	return pipeline->source->ops->now(pipeline->source) - pipeline->start_ns;
+	return pipeline->parts.source->ops->now(pipeline->parts.source) - pipeline->start_ns;
 }
 
 static struct xp_error *check_events(struct xp_pipeline *pipeline)
 {
-	if (pipeline->has_checked_events ||
-	    xp_domains_totals(pipeline->domains)->time_ns < pipeline->start_ns + FIRST_COUNT_NS)
+	if (pipeline->has_checked_events || xp_domains_totals(pipeline->parts.domains)->time_ns <
+	                                            pipeline->start_ns + FIRST_COUNT_NS)
 		return NULL;
 	pipeline->has_checked_events = true;
-	return xp_source_check_advanced(pipeline->source);
-}
-
-static void report_late_store(struct xp_pipeline *pipeline)
-{
-	if (!xp_store_is_late(pipeline->host->xenstore))
-		pipeline->late_store_ticks = 0;
-	else if (++pipeline->late_store_ticks == 2)
-		xp_say("xenstored does not answer; sampling goes on, but new domains and agents "
-		       "wait for it");
+	return xp_source_check_advanced(pipeline->parts.source);
 }
 
 struct xp_error *xp_pipeline_tick(struct xp_pipeline *pipeline)
 {
-	read_watch_events(pipeline);
-	xp_peers_tick(pipeline->peers);
+	if (ON_XEN(pipeline))
+		xp_hypervisor_read_store(pipeline->xen);
+	xp_peers_tick(pipeline->parts.peers);
 	XP_TRY(catch_up(pipeline));
 	XP_TRY(check_events(pipeline));
-	report_late_store(pipeline);
-	xp_agents_tick(pipeline->agents, pipeline->start_ns);
-	xp_domains_report_detail(pipeline->domains);
-	xp_pool_tick(pipeline->pool);
-	xp_guests_tick(pipeline->guests);
+	xp_agents_tick(pipeline->parts.agents, pipeline->start_ns);
+	xp_domains_report_detail(pipeline->parts.domains);
+	if (ON_XEN(pipeline))
+		xp_hypervisor_tick(pipeline->xen);
 	return NULL;
 }
 
 struct xp_error *xp_pipeline_stop(struct xp_pipeline *pipeline)
 {
-	struct xp_error *error = pipeline->source->ops->stop(pipeline->source);
+	struct xp_error *error = pipeline->parts.source->ops->stop(pipeline->parts.source);
 
 	xp_keep_first_error(&error, account(pipeline));
 	xp_keep_first_error(&error, drain(pipeline));
-	xp_recorder_end_span(pipeline->recorder, true);
-	xp_recorder_drop(&pipeline->recorder);
 	xp_keep_first_error(&error, check_events(pipeline));
 	pipeline->state = STOPPED;
-	xp_pool_enter(pipeline->pool, XP_POOL_FINISHING);
-	xp_guests_finish(pipeline->guests);
-	xp_agents_stop(pipeline->agents, true);
+	if (ON_XEN(pipeline))
+		xp_hypervisor_stop(pipeline->xen);
+	xp_agents_stop(pipeline->parts.agents, true);
 	return error;
 }
 
 struct xp_error *xp_pipeline_finish(struct xp_pipeline *pipeline)
 {
 	close_peers(pipeline);
-	xp_domains_report_detail(pipeline->domains);
+	xp_domains_report_detail(pipeline->parts.domains);
 	struct xp_error *error = xp_pipeline_flush(pipeline);
 
-	xp_keep_first_error(&error, pipeline->sink->ops->finish(pipeline->sink));
+	xp_keep_first_error(&error, pipeline->parts.sink->ops->finish(pipeline->parts.sink));
 	return error;
 }
 
 struct xp_status xp_pipeline_status(const struct xp_pipeline *pipeline)
 {
-	const struct xp_totals *totals = xp_domains_totals(pipeline->domains);
+	const struct xp_totals *totals = xp_domains_totals(pipeline->parts.domains);
 
 	return (struct xp_status){
-		.source = pipeline->source->name,
-		.location = pipeline->sink->ops->location(pipeline->sink),
+		.source = pipeline->parts.source->name,
+		.reason = pipeline->xen ? NULL : pipeline->parts.source->reason,
+		.note = pipeline->parts.source->note,
+		.is_of_xen = pipeline->xen,
+		.location = pipeline->parts.sink->ops->location(pipeline->parts.sink),
 		.elapsed_ns = totals->time_ns - pipeline->start_ns,
 		.kept = totals->taken - totals->lost,
 		.lost = totals->lost,
-		.unanswered = xp_sites_unanswered(pipeline->sites),
-		.domains = xp_domains_living(pipeline->domains),
+		.unanswered = xp_sites_unanswered(pipeline->parts.sites),
+		.domains = xp_domains_living(pipeline->parts.domains),
 	};
 }

@@ -5,11 +5,15 @@
 #include <poll.h>
 
 #include "coordinator/domains/domains.h"
+#include "coordinator/domains/selection.h"
 #include "coordinator/session/status.h"
 
 struct xp_pipeline;
 
-/** Open the source, and find the domains. The arguments must outlive the result. */
+/**
+ * Open the source, and find the domains. The arguments must outlive the result. With no @host there
+ * are no @lists either, and the session is of this machine alone.
+ */
 XP_RESULT xp_pipeline_open(const struct xp_host *host, const struct xp_options *options,
                            const struct xp_lists *lists, struct xp_sink *sink,
                            struct xp_pipeline **out);
@@ -30,6 +34,8 @@ bool xp_pipeline_say_awaited(const struct xp_pipeline *pipeline, uint64_t waited
 XP_RESULT xp_pipeline_start(struct xp_pipeline *pipeline);
 /** Whether guests that ran at the start have yet to be looked at. */
 bool xp_pipeline_is_starting(const struct xp_pipeline *pipeline);
+/** Whether the one process that is sampled has gone. */
+bool xp_pipeline_has_ended(const struct xp_pipeline *pipeline);
 /** How long ago it started, by the samples' clock. */
 uint64_t xp_pipeline_elapsed_ns(const struct xp_pipeline *pipeline);
 /** Call once a second between the start and the stop. */

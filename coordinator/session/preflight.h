@@ -4,7 +4,7 @@
 
 #include "coordinator/domains/selection.h"
 #include "coordinator/session/signals.h"
-#include "coordinator/xen/host.h"
+#include "coordinator/xen/handle.h"
 
 /** Waits a few seconds for a xenstored that is late, unless a signal comes. */
 XP_RESULT xp_preflight(const struct xp_host *host, const struct xp_options *options,

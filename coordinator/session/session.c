@@ -4,6 +4,7 @@
 #include "coordinator/session/session.h"
 
 #include <glib.h>
+#include <sys/resource.h>
 
 #include "coordinator/first_error.h"
 #include "coordinator/session/pause.h"
@@ -11,7 +12,9 @@
 #include "coordinator/session/preflight.h"
 #include "coordinator/sinks/history.h"
 #include "coordinator/sinks/recording.h"
+#include "coordinator/sources/table.h"
 #include "lib/history/service.h"
+#include "lib/util/hypervisor.h"
 #include "lib/util/spawn.h"
 
 #define TICK_NS XP_NS_PER_S
@@ -22,6 +25,7 @@
 struct xp_session {
 	const struct xp_options *options;
 	const char *const *command; // the user's, until it is run
+	struct rlimit users_files;  // the limit that the command is to have
 	struct xp_signals signals;
 	struct xp_host *host;
 	struct xp_lock lock;
@@ -51,13 +55,10 @@ static struct xp_error *pause_serve(struct xp_session *session)
 	return xp_pause_serve(reason, &session->signals, &session->pause);
 }
 
-static struct xp_error *open_session(struct xp_session *session)
+static struct xp_error *open_on_xen(struct xp_session *session)
 {
 	const bool is_serving = session->options->is_serving;
 
-	// Each agent's channel takes a few.
-	xp_allow_many_files();
-	XP_TRY(xp_signals_catch(&session->signals));
 	if (is_serving)
 		XP_TRY(xp_pause_await_turn(&session->lock, &session->signals));
 	XP_TRY(xp_host_open(&session->host));
@@ -66,8 +67,27 @@ static struct xp_error *open_session(struct xp_session *session)
 	XP_TRY(xp_preflight(session->host, session->options, &session->signals, &session->lists));
 	XP_TRY(open_sink(session->options, &session->sink));
 	// Last, so that a wrong command line costs the history nothing.
-	if (!is_serving)
-		XP_TRY(pause_serve(session));
+	return is_serving ? NULL : pause_serve(session);
+}
+
+/** Any number of these can run at once. */
+static struct xp_error *open_locally(struct xp_session *session)
+{
+	if (session->options->is_detached)
+		XP_TRY(xp_lock_take(&session->lock));
+	return open_sink(session->options, &session->sink);
+}
+
+static struct xp_error *open_session(struct xp_session *session)
+{
+	getrlimit(RLIMIT_NOFILE, &session->users_files);
+	// Each agent's channel takes a few, and each perf event one.
+	xp_allow_many_files();
+	XP_TRY(xp_signals_catch(&session->signals));
+	if (XP_HAS_XEN && !xp_source_is_local(&session->options->source))
+		XP_TRY(open_on_xen(session));
+	else
+		XP_TRY(open_locally(session));
 	return xp_pipeline_open(session->host, session->options, session->lists, session->sink,
 	                        &session->pipeline);
 }
@@ -79,8 +99,10 @@ static void xp_session_drop(struct xp_session **pointer)
 	xp_signals_end_command(&session->signals);
 	xp_pipeline_drop(&session->pipeline);
 	xp_sink_drop(&session->sink);
-	xp_lists_drop(&session->lists);
-	xp_host_drop(&session->host);
+	if (XP_HAS_XEN) {
+		xp_lists_drop(&session->lists);
+		xp_host_drop(&session->host);
+	}
 	xp_close(&session->signals.fd);
 	xp_lock_release(&session->lock);
 	xp_close(&session->pause);
@@ -138,7 +160,13 @@ static struct xp_error *run_command(struct xp_session *session)
 {
 	const char *const *command = XP_TAKE(session->command);
 
-	return command ? xp_spawn(command, NULL, &session->signals.command) : NULL;
+	if (!command)
+		return NULL;
+	setrlimit(RLIMIT_NOFILE, &session->users_files);
+	struct xp_error *error = xp_spawn(command, NULL, &session->signals.command);
+
+	xp_allow_many_files();
+	return error;
 }
 
 static struct xp_error *start(struct xp_session *session)
@@ -170,7 +198,8 @@ static struct xp_error *sample(struct xp_session *session, void (*on_sampling)(v
 	uint64_t end = end_from(session, now - elapsed);
 
 	for (;; now = xp_monotonic_ns()) {
-		const bool is_over = session->signals.must_end || now >= end;
+		const bool is_over = session->signals.must_end || now >= end ||
+		                     xp_pipeline_has_ended(session->pipeline);
 		const bool has_started = !xp_pipeline_is_starting(session->pipeline);
 
 		if (on_sampling && (has_started || is_over))
@@ -234,6 +263,9 @@ struct xp_error *xp_session_run(const struct xp_options *options, void (*on_samp
 	if (error)
 		return error;
 	xp_status_summary(options, xp_pipeline_status(session->pipeline));
+	if (!session->host)
+		return xp_signals_command_status(&session->signals,
+		                                 options->command ? options->command[0] : "");
 	return xp_signals_command_failure(&session->signals,
 	                                  options->command ? options->command[0] : "",
 	                                  "the recording is whole");

@@ -65,6 +65,18 @@ struct xp_error *xp_signals_command_failure(const struct xp_signals *signals, co
 	                    what_is_whole);
 }
 
+struct xp_error *xp_signals_command_status(const struct xp_signals *signals, const char *name)
+{
+	const int status = signals->command_status;
+	struct xp_error *error =
+		xp_signals_command_failure(signals, name, "the recording is whole");
+
+	if (error)
+		error->exit_status =
+			WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+	return error;
+}
+
 struct xp_error *xp_signals_interruption(const struct xp_signals *signals)
 {
 	if (!signals->must_end)

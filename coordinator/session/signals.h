@@ -21,5 +21,7 @@ void xp_signals_end_command(struct xp_signals *signals);
 /** The error for a command called @name that has exited with a failure, or NULL. */
 XP_RESULT xp_signals_command_failure(const struct xp_signals *signals, const char *name,
                                      const char *what_is_whole);
+/** The same, with which we exit as a shell would have. */
+XP_RESULT xp_signals_command_status(const struct xp_signals *signals, const char *name);
 /** The error for a signal that came before sampling began, with EINTR; or NULL. */
 XP_RESULT xp_signals_interruption(const struct xp_signals *signals);

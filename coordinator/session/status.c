@@ -15,10 +15,11 @@
 static char *counts(const struct xp_status *status)
 {
 	XP_AUTO_FREE char *clause = xp_format(", %" PRIu64 " not fully named", status->unanswered);
+	XP_AUTO_FREE char *reason = xp_format(" (%s)", status->reason ?: "");
 
-	return xp_format("%" PRIu64 " samples in %.1f s by %s, %" PRIu64 " lost%s", status->kept,
-	                 status->elapsed_ns / 1e9, status->source, status->lost,
-	                 status->unanswered ? clause : "");
+	return xp_format("%" PRIu64 " samples in %.1f s by %s%s, %" PRIu64 " lost%s", status->kept,
+	                 status->elapsed_ns / 1e9, status->source, status->reason ? reason : "",
+	                 status->lost, status->unanswered ? clause : "");
 }
 
 static const char *naming_of(const struct xp_live_domain *domain)
@@ -46,7 +47,7 @@ char *xp_status_text(struct xp_status status)
 	GString *text = g_string_new("");
 
 	g_string_printf(text, "pid %d is recording to %s\n%s\n", getpid(), path, so_far);
-	for (size_t i = 0; i < status.domains->count; i++) {
+	for (size_t i = 0; status.is_of_xen && i < status.domains->count; i++) {
 		const struct xp_live_domain *domain = status.domains->items[i];
 		XP_AUTO_FREE char *name =
 			xp_printable(domain->info.name, strlen(domain->info.name));
@@ -82,6 +83,8 @@ void xp_status_summary(const struct xp_options *options, struct xp_status status
 
 	if (shows_progress(options))
 		fputs("\r" CLEAR_LINE, stderr);
+	if (!options->quiet && status.note)
+		xp_say("%s", status.note);
 	if (!options->quiet)
 		xp_say("%s; see `xenprof report %s`", total, status.location);
 }

@@ -7,6 +7,8 @@
 
 struct xp_status {
 	const char *source, *location;
+	const char *reason, *note; // of a session of this machine alone; either may be NULL
+	bool is_of_xen;
 	uint64_t elapsed_ns;
 	uint64_t kept, lost, unanswered; // samples
 	const xp_domain_array *domains;

@@ -2,7 +2,9 @@
 // Event names and their encodings. The common events are ours; libpfm knows each model's.
 #include "coordinator/sources/events.h"
 
+#ifdef __x86_64__
 #include <cpuid.h>
+#endif
 #include <glib.h>
 #include <inttypes.h>
 #include <perfmon/pfmlib.h>
@@ -169,20 +171,40 @@ static uint32_t take_layers(char *name)
 	return flags;
 }
 
+struct xp_event_text xp_event_split(const char *text)
+{
+	const char *colon = strrchr(text, ':');
+	struct xp_event_text split = { 0 };
+	guint64 count = 0;
+
+	split.has_count =
+		colon && g_ascii_string_to_unsigned(colon + 1, 10, 0, UINT64_MAX, &count, NULL);
+	split.count = count;
+	snprintf(split.bare_name, sizeof(split.bare_name), "%.*s",
+	         (int)(split.has_count ? (size_t)(colon - text) : strlen(text)), text);
+	g_strlcpy(split.name, split.bare_name, sizeof(split.name));
+	split.skips = take_layers(split.bare_name);
+	return split;
+}
+
+const char *xp_event_usual_name(const char *name)
+{
+	const struct common_event *common = find_common(name);
+
+	return common ? common->names[0] : name;
+}
+
 struct xp_error *xp_event_parse(const char *text, unsigned int hz, const struct xenprof_info *info,
                                 struct xp_event_choice *out)
 {
-	const char *colon = strrchr(text, ':');
-	guint64 count = 0;
-	const bool counted =
-		colon && g_ascii_string_to_unsigned(colon + 1, 10, 0, UINT64_MAX, &count, NULL);
-	g_autofree char *name = counted ? g_strndup(text, colon - text) : g_strdup(text);
-	g_autofree char *bare_name = g_strdup(name);
-	uint32_t flags = take_layers(bare_name);
+	const struct xp_event_text split = xp_event_split(text);
+	const bool counted = split.has_count;
+	uint64_t count = split.count;
+	uint32_t flags = split.skips;
 	const struct xenprof_pmu *pmu = &info->pmu;
 	uint64_t code = 0;
 
-	XP_TRY(xp_error_remedy(encode(bare_name, info, &code),
+	XP_TRY(xp_error_remedy(encode(split.bare_name, info, &code),
 	                       "`xenprof events` lists this CPU's"));
 	if (counted && (count < XENPROF_MIN_PERIOD || count > XENPROF_MAX_PERIOD))
 		return xp_error_remedy(
@@ -208,7 +230,7 @@ struct xp_error *xp_event_parse(const char *text, unsigned int hz, const struct 
 		             .flags = flags },
 		.period_ns = is_clock ? count * XP_NS_PER_MS / info->cpu_khz : 0,
 	};
-	g_strlcpy(out->name, name, sizeof(out->name));
+	g_strlcpy(out->name, split.name, sizeof(out->name));
 	return NULL;
 }
 
@@ -239,12 +261,22 @@ static struct xp_error *describe(const char *text, const struct xenprof_pmu *pmu
 	return NULL;
 }
 
-static struct xp_error *run_events(const char *const *operands)
+static struct xenprof_pmu own_pmu(void)
 {
-	struct xenprof_pmu own = { .flags = __builtin_cpu_is("intel") ? XENPROF_INFO_INTEL : 0 };
+	struct xenprof_pmu own = { 0 };
+#ifdef __x86_64__
 	unsigned int unused;
 
+	own.flags = __builtin_cpu_is("intel") ? XENPROF_INFO_INTEL : 0;
 	__get_cpuid(1, &own.signature, &unused, &unused, &unused);
+#endif
+	return own;
+}
+
+static struct xp_error *run_events(const char *const *operands)
+{
+	const struct xenprof_pmu own = own_pmu();
+
 	if (operands[0])
 		return describe(operands[0], &own);
 	puts("Give -e NAME, -e NAME:COUNT, or a raw code such as -e r412e.\n\nCommon events");

@@ -17,6 +17,19 @@ struct xp_event_choice {
 	uint64_t period_ns; // 0 for an event that is no clock
 };
 
+/** The parts of NAME[:LAYERS][:COUNT]. */
+struct xp_event_text {
+	char name[XENPROF_NAME_BYTES]; // with its layers
+	char bare_name[512];
+	uint32_t skips; // XENPROF_COUNTER_SKIP() of each layer that is left out
+	bool has_count;
+	uint64_t count;
+};
+
+struct xp_event_text xp_event_split(const char *text);
+/** perf's name for a common event, however it is spelt; or else @name. */
+const char *xp_event_usual_name(const char *name);
+
 /** The event's number in @config, with AMD's upper four bits. */
 static inline unsigned int xp_event_number(uint64_t config)
 {

@@ -259,6 +259,7 @@ static struct xp_error *open_poll(const struct xp_host *host,
 	self->user_stack_bytes = options->stack_bytes;
 	XP_TRY(xp_source_set_clock(source, options->hz, MAX_RATE));
 	XP_TRY(xp_poller_new(host, &self->poller));
+	source->traits |= XP_SOURCE_PAUSES_VCPUS;
 	source->sees.stacks = !options->no_stacks && enable_stacks(self->poller);
 	*out = XP_TAKE(source);
 	return NULL;

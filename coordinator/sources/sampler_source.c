@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <xenevtchn.h>
 
+#include "coordinator/session/lock.h"
 #include "coordinator/sources/counters.h"
 #include "coordinator/sources/ring.h"
 #include "coordinator/sources/ring_size.h"
@@ -384,6 +385,7 @@ static struct xp_error *open_sampler(const struct xp_host *host,
 	struct xenprof_info info;
 
 	self->host = host;
+	source->traits |= XP_SOURCE_SEES_XEN;
 	source->sees.stacks = !options->no_stacks;
 	source->sees.current_task = source->sees.new_processes = true;
 	source->sees.schedule = !options->no_waits;

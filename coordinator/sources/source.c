@@ -6,7 +6,11 @@ void *xp_source_new(size_t size, const struct xp_source_ops *ops, const char *na
 {
 	struct xp_source *source = xp_alloc(1, size);
 
-	*source = (struct xp_source){ .ops = ops, .name = name, .fd = -1, .due_ns = UINT64_MAX };
+	*source = (struct xp_source){ .ops = ops,
+		                      .name = name,
+		                      .traits = XP_SOURCE_IS_STATED,
+		                      .fd = -1,
+		                      .due_ns = UINT64_MAX };
 	return source;
 }
 
@@ -16,6 +20,7 @@ void xp_source_drop(struct xp_source **source)
 		return;
 	(*source)->ops->release(*source);
 	free((*source)->reason);
+	free((*source)->note);
 	free(XP_TAKE(*source));
 }
 
@@ -28,6 +33,7 @@ struct xp_error *xp_source_set_clock(struct xp_source *source, int hz, int max_h
 		                       "give -F %d or less", max_hz);
 	const uint64_t period = XP_NS_PER_S / hz;
 
+	source->traits |= XP_SOURCE_IS_TIMER;
 	source->nr_events = 1;
 	source->events[0] =
 		(struct xp_event){ .name = "cpu-clock", .period = period, .period_ns = period };

@@ -3,7 +3,9 @@
 // a row in table.c. Nothing here needs Xen's headers.
 #pragma once
 
+#include "lib/protocol/perf.h"
 #include "lib/recording/recording.h"
+#include "lib/recording/traits.h"
 #include "lib/util/error.h"
 
 #include "abi/stint.h"
@@ -27,6 +29,10 @@ struct xp_source_options {
 	int schedule_rate; // stints that are kept, for each CPU and second; other waits are merged
 	int ring_pages;    // 0 to suit the rate
 	bool refuses_drawbacks; // `auto` fails rather than settle for a source that has one
+	// A source that needs no Xen samples this process, or the programs that we run, or else
+	// all.
+	int pid;
+	bool follows_command;
 };
 
 /** A vCPU's time in each state, from any fixed origin. The idle domain's vCPUs are the CPUs. */
@@ -58,6 +64,10 @@ typedef void xp_sample_fn(void *context, uint32_t cpu, const struct xenprof_samp
 typedef void xp_stints_fn(void *context, uint32_t cpu, const struct xenprof_stint *stints,
                           size_t count);
 
+/** Takes the @size bytes of perf's @records of forks, execs, mappings and exits. */
+typedef void xp_records_fn(void *context, struct xenprof_records head, const void *records,
+                           size_t size);
+
 struct xp_source_ops {
 	struct xp_error *(*start)(struct xp_source *source);
 	/** After this, one more drain() gets all that is left. */
@@ -88,6 +98,8 @@ struct xp_source {
 	const struct xp_source_ops *ops;
 	const char *name; // for people. Code asks what it sees
 	char *reason;     // why `auto` passed over a better source, or NULL
+	char *note;       // what it cannot see here, and the remedy; or NULL
+	uint32_t traits;  // enum xp_source_trait, for the recording
 	struct {
 		bool stacks;        // callers, in this session
 		bool current_task;  // from the context pages of a guest's driver
@@ -100,13 +112,19 @@ struct xp_source {
 	// Call drain() when this is readable, or at this time on the monotonic clock.
 	int fd;
 	uint64_t due_ns;
+	// For a source that needs no Xen.
+	const char *agent_option;    // tells xenprof-agent what its samples are
+	xp_records_fn *take_records; // its user sets these two before the start
+	void *records_context;
+	bool has_ended; // what it samples has gone
 };
 
 struct xp_source_type {
 	const char *name;
 	bool counts_events;   // those of -e. Any other source samples by the clock
+	bool is_local;        // it samples this kernel from within, with no @host
 	const char *drawback; // said when `auto` has to settle for it, or NULL
-	/** XP_ERR_NOT_FOUND lets `auto` try the next source. A source may have no use for @host. */
+	/** XP_ERR_NOT_FOUND lets `auto` try the next source. */
 	struct xp_error *(*open)(const struct xp_host *host,
 	                         const struct xp_source_options *options, struct xp_source **out);
 };

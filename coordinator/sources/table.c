@@ -3,14 +3,21 @@
 #include "coordinator/sources/table.h"
 
 #include <string.h>
+#include <unistd.h>
 
-extern const struct xp_source_type xp_counters_source, xp_timer_source, xp_poll_source;
+#include "lib/util/hypervisor.h"
+
+extern const struct xp_source_type xp_counters_source, xp_timer_source, xp_poll_source,
+	xp_perf_source;
 
 // The best first.
 static const struct xp_source_type *const types[] = {
+#ifndef XP_WITHOUT_XEN
 	&xp_counters_source,
 	&xp_timer_source,
 	&xp_poll_source,
+#endif
+	&xp_perf_source,
 };
 
 struct xp_choices xp_source_names;
@@ -37,7 +44,24 @@ static bool is_candidate(const struct xp_source_type *type, const struct xp_sour
 {
 	if (!is_auto(options))
 		return !strcmp(options->name, type->name);
-	return !options->events || type->counts_events == wants_counters(options);
+	return !type->is_local &&
+	       (!options->events || type->counts_events == wants_counters(options));
+}
+
+void xp_source_choose_side(struct xp_source_options *options)
+{
+	const bool is_own_command = options->follows_command && geteuid();
+
+	if (is_auto(options) && (!XP_HAS_XEN || options->pid || is_own_command || !xp_is_dom0()))
+		options->name = xp_perf_source.name;
+}
+
+bool xp_source_is_local(const struct xp_source_options *options)
+{
+	for (size_t i = 0; i < XP_COUNT(types); i++)
+		if (is_candidate(types[i], options))
+			return types[i]->is_local;
+	return false;
 }
 
 struct xp_error *xp_source_check(const struct xp_source_options *options)
@@ -52,7 +76,8 @@ struct xp_error *xp_source_check(const struct xp_source_options *options)
 			"leave out -e, or use --source=counters");
 	}
 	return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "unknown source '%s'", options->name),
-	                       "use %s", xp_source_names.text);
+	                       "use %s%s", xp_source_names.text,
+	                       XP_HAS_XEN ? "" : "; the others are for Xen's dom0");
 }
 
 static void explain_choice(struct xp_source *source, const struct xp_source_type *type,

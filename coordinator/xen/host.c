@@ -2,7 +2,6 @@
 // Opening the Xen host, and asking it about itself.
 #include "coordinator/xen/host.h"
 
-#include <cpuid.h>
 #include <errno.h>
 #include <glib.h>
 #include <stdarg.h>
@@ -126,16 +125,6 @@ struct xp_error *xp_host_symbols(const struct xp_host *host, struct xp_symtab **
 	xp_symtab_finish(table);
 	*out = XP_TAKE(table);
 	return NULL;
-}
-
-char *xp_host_cpu_model(void)
-{
-	unsigned int words[13] = { 0 };
-
-	for (unsigned int i = 0; i < 12; i += 4)
-		__get_cpuid(0x80000002 + i / 4, words + i, words + i + 1, words + i + 2,
-		            words + i + 3);
-	return xp_format("%s", g_strstrip((char *)words));
 }
 
 char *xp_host_read(const struct xp_host *host, const char *format, ...)

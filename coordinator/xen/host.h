@@ -7,6 +7,7 @@
 #include <xenforeignmemory.h>
 #include <xengnttab.h>
 
+#include "coordinator/xen/handle.h"
 #include "coordinator/xen/store.h"
 #include "lib/symbols/symtab.h"
 
@@ -24,12 +25,8 @@ struct xp_host {
 	uint32_t cpu_khz;
 };
 
-XP_RESULT xp_host_open(struct xp_host **out);
-void xp_host_drop(struct xp_host **host);
-
 /** Xen's own symbol table, which needs no file. */
 XP_RESULT xp_host_symbols(const struct xp_host *host, struct xp_symtab **out);
-char *xp_host_cpu_model(void);
 /** xp_store_read() of the key with this path. */
 char *xp_host_read(const struct xp_host *host, const char *format, ...) XP_PRINTF(2);
 /** Fire the watches on the xenstore key @path, which @domid owns. This never waits. */

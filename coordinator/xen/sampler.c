@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <xen/hypfs.h>
 
+#include "coordinator/session/lock.h"
 #include "coordinator/xen/platform.h"
 
 #define CLOSE_PATIENCE_NS (20 * XP_NS_PER_S)
@@ -220,13 +221,6 @@ struct xp_error *xp_sampler_check_counters(const struct xenprof_info *info)
 
 	return xp_error_remedy(xp_error_new(XP_ERR_UNSUPPORTED, "%s", reasons[i].cause),
 	                       "%s; or use --source=timer", reasons[i].remedy);
-}
-
-struct xp_error *xp_session_is_busy(unsigned int pid)
-{
-	return xp_error_remedy(
-		xp_error_new(XP_ERR_BUSY, "a session is already running, as pid %u", pid),
-		"wait for it, or end it with `xenprof stop`");
 }
 
 struct xp_error *xp_stat_is_busy(unsigned int pid)

@@ -39,5 +39,4 @@ XP_RESULT xp_sampler_await_idle(const struct xp_host *host);
 /** Why the counters cannot be used, or NULL if they can. */
 XP_RESULT xp_sampler_check_counters(const struct xenprof_info *info);
 /** The refusal of a second session. */
-XP_RESULT xp_session_is_busy(unsigned int pid);
 XP_RESULT xp_stat_is_busy(unsigned int pid);

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "domu-agent/kernel/live_kernel.h"
+#include "domu-agent/session/sampler.h"
 #include "domu-agent/transport/question_ring.h"
 #include "lib/sandbox/sandbox.h"
 
 struct xp_agent {
 	struct xp_live_kernel *kernel;
-	const char *output, *vmlinux;       // the options, or NULL
+	const char *output, *vmlinux; // the options, or NULL
+	enum xp_sampler sampler;
 	int socket;                         // the parser's, to the coordinator or the relay
 	struct xp_question_ring *questions; // from the relay; NULL if they come on the socket
 	bool is_ready;                      // the parser has said so

@@ -23,7 +23,7 @@ static struct xp_error *serve_now(void *context)
 	struct xp_agent *agent = context;
 
 	XP_TRY(load_image(agent));
-	return xp_serve(agent->kernel, agent->output, agent->socket, NULL);
+	return xp_serve(agent->kernel, agent->output, agent->sampler, agent->socket, NULL);
 }
 
 static struct xp_error *serve_when_woken(void *context)
@@ -35,7 +35,8 @@ static struct xp_error *serve_when_woken(void *context)
 	if (read(agent->socket, &(char){ 0 }, 1) != 1)
 		return NULL;
 	xp_question_ring_prefault(agent->questions, false);
-	return xp_serve(agent->kernel, agent->output, agent->socket, agent->questions);
+	return xp_serve(agent->kernel, agent->output, agent->sampler, agent->socket,
+	                agent->questions);
 }
 
 static struct xp_sandbox_policy prepare(struct xp_agent *agent, int socket)

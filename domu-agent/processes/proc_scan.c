@@ -105,7 +105,7 @@ void xp_proc_name_kernel_thread(struct xp_task *task)
 		*task->name = '\0';
 }
 
-static void scan_process(struct xp_tasks *tasks, uint32_t pid)
+void xp_proc_scan_process(struct xp_tasks *tasks, uint32_t pid)
 {
 	struct summary summary;
 
@@ -129,6 +129,6 @@ void xp_proc_scan(struct xp_tasks *tasks)
 	xp_tasks_add(tasks, 0, 0, "swapper")->process->is_kernel = true;
 	for (const char *number = processes; number && *number; number += strlen(number) + 1)
 		if (isdigit(*number))
-			scan_process(tasks, strtoul(number, NULL, 10));
+			xp_proc_scan_process(tasks, strtoul(number, NULL, 10));
 	tasks->valid_since = xp_guest_now();
 }

@@ -6,6 +6,8 @@
 
 /** Replace what @tasks knows with what is running now. */
 void xp_proc_scan(struct xp_tasks *tasks);
+/** Add one process, with its threads. */
+void xp_proc_scan_process(struct xp_tasks *tasks, uint32_t pid);
 /** Give a new kernel thread the name that it has now, or none if it has gone. */
 void xp_proc_name_kernel_thread(struct xp_task *task);
 /** Parse a line of /proc/PID/maps. Returns its path, within @line, or NULL if it is not code. */

@@ -20,6 +20,7 @@
 #define MAX_RING_BYTES (1024 * 1024)
 #define MIN_RING_BYTES (32 * 1024)
 #define ALL_RINGS_BYTES (4 * 1024 * 1024) // of each kind
+#define UEVENTS_PATH "/sys/kernel/uevent_seqnum"
 #define KTHREADD_PID 2
 #define ALL_RUNS (384 * 1024)
 
@@ -166,6 +167,16 @@ static int by_time(const void *left, const void *right, void *records)
 	return a_time != b_time ? (a_time < b_time ? -1 : 1) : (a > b) - (a < b);
 }
 
+static void apply_in_order(struct xp_sideband *sideband)
+{
+	if (sideband->order.count && sideband->nr_cpus != 1)
+		qsort_r(sideband->order.items, sideband->order.count, sizeof(size_t), by_time,
+		        sideband->records.items);
+	for (size_t i = 0; i < sideband->order.count; i++)
+		apply(sideband, (const void *)(sideband->records.items + sideband->order.items[i]));
+	sideband->records.count = sideband->order.count = 0;
+}
+
 struct switch_context {
 	struct xp_switches *log;
 	size_t limit;
@@ -199,11 +210,11 @@ static void force_switch(size_t cpu)
 	sched_setaffinity(0, sizeof(before), &before);
 }
 
-static struct xp_error *open_ring(struct xp_sideband *sideband, struct xp_perf_ring *ring,
+static struct xp_error *open_ring(struct xp_sideband *sideband, struct xp_perf_feed *feed,
                                   enum xp_perf_stream stream, size_t cpu)
 {
-	XP_TRY(xp_perf_ring_open(ring, stream, cpu, sideband->ring_size));
-	if (epoll_ctl(sideband->fd, EPOLL_CTL_ADD, ring->fd,
+	XP_TRY(xp_perf_feed_open(feed, stream, cpu, sideband->ring_size));
+	if (epoll_ctl(sideband->fd, EPOLL_CTL_ADD, feed->fd,
 	              &(struct epoll_event){ .events = EPOLLIN | EPOLLET }))
 		return xp_error_os("cannot wait for side-band records");
 	return NULL;
@@ -215,20 +226,20 @@ static struct xp_error *open_rings(struct xp_sideband *sideband, bool *opened)
 	for (size_t i = 0; i < sideband->nr_cpus; i++) {
 		struct xp_sideband_cpu *cpu = &sideband->cpus[i];
 
-		if (xp_perf_ring_is_alive(&cpu->task_ring))
+		if (cpu->task_feed.ring.page && xp_perf_is_alive(cpu->task_feed.fd))
 			continue;
-		xp_perf_ring_close(&cpu->task_ring);
-		xp_perf_ring_close(&cpu->switch_ring);
-		XP_AUTO(xp_error) error = open_ring(sideband, &cpu->task_ring, XP_PERF_TASKS, i);
+		xp_perf_feed_close(&cpu->task_feed);
+		xp_perf_feed_close(&cpu->switch_feed);
+		XP_AUTO(xp_error) error = open_ring(sideband, &cpu->task_feed, XP_PERF_TASKS, i);
 
 		if (error && error->os_error == ENODEV)
 			continue;
 		XP_TRY(XP_TAKE(error));
 		*opened = true;
-		sideband->cgroups.sees_moves &= cpu->task_ring.moves_fd >= 0;
+		sideband->cgroups.sees_moves &= cpu->task_feed.moves_fd >= 0;
 		cpu->switches.runs.count = 0;
 		if (sideband->follows_switches) {
-			XP_TRY(open_ring(sideband, &cpu->switch_ring, XP_PERF_SWITCHES, i));
+			XP_TRY(open_ring(sideband, &cpu->switch_feed, XP_PERF_SWITCHES, i));
 			force_switch(i);
 		}
 	}
@@ -272,11 +283,11 @@ struct xp_error *xp_sideband_open(bool follow_switches, struct xp_sideband **out
 	sideband->nr_cpus = get_nprocs_conf();
 	sideband->cpus = xp_alloc(sideband->nr_cpus, sizeof(*sideband->cpus));
 	sideband->ring_size = MAX_RING_BYTES;
-	while (sideband->ring_size > MIN_RING_BYTES &&
+	while (sideband->ring_size > XP_MAX(MIN_RING_BYTES, (size_t)getpagesize()) &&
 	       sideband->ring_size * get_nprocs() > ALL_RINGS_BYTES)
 		sideband->ring_size /= 2;
 	sideband->fd = epoll_create1(EPOLL_CLOEXEC);
-	sideband->uevents_fd = open("/sys/kernel/uevent_seqnum", O_RDONLY | O_CLOEXEC);
+	sideband->uevents_fd = open(UEVENTS_PATH, O_RDONLY | O_CLOEXEC);
 	has_new_uevents(sideband);
 	sideband->moved_tid_offset = find_moved_tid();
 	sideband->cgroups.sees_moves = sideband->moved_tid_offset;
@@ -287,6 +298,60 @@ struct xp_error *xp_sideband_open(bool follow_switches, struct xp_sideband **out
 	return NULL;
 }
 
+struct xp_sideband *xp_sideband_new_fed(void)
+{
+	struct xp_sideband *sideband = xp_alloc(1, sizeof(*sideband));
+
+	sideband->tasks.providers = xp_local_providers;
+	sideband->fd = -1;
+	sideband->uevents_fd = open(UEVENTS_PATH, O_RDONLY | O_CLOEXEC);
+	return sideband;
+}
+
+/** Whether @record, with @size bytes to go, has the fields of its type, and an end to its text. */
+static bool is_sound(const union record *record, size_t size)
+{
+	const size_t stamp = sizeof(struct xp_perf_stamp);
+	size_t text = 0;
+
+	if (size < sizeof(record->header) || record->header.size > size || record->header.size % 8)
+		return false;
+	size = record->header.size;
+	if (record->header.type == PERF_RECORD_MMAP2)
+		text = offsetof(union record, mmap.path);
+	else if (record->header.type == PERF_RECORD_COMM)
+		text = offsetof(union record, comm.name);
+	else
+		return (record->header.type == PERF_RECORD_FORK ||
+		        record->header.type == PERF_RECORD_EXIT) &&
+		       size >= sizeof(record->task) + stamp;
+	return size > text + stamp &&
+	       memchr((const char *)record + text, '\0', size - text - stamp);
+}
+
+bool xp_sideband_feed(struct xp_sideband *sideband, const struct xenprof_records *head, size_t size)
+{
+	for (const char *at = (const char *)(head + 1), *end = at + size; at < end;) {
+		const union record *record = (const void *)at;
+
+		if (!is_sound(record, end - at))
+			return false;
+		collect(sideband, &record->header);
+		at += record->header.size;
+	}
+	if (!head->until_ns)
+		return true;
+	sideband->tasks.updated = sideband->updated = head->until_ns;
+	if (head->scan == XENPROF_SCAN_ALL) {
+		sideband->records.count = sideband->order.count = 0;
+		xp_proc_scan(&sideband->tasks);
+	} else if (head->scan) {
+		xp_proc_scan_process(&sideband->tasks, head->scan);
+	}
+	apply_in_order(sideband);
+	return true;
+}
+
 void xp_sideband_drop(struct xp_sideband **pointer)
 {
 	struct xp_sideband *sideband = XP_TAKE(*pointer);
@@ -294,8 +359,8 @@ void xp_sideband_drop(struct xp_sideband **pointer)
 	if (!sideband)
 		return;
 	for (size_t i = 0; i < sideband->nr_cpus; i++) {
-		xp_perf_ring_close(&sideband->cpus[i].task_ring);
-		xp_perf_ring_close(&sideband->cpus[i].switch_ring);
+		xp_perf_feed_close(&sideband->cpus[i].task_feed);
+		xp_perf_feed_close(&sideband->cpus[i].switch_feed);
 		free(sideband->cpus[i].switches.runs.items);
 	}
 	xp_tasks_clear(&sideband->tasks);
@@ -314,6 +379,11 @@ void xp_sideband_update(struct xp_sideband *sideband, uint64_t horizon)
 	struct epoll_event ready[16];
 	bool has_gap = false;
 
+	if (xp_sideband_is_fed(sideband)) {
+		has_new_uevents(sideband);
+		xp_tasks_reap(&sideband->tasks, horizon);
+		return;
+	}
 	epoll_wait(sideband->fd, ready, XP_COUNT(ready), 0);
 	// Whatever caused a record of before this time was itself recorded by then, on any CPU.
 	sideband->tasks.updated = sideband->updated = xp_guest_now();
@@ -323,10 +393,11 @@ void xp_sideband_update(struct xp_sideband *sideband, uint64_t horizon)
 		struct switch_context context = { .log = &cpu->switches,
 			                          .limit = ALL_RUNS / sideband->nr_cpus };
 
-		has_gap |=
-			!xp_perf_ring_drain(&cpu->task_ring, sideband->updated, collect, sideband);
+		has_gap |= !xp_perf_ring_drain(&cpu->task_feed.ring, sideband->updated, collect,
+		                               sideband);
 		xp_switches_forget(&cpu->switches, horizon);
-		if (!xp_perf_ring_drain(&cpu->switch_ring, sideband->updated, log_switch, &context))
+		if (!xp_perf_ring_drain(&cpu->switch_feed.ring, sideband->updated, log_switch,
+		                        &context))
 			cpu->switches.runs.count = 0;
 	}
 	if (has_new_uevents(sideband))
@@ -335,10 +406,6 @@ void xp_sideband_update(struct xp_sideband *sideband, uint64_t horizon)
 		scan(sideband);
 		return;
 	}
-	if (sideband->order.count && sideband->nr_cpus > 1)
-		qsort_r(sideband->order.items, sideband->order.count, sizeof(size_t), by_time,
-		        sideband->records.items);
-	for (size_t i = 0; i < sideband->order.count; i++)
-		apply(sideband, (const void *)(sideband->records.items + sideband->order.items[i]));
+	apply_in_order(sideband);
 	xp_tasks_reap(&sideband->tasks, horizon);
 }

@@ -3,6 +3,7 @@
 #include "domu-agent/session/describe.h"
 
 #include <malloc.h>
+#include <string.h>
 
 #include "domu-agent/processes/backends.h"
 #include "lib/process/join.h"
@@ -69,6 +70,21 @@ static struct xp_frame_ref locate_in_kernel(void *context, uint64_t address)
 	return xp_live_kernel_locate(at->kernel, at->sideband->generated, address);
 }
 
+static void take_chain(const struct xenprof_capture *capture, struct xp_trace *trace,
+                       struct xp_user_regs *entry)
+{
+	const uint64_t *chain = (const void *)(capture + 1);
+	const size_t count = capture->segments[XENPROF_SEGMENT_KERNEL].size / sizeof(*chain);
+
+	trace->end = capture->regs[XENPROF_REG_IP] ? XENPROF_END_NO_USER : XENPROF_END_COMPLETE;
+	for (size_t i = 0; i < count; i++)
+		xp_trace_push(trace, chain[i] - !!i);
+	if (capture->segments[XENPROF_SEGMENT_KERNEL].flags & XENPROF_SEGMENT_LIMITED)
+		trace->end = XENPROF_END_DEPTH_LIMIT;
+	entry->known = (1U << XENPROF_NR_REGS) - 1;
+	memcpy(entry->regs, capture->regs, sizeof(entry->regs));
+}
+
 static unsigned int unwind_kernel(void *context, const struct xenprof_capture *capture,
                                   struct xp_user_regs *entry, struct xp_description *out)
 {
@@ -79,7 +95,10 @@ static unsigned int unwind_kernel(void *context, const struct xenprof_capture *c
 
 	trace.depth = 0;
 	xp_live_kernel_prepare(kernel, at->when, at->sideband->uevents);
-	xp_live_kernel_unwind(kernel, generated, capture, &trace, entry);
+	if (capture->flags & XENPROF_CAPTURE_CHAIN)
+		take_chain(capture, &trace, entry);
+	else
+		xp_live_kernel_unwind(kernel, generated, capture, &trace, entry);
 	xp_live_kernel_locate_all(kernel, generated, &trace, out->frames);
 	out->depth = trace.depth;
 	out->end = trace.end;

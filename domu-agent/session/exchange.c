@@ -47,17 +47,22 @@ static void answer_survey(void *exchange, struct xp_description *thread)
 }
 
 struct xp_error *xp_exchange_new(struct xp_live_kernel *kernel, const char *output,
-                                 struct xp_exchange **out)
+                                 enum xp_sampler sampler, struct xp_exchange **out)
 {
 	XP_AUTO(xp_exchange) exchange = xp_alloc(1, sizeof(*exchange));
 	struct xp_describer *describer = &exchange->describer;
 	struct xenprof_hello hello = { .version = XENPROF_AGENT_VERSION };
 
 	exchange->output = output;
-	exchange->driver = xp_driver_open(&hello);
+	exchange->driver = sampler == XP_BY_XEN ? xp_driver_open(&hello) : -1;
 	exchange->answerer = xp_answerer_new(&exchange->out);
 	describer->kernel = kernel;
-	XP_TRY(xp_sideband_open(exchange->driver < 0, &describer->sideband));
+	describer->clock.is_own = sampler != XP_BY_XEN;
+	if (sampler == XP_BY_PERF_FED)
+		describer->sideband = xp_sideband_new_fed();
+	else
+		XP_TRY(xp_sideband_open(sampler == XP_BY_XEN && exchange->driver < 0,
+		                        &describer->sideband));
 	exchange->late_names = xp_late_names_new(&describer->sideband->tasks);
 	describer->binaries = xp_binaries_new(&describer->sideband->tasks);
 	exchange->threads = xp_local_threads_new(describer);
@@ -75,6 +80,9 @@ void xp_exchange_prepare(struct xp_exchange *exchange)
 {
 	struct xp_describer *describer = &exchange->describer;
 
+	// perf may never sample the kernel, whose symbols can then stay unread.
+	if (describer->clock.is_own)
+		return;
 	xp_live_kernel_look(describer->kernel, false);
 	read_own_symbols(describer, &exchange->description);
 	if (!xp_driver_set_clock(exchange->driver, &describer->clock))
@@ -139,7 +147,7 @@ static struct xp_error *on_start(struct xp_exchange *exchange, const struct xp_m
 		start->events[i].name[XENPROF_NAME_BYTES - 1] = '\0';
 	exchange->has_started = true;
 	exchange->describer.stacks = start->stacks;
-	if (start->stacks)
+	if (start->stacks && !exchange->describer.clock.is_own)
 		xp_live_kernel_look(exchange->describer.kernel, true);
 	if (exchange->is_local)
 		xp_wire_put(&exchange->out, XENPROF_MSG_LOOKED, NULL, 0, NULL, 0);
@@ -197,6 +205,17 @@ static struct xp_error *on_survey(struct xp_exchange *exchange, const struct xp_
 	return NULL;
 }
 
+static struct xp_error *on_records(struct xp_exchange *exchange, const struct xp_message *message)
+{
+	struct xp_sideband *sideband = exchange->describer.sideband;
+	const struct xenprof_records *head = message->body;
+
+	if (message->size < sizeof(*head) || !xp_sideband_is_fed(sideband) ||
+	    !xp_sideband_feed(sideband, head, message->size - sizeof(*head)))
+		return malformed(message);
+	return NULL;
+}
+
 static struct xp_error *handle(struct xp_exchange *exchange, const struct xp_message *message,
                                uint64_t arrived)
 {
@@ -205,6 +224,8 @@ static struct xp_error *handle(struct xp_exchange *exchange, const struct xp_mes
 		return on_start(exchange, message);
 	case XENPROF_MSG_SAMPLE:
 		return on_sample(exchange, message);
+	case XENPROF_MSG_RECORDS:
+		return on_records(exchange, message);
 	case XENPROF_MSG_TIME:
 		return on_time(exchange, message, arrived);
 	case XENPROF_MSG_SURVEY:
@@ -229,7 +250,8 @@ struct xp_error *xp_exchange_run(struct xp_exchange *exchange, const void *bytes
 	const uint64_t arrived = xp_guest_now();
 	const uint64_t horizon =
 		XP_MAX(describer->latest + XP_HISTORY_NS - DISORDER_NS, arrived) - XP_HISTORY_NS;
-	const bool has_clock = size && xp_driver_set_clock(exchange->driver, &describer->clock);
+	const bool has_clock = describer->clock.is_own ||
+	                       (size && xp_driver_set_clock(exchange->driver, &describer->clock));
 
 	xp_sideband_update(describer->sideband, (int64_t)horizon < 0 ? 0 : horizon);
 	for (*used = 0; *used < size && !exchange->has_stopped;) {

@@ -5,6 +5,7 @@
 #include "domu-agent/session/describe.h"
 #include "domu-agent/session/late_names.h"
 #include "domu-agent/session/own_recording.h"
+#include "domu-agent/session/sampler.h"
 #include "lib/blocked/survey.h"
 
 struct xp_exchange {
@@ -29,7 +30,7 @@ struct xp_exchange {
 
 /** Begin following the domain, and queue HELLO. @output is the path of a recording, or NULL. */
 XP_RESULT xp_exchange_new(struct xp_live_kernel *kernel, const char *output,
-                          struct xp_exchange **out);
+                          enum xp_sampler sampler, struct xp_exchange **out);
 /** Read the symbols that every session needs. Send HELLO first, so that sampling does not wait. */
 void xp_exchange_prepare(struct xp_exchange *exchange);
 void xp_exchange_drop(struct xp_exchange **exchange);

@@ -103,13 +103,13 @@ static struct xp_error *run(struct input *input, struct xp_exchange *exchange)
 	return NULL;
 }
 
-struct xp_error *xp_serve(struct xp_live_kernel *kernel, const char *output, int socket,
-                          struct xp_question_ring *questions)
+struct xp_error *xp_serve(struct xp_live_kernel *kernel, const char *output,
+                          enum xp_sampler sampler, int socket, struct xp_question_ring *questions)
 {
 	XP_AUTO(xp_exchange) exchange = NULL;
 	struct input input = { .socket = socket, .ring = questions };
 
-	XP_TRY(xp_exchange_new(kernel, output, &exchange));
+	XP_TRY(xp_exchange_new(kernel, output, sampler, &exchange));
 	exchange->is_local = !questions;
 	transmit(socket, &exchange->out, &(struct traffic){ 0 });
 	xp_exchange_prepare(exchange);

@@ -8,8 +8,10 @@
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#ifndef XP_WITHOUT_XEN
 #include <xen/hvm/hvm_op.h>
 #include <xen/sys/privcmd.h>
+#endif
 
 #include "domu-agent/privsep/requests.h"
 
@@ -64,6 +66,9 @@ bool xp_read_clock_by_hypercall(struct xp_guest_clock *clock)
 	if (xp_is_sandboxed())
 		return xp_sandbox_call(&(struct xp_request){ .type = XP_REQUEST_CLOCK },
 		                       &(struct xp_reply){ .data = clock, .size = sizeof(*clock) });
+#ifdef XP_WITHOUT_XEN
+	return false;
+#else
 	XP_AUTO_CLOSE int privcmd = open("/dev/xen/privcmd", O_RDWR | O_CLOEXEC);
 
 	for (int i = 0; i < CLOCK_READINGS; i++) {
@@ -81,6 +86,7 @@ bool xp_read_clock_by_hypercall(struct xp_guest_clock *clock)
 			(struct xp_time_bounds){ .earliest = before, .latest = xp_guest_now() });
 	}
 	return true;
+#endif
 }
 
 bool xp_driver_set_clock(int driver, struct xp_guest_clock *clock)

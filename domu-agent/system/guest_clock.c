@@ -8,14 +8,6 @@
 #define USUAL_DRIFT_SHIFT 16
 #define WORST_DRIFT_SHIFT 11
 
-uint64_t xp_guest_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC_RAW, &now);
-	return now.tv_sec * XP_NS_PER_S + now.tv_nsec;
-}
-
 int64_t xp_file_age_ns(struct timespec stamp)
 {
 	struct timespec now;
@@ -26,6 +18,8 @@ int64_t xp_file_age_ns(struct timespec stamp)
 
 struct xp_time_bounds xp_guest_clock_convert(const struct xp_guest_clock *clock, uint64_t xen_ns)
 {
+	if (clock->is_own)
+		return xp_time_exactly(xen_ns);
 	const uint64_t elapsed = xen_ns - clock->xen_ns;
 	const uint64_t drift = ((int64_t)elapsed < 0 ? -elapsed : elapsed) >>
 	                       (clock->is_exact ? USUAL_DRIFT_SHIFT : WORST_DRIFT_SHIFT);

@@ -4,18 +4,24 @@
 
 #include <time.h>
 
+#include "lib/perf/ring.h"
 #include "lib/process/time_bounds.h"
 
 /** It starts as zeros. Its bounds are readings of xp_guest_now(). */
 struct xp_guest_clock {
 	bool is_set;
 	bool is_exact; // it was read by the driver
+	bool is_own;   // the samples are perf's, and need no turning
 	uint64_t xen_ns;
 	struct xp_time_bounds when; // of xen_ns
 };
 
-/** The clock that stamps side-band records. NTP does not slew it. */
-uint64_t xp_guest_now(void);
+/** The clock that stamps side-band records. */
+static inline uint64_t xp_guest_now(void)
+{
+	return xp_perf_now();
+}
+
 /** How long ago one of a file's times was, by the wall clock. Negative if that is in the future. */
 int64_t xp_file_age_ns(struct timespec stamp);
 

@@ -6,10 +6,6 @@
 
 #include "lib/protocol/stream.h"
 
-// A notification costs both sides and xenstored as much as a hundred samples. So an agent also
-// reads its ring unasked: this long after each whole second since it was last notified.
-#define XP_UNASKED_READ_DELAY_NS (60 * XP_NS_PER_MS)
-
 /** Grant @domid a header and a ring, to read. Returns NULL and sets errno on failure. */
 struct xenprof_channel *xp_grants_share(xengntshr_handle *sharer, uint32_t domid,
                                         uint32_t ring_pages);

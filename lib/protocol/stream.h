@@ -9,6 +9,9 @@
 #include "abi/channel.h"
 
 #define XP_CHANNEL_PAGE_BYTES 4096
+// A notification costs both sides and xenstored as much as a hundred samples. So an agent also
+// reads its ring unasked: this long after each whole second since it was last notified.
+#define XP_UNASKED_READ_DELAY_NS (60 * XP_NS_PER_MS)
 
 struct xp_shared_side {
 	struct xenprof_channel *header; // our own pages, with ring_pages set

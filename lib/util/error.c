@@ -106,7 +106,7 @@ int xp_error_report(struct xp_error *error)
 {
 	if (!error)
 		return EXIT_SUCCESS;
-	const int status = error->code == XP_ERR_USAGE ? 2 : EXIT_FAILURE;
+	const int status = error->exit_status ?: error->code == XP_ERR_USAGE ? 2 : EXIT_FAILURE;
 
 	xp_say("%s", error->message);
 	if (error->remedy)

@@ -18,8 +18,9 @@ enum xp_errc {
 struct xp_error {
 	enum xp_errc code;
 	int os_error;
-	char *message; // causes follow it, after colons
-	char *remedy;  // or NULL
+	int exit_status; // if not the usual one
+	char *message;   // causes follow it, after colons
+	char *remedy;    // or NULL
 };
 
 #define XP_RESULT __attribute__((warn_unused_result)) struct xp_error *

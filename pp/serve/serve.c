@@ -94,7 +94,7 @@ static struct xp_error *open_service(const struct xp_config *config, struct serv
 	XP_AUTO_FREE char *coordinator = NULL;
 	sigset_t caught;
 
-	XP_TRY(xp_find_coordinator(false, &coordinator));
+	XP_TRY(xp_find_xen_coordinator(false, &coordinator));
 	if (!exporter)
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_NOT_FOUND, XP_EXPORTER " is not installed"),

@@ -9,8 +9,8 @@ version=$(xenprof --version | cut -d ' ' -f 2)
 prefix=$PWD/xenprof-$version
 tar -xf "$dist/xenprof-$version-x86_64.tar.gz"
 
-same "the tarball has two coordinators and the exporter" "$(cd "$prefix/libexec/xenprof" && echo *)" \
-	"xenprof-coordinator-4.17 xenprof-coordinator-4.20 xenprof-exporter"
+same "the tarball has three coordinators and the exporter" "$(cd "$prefix/libexec/xenprof" && echo *)" \
+	"xenprof-coordinator-4.17 xenprof-coordinator-4.20 xenprof-coordinator-linux xenprof-exporter"
 same "and its five programs are static" \
 	"$(readelf -l -d "$prefix"/bin/xenprof* "$prefix"/libexec/xenprof/* | grep -oE '^File|INTERP|NEEDED' | xargs)" \
 	"File File File File File"

@@ -168,9 +168,9 @@ refuses "a wrong Xen" 'Xen that ran' xenprof report plain --xen="$root/build/bin
 refuses "a full disk" 'No space left' sh -c 'xenprof report plain >/dev/full'
 refuses "an unknown command" 'unknown command' xenprof profile
 if [ -e /sys/hypervisor/version ]; then
-	skip "record away from Xen" "this machine runs on Xen"
+	skip "stat away from Xen" "this machine runs on Xen"
 else
-	refuses "record away from Xen" 'not running on Xen' xenprof record -d 1
+	refuses "stat away from Xen" 'not running on Xen' xenprof stat -d 1
 fi
 prints "record's help needs no Xen" 'passive-domains' xenprof record --help
 finish

@@ -21,7 +21,7 @@ static struct xp_exchange *exchange;
 static int set_up(void **state)
 {
 	kernel = xp_live_kernel_new();
-	XP_AUTO(xp_error) error = xp_exchange_new(kernel, NULL, &exchange);
+	XP_AUTO(xp_error) error = xp_exchange_new(kernel, NULL, XP_BY_XEN, &exchange);
 
 	(void)state;
 	if (error)

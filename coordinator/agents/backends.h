@@ -2,9 +2,10 @@
 // Whether one domain really runs a device for another, so that it may bill it.
 #pragma once
 
-#include "coordinator/xen/host.h"
 #include "lib/recording/recording.h"
 #include "lib/util/intern.h"
+
+struct xp_host;
 
 struct xp_verdict {
 	bool serves;

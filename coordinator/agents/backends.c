@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Whether one domain really runs a device for another, by the toolstack's own records, which no
 // guest can write.
-#include "coordinator/domains/backends.h"
+#include "coordinator/agents/backends.h"
 
 #include <glib.h>
+
+#include "coordinator/xen/host.h"
 
 // A device may be attached later.
 #define REFUSAL_LASTS_NS (10 * XP_NS_PER_S)

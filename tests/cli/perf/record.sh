@@ -1,0 +1,72 @@
+#!/bin/sh
+# `xenprof record` with no Xen: what it measures.
+. tests/cli/perf/common
+
+# shares_hold NAME: $file has 50:30:20, of all its samples.
+shares_hold() {
+	select_rows symbol
+	for share in fifty=50 thirty=30 twenty=20; do
+		between "$1: ${share%=*}" "$(percent ".symbol == \"${share%=*}\"" true)" \
+			$((${share#*=} - 2)) $((${share#*=} + 2))
+	done
+}
+
+file=shares.data
+check "an ordinary user records a command" as-user xenprof record -F 997 -o $file -- shares 1
+shares_hold "through a thread, a fork and an exec"
+select_stacks
+between "a thread's stacks are whole, in percent" "$(stack_percent '^[^[]*;in_thread;fifty' fifty)" 99 100
+between "a forked child's" "$(stack_percent ';_start;[^[]*;main;in_child;thirty' thirty)" 99 100
+between "an executed program's" "$(stack_percent ';_start;[^[]*;main;twenty' twenty)" 99 100
+same "each has its own process" "$(query $file pid,symbol '[.rows[] | select(.symbol | test("^(fif|thir|twen)ty")).pid] | unique | length')" 3
+between "the time is the command's own, in ms" "$(json_report $file .ms)" 950 1e4
+if grep -q '^counters  *no' verdicts; then
+	prints "it says that it uses the timer" '^Source: +perf \(timer, as there are no hardware counters\), cpu-clock at 997 Hz' xenprof report $file
+fi
+
+file=short.data
+as-user xenprof record -q -o $file -- planted spawn 0.5 3e7
+select_rows process,symbol --layer=user
+named "short-lived programs are named" '.process == "twin-a" and (.symbol | test("twin_a"))'
+same "and none by another's names" "$(samples '.process == "twin-b" and (.symbol | test("twin_a"))')" 0
+
+file=chain.data
+as-user xenprof record -q -o $file -- planted chain 0.3
+select_stacks
+between "a chain of 30 calls with no frame pointers, in percent" \
+	"$(stack_percent ";main;run_chain;$(seq -s ';' -f 'link_%g' 30)[; ]" link_30)" 100 100
+
+file=flat.data
+as-user xenprof record -q --no-stacks -o $file -- planted chain 0.2
+select_rows process,symbol
+named "--no-stacks keeps the names" '.process == "chain" and .symbol == "link_30"'
+
+file=faults.data
+as-user xenprof record -q -e page-faults:u:10 -o $file -- awk 'BEGIN { for (i = 0; i < 1e5; i++) a[i] = i }'
+select_rows event,process
+named "another event" '.event == "page-faults:u" and .process == "awk"'
+
+# It has two threads and a child when we attach, and executes a program later.
+file=pid.data
+as-user shares 2 &
+await 20 grep -q '^Threads:.2' /proc/$!/status
+check "--pid ends with its process" as-user xenprof record --pid=$! -o $file
+wait
+select_stacks
+between "a thread that was already running has whole stacks, in percent" \
+	"$(stack_percent '^[^[]*;in_thread;fifty' 'fifty')" 99 100
+
+if [ "$(id -u)" != 0 ] || ! xenprof check | grep -q '^whole machine  *yes'; then
+	skip "the kernel, and the whole machine" "they need root"
+	finish
+fi
+file=all.data
+xenprof record -q --system-wide -o $file -- dd if=/dev/zero of=/dev/null bs=1M count=10000 status=none
+select_rows process,layer
+named "the whole machine, with its kernel" '.process == "dd" and .layer == "kernel"'
+if xenprof check | grep -q "^kernel's symbols  *yes"; then
+	select_stacks --process=dd
+	between "stacks run from a program into the kernel, in percent" \
+		"$(stack_percent ';__libc_start_main.*;vfs_read' ';vfs_read')" 95 100
+fi
+finish
