@@ -28,16 +28,20 @@ plant() {
 	END
 }
 flat() {
-	gprof -b -p program "$@" | awk '$1 ~ /^[0-9]/ && $3 > 0 { print $NF, $3 + 0 }' | xargs
+	$gprof -b -p program "$@" | awk '$1 ~ /^[0-9]/ && $3 > 0 { print $NF, $3 + 0 }' | xargs
 }
 # Each function's samples, with those below it.
 totals() {
-	gprof -b -q program | awk '/^\[/ { print $(NF - 1), $3 + $4 }' | LC_ALL=C sort | xargs
+	$gprof -b -q program | awk '/^\[/ { print $(NF - 1), $3 + $4 }' | LC_ALL=C sort | xargs
 }
 
-for flags in '-pie' '-no-pie' '-m32 -no-pie' '-no-pie -Wl,--build-id=none' '-no-pie -mcmodel=kernel -fno-pic -Wl,-Ttext=0xffffffff81000000'; do
+for flags in '--target=aarch64-linux-gnu -fuse-ld=lld -pie' '-pie' '-no-pie' '-m32 -no-pie' '-no-pie -Wl,--build-id=none' '-no-pie -mcmodel=kernel -fno-pic -Wl,-Ttext=0xffffffff81000000'; do
+	case $flags in
+	*aarch64*) cc=clang gprof=aarch64-linux-gnu-gprof ;;
+	*) cc=cc gprof=gprof ;;
+	esac
 	# shellcheck disable=SC2086 # a list of flags
-	cc -nostdlib $flags program.c -o program
+	$cc -nostdlib $flags program.c -o program
 	plant
 	rm -f gmon.out
 	opgprof ./program
