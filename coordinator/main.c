@@ -9,9 +9,9 @@
 #include "coordinator/commands/sampler_command.h"
 #include "coordinator/commands/serving.h"
 #include "coordinator/passive/worker.h"
+#include "coordinator/perf/events_command.h"
 #include "coordinator/sealed/launcher.h"
 #include "coordinator/session/session.h"
-#include "coordinator/sources/events.h"
 #include "coordinator/stat/command.h"
 #include "lib/util/hypervisor.h"
 

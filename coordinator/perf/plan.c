@@ -39,6 +39,14 @@ static const struct generic_event {
 	{ "context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, 11 },
 };
 
+const char *xp_perf_software_event(size_t index)
+{
+	for (size_t i = 0; i < XP_COUNT(generic_events); i++)
+		if (generic_events[i].type == PERF_TYPE_SOFTWARE && !index--)
+			return generic_events[i].name;
+	return NULL;
+}
+
 /** Sets errno if not. */
 static bool opens(struct perf_event_attr event, pid_t pid, int cpu)
 {

@@ -14,6 +14,8 @@ struct xp_perf_plan {
 /** Fill in @plan, and the events, traits, reason and note of @source, which refers to @plan. */
 XP_RESULT xp_perf_plan(const struct xp_source_options *options, struct xp_perf_plan *plan,
                        struct xp_source *source);
+/** The name of one of the events that need no counter, or NULL after the last. */
+const char *xp_perf_software_event(size_t index);
 /** The rate at which this machine's cycle counter runs, or 0 if it has none that works. */
 uint64_t xp_perf_cycles_per_second(void);
 /** These are NULL if Linux lets us sample those. */

@@ -250,17 +250,6 @@ static void print_model_event(int index)
 	}
 }
 
-static struct xp_error *describe(const char *text, const struct xenprof_pmu *pmu)
-{
-	const struct xenprof_info info = { .cpu_khz = 1, .pmu = *pmu };
-	struct xp_event_choice event = { 0 };
-
-	XP_TRY(xp_event_parse(text, 1, &info, &event));
-	printf("%s is r%" PRIx64 "\n", event.name,
-	       event.counter.config & ~(uint64_t)COUNT_EVERY_RING);
-	return NULL;
-}
-
 static struct xenprof_pmu own_pmu(void)
 {
 	struct xenprof_pmu own = { 0 };
@@ -273,13 +262,22 @@ static struct xenprof_pmu own_pmu(void)
 	return own;
 }
 
-static struct xp_error *run_events(const char *const *operands)
+struct xp_error *xp_event_describe(const char *text)
+{
+	const struct xenprof_info info = { .cpu_khz = 1, .pmu = own_pmu() };
+	struct xp_event_choice event = { 0 };
+
+	XP_TRY(xp_event_parse(text, 1, &info, &event));
+	printf("%s is r%" PRIx64 "\n", event.name,
+	       event.counter.config & ~(uint64_t)COUNT_EVERY_RING);
+	return NULL;
+}
+
+void xp_events_print(void)
 {
 	const struct xenprof_pmu own = own_pmu();
 
-	if (operands[0])
-		return describe(operands[0], &own);
-	puts("Give -e NAME, -e NAME:COUNT, or a raw code such as -e r412e.\n\nCommon events");
+	puts("Common events");
 	for (size_t i = 0; i < XP_COUNT(common_events); i++) {
 		const struct common_event *event = &common_events[i];
 		g_autofree char *aliases = g_strjoinv(", ", (char **)event->names + 1);
@@ -289,7 +287,7 @@ static struct xp_error *run_events(const char *const *operands)
 			       *aliases ? "; also " : "", aliases);
 	}
 	if (pfm_initialize() != PFM_SUCCESS)
-		return NULL;
+		return;
 	for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
 		pfm_pmu_info_t pmu = { .size = sizeof(pmu) };
 
@@ -300,13 +298,4 @@ static struct xp_error *run_events(const char *const *operands)
 		for (int i = pmu.first_event; i != -1; i = pfm_get_event_next(i))
 			print_model_event(i);
 	}
-	return NULL;
 }
-
-const struct xp_command xp_events_command = {
-	.name = "events",
-	.summary = "list the events that this CPU can count, or give one's code",
-	.operands = "[EVENT]",
-	.max_operands = 1,
-	.run = run_events,
-};

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/recording/recording.h"
-#include "lib/util/command.h"
+#include "lib/util/error.h"
 
 #include "abi/control.h"
 
@@ -40,4 +40,7 @@ static inline unsigned int xp_event_number(uint64_t config)
 XP_RESULT xp_event_parse(const char *text, unsigned int hz, const struct xenprof_info *info,
                          struct xp_event_choice *out);
 
-extern const struct xp_command xp_events_command;
+/** Print the code of an event of this CPU's. */
+XP_RESULT xp_event_describe(const char *text);
+/** List this CPU's events. */
+void xp_events_print(void);
