@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/history/service.h"
 #include "lib/util/command.h"
 #include "lib/util/hypervisor.h"
 
@@ -35,7 +36,7 @@ struct xp_error *xp_find_xen_coordinator(bool any_will_do, char **path)
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_UNSUPPORTED, "this machine is not running on Xen"),
 			"run this in the dom0 of a Xen host; `xenprof record` and `xenprof top` "
-		        "work anywhere");
+			"work anywhere");
 	return xp_error_remedy(
 		xp_error_new(XP_ERR_NOT_FOUND, "xenprof-coordinator-%s is not installed", series),
 		"in dom0, build xenprof against Xen %s's libraries and install it; in a guest, "
@@ -60,7 +61,8 @@ struct xp_error *xp_find_coordinator(bool any_will_do, char **path)
 
 static bool needs_xen(const char *command)
 {
-	return !strcmp(command, "stat") || !strcmp(command, "sampler");
+	return !strcmp(command, "stat") || !strcmp(command, "sampler") ||
+	       !strcmp(command, XP_SERVE_PAUSE);
 }
 
 struct xp_error *xp_delegate(const char **argv, bool any_will_do)

@@ -23,28 +23,34 @@
 #include "pp/serve/serve.h"
 #include "pp/top/top.h"
 
-/** These need Xen's libraries, which this program does not link. */
+/** A coordinator runs these, as this program links none of Xen's libraries. */
 static const struct delegated {
 	const char *name, *summary;
-	bool runs_without_xen;
+	bool is_for_dom0;
+	bool takes_any_series; // of coordinator, as it does not talk to Xen
 } delegated[] = {
 	{ .name = "check",
-	  .summary = "say what this host can do, and the remedy for what it cannot",
-	  .runs_without_xen = true },
-	{ .name = "record", .summary = "profile the host into a file" },
+	  .summary = "say what this machine can do, and the remedy for what it cannot",
+	  .takes_any_series = true },
+	{ .name = "record",
+	  .summary = "profile a command, a process or the whole machine into a file" },
 	{ .name = "start", .summary = "begin recording in the background" },
 	{ .name = "stop", .summary = "end the running session" },
 	{ .name = "status", .summary = "describe the running session" },
-	{ .name = "top", .summary = "watch the host live" },
-	{ .name = "stat", .summary = "count each domain's hypercalls, exits and hardware events" },
-	{ .name = "serve",
-	  .summary = "sample all the time: a history, metrics and pushed profiles" },
+	{ .name = "top", .summary = "watch the machine live" },
 	{ .name = "events",
 	  .summary = "list the events that can be counted",
-	  .runs_without_xen = true },
+	  .takes_any_series = true },
+	{ .name = "stat",
+	  .summary = "count each domain's hypercalls, exits and hardware events",
+	  .is_for_dom0 = true },
+	{ .name = "serve",
+	  .summary = "sample all the time: a history, metrics and pushed profiles",
+	  .is_for_dom0 = true },
 	{ .name = "sampler",
 	  .summary = "build, install, load or unload the sampler as a live patch",
-	  .runs_without_xen = true },
+	  .is_for_dom0 = true,
+	  .takes_any_series = true },
 };
 
 struct subcommand {
@@ -71,11 +77,20 @@ static const struct subcommand oprofile_commands[] = {
 	{ .command = &xp_ophelp_command, .keeps_privileges = true },
 };
 
+static void print_delegated(const char *title, bool is_for_dom0)
+{
+	puts(title);
+	for (size_t i = 0; i < XP_COUNT(delegated); i++)
+		if (delegated[i].is_for_dom0 == is_for_dom0)
+			printf("  %-10s%s\n", delegated[i].name, delegated[i].summary);
+}
+
 static void print_help(void)
 {
-	puts("Usage: xenprof COMMAND [OPTION...]\nA system-wide profiler for Xen.\n\nIn dom0:");
-	for (size_t i = 0; i < XP_COUNT(delegated); i++)
-		printf("  %-10s%s\n", delegated[i].name, delegated[i].summary);
+	puts("Usage: xenprof COMMAND [OPTION...]\nA system-wide profiler for Xen, and for any "
+	     "Linux.");
+	print_delegated("\nOn any Linux; in dom0, for Xen and all its guests:", false);
+	print_delegated("\nIn dom0:", true);
 	puts("\nAnywhere, on a recording (" XP_DEFAULT_RECORDING " by default):");
 	for (size_t i = 0; i < XP_COUNT(commands); i++)
 		printf("  %-10s%s\n", commands[i].command->name, commands[i].command->summary);
@@ -123,7 +138,7 @@ static struct xp_error *dispatch(int argc, const char **argv)
 		return xp_top(argc - 1, argv + 1);
 	for (size_t i = 0; i < XP_COUNT(delegated); i++)
 		if (!strcmp(name, delegated[i].name))
-			return xp_delegate(argv, delegated[i].runs_without_xen);
+			return xp_delegate(argv, delegated[i].takes_any_series);
 	for (size_t i = 0; i < XP_COUNT(commands); i++)
 		if (!strcmp(name, commands[i].command->name))
 			return run(&commands[i], title, argc - 1, argv + 1);

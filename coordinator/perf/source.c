@@ -264,6 +264,7 @@ static struct xp_error *open_perf(const struct xp_host *host,
 	self->options = *options;
 	self->process = options->pid ? pidfd_open(options->pid, 0) : -1;
 	source->sees.stacks = !options->no_stacks;
+	source->traits |= is_all ? 0 : XP_SOURCE_FOLLOWS_PROCESSES;
 	source->agent_option = is_all ? "--perf=all" : "--perf=fed";
 	source->fd = epoll_create1(EPOLL_CLOEXEC);
 	if (source->fd < 0)

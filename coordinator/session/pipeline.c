@@ -129,6 +129,7 @@ static void describe_session(const struct xp_pipeline *pipeline)
 		.start_ns = pipeline->start_ns,
 		.start_unix_ns = pipeline->start_unix_ns,
 		.nr_cpus = sysconf(_SC_NPROCESSORS_ONLN),
+		.traits = source->traits,
 		.architecture = xp_host_arch->id,
 		.stacks = source->sees.stacks,
 		.nr_events = source->nr_events,

@@ -5,7 +5,6 @@
 
 #include "lib/protocol/perf.h"
 #include "lib/recording/recording.h"
-#include "lib/recording/traits.h"
 #include "lib/util/error.h"
 
 #include "abi/stint.h"

@@ -156,8 +156,9 @@ static void add_entry(struct xp_profile *profile, uint8_t *roles, struct cell ce
 	XP_PUSH(&profile->entries, entry);
 }
 
-static struct xp_source_traits traits_of(const char *source)
+static struct xp_source_traits traits_of(const struct xp_session_info *session)
 {
+	// For those that state none.
 	static const struct {
 		const char *name;
 		struct xp_source_traits traits;
@@ -168,8 +169,17 @@ static struct xp_source_traits traits_of(const char *source)
 		{ .name = "folded", .traits = { .lacks_layers = true } },
 	};
 
+	if (session->traits & XP_SOURCE_IS_STATED)
+		return (struct xp_source_traits){
+			.sees_xen = session->traits & XP_SOURCE_SEES_XEN,
+			.is_timer = session->traits & XP_SOURCE_IS_TIMER,
+			.pauses_vcpus = session->traits & XP_SOURCE_PAUSES_VCPUS,
+			.is_local = session->traits & XP_SOURCE_IS_LOCAL,
+			.misses_kernel = session->traits & XP_SOURCE_MISSES_KERNEL,
+			.follows_processes = session->traits & XP_SOURCE_FOLLOWS_PROCESSES,
+		};
 	for (size_t i = 0; i < XP_COUNT(sources); i++)
-		if (!strcmp(source, sources[i].name))
+		if (!strcmp(session->source, sources[i].name))
 			return sources[i].traits;
 	return (struct xp_source_traits){ .sees_xen = true }; // as the sampler's counters do
 }
@@ -191,12 +201,13 @@ static void find_host(struct xp_profile *profile)
 void xp_profile_prepare(struct xp_profile *profile)
 {
 	profile->arch = xp_arch_by_id(profile->recording->session.architecture);
-	profile->source = traits_of(profile->recording->session.source);
+	profile->source = traits_of(&profile->recording->session);
 	for (uint32_t id = 1;
 	     profile->source.lacks_layers && id <= profile->recording->frames.count; id++)
 		profile->source.lacks_layers =
 			xp_frame_at(profile->recording, id)->layer == XENPROF_LAYER_USER;
 	find_host(profile);
+	profile->source.is_local &= !profile->has_host && profile->host > 1;
 	profile->domains = xp_alloc(profile->recording->domains.count, sizeof(*profile->domains));
 }
 

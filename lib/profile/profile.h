@@ -109,12 +109,15 @@ struct xp_domain_totals {
 	uint64_t later_weight[XENPROF_MAX_EVENTS]; // the part after its last accounting
 };
 
-/** What the recording's source could do. A recording has only its name. */
+/** What the recording's source could do. */
 struct xp_source_traits {
 	bool sees_xen;     // Xen's own time
 	bool is_timer;     // and no hardware counter
 	bool pauses_vcpus; // to sample them, so that Xen's work shows at the guest's addresses
-	bool lacks_layers; // folded stacks that mark no frame as the kernel's
+	bool is_local;     // one Linux sampled itself, so its one domain is the machine
+	bool misses_kernel;
+	bool follows_processes; // and not whole CPUs
+	bool lacks_layers;      // folded stacks that mark no frame as the kernel's
 };
 
 /** A domain as one host knew it. A guest that rebooted or migrated has several. */
@@ -225,6 +228,12 @@ static inline bool xp_is_estimate(const struct xp_profile *profile, const struct
 {
 	return xp_entry_site(profile, entry)->is_estimate &&
 	       xp_payer_of(profile, entry) != entry->domain;
+}
+
+/** Whether there is no point in naming its domain. */
+static inline bool xp_is_one_machine(const struct xp_profile *profile)
+{
+	return profile->source.is_local && profile->recording->domains.count <= 3; // and two blanks
 }
 
 static inline bool xp_is_import(const struct xp_profile *profile)

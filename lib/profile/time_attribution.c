@@ -175,6 +175,21 @@ static double unaccounted_time(const struct xp_profile *profile, uint32_t event)
 	return rest_ns > UNACCOUNTED_NOISE * all_ns ? rest_ns : 0;
 }
 
+/**
+ * perf's timer gives each sample exactly its period. The rest of the time was spent where it may
+ * not sample, or in a thread's last part of a period, and must not be spread over the samples.
+ */
+static void share_by_period(struct share *share, const struct xp_profile *profile, uint32_t event)
+{
+	const double period_ns = profile->recording->session.events[event].period_ns;
+	const double rest_ns =
+		fmax(0, share->time_ns - profile->domains[1].weight[event] * period_ns);
+
+	share->per_weight = period_ns;
+	share->lost = event ? 0 : profile->lost_weight * period_ns;
+	share->unobserved = fmax(0, rest_ns - share->lost);
+}
+
 static void share_time(struct event_shares *shares, const struct xp_profile *profile,
                        uint32_t event)
 {
@@ -187,6 +202,10 @@ static void share_time(struct event_shares *shares, const struct xp_profile *pro
 		shares->domains[i].time_ns = profile->domains[i].times.ns[XP_RUNNING] +
 		                             weight_after_accounting(profile, i, event) * period_ns;
 		busy_ns += i == profile->host ? 0 : shares->domains[i].time_ns;
+	}
+	if (profile->source.is_local && profile->source.is_timer) {
+		share_by_period(&shares->domains[1], profile, event);
+		return;
 	}
 	const double host_work_ns = fmin(host->time_ns, shares->work_weight * period_ns);
 
@@ -295,6 +314,20 @@ static void add_halted_time(const struct attribution *attribution, struct xp_pro
 		              idle_ns * times[cpu] / sum_ns);
 }
 
+/** A machine's own cycle counters take no sample in halt either. */
+static void add_local_idle_time(const struct attribution *attribution, struct xp_profile *profile,
+                                uint32_t event)
+{
+	const struct xp_source_traits *source = &profile->source;
+
+	if (source->is_local && !source->is_timer && !source->follows_processes &&
+	    xp_is_timed(profile, event))
+		add_unsampled(profile, event, 1, XP_LAYER_IDLE, XP_NO_CPU,
+		              (double)xp_profile_duration_ns(profile) *
+		                              profile->recording->session.nr_cpus -
+		                      attribution->events[event].domains[1].time_ns);
+}
+
 static double value_of_weight(const struct attribution *attribution,
                               const struct xp_profile *profile, const struct xp_entry *entry)
 {
@@ -363,6 +396,7 @@ void xp_attribute_time(struct xp_profile *profile)
 			                      (i == profile->host ? unaccounted_ns : 0));
 			rest += share->time_ns - share->lost - share->unobserved;
 		}
+		add_local_idle_time(attribution, profile, event);
 		if (is_accounted)
 			add_halted_time(attribution, profile, event, rest);
 		profile->unaccounted_ns = fmax(profile->unaccounted_ns, unaccounted_ns);

@@ -46,7 +46,7 @@ static const struct table {
 } tables[XP_NR_RECORD_TYPES] = {
 	[XP_RECORD_TEXT] = { .row_size = 1 },
 	[XP_RECORD_SESSION] = { .row_size = sizeof(struct xp_stored_session),
-	                        .added_bytes = sizeof(uint64_t) },
+	                        .added_bytes = 2 * sizeof(uint64_t) },
 	[XP_RECORD_DOMAINS] = { .row_size = sizeof(struct xp_stored_domain),
 	                        .added_bytes = 2 * sizeof(uint32_t) },
 	[XP_RECORD_FRAMES] = { sizeof(struct xp_frame),

@@ -93,7 +93,7 @@ struct xp_stored_session {
 	uint16_t stacks, nr_events;
 	uint64_t start_ns, start_unix_ns;
 	uint64_t periods[XENPROF_MAX_EVENTS], periods_ns[XENPROF_MAX_EVENTS];
-	uint64_t architecture;
+	uint64_t architecture, traits;
 };
 
 enum {
@@ -117,7 +117,7 @@ struct xp_stored_domain {
 #define XP_STORED_PRIVATE 1
 #define XP_STORED_UNUSED_AGENT 2
 
-_Static_assert(sizeof(struct xp_stored_session) == 136 && sizeof(struct xp_stored_domain) == 424,
+_Static_assert(sizeof(struct xp_stored_session) == 144 && sizeof(struct xp_stored_domain) == 424,
                "stored rows must have no padding");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "rows are stored as they lie in memory");
 

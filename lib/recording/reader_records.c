@@ -163,6 +163,7 @@ static const char *take_session(struct xp_recording *recording, const struct xp_
 		if (!take_string(recording, row->strings[i], fields[i]))
 			return BAD_ID;
 	session->architecture = row->architecture;
+	session->traits = row->traits;
 	session->start_ns = row->start_ns;
 	recording->start_ns = XP_MAX(row->start_ns, recording->reader->baseline.time_ns);
 	session->start_unix_ns = row->start_unix_ns;

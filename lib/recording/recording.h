@@ -5,6 +5,7 @@
 
 #include "lib/arch/arch.h"
 #include "lib/recording/fingerprint.h"
+#include "lib/recording/traits.h"
 #include "lib/util/base.h"
 
 #include "abi/agent.h"
@@ -36,6 +37,7 @@ struct xp_session_info {
 	uint32_t nr_events;
 	struct xp_event events[XENPROF_MAX_EVENTS];
 	enum xp_architecture architecture; // of the sampled machine
+	uint32_t traits;                   // enum xp_source_trait
 };
 
 enum xp_domain_mode {

@@ -89,6 +89,7 @@ void xp_writer_session(struct xp_writer *writer, const struct xp_session_info *s
 	set_session_string(writer, XP_SOURCE_REASON, session->source_reason);
 	*stored = (struct xp_stored_session){
 		.architecture = session->architecture,
+		.traits = session->traits,
 		.nr_cpus = session->nr_cpus,
 		.cpu_khz = session->cpu_khz,
 		.stacks = session->stacks,

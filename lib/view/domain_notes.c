@@ -47,11 +47,14 @@ void xp_named_by_line(const struct xp_profile *profile, GPtrArray *lines)
 		                                 by_agent.count ? ")" : ""));
 }
 
-static void add_note(GPtrArray *lines, const struct list *list, const char *note)
+static void add_note(const struct xp_profile *profile, GPtrArray *lines, const struct list *list,
+                     const char *note)
 {
 	g_autofree char *domains = list_text(list);
 
-	if (list->count)
+	if (list->count && xp_is_one_machine(profile))
+		g_ptr_array_add(lines, xp_format("Note:     %s", note));
+	else if (list->count)
 		g_ptr_array_add(lines, xp_format("Note:     %s: %s", domains, note));
 }
 
@@ -75,8 +78,8 @@ void xp_domain_note_lines(const struct xp_profile *profile, GPtrArray *lines)
 		add_domain(&lists[id - 1], profile, i);
 	}
 	for (uint32_t id = 1; id <= notes.count; id++)
-		add_note(lines, &lists[id - 1], xp_intern_key(&notes, id));
-	add_note(lines, &unused,
+		add_note(profile, lines, &lists[id - 1], xp_intern_key(&notes, id));
+	add_note(profile, lines, &unused,
 	         "an agent was running, but was not used; --active-domains=all would use it");
 	xp_intern_clear(&notes);
 }

@@ -98,6 +98,17 @@ static void add_overview_cell(struct xp_table *table, struct xp_profile *profile
 		xp_table_text(table, xp_label_format(profile, "%5.1f%%", percent));
 }
 
+static bool has_column(const struct xp_profile *profile, const struct domain_sums *all,
+                       size_t layer)
+{
+	if (layer == XP_NR_LAYERS || all->parts[layer])
+		return true;
+	if (layer == XP_LAYER_XEN)
+		return !profile->source.is_local;
+	return layer < XP_LAYER_IDLE ||
+	       (layer == XP_LAYER_IDLE && !profile->source.follows_processes);
+}
+
 static void add_overview_row(struct xp_table *table, struct xp_profile *profile,
                              const struct domain_sums *row, const struct domain_sums *all,
                              unsigned int known)
@@ -109,11 +120,14 @@ static void add_overview_row(struct xp_table *table, struct xp_profile *profile,
 		const double value = layer < XP_NR_LAYERS ? row->parts[layer] : row->total;
 		const double most = layer < XP_NR_LAYERS ? all->parts[layer] : all->total;
 
-		if (layer == XP_LAYER_XEN && !most && !profile->source.sees_xen)
+		if (!has_column(profile, all, layer))
+			continue;
+		if (!most && ((layer == XP_LAYER_XEN && !profile->source.sees_xen) ||
+		              (layer == XP_LAYER_KERNEL && profile->source.misses_kernel)))
 			xp_table_text(table, "unobserved");
 		else if (layer <= XP_LAYER_IDLE && profile->source.lacks_layers)
 			xp_table_text(table, "unknown");
-		else if (layer <= XP_LAYER_IDLE || layer == XP_NR_LAYERS || most)
+		else
 			add_overview_cell(table, profile, value,
 			                  snprintf(NULL, 0, "%.0f", most / XP_NS_PER_MS));
 	}
@@ -141,9 +155,9 @@ struct xp_table *xp_overview_table(struct xp_profile *profile)
 		add_to(&sums[entry->domain], entry->layer, entry->amount.value);
 		add_to(&all, entry->layer, entry->amount.value);
 	}
-	xp_table_column(table, "domain", XP_COLUMN_TEXT);
+	xp_table_column(table, profile->source.is_local ? "machine" : "domain", XP_COLUMN_TEXT);
 	for (size_t layer = 0; layer < XP_NR_LAYERS; layer++)
-		if (layer <= XP_LAYER_IDLE || all.parts[layer])
+		if (has_column(profile, &all, layer))
 			xp_table_column(table, xp_layer_names[layer], XP_COLUMN_DIGITS);
 	xp_table_column(table, "total", XP_COLUMN_DIGITS);
 	for (enum xp_vcpu_state state = 0; state < XP_NR_STATES; state++)
@@ -153,7 +167,8 @@ struct xp_table *xp_overview_table(struct xp_profile *profile)
 	for (size_t i = 0; i < profile->recording->domains.count; i++)
 		if (sums[i].is_shown)
 			add_overview_row(table, profile, &sums[i], &all, known);
-	add_overview_row(table, profile, &all, &all, known);
+	if (!xp_is_one_machine(profile))
+		add_overview_row(table, profile, &all, &all, known);
 	return table;
 }
 

@@ -40,7 +40,7 @@ static char *describe_host(const struct xp_profile *profile)
 
 	g_string_append(line, when);
 	add_part(line, "on ", session->host);
-	add_part(line, "Xen ", session->xen_version);
+	add_part(line, profile->source.is_local ? "a guest of Xen " : "Xen ", session->xen_version);
 	if (session->nr_cpus)
 		g_string_append_printf(line, ", %u CPU%s", session->nr_cpus,
 		                       session->nr_cpus == 1 ? "" : "s");

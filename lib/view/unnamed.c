@@ -13,6 +13,7 @@
 // Reasons that have one remedy are neighbours, and share a line.
 enum reason {
 	NO_ANSWER,
+	AGENT_BEHIND,
 	WORKER_BEHIND,
 	NO_ROOM,
 	PRIVATE,
@@ -40,6 +41,9 @@ static const struct {
 	[NO_ANSWER] = { .name = "no answer",
 	                .text = "with no process or user names, as the agent did not answer",
 	                .remedy = "see that the agent and xenstored get to run, or lower -F" },
+	[AGENT_BEHIND] = { .name = "agent behind",
+	                   .text = "that xenprof-agent did not get to name in time",
+	                   .remedy = "leave it some CPU, or lower -F" },
 	[WORKER_BEHIND] = { .name = "not in time",
 	                    .text = "that dom0 did not get to name in time",
 	                    .remedy = "give dom0 more CPU, or lower -F" },
@@ -128,6 +132,8 @@ static enum reason reason_for(const struct xp_profile *profile, const struct xp_
 		return domain->mode == XP_DOMAIN_PRIVATE ? PRIVATE : UNLISTED;
 	if (!frame)
 		return is_unanswered ? NO_ROOM : NO_FILE;
+	if (profile->source.is_local && is_unanswered)
+		return AGENT_BEHIND;
 	if (domain->mode == XP_DOMAIN_ACTIVE && profile->has_host && is_unanswered && !site->thread)
 		return NO_ANSWER;
 	if (frame->symbol)
@@ -219,8 +225,11 @@ void xp_unnamed_lines(const struct xp_profile *profile, GPtrArray *lines)
 		for (size_t i = 1; i < profile->recording->domains.count; i++)
 			sum += counts[i].samples[reason];
 		if (sum) {
-			g_string_append_printf(line, "%s%" PRIu64 " %s (", line->len ? ", " : "",
-			                       sum, reasons[reason].text);
+			g_string_append_printf(line, "%s%" PRIu64 " %s", line->len ? ", " : "", sum,
+			                       reasons[reason].text);
+		}
+		if (sum && !xp_is_one_machine(profile)) {
+			g_string_append(line, " (");
 			append_domains(line, profile, counts, reason, sum);
 			g_string_append_c(line, ')');
 		}

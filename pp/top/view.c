@@ -49,7 +49,7 @@ struct sums {
 
 struct layout {
 	unsigned int states; // a bit for each that has a column
-	bool sees_xen;
+	bool has_xen, sees_xen;
 	int bar_cells;
 	double whole; // of all rows
 };
@@ -83,7 +83,9 @@ static char *layered_text(const struct layout *layout, const struct sums *sums)
 	double filled = 0;
 
 	add_figure(text, 6, total_of(sums));
-	add_figure(text, 6, layout->sees_xen || layers[XP_LAYER_XEN] ? layers[XP_LAYER_XEN] : NAN);
+	if (layout->has_xen)
+		add_figure(text, 6,
+		           layout->sees_xen || layers[XP_LAYER_XEN] ? layers[XP_LAYER_XEN] : NAN);
 	for (size_t layer = XP_LAYER_KERNEL; layer <= XP_LAYER_IDLE; layer++)
 		add_figure(text, 6, layers[layer]);
 	add_figure(text, 6, layers[XP_LAYER_LOST] + layers[XP_LAYER_UNOBSERVED]);
@@ -111,8 +113,10 @@ static void lay_out(struct xp_view *view, struct layout *layout)
 {
 	static const char *const names[XP_NR_STATES] = { "run%", "wait%", "blkd%", "offl%",
 		                                         "unkn%" };
-	GString *heading = g_string_new("  total    xen kernel   user   idle unseen");
+	GString *heading = g_string_new(NULL);
 
+	g_string_printf(heading, "  total%s kernel   user   idle unseen",
+	                layout->has_xen ? "    xen" : "");
 	for (enum xp_vcpu_state state = 0; state < XP_NR_STATES; state++)
 		if (layout->states & XP_STATE_BIT(state))
 			g_string_append_printf(heading, " %5s", names[state]);
@@ -147,6 +151,7 @@ static void add_layered_rows(struct xp_view *view, struct xp_profile *profile, d
 	g_autoptr(GHashTable) by_label = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	struct layout layout = {
 		.states = view->level == XP_VIEW_DOMAINS ? xp_known_states(profile) : 0,
+		.has_xen = !profile->source.is_local,
 		.sees_xen = profile->source.sees_xen,
 	};
 
@@ -268,6 +273,11 @@ struct xp_error *xp_view_load(struct xp_view *view, const char *recording)
 	struct xp_keys keys;
 
 	XP_TRY(load_window(view, recording, &profile));
+	if (view->level == XP_VIEW_DOMAINS && xp_is_one_machine(profile)) {
+		free(view->path[XP_VIEW_DOMAINS]);
+		view->path[XP_VIEW_DOMAINS] = xp_format("%s", profile->domains[1].label);
+		view->level = XP_VIEW_PROCESSES;
+	}
 	XP_TRY(xp_keys_parse(level_keys[view->level], &keys));
 
 	const bool is_in_cpus = xp_is_timed(profile, 0) && xp_has_times(profile);

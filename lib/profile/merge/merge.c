@@ -53,7 +53,7 @@ struct xp_merger *xp_merger_new(const char *name, const struct xp_scope *scope,
 	profile->waits.splits_cpus = scope->splits_cpus;
 	profile->waits.keeps_rows = scope->keeps_schedule;
 	profile->recording = xp_recording_new();
-	profile->recording->is_complete = merger->source.sees_xen = true;
+	profile->recording->is_complete = merger->source.sees_xen = merger->source.is_local = true;
 	merger->shown = shown;
 	merger->progress = scope->on_progress ? xp_progress_new(shown) : NULL;
 	merger->entry_keys.key_size = KEY_BYTES;
@@ -163,6 +163,8 @@ static void add_session(struct xp_merger *merger, const struct xp_profile *part)
 		session->source_reason = "";
 	session->stacks |= own->stacks;
 	merger->source.sees_xen &= part->source.sees_xen;
+	merger->source.is_local &= part->source.is_local;
+	merger->source.misses_kernel |= part->source.misses_kernel;
 	merger->source.is_timer |= part->source.is_timer;
 	merger->source.pauses_vcpus |= part->source.pauses_vcpus;
 }
