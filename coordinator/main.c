@@ -29,6 +29,7 @@ static const struct xp_command record_command = {
 	.operands = "[-- COMMAND...]",
 	.options = xp_session_options,
 	.max_operands = -1,
+	.has_command_line = true,
 	.run = run_record,
 };
 

@@ -80,7 +80,7 @@ fi >/dev/null 2>&1 || :
 %dir /etc/xenprof
 %config(noreplace) /etc/xenprof/serve.conf
 /usr/share/xenprof
-/usr/share/bash-completion/completions/xenprof
+/usr/share/bash-completion/completions/*
 %doc /usr/share/man/man1/*
 %doc /usr/share/doc/xenprof
 %dir /var/lib/xenprof

@@ -16,9 +16,10 @@
 #include "pp/import/import.h"
 #include "pp/oprofile/opannotate.h"
 #include "pp/oprofile/oparchive.h"
-#include "pp/oprofile/opcontrol.h"
 #include "pp/oprofile/opgprof.h"
 #include "pp/oprofile/opreport.h"
+#include "pp/oprofile_control/opcontrol.h"
+#include "pp/oprofile_control/operf.h"
 #include "pp/report/report.h"
 #include "pp/serve/serve.h"
 #include "pp/top/top.h"
@@ -73,6 +74,7 @@ static const struct subcommand oprofile_commands[] = {
 	{ .command = &xp_opannotate_command, .access = XP_READS_SESSIONS | XP_READS_SOURCES },
 	{ .command = &xp_oparchive_command, .access = XP_READS_SESSIONS },
 	{ .command = &xp_opgprof_command, .access = XP_READS_SESSIONS | XP_WRITES_GMON },
+	{ .command = &xp_operf_command, .keeps_privileges = true },
 	{ .command = &xp_opcontrol_command, .keeps_privileges = true },
 	{ .command = &xp_ophelp_command, .keeps_privileges = true },
 };

@@ -34,7 +34,7 @@ PROTOS := $(patsubst lib/export/%.proto,build/generated/%.pb-c.o,$(wildcard lib/
 build/libxenprof.a: $(PROTOS:%=build/obj/%)
 build/sanitized/all.a: $(PROTOS:%=build/sanitized/%)
 
-OPROFILE_FRONTS := opreport opannotate oparchive opgprof opcontrol ophelp
+OPROFILE_FRONTS := opreport opannotate oparchive opgprof operf opcontrol ophelp
 all: $(OPROFILE_FRONTS:%=build/bin/%)
 install: install-fronts
 .PHONY: install-fronts

@@ -11,8 +11,9 @@ install-docs: all
 	install -d $(DESTDIR)$(PREFIX)/share/man/man1 $(DESTDIR)$(PREFIX)/share/man/man8
 	$(call install_page,xenprof,1,xenprof.scd)
 	$(call install_page,xenprof-agent,8,xenprof-agent.scd)
-	for front in $$(cd build/bin && echo op*); do \
-		$(call install_page,$$front,1,oprofile-front.scd) || exit; \
-	done
 	install -D -m 644 docs/man/xenprof.bash \
 		$(DESTDIR)$(PREFIX)/share/bash-completion/completions/xenprof
+	for front in $$(cd build/bin && echo op*); do \
+		$(call install_page,$$front,1,oprofile-front.scd) || exit; \
+		ln -sf xenprof $(DESTDIR)$(PREFIX)/share/bash-completion/completions/$$front; \
+	done

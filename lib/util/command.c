@@ -127,7 +127,10 @@ struct xp_error *xp_command_run(const struct xp_command *command, const char *ti
 		xp_format("[OPTION...] %s\n%s", command->operands ?: "", command->summary);
 
 	argv[0] = title;
-	poptContext context = poptGetContext(NULL, argc, argv, options, POPT_CONTEXT_NO_EXEC);
+	poptContext context = poptGetContext(
+		NULL, argc, argv, options,
+		POPT_CONTEXT_NO_EXEC |
+			(command->has_command_line ? POPT_CONTEXT_POSIXMEHARDER : 0));
 
 	poptSetOtherOptionHelp(context, usage);
 	struct xp_error *error = parse_and_run(command, title, &parser, context);

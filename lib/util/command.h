@@ -15,6 +15,7 @@ struct xp_command {
 	const char *operands; // for the usage line
 	const struct poptOption *options;
 	int min_operands, max_operands; // a maximum of -1 is no limit
+	bool has_command_line;          // options after its first operand are that command's
 	/** @operands ends in NULL. */
 	struct xp_error *(*run)(const char *const *operands);
 };

@@ -297,9 +297,10 @@ static double choose_unit(const struct folded *folded)
 {
 	const double total = folded->total + folded->lost;
 	const double most = CLAMP(SAMPLES_PER_STACK * folded->nr_stacks, FEW_SAMPLES, MAX_SAMPLES);
-	double unit = total <= MAX_SAMPLES || folded->has_fractions ? 1 : common_divisor(folded);
+	const double most_exact = fmin(10 * most, MAX_SAMPLES);
+	double unit = total <= most_exact || folded->has_fractions ? 1 : common_divisor(folded);
 
-	if (!folded->has_fractions && total / unit <= MAX_SAMPLES)
+	if (!folded->has_fractions && total / unit <= most_exact)
 		return unit;
 	for (unit = 1; total / unit > most;)
 		unit *= 10;

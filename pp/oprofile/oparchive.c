@@ -12,6 +12,7 @@
 #include "lib/sandbox/fs.h"
 #include "pp/cli/output.h"
 #include "pp/oprofile/session.h"
+#include "pp/oprofile/session_files.h"
 
 static struct {
 	char *directory;
@@ -54,6 +55,27 @@ static struct xp_error *archive(struct xp_profile *profile, const char *path, co
 	return xp_output_finish(output);
 }
 
+static struct xp_error *archive_session(struct xp_profile *profile)
+{
+	const char *const *files = xp_op_loaded_files();
+	const char *name = xp_op_loaded_session();
+	g_auto(GStrv) older =
+		options.lists_files ? NULL : xp_op_session_files(options.directory, name);
+
+	// Its other recordings would be added to these.
+	if (older && g_strv_length(older) > g_strv_length((char **)files))
+		return xp_error_remedy(xp_error_new(XP_ERR_USAGE,
+		                                    "%s has a longer session called %s",
+		                                    options.directory, name),
+		                       "remove it, or give another directory");
+	for (unsigned int part = 0; files[part]; part++) {
+		XP_AUTO_FREE char *place = xp_op_session_file("", name, part);
+
+		XP_TRY(archive(profile, files[part], place));
+	}
+	return NULL;
+}
+
 /** An image goes under its recorded path, unless it has none or another build has taken that. */
 static struct xp_error *archive_image(struct xp_profile *profile, struct xp_image *image,
                                       const char *recorded, GHashTable *taken)
@@ -79,11 +101,7 @@ static struct xp_error *run_oparchive(const char *const *operands)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "the archive has no directory"),
 		                       "give one with -o");
 	XP_TRY(xp_op_load(operands, true, &profile));
-	for (const char *const *file = xp_op_loaded_files(); *file; file++) {
-		XP_AUTO_FREE char *place = xp_format("samples/%s", basename(*file));
-
-		XP_TRY(archive(profile, *file, place));
-	}
+	XP_TRY(archive_session(profile));
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		const struct xp_entry *entry = &profile->entries.items[i];
 		struct xp_image *image = xp_entry_image(profile, entry);

@@ -89,22 +89,23 @@ static struct xp_error *choose_program(struct program *program)
 		                     program->name,
 		                     xp_label_of_string(profile, program->sampled->build_id)),
 			"give its directory with --image-path or --root, or profile it again");
-	// Nothing but its path tells a file that has no build-id.
-	XP_AUTO(xp_error)
-	unopened = program->image
-	                   ? NULL
-	                   : xp_image_set_open(profile->images, program->name, &program->image);
-
+	// Nothing but its path tells a file that has no build-id, and it can be done without.
+	if (!program->image)
+		xp_error_drop(&(struct xp_error *){
+			xp_image_set_open(profile->images, program->name, &program->image) });
 	xp_profile_filter(profile, is_of_program, program);
 	return NULL;
+}
+
+static const char *path_of(const struct program *program)
+{
+	return program->image ? xp_image_path(program->image) : program->name;
 }
 
 static size_t address_bytes(const struct program *program)
 {
 	XP_AUTO_CLOSE int fd = -1;
-	XP_AUTO(xp_error)
-	error = xp_image_open_file(program->image ? xp_image_path(program->image) : program->name,
-	                           &fd);
+	XP_AUTO(xp_error) error = xp_image_open_file(path_of(program), &fd);
 	char start[EI_NIDENT];
 
 	return !error && read(fd, start, sizeof(start)) == sizeof(start) &&
@@ -189,8 +190,7 @@ static void warn_of_clones(const struct program *program)
 
 		if (!name[xp_length_without_clone(name)])
 			continue;
-		XP_AUTO_FREE char *file = xp_shell_word(
-			program->image ? xp_image_path(program->image) : program->name);
+		XP_AUTO_FREE char *file = xp_shell_word(path_of(program));
 
 		xp_say("gprof would misname clones such as %s; run `nm %s >symbols`, and give "
 		       "gprof `-S symbols`",

@@ -20,7 +20,7 @@ static struct {
 	int excludes_dependent;
 } options;
 
-static char **loaded_files;
+static char *loaded_session, **loaded_files;
 
 const struct poptOption xp_op_session_options[] = {
 	{ "session-dir", '\0', POPT_ARG_STRING, &options.session_dir, 0,
@@ -216,6 +216,10 @@ static struct xp_error *require_samples(const struct xp_profile *profile)
 {
 	if (profile->entries.count)
 		return NULL;
+	if (!profile->recording->kept && !profile->recording->is_running)
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_NOT_FOUND, "%s has no samples", profile->path),
+			"profile for longer, while the program is busy");
 	return xp_error_remedy(
 		xp_error_new(XP_ERR_NOT_FOUND, "no sample in %s matches", profile->path),
 		"run `opcontrol --dump` if the session still runs, or select less");
@@ -250,6 +254,8 @@ static struct xp_error *find_files(const struct selectors *all)
 	const char *name = all->session ?: "current";
 	XP_AUTO_FREE char *path = xp_op_session_file(directory, name, 0);
 
+	free(loaded_session);
+	loaded_session = xp_format("%s", name);
 	g_strfreev(loaded_files);
 	loaded_files = xp_op_session_files(directory, name);
 	if (*loaded_files)
@@ -257,6 +263,11 @@ static struct xp_error *find_files(const struct selectors *all)
 	return xp_error_remedy(
 		xp_error_os("no samples were found in %s", path),
 		"run `operf COMMAND`; or `opcontrol --start`, and then `opcontrol --dump`");
+}
+
+const char *xp_op_loaded_session(void)
+{
+	return loaded_session;
 }
 
 const char *const *xp_op_loaded_files(void)

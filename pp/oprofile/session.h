@@ -22,7 +22,8 @@ extern const struct poptOption xp_op_symbol_options[];
 
 /** Load the samples that the options above and @selectors pick, of one event or of all. */
 XP_RESULT xp_op_load(const char *const *selectors, bool keeps_all_events, struct xp_profile **out);
-/** The recordings that it read. The list ends in NULL. */
+/** The name of the session that it read, and its recordings, which end in NULL. */
+const char *xp_op_loaded_session(void);
 const char *const *xp_op_loaded_files(void);
 /** As xp_output_open(), for a file that may be none of those, and no image in use. */
 XP_RESULT xp_op_open_output(const struct xp_profile *profile, const char *path,

@@ -6,10 +6,10 @@
 cd /tmp || exit
 
 mkdir tools
-cp "$(command -v xenprof)" tools
+cp "$(command -v xenprof)" "$(command -v xenprof-coordinator-linux)" "$(command -v xenprof-agent)" tools
 guest() {
-	lab-guest "$@" --file /tmp/tools/xenprof -- "$urandom_loop"
-	lab-exec "$1" 'for name in opcontrol opreport; do ln -s /tmp/tools/xenprof /usr/bin/$name; done'
+	lab-guest "$@" --file /tmp/tools/xenprof --file /tmp/tools/xenprof-coordinator-linux --file /tmp/tools/xenprof-agent -- "$urandom_loop"
+	lab-exec "$1" 'for name in opcontrol operf opreport; do ln -s /tmp/tools/xenprof /usr/bin/$name; done'
 }
 guest guest_0
 mkdir -p /boot
@@ -55,4 +55,14 @@ for name in guest_0 guest_1; do
 	check "$name shuts down" lab-exec $name opcontrol --shutdown
 done
 between "dom0's opreport has ChaCha from the guests" "$(opreport -l | head -n 12 | grep -c chacha_permute)" 1 2
+
+check "a guest profiles itself by the timer, with no session in dom0" lab-exec guest_1 sh -ec '
+	opcontrol --reset --event=TIMER --start
+	sleep 2
+	opcontrol --event=default --shutdown
+	opreport | grep "Profiling through timer interrupt"
+	opreport -l -n | head -n 1 | grep chacha_permute'
+own_command='cd /tmp; operf -g dd if=/dev/urandom of=/dev/null bs=1M count=40; opreport -l -n | head -n 1 | grep chacha_permute'
+check "operf in a PV guest" lab-exec guest_0 sh -ec "$own_command"
+check "and in dom0" sh -ec "$own_command"
 finish

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // OProfile's opcontrol and ophelp, which drive a xenprof session.
-#include "pp/oprofile/opcontrol.h"
+#include "pp/oprofile_control/opcontrol.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/util/hypervisor.h"
 #include "pp/delegate.h"
-#include "pp/oprofile/daemon.h"
-#include "pp/oprofile/settings.h"
-
-#define XENFEAT_DOM0 11
+#include "pp/oprofile/session_files.h"
+#include "pp/oprofile_control/daemon.h"
+#include "pp/oprofile_control/settings.h"
 
 static struct {
 	int init, deinit, setup, start_daemon, start, dump, stop, shutdown, reset, status;
@@ -24,7 +24,7 @@ static char *save_as;
 	}
 
 static const struct poptOption options[] = {
-	ACTION("init", 0, init, "check that this is a Xen domain"),
+	ACTION("init", 0, init, "no effect: nothing has to be loaded"),
 	ACTION("setup", 0, setup, "only keep the settings"),
 	ACTION("start-daemon", 0, start_daemon, "the same: nothing need run before --start"),
 	ACTION("start", 's', start, "start sampling, or in a guest, take part"),
@@ -46,65 +46,68 @@ static const struct poptOption options[] = {
 struct control {
 	GKeyFile *settings;
 	const struct xp_daemon *daemon;
-	const char *current;
+	const char *directory;
 };
+
+static bool has_session(const struct control *control, const char *name)
+{
+	g_auto(GStrv) files = xp_op_session_files(control->directory, name);
+
+	return *files;
+}
 
 static struct xp_error *start(const struct control *control)
 {
-	g_autofree char *directory = g_path_get_dirname(control->current);
+	XP_AUTO_FREE char *samples = xp_format("%s/samples", control->directory);
 	XP_AUTO_FREE char *earlier = NULL;
 
-	if (g_mkdir_with_parents(directory, 0700))
-		return xp_error_remedy(xp_error_os("cannot make %s", directory),
+	if (g_mkdir_with_parents(samples, 0700))
+		return xp_error_remedy(xp_error_os("cannot make %s", samples),
 		                       "run this as root, or give a --session-dir");
-	// OProfile would add to these samples. A recording is one session, so they are set aside.
-	for (int n = 1; !earlier && !access(control->current, F_OK); n++) {
+	// OProfile would add to these samples. But the settings may have changed since.
+	for (int n = 1; !earlier && has_session(control, "current"); n++) {
 		XP_AUTO_FREE char *name = xp_format("earlier-%d", n);
-		XP_AUTO_FREE char *path = xp_settings_recording(control->settings, name);
 
-		if (!access(path, F_OK))
+		if (has_session(control, name))
 			continue;
-		if (rename(control->current, path))
-			return xp_error_os("cannot set %s aside", control->current);
-		earlier = XP_TAKE(path);
+		XP_TRY(xp_op_session_move(control->directory, "current", name));
+		earlier = XP_TAKE(name);
 	}
 	struct xp_error *error = control->daemon->start(control->settings);
 
 	if (error && earlier)
-		rename(earlier, control->current);
+		xp_error_report(xp_op_session_move(control->directory, earlier, "current"));
 	else if (earlier)
-		xp_say("the earlier samples are now in %s, and are not added to", earlier);
+		xp_say("the earlier samples are now in %s/%s.xenprof, and are not added to",
+		       samples, earlier);
 	return error;
 }
 
-/** Move the current samples to @destination, or with NULL delete them. Sampling carries on. */
-static struct xp_error *move_samples(const struct control *control, const char *destination)
+/** Give the current samples a @name, or with NULL delete them. Sampling carries on. */
+static struct xp_error *move_samples(const struct control *control, const char *name)
 {
 	const bool was_running = control->daemon->is_running();
 
 	if (was_running)
 		XP_TRY(control->daemon->stop());
-	if (destination ? rename(control->current, destination)
-	                : unlink(control->current) && !access(control->current, F_OK))
-		return xp_error_remedy(xp_error_os("cannot remove %s", control->current),
-		                       "run this as root");
+	XP_TRY(xp_op_session_move(control->directory, "current", name));
 	return was_running ? start(control) : NULL;
 }
 
 static struct xp_error *save(const struct control *control)
 {
-	XP_AUTO_FREE char *path = xp_settings_recording(control->settings, save_as);
-
-	if (!*save_as || strchr(save_as, '/') || !strcmp(save_as, "current") || !access(path, F_OK))
+	if (!*save_as || strchr(save_as, '/') ||
+	    g_regex_match_simple("\\+[0-9]+$", save_as, 0, 0) || !strcmp(save_as, "current") ||
+	    has_session(control, save_as))
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE,
 		                                    "the name '%s' is in use or not allowed",
 		                                    save_as),
-		                       "choose another, with no slash");
-	if (access(control->current, F_OK))
+		                       "choose another, with no slash and no +NUMBER at its end");
+	if (!has_session(control, "current"))
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_NOT_FOUND, "there are no samples to save"),
 			"take some with `opcontrol --start`");
-	return move_samples(control, path);
+	return move_samples(control, save_as);
 }
 
 static struct xp_error *act(const struct control *control)
@@ -130,6 +133,8 @@ static struct xp_error *act(const struct control *control)
 	if ((asked.stop || ends) && (running || asked.start)) {
 		puts("Stopping profiling.");
 		XP_TRY(daemon->stop());
+		if (daemon == &xp_agent_daemon && !has_session(control, "current"))
+			xp_say("no session of dom0's sampled this guest; --event=TIMER needs none");
 	} else if (asked.stop || ends || (asked.status && !running)) {
 		puts("Daemon not running");
 	} else if (asked.status) {
@@ -145,10 +150,21 @@ static struct xp_error *run_ophelp(const char *const *operands)
 	return xp_delegate((const char *[]){ "", "events", operands[0], NULL }, true);
 }
 
+/** In a guest, the one that runs is kept, whatever has been set since. */
+static const struct xp_daemon *choose_daemon(enum xp_op_machine machine, GKeyFile *settings)
+{
+	if (machine != XP_OP_GUEST)
+		return &xp_session_daemon;
+	if (xp_agent_daemon.is_running())
+		return &xp_agent_daemon;
+	return xp_settings_have_timer(settings) || xp_session_daemon.is_running()
+	               ? &xp_session_daemon
+	               : &xp_agent_daemon;
+}
+
 static struct xp_error *run_opcontrol(const char *const *operands)
 {
 	static const char nothing[sizeof(asked)];
-	g_autofree char *features = NULL;
 	g_autoptr(GKeyFile) settings = NULL;
 
 	if (asked.version) {
@@ -160,19 +176,17 @@ static struct xp_error *run_opcontrol(const char *const *operands)
 	if (!memcmp(&asked, nothing, sizeof(asked)) && !save_as && !xp_settings_were_given())
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "nothing was asked for"),
 		                       "see `opcontrol --help`");
-	if (!g_file_get_contents("/sys/hypervisor/properties/features", &features, NULL, NULL))
-		return xp_error_remedy(
-			xp_error_new(XP_ERR_UNSUPPORTED, "this machine is not running on Xen"),
-			"run this in dom0 or a guest; elsewhere, use perf");
+	XP_AUTO_FREE char *xen = xp_xen_series();
+	const enum xp_op_machine machine = xp_is_dom0() ? XP_OP_DOM0
+	                                   : xen        ? XP_OP_GUEST
+	                                                : XP_OP_NO_XEN;
 
-	const bool is_dom0 = strtoull(features, NULL, 16) >> XENFEAT_DOM0 & 1;
-
-	XP_TRY(xp_settings_update(is_dom0, &settings));
-	XP_AUTO_FREE char *current = xp_settings_recording(settings, "current");
+	XP_TRY(xp_settings_update(machine, &settings));
+	g_autofree char *directory = xp_settings_directory(settings);
 
 	return act(&(struct control){ .settings = settings,
-	                              .daemon = is_dom0 ? &xp_session_daemon : &xp_agent_daemon,
-	                              .current = current });
+	                              .daemon = choose_daemon(machine, settings),
+	                              .directory = directory });
 }
 
 const struct xp_command xp_opcontrol_command = {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Running one of the coordinator's commands to its end.
-#include "pp/oprofile/run_coordinator.h"
+#include "pp/oprofile_control/run_coordinator.h"
 
 #include <glib.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// What stands in for OProfile's daemon: a detached session in dom0, and the agent in a guest.
-#include "pp/oprofile/daemon.h"
+// What stands in for OProfile's daemon: a detached session, or in a guest the agent.
+#include "pp/oprofile_control/daemon.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "lib/util/command.h"
-#include "pp/oprofile/run_coordinator.h"
-#include "pp/oprofile/settings.h"
+#include "pp/oprofile_control/run_coordinator.h"
+#include "pp/oprofile_control/settings.h"
 
 #define AGENT_PID_PATH "/run/opcontrol-agent.pid"
 #define AGENT_LOG_PATH "/run/opcontrol-agent.log"

@@ -1,16 +1,17 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // opcontrol's settings: OProfile's spellings, checked when they are set, and kept as ours.
-#include "pp/oprofile/settings.h"
+#include "pp/oprofile_control/settings.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "lib/image/image.h"
 #include "lib/util/words.h"
-#include "pp/oprofile/run_coordinator.h"
+#include "pp/oprofile/session_files.h"
+#include "pp/oprofile_control/events.h"
+#include "pp/oprofile_control/run_coordinator.h"
 
 #define GROUP "opcontrol"
-#define DEFAULT_SESSION_DIR "/var/lib/oprofile"
 
 static struct {
 	char **events;
@@ -26,14 +27,14 @@ static struct {
 #define NO_MEANING "has no meaning here"
 
 const struct poptOption xp_opcontrol_setting_options[] = {
-	{ "event", 'e', POPT_ARG_ARGV, &given.events, 0, "an event, or `default`",
-	  "NAME:COUNT[:UNITMASK[:KERNEL[:USER]]]" },
+	{ "event", 'e', POPT_ARG_ARGV, &given.events, 0, "an event, TIMER or `default`",
+	  XP_OP_EVENT_SYNTAX },
 	SETTING("callgraph", 'c', callgraph, "record stacks, unless 0", "DEPTH"),
 	SETTING("vmlinux", 0, vmlinux, "this domain's kernel image", "FILE"),
 	{ "no-vmlinux", 0, POPT_ARG_NONE, &given.no_vmlinux, 0, "use /proc/kallsyms instead",
 	  NULL },
 	SETTING("xen", 0, xen, "Xen's image", "FILE"),
-	SETTING("session-dir", 0, session_dir, "where samples go (" DEFAULT_SESSION_DIR ")", "DIR"),
+	SETTING("session-dir", 0, session_dir, "where samples go (" XP_OP_SESSION_DIR ")", "DIR"),
 	SETTING("active-domains", 0, active, "domains that run opcontrol too", "LIST"),
 	SETTING("passive-domains", 0, passive, "domains that do not", "LIST"),
 	SETTING("domains", 0, passive, "the same", "LIST"),
@@ -80,55 +81,15 @@ static struct xp_error *bad_value(const char *option, const char *value, const c
 	                       "%s", remedy);
 }
 
-/** To NAME[:LAYERS]:COUNT. */
-static struct xp_error *translate_event(const char *text, GStrvBuilder *events)
-{
-	g_auto(GStrv) fields = g_strsplit(text, ":", 0);
-	const guint count = g_strv_length(fields);
-
-	if (count < 2 || count > 5 ||
-	    !g_ascii_string_to_unsigned(fields[1], 10, 1, UINT64_MAX, NULL, NULL))
-		return bad_value("event", text, "write NAME:COUNT, with a name from ophelp");
-	const char *kernel = count > 3 ? fields[3] : "1", *user = count > 4 ? fields[4] : "1";
-	g_autofree char *modes = g_strconcat(kernel, ":", user, NULL);
-	// OProfile's kernel is ring 0, so it takes in Xen.
-	const char *layers = !strcmp(modes, "1:1")   ? ""
-	                     : !strcmp(modes, "1:0") ? ":kh"
-	                     : !strcmp(modes, "0:1") ? ":u"
-	                                             : NULL;
-
-	if (!layers)
-		return bad_value("event", text,
-		                 "give KERNEL and USER as 0 or 1, and not both as 0");
-	// These names bring their unit masks with them.
-	const char *own_mask = !strcmp(fields[0], "LLC_MISSES")                  ? "0x41"
-	                       : !strcmp(fields[0], "LLC_REFS")                  ? "0x4f"
-	                       : !strcmp(fields[0], "UNHALTED_REFERENCE_CYCLES") ? "1"
-	                       : !strcmp(fields[0], "GLOBAL_POWER_EVENTS")       ? "1"
-	                                                                         : "0";
-	char *end = NULL;
-	const unsigned long mask = count > 2 ? strtoul(fields[2], &end, 0) : 0;
-
-	if ((end && *end) || (mask && mask != strtoul(own_mask, NULL, 0)))
-		return bad_value("event", text,
-		                 "give the unit mask in a raw code, as in r412e:10000");
-	g_autofree char *event = g_strdup_printf("%s%s:%s", fields[0], layers, fields[1]);
-
-	XP_TRY(xp_run_coordinator((const char *[]){ "events", event, NULL }, false));
-	g_strv_builder_add(events, event);
-	return NULL;
-}
-
 static struct xp_error *set_events(GKeyFile *settings)
 {
-	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+	g_autofree char *list = NULL;
 
-	for (char **event = given.events; *event; event++)
-		if (strcmp(*event, "default"))
-			XP_TRY(translate_event(*event, builder));
-	g_auto(GStrv) events = g_strv_builder_end(builder);
-	g_autofree char *list = g_strjoinv(",", events);
+	XP_TRY(xp_op_translate_events((const char *const *)given.events, &list));
+	g_auto(GStrv) events = xp_list_split(list);
 
+	for (GStrv event = events; *event; event++)
+		XP_TRY(xp_run_coordinator((const char *[]){ "events", *event, NULL }, false));
 	g_key_file_set_string(settings, GROUP, "event", list);
 	return NULL;
 }
@@ -194,19 +155,20 @@ static struct xp_error *explain_ignored_options(void)
 	return NULL;
 }
 
-static struct xp_error *apply_to_session(GKeyFile *settings)
+static struct xp_error *set_callgraph(GKeyFile *settings)
 {
 	guint64 depth;
 
-	if (given.events)
-		XP_TRY(set_events(settings));
-	if (given.callgraph) {
-		if (!g_ascii_string_to_unsigned(given.callgraph, 10, 0, UINT32_MAX, &depth, NULL))
-			return bad_value("callgraph", given.callgraph, "give a depth, or 0");
-		if (depth)
-			xp_say("stacks will be recorded whole, whatever the depth");
-		g_key_file_set_boolean(settings, GROUP, "callgraph", depth);
-	}
+	if (!g_ascii_string_to_unsigned(given.callgraph, 10, 0, UINT32_MAX, &depth, NULL))
+		return bad_value("callgraph", given.callgraph, "give a depth, or 0");
+	if (depth)
+		xp_say("stacks will be recorded whole, whatever the depth");
+	g_key_file_set_boolean(settings, GROUP, "callgraph", depth);
+	return NULL;
+}
+
+static struct xp_error *set_xen(GKeyFile *settings)
+{
 	if (given.xen)
 		XP_TRY(set_images(settings, "xen", given.xen, false));
 	if (given.active)
@@ -216,17 +178,42 @@ static struct xp_error *apply_to_session(GKeyFile *settings)
 	return given.images ? set_images(settings, "passive-images", given.images, true) : NULL;
 }
 
-static struct xp_error *apply(GKeyFile *settings, bool is_dom0)
+bool xp_settings_have_timer(GKeyFile *settings)
+{
+	g_autofree char *events = g_key_file_get_string(settings, GROUP, "event", NULL);
+
+	return events && g_str_has_prefix(events, XP_OP_TIMER);
+}
+
+/** Any event but the timer is dom0's to choose. */
+static struct xp_error *set_guests_events(GKeyFile *settings)
+{
+	if (g_str_has_prefix(given.events[0], "TIMER") ||
+	    g_str_has_prefix(given.events[0], XP_OP_TIMER))
+		return set_events(settings);
+	g_key_file_remove_key(settings, GROUP, "event", NULL);
+	return NULL;
+}
+
+static struct xp_error *apply(GKeyFile *settings, enum xp_op_machine machine)
 {
 	XP_TRY(explain_ignored_options());
-	if (is_dom0)
-		XP_TRY(apply_to_session(settings));
+	if (machine == XP_OP_DOM0)
+		XP_TRY(set_xen(settings));
 	else if (given.active || given.passive || given.images)
-		return xp_error_remedy(xp_error_new(XP_ERR_USAGE, "only dom0 chooses the domains"),
-		                       "give the lists to opcontrol there");
-	else if (given.events || given.callgraph || given.xen)
-		xp_say("--event, --callgraph and --xen have no meaning in a guest: dom0 chooses "
-		       "them");
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_USAGE, "only Xen's dom0 chooses the domains"),
+			"give the lists to opcontrol there");
+	else if (given.xen)
+		xp_say("--xen has no meaning outside dom0");
+	if (given.events)
+		XP_TRY(machine == XP_OP_GUEST ? set_guests_events(settings) : set_events(settings));
+	if (given.callgraph)
+		XP_TRY(set_callgraph(settings));
+	if (machine == XP_OP_GUEST && (given.events || given.callgraph) &&
+	    !xp_settings_have_timer(settings))
+		xp_say("dom0 chooses a guest's events and stacks; --event=TIMER profiles it "
+		       "without dom0");
 
 	if (given.vmlinux && given.no_vmlinux)
 		return bad_value("vmlinux", given.vmlinux, "leave out it or --no-vmlinux");
@@ -245,7 +232,7 @@ static struct xp_error *apply(GKeyFile *settings, bool is_dom0)
 	return NULL;
 }
 
-struct xp_error *xp_settings_update(bool is_dom0, GKeyFile **out)
+struct xp_error *xp_settings_update(enum xp_op_machine machine, GKeyFile **out)
 {
 	g_autofree char *path = settings_path();
 	g_autoptr(GKeyFile) settings = g_key_file_new();
@@ -256,7 +243,7 @@ struct xp_error *xp_settings_update(bool is_dom0, GKeyFile **out)
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_MALFORMED, "%s: %s", path, failure->message),
 			"delete that file, and give the settings again");
-	XP_TRY(apply(settings, is_dom0));
+	XP_TRY(apply(settings, machine));
 	if (xp_settings_were_given())
 		XP_TRY(save(settings));
 	*out = g_steal_pointer(&settings);
@@ -272,11 +259,10 @@ struct xp_error *xp_settings_forget_domains(GKeyFile *settings)
 	return changed ? save(settings) : NULL;
 }
 
-char *xp_settings_recording(GKeyFile *settings, const char *name)
+char *xp_settings_directory(GKeyFile *settings)
 {
-	g_autofree char *directory = g_key_file_get_string(settings, GROUP, "session-dir", NULL);
-
-	return xp_format("%s/samples/%s.xenprof", directory ?: DEFAULT_SESSION_DIR, name);
+	return g_key_file_get_string(settings, GROUP, "session-dir", NULL)
+	               ?: g_strdup(XP_OP_SESSION_DIR);
 }
 
 static void add_option(GKeyFile *settings, const char *key, GStrvBuilder *arguments)
@@ -288,13 +274,14 @@ static void add_option(GKeyFile *settings, const char *key, GStrvBuilder *argume
 		g_strv_builder_add(arguments, option);
 }
 
-void xp_settings_add_arguments(GKeyFile *settings, bool is_dom0, GStrvBuilder *arguments)
+void xp_settings_add_arguments(GKeyFile *settings, bool is_for_start, GStrvBuilder *arguments)
 {
-	XP_AUTO_FREE char *recording = xp_settings_recording(settings, "current");
+	g_autofree char *directory = xp_settings_directory(settings);
+	XP_AUTO_FREE char *recording = xp_op_session_file(directory, "current", 0);
 
 	g_strv_builder_add_many(arguments, "--output", recording, NULL);
 	add_option(settings, "vmlinux", arguments);
-	if (!is_dom0)
+	if (!is_for_start)
 		return;
 	add_option(settings, "event", arguments);
 	add_option(settings, "xen", arguments);
