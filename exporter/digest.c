@@ -26,11 +26,13 @@ struct job {
 static struct xp_error *make_digest(const char *path, void *context)
 {
 	const struct job *job = context;
-	const struct xp_selection all = { .needs = job->kind == XP_DIGEST_FIGURES ? XP_NEED_WAITS
-		                                                                  : 0 };
+	static const struct xp_selection all,
+		figures = { .needs = XP_NEED_WAITS,
+		            .omissions = XP_OMIT_OFFSETS | XP_OMIT_CALLERS };
 	XP_AUTO(xp_profile) profile = NULL;
 
-	XP_TRY(xp_selection_load(&all, path, NULL, &profile));
+	XP_TRY(xp_selection_load(job->kind == XP_DIGEST_FIGURES ? &figures : &all, path, NULL,
+	                         &profile));
 	FILE *out = fdopen(job->output, "w");
 
 	if (out && job->kind == XP_DIGEST_FIGURES)

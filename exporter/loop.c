@@ -27,7 +27,7 @@ static void clear_exporter(struct exporter *exporter)
 	curl_multi_cleanup(exporter->multi);
 	xp_server_drop(&exporter->server);
 	xp_metrics_drop(&exporter->metrics);
-	free(exporter->recordings.closed.items);
+	xp_recordings_clear(&exporter->recordings);
 }
 
 static void print_page(void *context, GString *out)

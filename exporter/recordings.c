@@ -12,16 +12,32 @@ struct xp_error *xp_recordings_list(struct xp_recordings *recordings, int fd)
 
 	XP_TRY(xp_history_list(fd, &files));
 	const uint64_t now_ns = xp_real_time_ns();
+	struct xp_intern outdated = { .key_size = sizeof(uint64_t) };
 
 	recordings->closed.count = 0;
-	// Later ones are from before the clock was set back.
-	for (size_t i = 0; i < files.count && files.items[i].unix_ns <= now_ns; i++)
-		if (files.items[i].kind == XP_HISTORY_RECORDING)
-			XP_PUSH(&recordings->closed, files.items[i].unix_ns);
+	for (size_t i = 0; i < files.count; i++) {
+		const uint64_t unix_ns = files.items[i].unix_ns;
+
+		if (files.items[i].kind != XP_HISTORY_RECORDING)
+			continue;
+		if (xp_intern_find(&recordings->outdated, &unix_ns) ||
+		    (unix_ns > now_ns && !xp_recording_is_open(unix_ns)))
+			xp_intern(&outdated, &unix_ns);
+		else if (unix_ns <= now_ns)
+			XP_PUSH(&recordings->closed, unix_ns);
+	}
+	xp_intern_clear(&recordings->outdated);
+	recordings->outdated = outdated;
 	recordings->open = xp_recordings_last(recordings);
 	recordings->closed.count -= recordings->open != 0;
 	xp_recordings_refresh(recordings);
 	return NULL;
+}
+
+void xp_recordings_clear(struct xp_recordings *recordings)
+{
+	free(recordings->closed.items);
+	xp_intern_clear(&recordings->outdated);
 }
 
 void xp_recordings_refresh(struct xp_recordings *recordings)

@@ -18,7 +18,8 @@ build/generated/%.pb-c.c build/generated/%.pb-c.h: exporter/push/%.proto
 $(foreach user,otlp otlp_dictionary pyroscope,build/obj/exporter/push/$(user).o \
 	build/sanitized/exporter/push/$(user).o build/tidy/exporter/push/$(user).ok): \
 	$(PUSH_MESSAGES:%=build/generated/%.pb-c.h)
-build/sanitized/all.a: $(call objects,sanitized,exporter/metrics/counters.c exporter/metrics/figures.c exporter/names.c)
+build/sanitized/all.a: $(call objects,sanitized,exporter/metrics/counters.c exporter/metrics/figures.c exporter/names.c \
+	exporter/recordings.c)
 structure: $(call objects,obj,$(EXPORTER_SOURCES))
 
 .PHONY: install-service

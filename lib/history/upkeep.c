@@ -16,7 +16,7 @@
 #include "lib/recording/format.h"
 #include "lib/sandbox/fs.h"
 
-// Older files were closed long ago: they are on the disk, and do not change.
+// Older files were closed long ago, and are on the disk.
 #define RECENT_FILES 8
 // Whatever else fills the disk would take all that we give up, and those minutes tell what it was.
 #define RECORDINGS_KEPT_ON_FULL_DISK 60
@@ -26,6 +26,8 @@
 struct sized_file {
 	struct xp_history_file file;
 	uint64_t bytes;
+	bool is_closed;   // so its size is final
+	bool just_closed; // it is a recording that has yet to be put on the disk
 };
 
 struct xp_upkeep {
@@ -33,7 +35,6 @@ struct xp_upkeep {
 	int fd;
 	struct xp_history_bounds bounds;
 	XP_ARRAY(struct sized_file) files;
-	uint64_t closed_ns; // the name of the last recording that was seen closed
 	bool has_said_full;
 };
 
@@ -132,13 +133,32 @@ static void repair_recording(const char *path)
 		futimens(fd, (struct timespec[]){ status.st_atim, status.st_mtim });
 }
 
+/** How many of the files are named up to @unix_ns. The rest are from before the clock was set back.
+ */
+static size_t count_past(const xp_history_files *files, uint64_t unix_ns)
+{
+	size_t count = files->count;
+
+	while (count && files->items[count - 1].unix_ns > unix_ns)
+		count--;
+	return count;
+}
+
+static bool is_recent(const xp_history_files *files, size_t nr_past, size_t index)
+{
+	return index + RECENT_FILES >= (index < nr_past ? nr_past : files->count);
+}
+
 void xp_upkeep_repair(struct xp_upkeep *upkeep)
 {
 	XP_AUTO_HISTORY_FILES files = { 0 };
 	XP_AUTO(xp_error) error = xp_history_list(upkeep->fd, &files);
+	const size_t nr_past = count_past(&files, xp_real_time_ns());
 
 	delete_drafts(upkeep);
-	for (size_t i = files.count - XP_MIN(files.count, RECENT_FILES); i < files.count; i++) {
+	for (size_t i = 0; i < files.count; i++) {
+		if (!is_recent(&files, nr_past, i))
+			continue;
 		XP_AUTO_FREE char *path = xp_history_path(upkeep->directory, files.items[i]);
 		struct stat status;
 
@@ -150,48 +170,56 @@ void xp_upkeep_repair(struct xp_upkeep *upkeep)
 	}
 }
 
-static void finish_closed(struct xp_upkeep *upkeep, const xp_history_files *files,
-                          xp_closed_fn *closed)
+static void finish_closed(struct xp_upkeep *upkeep, xp_closed_fn *closed)
 {
-	for (size_t i = files->count - XP_MIN(files->count, RECENT_FILES); i < files->count; i++) {
-		const struct xp_history_file file = files->items[i];
-		XP_AUTO_FREE char *path = xp_history_path(upkeep->directory, file);
+	for (size_t i = 0; i < upkeep->files.count; i++) {
+		struct sized_file *sized = &upkeep->files.items[i];
 
-		if (file.kind != XP_HISTORY_RECORDING || file.unix_ns <= upkeep->closed_ns)
+		if (!sized->just_closed)
 			continue;
-		if (xp_history_is_open(path))
-			return;
+		XP_AUTO_FREE char *path = xp_history_path(upkeep->directory, sized->file);
 		XP_AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 
+		sized->just_closed = false;
+		if (fd < 0)
+			continue;
 		fdatasync(fd);
 		fsync(upkeep->fd);
-		upkeep->closed_ns = file.unix_ns;
-		closed(upkeep->directory, file);
+		closed(upkeep->directory, sized->file);
 	}
 }
 
-/** A week has 20,000 files, so only those that are new or recent are looked at. */
-static uint64_t measure(struct xp_upkeep *upkeep, const xp_history_files *files)
+static struct sized_file measure_file(const struct xp_upkeep *upkeep, struct xp_history_file file)
+{
+	XP_AUTO_FREE char *path = xp_history_path(upkeep->directory, file);
+	const bool is_recording = file.kind == XP_HISTORY_RECORDING;
+	struct sized_file sized = { .file = file,
+		                    .is_closed = !is_recording || !xp_history_is_open(path) };
+	struct stat status;
+
+	sized.just_closed = is_recording && sized.is_closed;
+	if (!lstat(path, &status))
+		sized.bytes = XP_MAX(status.st_size, status.st_blocks * S_BLKSIZE);
+	return sized;
+}
+
+/** A week has 20,000 files, so only those that are new or were open are looked at. */
+static uint64_t measure(struct xp_upkeep *upkeep, const xp_history_files *files, size_t nr_past)
 {
 	XP_AUTO_FREE struct sized_file *known = upkeep->files.items;
-	const size_t nr_known = upkeep->files.count - XP_MIN(upkeep->files.count, RECENT_FILES);
+	const size_t nr_known = upkeep->files.count;
 	uint64_t total = 0;
 
 	upkeep->files = (__typeof__(upkeep->files)){ 0 };
 	for (size_t i = 0, k = 0; i < files->count; i++) {
-		struct sized_file sized = { .file = files->items[i] };
-		struct stat status;
-
-		while (k < nr_known && xp_history_order(&known[k].file, &sized.file) < 0)
+		while (k < nr_known && xp_history_order(&known[k].file, &files->items[i]) < 0)
 			k++;
-		if (k < nr_known && !xp_history_order(&known[k].file, &sized.file)) {
-			sized.bytes = known[k].bytes;
-		} else {
-			XP_AUTO_FREE char *path = xp_history_path(upkeep->directory, sized.file);
+		const bool is_known = k < nr_known && known[k].is_closed &&
+		                      !xp_history_order(&known[k].file, &files->items[i]);
+		struct sized_file sized =
+			is_known ? known[k] : measure_file(upkeep, files->items[i]);
 
-			if (!lstat(path, &status))
-				sized.bytes = XP_MAX(status.st_size, status.st_blocks * S_BLKSIZE);
-		}
+		sized.just_closed &= nr_known || is_recent(files, nr_past, i);
 		XP_PUSH(&upkeep->files, sized);
 		total += sized.bytes;
 	}
@@ -220,7 +248,7 @@ static void note_shortage(struct xp_upkeep *upkeep, bool is_short)
 	upkeep->has_said_full |= is_short;
 }
 
-static void prune(struct xp_upkeep *upkeep, uint64_t total, uint64_t unix_ns)
+static void prune(struct xp_upkeep *upkeep, uint64_t total, uint64_t unix_ns, size_t nr_past)
 {
 	const struct sized_file *files = upkeep->files.items;
 	// The open recording may grow by a part, and by one flush more.
@@ -228,6 +256,8 @@ static void prune(struct xp_upkeep *upkeep, uint64_t total, uint64_t unix_ns)
 		upkeep->bounds.max_bytes / XP_FILES_IN_HISTORY * (XP_FILES_IN_HISTORY - 2);
 	const uint64_t oldest_ns = unix_ns - XP_MIN(unix_ns, upkeep->bounds.max_age_ns);
 	const uint64_t lacking = shortage(upkeep);
+	// If the clock went back far, the files with the earliest names are the newest.
+	const size_t first = nr_past < upkeep->files.count / 2 ? nr_past : 0;
 	size_t recordings = 0;
 	uint64_t freed = 0;
 
@@ -236,11 +266,11 @@ static void prune(struct xp_upkeep *upkeep, uint64_t total, uint64_t unix_ns)
 		recordings += files[i].file.kind == XP_HISTORY_RECORDING;
 	// A file lasts until the next begins. So the last one stays, and a summary goes with its
 	// own.
-	for (size_t i = 0, next; i < upkeep->files.count; i = next) {
+	for (size_t i = first, next; i < upkeep->files.count; i = next) {
 		for (next = i + 1;
 		     next < upkeep->files.count && files[next].file.kind == XP_HISTORY_SUMMARY;)
 			next++;
-		if (next == upkeep->files.count ||
+		if (next == upkeep->files.count || !files[i].is_closed ||
 		    (total - freed <= allowed && files[next].file.unix_ns > oldest_ns &&
 		     (freed >= lacking || recordings <= RECORDINGS_KEPT_ON_FULL_DISK)))
 			return;
@@ -265,10 +295,9 @@ struct xp_error *xp_upkeep_run(struct xp_upkeep *upkeep, uint64_t unix_ns, xp_cl
 			xp_error_new(XP_ERR_NOT_FOUND, "%s was deleted", upkeep->directory),
 			"start `xenprof serve` again, as systemd does by itself");
 	XP_TRY(xp_history_list(upkeep->fd, &files));
-	prune(upkeep, measure(upkeep, &files), unix_ns);
-	// The clock was set back.
-	if (upkeep->closed_ns > unix_ns)
-		upkeep->closed_ns = 0;
-	finish_closed(upkeep, &files, closed);
+	const size_t nr_past = count_past(&files, unix_ns);
+
+	prune(upkeep, measure(upkeep, &files, nr_past), unix_ns, nr_past);
+	finish_closed(upkeep, closed);
 	return NULL;
 }

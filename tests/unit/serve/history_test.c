@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "coordinator/sinks/history.h"
+#include "exporter/digest.h"
+#include "exporter/recordings.h"
 #include "lib/history/gaps.h"
 #include "lib/history/upkeep.h"
 #include "lib/recording/reader.h"
@@ -27,6 +29,12 @@ static unsigned int nr_closed;
 gint64 g_get_real_time(void)
 {
 	return (gint64)(now_ns / 1000);
+}
+
+/** In place of the exporter's, which asks its broker. */
+bool xp_recording_is_open(uint64_t unix_ns)
+{
+	return unix_ns == now_ns;
 }
 
 static int empty_history(void **state)
@@ -251,6 +259,60 @@ static void both_bounds_hold_and_little_more_is_deleted(void **state)
 	assert_int_equal(nr_closed, 240);
 }
 
+/** As a session does: each file is empty when it is first seen, and locked until it is full. */
+static void serve_minutes(struct xp_upkeep *upkeep, unsigned int minutes)
+{
+	for (; minutes--; now_ns += MINUTE_NS) {
+		XP_AUTO_FREE char *path = xp_history_path(
+			DIRECTORY, (struct xp_history_file){ .unix_ns = now_ns,
+		                                             .kind = XP_HISTORY_RECORDING });
+		XP_AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT, 0600);
+
+		assert_int_equal(fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }), 0);
+		xp_test_succeeds(xp_upkeep_run(upkeep, now_ns, count_closed));
+		assert_int_equal(ftruncate(fd, MIB / 4), 0);
+	}
+}
+
+static void the_bounds_hold_after_the_clock_is_set_back(void **state)
+{
+	const struct xp_history_bounds bounds = { .max_bytes = 16 * MIB, .max_age_ns = UINT64_MAX };
+
+	for (uint64_t minutes = 20; minutes < 100000; minutes *= 500) {
+		XP_AUTO(xp_upkeep) upkeep = NULL;
+
+		empty_history(state);
+		xp_test_succeeds(xp_upkeep_open(DIRECTORY, bounds, &upkeep));
+		serve_minutes(upkeep, 60);
+		now_ns -= minutes * MINUTE_NS + XP_NS_PER_S;
+		serve_minutes(upkeep, 15);
+
+		XP_AUTO_HISTORY_FILES files = list();
+		size_t nr_new = 0;
+
+		for (size_t i = 0; i < files.count; i++)
+			nr_new += files.items[i].unix_ns % MINUTE_NS != 0;
+		assert_in_range(bytes_of(&files), 13 * MIB, 15 * MIB);
+		assert_int_equal(nr_new, 15);
+		assert_int_equal(nr_closed, 74);
+	}
+}
+
+static void no_minute_is_exported_twice_after_the_clock_is_set_back(void **state)
+{
+	__attribute__((cleanup(xp_recordings_clear))) struct xp_recordings recordings = { 0 };
+	XP_AUTO_CLOSE int fd = open(DIRECTORY, O_RDONLY);
+
+	(void)state;
+	for (unsigned int minute = 0; minute < 20; minute++) {
+		now_ns = minute == 10 ? START_NS + XP_NS_PER_S : now_ns + MINUTE_NS;
+		add_file(XP_HISTORY_RECORDING, 0);
+		xp_test_succeeds(xp_recordings_list(&recordings, fd));
+		assert_int_equal(recordings.open, now_ns);
+		assert_int_equal(recordings.closed.count, minute % 10);
+	}
+}
+
 static void only_a_file_s_own_name_is_taken(void **state)
 {
 	static const char *const wrong[] = {
@@ -282,6 +344,9 @@ int main(void)
 		                       empty_history),
 		cmocka_unit_test_setup(what_a_power_cut_leaves_is_repaired, empty_history),
 		cmocka_unit_test_setup(both_bounds_hold_and_little_more_is_deleted, empty_history),
+		cmocka_unit_test(the_bounds_hold_after_the_clock_is_set_back),
+		cmocka_unit_test_setup(no_minute_is_exported_twice_after_the_clock_is_set_back,
+		                       empty_history),
 		cmocka_unit_test(only_a_file_s_own_name_is_taken),
 	};
 
