@@ -42,5 +42,6 @@ build/lab/pe-guest.pdbs: $(PE_FILES)
 	objdump -p $^ | sed -n 's/.*RSDS signature \(.*\) age \(.*\) pdb .*\\\(.*\))/\3\/\U\1\2/p' >$@
 
 build/sanitized/$(PE_SOURCE)/loader.o: $(PE_FILES)
+build/sanitized/all.a: $(call objects,sanitized,tests/unit/windows/pe_rig.c tests/unit/windows/single_step.c)
 build/unit/windows/namer_test: build/sanitized/$(PE_SOURCE)/loader.o | build/lab/pe-guest.pdbs
 build/lab/pe-rules: build/libxenprof.a
