@@ -68,7 +68,8 @@ bool xp_kernel_code_is_built_in(const struct xp_kernel_code *code, uint64_t addr
 	       address - code->init_text < code->init_text_size;
 }
 
-bool xp_kernel_code_has_orc(const struct xp_kernel_code *code)
+/** Whether the kernel was built with ORC, and so without frame pointers. */
+static bool has_orc(const struct xp_kernel_code *code)
 {
 	return code->orc.count || code->provider->find_symbol(code->context, "unwind_init");
 }
@@ -369,7 +370,7 @@ void xp_kernel_code_prepare_unwinder(struct xp_kernel_code *code)
 		.context = code,
 		.lookup = lookup,
 		.find_symbol = find_symbol,
-		.find_orc = xp_kernel_code_has_orc(code) ? find_orc : NULL,
+		.find_orc = has_orc(code) ? find_orc : NULL,
 		.read_code = read_code,
 		.is_bpf = is_bpf,
 		.version = version_at,

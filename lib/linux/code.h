@@ -66,8 +66,6 @@ void xp_kernel_code_find_text(struct xp_kernel_code *code);
 void xp_kernel_code_clear(struct xp_kernel_code *code);
 
 bool xp_kernel_code_is_built_in(const struct xp_kernel_code *code, uint64_t address);
-/** Whether the kernel was built with ORC, and so without frame pointers. */
-bool xp_kernel_code_has_orc(const struct xp_kernel_code *code);
 /** One of the kernel's own functions, or zeros. */
 struct xp_symbol xp_kernel_code_function(const struct xp_kernel_code *code, const char *name);
 

@@ -93,7 +93,8 @@ void xp_wait_sum_clear(struct xp_wait_sum *sum)
 	*sum = (struct xp_wait_sum){ 0 };
 }
 
-struct xp_wait_sum *xp_waits_at(struct xp_waits *waits, const struct xp_wait_key *key)
+/** The sum for @key, which is added if it is new. Valid until the next addition. */
+static struct xp_wait_sum *sum_for(struct xp_waits *waits, const struct xp_wait_key *key)
 {
 	waits->keys.key_size = sizeof(*key);
 	const uint32_t index = xp_intern(&waits->keys, key) - 1;
@@ -144,7 +145,7 @@ static void add_wait(void *context, const struct xp_wait *wait)
 		XP_PUSH(&window->waits->rows, *wait);
 	if (!part && !count)
 		return;
-	struct xp_wait_sum *sum = xp_waits_at(window->waits, &key);
+	struct xp_wait_sum *sum = sum_for(window->waits, &key);
 
 	add_time(sum, part * 1000 * (double)wait->stolen_us, wait->cpu);
 	if (window->waits->keeps_stolen && part)
@@ -251,7 +252,7 @@ void xp_waits_join(struct xp_waits *waits, const struct xp_waits *part, const ui
 		cell.key.domain = mapped(domain_map, cell.key.domain);
 		cell.key.thief = mapped(domain_map, cell.key.thief);
 		cell.sum.longest_from_us += shift_us;
-		xp_wait_sum_add(xp_waits_at(waits, &cell.key), &cell.sum);
+		xp_wait_sum_add(sum_for(waits, &cell.key), &cell.sum);
 	}
 	xp_stolen_join(&waits->stolen, &part->stolen, domain_map, shift_us);
 	if (!waits->has_too_many_rows)

@@ -52,8 +52,6 @@ struct xp_waits {
 /** Add the part of @schedule that lies between two times. */
 void xp_waits_add(struct xp_waits *waits, const struct xp_schedule *schedule, uint64_t from_us,
                   uint64_t to_us);
-/** The sum for @key, which is added if it is new. Valid until the next addition. */
-struct xp_wait_sum *xp_waits_at(struct xp_waits *waits, const struct xp_wait_key *key);
 /** Add @part, whose domain d is @domain_map[d] here, and whose clock is @shift_us behind. */
 void xp_waits_join(struct xp_waits *waits, const struct xp_waits *part, const uint32_t *domain_map,
                    int64_t shift_us);

@@ -163,7 +163,8 @@ char *xp_pe_read_string(struct xp_pe *pe, uint64_t rva)
 	return NULL;
 }
 
-const char *xp_windows_base_name(const char *path)
+/** The last part of a Windows @path. */
+static const char *base_name(const char *path)
 {
 	const char *name = path + strlen(path);
 
@@ -196,8 +197,8 @@ char *xp_pe_pdb_key(struct xp_pe *pe)
 			continue;
 		XP_AUTO_FREE char *path = xp_pe_read_string(pe, entry.rva + sizeof(record));
 
-		if (path && *xp_windows_base_name(path))
-			return format_pdb_key(&record, xp_windows_base_name(path));
+		if (path && *base_name(path))
+			return format_pdb_key(&record, base_name(path));
 	}
 	return NULL;
 }

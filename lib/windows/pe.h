@@ -39,6 +39,3 @@ char *xp_pe_read_string(struct xp_pe *pe, uint64_t rva);
 char *xp_pe_pdb_key(struct xp_pe *pe);
 /** The same for the file itself, which names its PDB in turn. This needs only the header. */
 char *xp_pe_file_key(const struct xp_pe_header *header, const char *name);
-
-/** The last part of a Windows @path. */
-const char *xp_windows_base_name(const char *path);
