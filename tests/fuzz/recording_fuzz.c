@@ -113,6 +113,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct xp_selection selection = {
 		.window = { .is_set = size % 3 == 0, .to_ns = 1500 * XP_NS_PER_MS },
 		.needs = XP_NEED_WAITS,
+		.omissions = size % 11 < 5 ? XP_OMIT_OFFSETS | XP_OMIT_CALLERS : 0,
 	};
 	XP_AUTO(xp_profile) profile = NULL;
 	struct xp_keys keys;
