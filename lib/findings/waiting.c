@@ -116,8 +116,9 @@ static bool find_neighbours(struct xp_search *search, uint32_t domain, const str
 {
 	struct xp_profile *profile = search->profile;
 	const struct xp_wait_sum *queued = &delays->queued;
-	const double ns =
-		profile->waits.is_known ? queued->ns : time_in(search, domain, XP_RUNNABLE);
+	const double ns = xp_waits_are_known(profile, domain)
+	                          ? queued->ns
+	                          : time_in(search, domain, XP_RUNNABLE);
 	const double running = time_in(search, domain, XP_RUNNING);
 	const double share = ns / (ns + delays->capped.ns + running);
 	const double undue = ns - fmin(delays->behind_xen.ns,
@@ -147,10 +148,11 @@ static bool find_neighbours(struct xp_search *search, uint32_t domain, const str
 				.evidence = xp_label_format(
 					profile, "It ran for %.0f ms, and waited for %.0f ms%s.%s",
 					ms(running), ms(ns), lengths(profile, queued), host),
-				.command = xp_report_command_for(
-					search, domain,
-					profile->waits.is_known ? "--waiting --by=thief,cpu"
-								: "--waiting"),
+				.command =
+					xp_report_command_for(search, domain,
+		                                              xp_waits_are_known(profile, domain)
+		                                                      ? "--waiting --by=thief,cpu"
+		                                                      : "--waiting"),
 				.ns = ns,
 			});
 	return true;
@@ -285,7 +287,7 @@ void xp_find_waiting(struct xp_search *search)
 	for (uint32_t domain = 0; domain < nr_domains; domain++) {
 		if (domain && domain != profile->host) {
 			nr_waiting += find_neighbours(search, domain, &all[domain], use);
-			waited += profile->waits.is_known
+			waited += xp_waits_are_known(profile, domain)
 			                  ? all[domain].queued.ns
 			                  : fmax(time_in(search, domain, XP_RUNNABLE), 0);
 		}

@@ -50,6 +50,29 @@ static void make_up_for_gaps(struct xp_profile *profile)
 	}
 }
 
+/** Likewise it did not wait less. Waits are later divided by the mean time of all hosts' schedules.
+ */
+static void make_up_for_gaps_in_waits(struct xp_profile *profile)
+{
+	const struct xp_merged *merged = &profile->merged;
+	XP_AUTO_FREE double *covered_ns =
+		xp_alloc(profile->recording->domains.count, sizeof(*covered_ns));
+
+	for (size_t i = 0; i < merged->instances.count; i++) {
+		const struct xp_instance *instance = &merged->instances.items[i];
+
+		covered_ns[instance->domain] =
+			XP_MAX(covered_ns[instance->domain], instance->covered_ns);
+	}
+	for (size_t i = 0; i < profile->waits.cells.count; i++) {
+		struct xp_wait_cell *cell = &profile->waits.cells.items[i];
+
+		if (covered_ns[cell->key.domain])
+			cell->sum.ns *=
+				1000.0 * profile->waits.recorded_us / covered_ns[cell->key.domain];
+	}
+}
+
 static struct xp_error *load_side(const struct xp_sides_request *request,
                                   struct xp_selection *selection, const char *path,
                                   struct xp_profile **out)
@@ -60,8 +83,10 @@ static struct xp_error *load_side(const struct xp_sides_request *request,
 	XP_TRY(xp_selection_load_unfiltered(selection, path, request->keys, out));
 	if (request->makes_up_for_loss && (*out)->recording->totals.lost)
 		make_up_for_loss(*out);
-	if ((*out)->merged.nr_hosts > 1)
+	if ((*out)->merged.nr_hosts > 1) {
 		make_up_for_gaps(*out);
+		make_up_for_gaps_in_waits(*out);
+	}
 	return xp_selection_filter(selection, *out);
 }
 

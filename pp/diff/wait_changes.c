@@ -2,9 +2,11 @@
 // What changed in the waits. They are exact, so a change need only be large enough to matter.
 #include "pp/diff/wait_changes.h"
 
+#include <glib.h>
 #include <math.h>
 
 #include "lib/profile/labels.h"
+#include "lib/profile/off_cpu/sleep.h"
 #include "lib/view/waits/tables.h"
 #include "pp/diff/stable_names.h"
 
@@ -50,6 +52,22 @@ static int compare_changes(const void *left, const void *right)
 }
 
 typedef XP_ARRAY(struct change) change_array;
+
+/** A domain whose waits only one side knows would seem to have changed. */
+static void leave_out_unknown(struct xp_profile *const *profiles)
+{
+	g_autoptr(GHashTable) unknown = g_hash_table_new(g_str_hash, g_str_equal);
+
+	for (int side = 0; side < 2; side++)
+		for (uint32_t i = 1; i < profiles[side]->recording->domains.count; i++)
+			if (!xp_waits_are_known(profiles[side], i))
+				g_hash_table_add(unknown,
+				                 (char *)xp_stable_domain_label(profiles[side], i));
+	for (int side = 0; side < 2; side++)
+		for (uint32_t i = 1; i < profiles[side]->recording->domains.count; i++)
+			profiles[side]->domains[i].is_left_out |= g_hash_table_contains(
+				unknown, xp_stable_domain_label(profiles[side], i));
+}
 
 /** Returns the side's total. Labels are the first profile's. */
 static double add_side(struct xp_profile *const *profiles, int side,
@@ -101,6 +119,7 @@ struct xp_wait_changes xp_compare_waits(struct xp_profile *const *profiles,
 	struct xp_wait_changes result = { .table = xp_table_new() };
 	change_array changes = { 0 };
 
+	leave_out_unknown(profiles);
 	grouping.name = xp_stable_domain_label;
 	result.before = add_side(profiles, 0, &grouping, &ids, &changes);
 	result.after = add_side(profiles, 1, &grouping, &ids, &changes);

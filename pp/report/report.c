@@ -154,7 +154,7 @@ static void print_overview(struct xp_profile *profile, struct xp_keys keys,
 	xp_findings_print(findings, stdout);
 }
 
-static void print_summary(const struct xp_profile *profile)
+static void print_summary(struct xp_profile *profile)
 {
 	g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(free);
 

@@ -278,6 +278,7 @@ struct xp_error *xp_off_cpu_finish(struct xp_off_cpu *off_cpu, struct xp_profile
 
 		*times = sums->times;
 		times->existed_ns = xp_span_ns(life);
+		times->scheduled_ns = profile->waits.is_known ? times->existed_ns : 0;
 		times->qemu_ns *= scale_of(profile, sums, domain, XENPROF_CAUSE_QEMU);
 	}
 	if (!profile->scope.states)

@@ -48,6 +48,13 @@ char *xp_state_frame_name(const struct xenprof_cause *cause, unsigned int shown)
 	return xp_format("[%s%s%s]", xp_state_name(cause), device ? " " : "", device ?: "");
 }
 
+bool xp_waits_are_known(const struct xp_profile *profile, uint32_t domain)
+{
+	const struct xp_off_cpu_times *times = &profile->domains[domain].off_cpu;
+
+	return profile->waits.is_known && (times->scheduled_ns || !times->existed_ns);
+}
+
 struct xp_sleep xp_sleep_of(const struct xp_profile *profile, uint32_t domain)
 {
 	const struct xp_off_cpu_times *times = &profile->domains[domain].off_cpu;
@@ -61,7 +68,7 @@ struct xp_sleep xp_sleep_of(const struct xp_profile *profile, uint32_t domain)
 		.idle_ns = known_ns - io_wait_ns,
 		.io_wait_ns = io_wait_ns,
 		.unknown_ns = blocked_ns - known_ns,
-		.qemu_ns = profile->waits.is_known ? times->qemu_ns : NAN,
+		.qemu_ns = xp_waits_are_known(profile, domain) ? times->qemu_ns : NAN,
 		.threads_ns = times->surveyed_ns ? times->threads_ns : NAN,
 		.threads = times->surveyed_ns ? times->threads_ns / times->surveyed_ns : NAN,
 	};

@@ -33,3 +33,5 @@ struct xp_sleep {
 struct xp_sleep xp_sleep_of(const struct xp_profile *profile, uint32_t domain);
 /** Why @domain's blocked threads are unknown, or NULL if they are not. */
 const char *xp_why_unsurveyed(const struct xp_profile *profile, uint32_t domain);
+/** Of several recordings, only some may have the schedule. */
+bool xp_waits_are_known(const struct xp_profile *profile, uint32_t domain);

@@ -14,6 +14,7 @@ enum xp_shown {
 /** Of one domain. All are sums, so those of two recordings can be added. */
 struct xp_off_cpu_times {
 	double existed_ns;
+	double scheduled_ns;                // the part of that in recordings that have the schedule
 	double surveyed_ns, io_surveyed_ns; // the parts of that with a survey, and with I/O wait's
 	double threads_ns;                  // blocked, summed over threads
 	double io_wait_ns, qemu_ns;         // summed over vCPUs
@@ -23,6 +24,7 @@ static inline void xp_off_cpu_times_add(struct xp_off_cpu_times *sum,
                                         const struct xp_off_cpu_times *part)
 {
 	sum->existed_ns += part->existed_ns;
+	sum->scheduled_ns += part->scheduled_ns;
 	sum->surveyed_ns += part->surveyed_ns;
 	sum->io_surveyed_ns += part->io_surveyed_ns;
 	sum->threads_ns += part->threads_ns;

@@ -6,6 +6,7 @@
 
 #include "lib/profile/labels.h"
 #include "lib/profile/match.h"
+#include "lib/profile/off_cpu/sleep.h"
 #include "lib/util/words.h"
 
 const char *const xp_wait_field_names[XP_NR_WAIT_FIELDS] = {
@@ -93,6 +94,20 @@ bool xp_cpu_is_selected(struct xp_profile *profile, uint32_t cpu)
 	return passes(profile, profile->cpus, cpu);
 }
 
+static bool may_pass(struct xp_profile *profile, const char *list, uint32_t number)
+{
+	return number == XP_SEVERAL || passes(profile, list, number);
+}
+
+bool xp_filters_cannot_tell(struct xp_profile *profile, const struct xp_wait_key *key)
+{
+	return ((profile->vcpus && key->vcpu == XP_SEVERAL) ||
+	        (profile->cpus && key->cpu == XP_SEVERAL)) &&
+	       !profile->domains[key->domain].is_left_out &&
+	       may_pass(profile, profile->vcpus, key->vcpu) &&
+	       may_pass(profile, profile->cpus, key->cpu);
+}
+
 struct row_key {
 	const char *labels[XP_NR_WAIT_FIELDS];
 	uint64_t kind;
@@ -176,7 +191,7 @@ static void add_vcpus(struct grouper *grouper)
 		const struct row_key row = row_key_of(grouper, &key);
 
 		waiter_of(grouper, row.labels)->existed_ns += xp_time_existed(&vcpu->times);
-		if (!profile->waits.is_known)
+		if (!xp_waits_are_known(profile, vcpu->domain))
 			row_of(grouper, &row);
 	}
 }
@@ -192,8 +207,10 @@ static void add_cells(struct grouper *grouper)
 		    !xp_cpu_is_selected(profile, cell->key.cpu))
 			continue;
 		const struct row_key row = row_key_of(grouper, &cell->key);
+		struct xp_wait_row *sum = row_of(grouper, &row);
 
-		xp_wait_sum_add(&row_of(grouper, &row)->sum, &cell->sum);
+		sum->is_known = true;
+		xp_wait_sum_add(&sum->sum, &cell->sum);
 		waiter_of(grouper, row.labels)->waited_ns += cell->sum.ns;
 	}
 }

@@ -34,6 +34,7 @@ unsigned int xp_wait_grouping_needs(const struct xp_wait_grouping *grouping);
 struct xp_wait_row {
 	const char *labels[XP_NR_WAIT_FIELDS]; // by field; NULL for those that are not grouped by
 	enum xp_thief_kind kind;
+	bool is_known; // if not, the sum is empty
 	struct xp_wait_sum sum;
 	// Of its vCPUs, whatever the thief and the CPU.
 	double waited_ns, existed_ns;
@@ -45,7 +46,7 @@ struct xp_wait_rows {
 	XP_ARRAY(struct xp_wait_row) rows;
 };
 
-/** If waits are unknown, each domain or vCPU has one row, whose sum is empty. */
+/** A domain or vCPU whose waits are unknown has one row. */
 struct xp_wait_rows *xp_wait_rows_group(struct xp_profile *profile,
                                         const struct xp_wait_grouping *grouping);
 void xp_wait_rows_drop(struct xp_wait_rows **rows);
@@ -55,3 +56,5 @@ const char *xp_thief_label(struct xp_profile *profile, enum xp_thief_kind kind, 
 /** Whether the filters keep this vCPU of a guest. XP_SEVERAL passes no filter on vCPUs. */
 bool xp_vcpu_is_selected(struct xp_profile *profile, uint32_t domain, uint32_t vcpu);
 bool xp_cpu_is_selected(struct xp_profile *profile, uint32_t cpu);
+/** Whether these waits are left out only for lack of the vCPU or the CPU that a filter asks for. */
+bool xp_filters_cannot_tell(struct xp_profile *profile, const struct xp_wait_key *key);

@@ -69,7 +69,6 @@ struct xp_table *xp_waits_table(struct xp_profile *profile, const struct xp_wait
 	const bool has_thief = xp_wait_grouping_has(grouping, XP_WAIT_THIEF);
 	const bool has_kind = has_thief && format != XP_TABLE_TEXT;
 	const bool has_share = has_thief || xp_wait_grouping_has(grouping, XP_WAIT_CPU);
-	const bool is_known = profile->waits.is_known;
 	struct xp_table *table = xp_table_new();
 
 	xp_wait_key_columns(table, grouping);
@@ -82,7 +81,7 @@ struct xp_table *xp_waits_table(struct xp_profile *profile, const struct xp_wait
 	add_length_columns(table, profile);
 	for (size_t i = 0; i < rows->rows.count; i++) {
 		const struct xp_wait_row *row = &rows->rows.items[i];
-		const double ns = is_known ? row->sum.ns : NAN;
+		const double ns = row->is_known ? row->sum.ns : NAN;
 
 		for (size_t key = 0; key < grouping->count; key++)
 			xp_table_text(table, row->labels[grouping->fields[key]]);
@@ -92,15 +91,41 @@ struct xp_table *xp_waits_table(struct xp_profile *profile, const struct xp_wait
 		xp_table_number(table, 100 * ns / row->existed_ns);
 		if (has_share)
 			xp_table_number(table, 100 * ns / row->waited_ns);
-		add_length_cells(table, profile, is_known ? &row->sum : NULL);
+		add_length_cells(table, profile, row->is_known ? &row->sum : NULL);
 	}
 	return table;
+}
+
+/** The labels of the domains that have waits which may be any of their selected vCPUs'. */
+static GHashTable *find_uncertain(struct xp_profile *profile)
+{
+	GHashTable *labels = g_hash_table_new(NULL, NULL);
+
+	for (size_t i = 0; i < profile->waits.cells.count; i++) {
+		const struct xp_wait_key *key = &profile->waits.cells.items[i].key;
+
+		if ((key->vcpu == XP_SEVERAL && xp_cpu_is_selected(profile, key->cpu)) ||
+		    xp_filters_cannot_tell(profile, key))
+			g_hash_table_add(labels, (void *)profile->domains[key->domain].label);
+	}
+	return labels;
+}
+
+static double left_out_ms(struct xp_profile *profile)
+{
+	double ns = 0;
+
+	for (size_t i = 0; i < profile->waits.cells.count; i++)
+		if (xp_filters_cannot_tell(profile, &profile->waits.cells.items[i].key))
+			ns += profile->waits.cells.items[i].sum.ns;
+	return ns / XP_NS_PER_MS;
 }
 
 struct xp_table *xp_with_vcpus_waits(struct xp_table *vcpus, struct xp_profile *profile)
 {
 	XP_AUTO(xp_table) plain = vcpus;
 	XP_AUTO(xp_wait_rows) rows = xp_wait_rows_group(profile, &xp_by_domain_and_vcpu);
+	g_autoptr(GHashTable) uncertain = find_uncertain(profile);
 	struct xp_intern ids = { .key_size = 2 * sizeof(char *) };
 	struct xp_table *table = xp_table_new();
 	const size_t width = plain->columns.count;
@@ -115,10 +140,9 @@ struct xp_table *xp_with_vcpus_waits(struct xp_table *vcpus, struct xp_profile *
 		const char *own[] = { cells[0].text,
 			              xp_label_of_number(profile, (uint32_t)cells[1].number) };
 		const uint32_t id = xp_intern_find(&ids, own);
-		// Some of its waits may be among those that were merged with its siblings'.
-		const bool is_known =
-			profile->waits.is_known &&
-			!xp_intern_find(&ids, (const char *[]){ own[0], xp_no_label });
+		const bool is_known = profile->waits.is_known &&
+		                      !g_hash_table_contains(uncertain, own[0]) &&
+		                      (!id || rows->rows.items[id - 1].is_known);
 
 		memcpy(XP_EXTEND(&table->cells, width), cells, width * sizeof(*cells));
 		add_length_cells(table, profile,
@@ -130,7 +154,7 @@ struct xp_table *xp_with_vcpus_waits(struct xp_table *vcpus, struct xp_profile *
 	return table;
 }
 
-void xp_wait_note_lines(const struct xp_profile *profile, GPtrArray *lines)
+void xp_wait_note_lines(struct xp_profile *profile, GPtrArray *lines)
 {
 	const struct xp_waits *waits = &profile->waits;
 	const double unrecorded_s = (double)xp_profile_covered_ns(profile) / XP_NS_PER_S -
@@ -156,6 +180,13 @@ void xp_wait_note_lines(const struct xp_profile *profile, GPtrArray *lines)
 			xp_format("Note:     %.1f s of the schedule passed --schedule-rate; their "
 		                  "waits are timed to a second, and may lack a CPU or a vCPU",
 		                  (double)waits->merged_us / US_PER_S));
+	if (left_out_ms(profile))
+		g_ptr_array_add(lines, xp_format("Note:     %.1f ms of waits have no %s, and so "
+		                                 "are left out by the filter",
+		                                 left_out_ms(profile),
+		                                 !profile->cpus   ? "vCPU"
+		                                 : profile->vcpus ? "CPU or no vCPU"
+		                                                  : "CPU"));
 	// A running session's schedule is always a little behind.
 	if (unrecorded_s > 0.5)
 		g_ptr_array_add(lines,
@@ -163,7 +194,7 @@ void xp_wait_note_lines(const struct xp_profile *profile, GPtrArray *lines)
 		                          unrecorded_s));
 }
 
-struct json_object *xp_schedule_json(const struct xp_profile *profile)
+struct json_object *xp_schedule_json(struct xp_profile *profile)
 {
 	const struct xp_waits *waits = &profile->waits;
 
@@ -177,5 +208,6 @@ struct json_object *xp_schedule_json(const struct xp_profile *profile)
 	                       xp_json_number((double)waits->recorded_us / 1000, 3));
 	json_object_object_add(object, "merged_ms",
 	                       xp_json_number((double)waits->merged_us / 1000, 3));
+	json_object_object_add(object, "left_out_ms", xp_json_number(left_out_ms(profile), 3));
 	return object;
 }

@@ -17,6 +17,6 @@ void xp_wait_key_columns(struct xp_table *table, const struct xp_wait_grouping *
 struct xp_table *xp_with_vcpus_waits(struct xp_table *vcpus, struct xp_profile *profile);
 
 /** Add the header's lines on waits that are unknown, lost or merged. */
-void xp_wait_note_lines(const struct xp_profile *profile, GPtrArray *lines);
+void xp_wait_note_lines(struct xp_profile *profile, GPtrArray *lines);
 /** The same facts as a JSON object, or NULL if waits are unknown. */
-struct json_object *xp_schedule_json(const struct xp_profile *profile);
+struct json_object *xp_schedule_json(struct xp_profile *profile);

@@ -6,6 +6,7 @@
 for flavour in waits waits,merged waits,crowded waits,hostile poll plain; do
 	example_recording "${flavour#*,}" "$flavour"
 done
+example_recording coarse waits,merged,coarse
 
 # waits FILE KEYS OPTION...: each row as its values, in the order of its columns.
 waits() {
@@ -30,6 +31,11 @@ same "--time cuts waits, and counts each where it ends" "$(waits waits domain --
 same "a window without the longest lacks it" "$(waits waits domain --domain=db --time=-2)" db/400/20/200/2000/2000/2000/0
 same "--cpu picks waits" "$(waits waits domain,cpu --cpu=2 | cut -d/ -f1-3)" sleeper/2/1.6
 same "and so does --vcpu" "$(waits waits domain --vcpu=1)" ""
+for filter in --vcpu=0 --cpu=0; do
+	same "$filter counts the waits that it cannot place, and a vCPU's are then unknown" \
+		"$(json_report coarse '[.schedule.left_out_ms, .vcpus[].waits] | tojson' --domain=db $filter)" '[800,null]'
+	prints "and the report says so" '^Note: +800\.0 ms of waits have no v?CPU, and' xenprof report coarse --waiting --domain=db $filter
+done
 prints "--waiting names the thieves" '^ +db +web +600\.0 +15\.00% +75\.00% +400 ' xenprof report waits --waiting
 prints "and says what was lost" '^Note: +7 of 1200 context switches were lost' xenprof report waits --waiting
 prints "or merged" '^Note: +4\.0 s of the schedule passed' xenprof report merged --waiting
@@ -44,6 +50,11 @@ for file in poll plain; do
 	prints "$file: and the report says so" 'waits and their thieves are unknown' xenprof report $file --waiting
 	refuses "$file: and diff" "waits of $file are unknown" xenprof diff waits $file --waiting
 done
+
+example_recording unscheduled elsewhere,strangers
+same "beside a host with no schedule, its guests' waits are unknown" "$(xenprof report waits unscheduled -f json |
+	jq -c '[.vcpus[], .thieves[] | select(.domain == "db2").waits]')" '[null,null]'
+prints "and the others' have not changed" '^No change' xenprof diff waits waits,unscheduled --waiting
 
 same "diff sees another thief" "$(xenprof diff waits crowded --waiting -f json |
 	jq -r '[.rows[] | "\(.domain)/\(.thief)/\(.verdict)/\(.change)"] | join(" ")')" "db/Domain-0/more/150 db/web/less/-150"

@@ -214,11 +214,14 @@ static void describe(void)
 	names[SLEEPER] = is("twins") ? names[WEB] : names[SLEEPER];
 	names[DB] = is("total") ? "total" : names[DB];
 	names[WEB] = is("total") ? "Xen" : names[WEB];
+	names[DB] = is("strangers") ? "db2" : names[DB];
+	names[WEB] = is("strangers") ? "web2" : names[WEB];
+	names[SLEEPER] = is("strangers") ? "sleeper2" : names[SLEEPER];
 	for (uint32_t id = HOST; id <= SLEEPER; id++) {
 		struct xp_domain_info domain = {
 			.id = id,
 			.owner = id == STUB ? DB : 0,
-			.uuid = { id },
+			.uuid = { id, is("strangers") },
 			.domid = id == HOST ? 0x7fff : (id - DOM0) * (is("moved") ? 7 : 1),
 			.mode = id == HOST  ? XP_DOMAIN_HOST
 			        : id <= WEB ? XP_DOMAIN_ACTIVE
@@ -349,6 +352,8 @@ static void write_schedule(uint64_t second)
 	}
 	if (is("merged"))
 		schedule = xp_merge_schedule(&schedule, 100, &merging);
+	for (size_t i = 0; is("coarse") && i < merging.rows.count; i++)
+		merging.rows.items[i].vcpu = merging.rows.items[i].cpu = XP_SEVERAL;
 	xp_writer_schedule(writer, &schedule);
 	free(merging.rows.items);
 }
