@@ -12,7 +12,7 @@ struct xp_recorder {
 	struct xp_sink *sink;
 	struct xp_tracker *tracker;
 	struct xp_schedule_bucket bucket;
-	uint64_t lost, told_lost;
+	uint64_t lost, reported_lost;
 };
 
 static uint32_t domain_id(void *recorder, uint16_t domid)
@@ -75,9 +75,9 @@ void xp_recorder_end_span(struct xp_recorder *self, bool is_last)
 	    !xp_tracker_end_span(self->tracker, xp_domains_runstates(self->domains),
 	                         xp_domains_totals(self->domains)->time_ns, is_last, &schedule))
 		return;
-	schedule.span.lost = self->lost - self->told_lost;
+	schedule.span.lost = self->lost - self->reported_lost;
 	schedule.span.switches += schedule.span.lost;
-	self->told_lost = self->lost;
+	self->reported_lost = self->lost;
 	schedule = xp_bound_schedule(&self->bucket, &schedule);
 	self->sink->ops->schedule(self->sink, &schedule);
 }

@@ -10,7 +10,7 @@
 #include "lib/waits/blame.h"
 
 #define IDLE_DOMID (XP_NR_DOMIDS - 1)
-// By then every CPU has told of a stint, though its timer be late.
+// By then every CPU has reported a stint, though its timer be late.
 #define SETTLED_NS (2ULL * XENPROF_STINT_DELAY_NS)
 // No CPU takes this long to wake. credit2 leaves a vCPU runnable if it finds it over its cap.
 #define IDLE_FOR_CAP_US 500
@@ -18,11 +18,11 @@
 #define LEAST_LAST_WAIT_US 200
 
 struct vcpu {
-	uint64_t runnable_ns, offline_ns; // Xen's sums, as far as they have been told of
-	uint64_t start_ns;                // of its last stint
-	uint64_t told_us, told_until_us;  // of the wait that is still open
-	uint16_t running_ns;              // as its next stint should have it
-	uint8_t held;                     // XENPROF_HELD_*, when it left its CPU
+	uint64_t runnable_ns, offline_ns;        // Xen's sums, as far as they have been reported
+	uint64_t start_ns;                       // of its last stint
+	uint64_t reported_us, reported_until_us; // of the wait that is still open
+	uint16_t running_ns;                     // as its next stint should have it
+	uint8_t held;                            // XENPROF_HELD_*, when it left its CPU
 };
 
 struct guest {
@@ -47,8 +47,9 @@ struct xp_tracker {
 	struct xp_stint_queues queues;
 	XP_ARRAY(struct cpu) cpus;
 	uint64_t start_us, span_from_us, span, switches;
-	// Ends of spans, at least SETTLED_NS apart. Before the first, all waiting has been told of.
-	uint64_t told_us, next_told_us;
+	// Ends of spans, at least SETTLED_NS apart. Before the first, all waiting has been
+	// reported.
+	uint64_t reported_us, next_reported_us;
 	uint32_t nr_losing;
 	uint64_t lost_until_ns;
 	xp_stint_array stints;
@@ -164,7 +165,7 @@ static inline bool is_in_reach(const struct xp_tracker *self, const struct cpu *
 	        cpu->stints.items[count - XP_MAX_STINTS_IN_WAIT].start_us <= from_us);
 }
 
-/** Tell of a wait in rows of its own, if a stint cannot. Returns what is left for the stint. */
+/** Report a wait in rows of its own, if a stint cannot. Returns what is left for the stint. */
 static __attribute__((noinline)) uint32_t end_unusual_wait(struct xp_tracker *self,
                                                            const struct xenprof_stint *record,
                                                            const struct xp_stint *stint,
@@ -185,7 +186,7 @@ static __attribute__((noinline)) uint32_t end_unusual_wait(struct xp_tracker *se
 		wait.capped_us =
 			capped_part(self, record->domid, vcpu, record->offline_ns, wait.from_us);
 	wait.idle_is = idle_thief(self, record->domid, wait_us);
-	wait.length_us = vcpu->told_us + wait.capped_us + (wait.to_us - wait.from_us);
+	wait.length_us = vcpu->reported_us + wait.capped_us + (wait.to_us - wait.from_us);
 
 	if (missed_stints && wait_us) {
 		const uint64_t since_us = XP_MAX(vcpu->start_ns / 1000, self->start_us);
@@ -204,7 +205,7 @@ static __attribute__((noinline)) uint32_t end_unusual_wait(struct xp_tracker *se
 	} else {
 		blame(self, &wait);
 	}
-	vcpu->told_us = 0;
+	vcpu->reported_us = 0;
 	return 0;
 }
 
@@ -224,7 +225,7 @@ static inline void begin_stint(struct xp_tracker *self, struct cpu *cpu,
 	// Rounded by its ends, as stints are, so that it meets them exactly.
 	const uint64_t wait_us =
 		wait_ns <= start_ns ? start_ns / 1000 - (start_ns - wait_ns) / 1000 : 0;
-	const uint64_t unusual = (record->offline_ns ^ vcpu->offline_ns) | vcpu->told_us |
+	const uint64_t unusual = (record->offline_ns ^ vcpu->offline_ns) | vcpu->reported_us |
 	                         guest->is_capped | (record->running_ns ^ vcpu->running_ns) |
 	                         wait_us >> 32;
 
@@ -334,7 +335,7 @@ struct xp_tracker *xp_tracker_new(const struct xp_tracker_hooks *hooks, const xp
 		*vcpu = (struct vcpu){ .runnable_ns = state->runnable_ns,
 			               .offline_ns = state->offline_ns,
 			               .running_ns = state->running_ns,
-			               .told_until_us = self->start_us,
+			               .reported_until_us = self->start_us,
 			               .held = state->held };
 	}
 	return self;
@@ -387,13 +388,13 @@ void xp_tracker_advance(struct xp_tracker *self)
 	xp_queues_take(&self->queues, growth(self->queues.latest_ns, SETTLED_NS), take_run, self);
 }
 
-/** A vCPU that never gets a CPU has no stint to tell of its wait. */
-static void tell_open_wait(struct xp_tracker *self, const struct xp_runstate *state, uint64_t to_us,
-                           bool is_last)
+/** A vCPU that never gets a CPU has no stint to report its wait. */
+static void report_open_wait(struct xp_tracker *self, const struct xp_runstate *state,
+                             uint64_t to_us, bool is_last)
 {
 	struct guest *guest = guest_with(self, state->domid, state->vcpu);
 	struct vcpu *vcpu = guest->vcpus.items[state->vcpu];
-	const uint64_t from_us = XP_MAX(state->since_ns / 1000, vcpu->told_until_us);
+	const uint64_t from_us = XP_MAX(state->since_ns / 1000, vcpu->reported_until_us);
 	struct xp_unblamed_wait wait = {
 		.from_us = to_us, .to_us = to_us, .vcpu = state->vcpu, .cpu = state->cpu
 	};
@@ -417,31 +418,31 @@ static void tell_open_wait(struct xp_tracker *self, const struct xp_runstate *st
 	}
 	if (wait.from_us == to_us && !wait.capped_us)
 		return;
-	vcpu->told_us += wait.capped_us + (to_us - wait.from_us);
-	vcpu->told_until_us = to_us;
+	vcpu->reported_us += wait.capped_us + (to_us - wait.from_us);
+	vcpu->reported_until_us = to_us;
 	wait.domain = id_of(self, guest, state->domid);
-	wait.length_us = is_last ? vcpu->told_us : 0;
-	wait.idle_is = idle_thief(self, state->domid, vcpu->told_us);
+	wait.length_us = is_last ? vcpu->reported_us : 0;
+	wait.idle_is = idle_thief(self, state->domid, vcpu->reported_us);
 	blame(self, &wait);
 }
 
 /** The last accounting comes after the CPUs have stopped, and long after if dom0 was preempted. */
-static void tell_last_waits(struct xp_tracker *self, const struct xp_runstate *state,
-                            uint64_t to_us, uint64_t read_us)
+static void report_last_waits(struct xp_tracker *self, const struct xp_runstate *state,
+                              uint64_t to_us, uint64_t read_us)
 {
 	struct guest *guest = self->guests[state->domid];
 	const struct vcpu *vcpu = guest->vcpus.items[state->vcpu];
-	const uint64_t untold_us = growth(state->runnable_ns, vcpu->runnable_ns) / 1000;
-	const uint64_t after_us = XP_MIN(untold_us, growth(read_us, to_us));
-	const uint64_t before_us = XP_MIN(untold_us - after_us, to_us - self->start_us);
+	const uint64_t unreported_us = growth(state->runnable_ns, vcpu->runnable_ns) / 1000;
+	const uint64_t after_us = XP_MIN(unreported_us, growth(read_us, to_us));
+	const uint64_t before_us = XP_MIN(unreported_us - after_us, to_us - self->start_us);
 
-	if (untold_us < LEAST_LAST_WAIT_US)
+	if (unreported_us < LEAST_LAST_WAIT_US)
 		return;
 	const uint32_t domain = id_of(self, guest, state->domid);
 
 	blame(self, &(struct xp_unblamed_wait){ .from_us = to_us - before_us,
 	                                        .to_us = to_us,
-	                                        .length_us = vcpu->told_us + untold_us,
+	                                        .length_us = vcpu->reported_us + unreported_us,
 	                                        .domain = domain,
 	                                        .vcpu = state->vcpu,
 	                                        .cpu = state->cpu,
@@ -480,7 +481,7 @@ static void end_cpus_span(struct xp_tracker *self, struct cpu *cpu, uint64_t to_
 	if (count)
 		memcpy(XP_EXTEND(&self->stints, count), stints->items + cpu->first_in_span,
 		       count * sizeof(*stints->items));
-	cpu->known_from_us = XP_MAX(cpu->known_from_us, self->told_us);
+	cpu->known_from_us = XP_MAX(cpu->known_from_us, self->reported_us);
 	for (size_t step = kept; step;) {
 		step = XP_MIN(step, kept);
 		if (step && stints->items[kept - step].start_us > cpu->known_from_us)
@@ -518,13 +519,13 @@ bool xp_tracker_end_span(struct xp_tracker *self, const xp_runstates *states, ui
 			stretch_last_stint(&self->cpus.items[i], to_us);
 	for (size_t i = 0; i < states->count; i++)
 		if (states->items[i].domid < IDLE_DOMID)
-			tell_open_wait(self, &states->items[i], to_us, is_last);
+			report_open_wait(self, &states->items[i], to_us, is_last);
 	for (size_t i = 0; is_last && i < states->count; i++)
 		if (states->items[i].domid < IDLE_DOMID)
-			tell_last_waits(self, &states->items[i], to_us, time_ns / 1000);
-	if (to_us >= self->next_told_us + SETTLED_NS / 1000) {
-		self->told_us = self->next_told_us;
-		self->next_told_us = to_us;
+			report_last_waits(self, &states->items[i], to_us, time_ns / 1000);
+	if (to_us >= self->next_reported_us + SETTLED_NS / 1000) {
+		self->reported_us = self->next_reported_us;
+		self->next_reported_us = to_us;
 	}
 	self->stints.count = 0;
 	for (size_t i = 0; i < self->cpus.count; i++)

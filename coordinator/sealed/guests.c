@@ -12,7 +12,7 @@
 
 #define MIN_LOOKS_AT_ONCE 2
 #define MAX_LOOKS_AT_ONCE 4
-#define MAX_HURRIED_LOOKS 16           // while too much is held. Each takes some 20 MB of dom0
+#define MAX_URGENT_LOOKS 16            // while too much is held. Each takes some 20 MB of dom0
 #define MAX_LOOK_SECONDS 60            // by the clock, as a worker that sleeps uses no CPU time
 #define SLOW_LOOK_NS (3 * XP_NS_PER_S) // after this a look no longer keeps others waiting
 #define BUSY_PERCENT 10                // of one CPU
@@ -26,7 +26,7 @@ struct guest {
 	struct xp_sealed_guest base;
 	bool is_busy; // as the session began
 	bool saw_agent;
-	bool is_resting;     // it has not run since its last look, as of this tick
+	bool is_inactive;    // it has not run since its last look, as of this tick
 	uint64_t running_ns; // at its last look
 	uint64_t ended_ns;
 };
@@ -36,7 +36,7 @@ struct xp_guests {
 	XP_ARRAY(struct guest *) all;
 	GHashTable *by_domain;
 	unsigned int looks_at_once;
-	bool is_saturated; // no more looks can be hurried, until the next update
+	bool is_saturated; // no more urgent looks can begin, until the next update
 
 	xp_listing first_listing;
 	uint64_t listed_ns;
@@ -159,7 +159,7 @@ bool xp_guests_stop_holding(struct xp_guests *guests)
 		    xp_held_size(guest->domain->held))
 			guest = &guests->all.items[i]->base;
 	if (guest->is_wanted && xp_monotonic_ns() >= guest->due_ns) {
-		guests->is_saturated = count_looks(guests) >= MAX_HURRIED_LOOKS;
+		guests->is_saturated = count_looks(guests) >= MAX_URGENT_LOOKS;
 		if (guests->is_saturated)
 			return false;
 		xp_look_begin(guest);
@@ -229,7 +229,7 @@ static void find_busy(struct xp_guests *guests)
 
 static bool awaits_first_look(const struct guest *guest)
 {
-	return !guest->base.tries && !guest->is_resting &&
+	return !guest->base.tries && !guest->is_inactive &&
 	       (guest->base.is_wanted || guest->base.began_ns);
 }
 
@@ -247,7 +247,7 @@ static uint64_t urgency(const struct xp_guests *guests, const struct guest *gues
 {
 	const struct xp_sealed_guest *look = &guest->base;
 
-	if (!look->is_wanted || look->due_ns > now || guest->is_resting)
+	if (!look->is_wanted || look->due_ns > now || guest->is_inactive)
 		return 0;
 	if (phase(guests) == XP_POOL_PREPARING)
 		return delays_sampling(guests, guest);
@@ -255,7 +255,7 @@ static uint64_t urgency(const struct xp_guests *guests, const struct guest *gues
 }
 
 /** A look would find nothing new, or nothing that any sample needs yet. */
-static bool is_resting(const struct xp_guests *guests, struct guest *guest)
+static bool is_inactive(const struct xp_guests *guests, struct guest *guest)
 {
 	const struct xp_live_domain *domain = guest->base.domain;
 	xc_domaininfo_t info;
@@ -313,14 +313,14 @@ void xp_guests_update(struct xp_guests *guests)
 	for (size_t i = 0; i < guests->all.count; i++)
 		end_if_overdue(&guests->all.items[i]->base);
 	for (struct guest *guest; (guest = choose(guests));) {
-		guest->is_resting = is_resting(guests, guest);
-		if (!guest->is_resting)
+		guest->is_inactive = is_inactive(guests, guest);
+		if (!guest->is_inactive)
 			xp_look_begin(&guest->base);
 	}
 	guests->context.has_changed = phase(guests) == XP_POOL_PREPARING;
 }
 
-static void dismiss(struct guest *guest)
+static void stop_worker(struct guest *guest)
 {
 	if (!guest->base.peer || guest->base.is_dismissed)
 		return;
@@ -340,10 +340,10 @@ void xp_guests_tick(struct xp_guests *guests)
 		if (domain->had_agent && !guest->saw_agent)
 			guest->base.due_ns = 0;
 		guest->saw_agent = domain->had_agent;
-		guest->is_resting = false;
+		guest->is_inactive = false;
 		if (guest->ended_ns && now - guest->ended_ns > LAST_SAMPLES_NS &&
 		    !guest->base.began_ns)
-			dismiss(guest);
+			stop_worker(guest);
 	}
 	guests->context.has_changed = true;
 	xp_readers_reap(guests->context.readers);
@@ -356,7 +356,7 @@ static bool is_awaited(const struct xp_guests *guests, const struct guest *guest
 		return delays_sampling(guests, guest);
 	if (phase(guests) == XP_POOL_STOPPED)
 		return guest->base.peer;
-	return guest->base.began_ns || (guest->base.is_wanted && !guest->is_resting);
+	return guest->base.began_ns || (guest->base.is_wanted && !guest->is_inactive);
 }
 
 const struct xp_live_domain *xp_guests_awaited(const struct xp_guests *guests)
@@ -399,7 +399,7 @@ void xp_guests_finish(struct xp_guests *guests)
 		struct xp_sealed_guest *guest = &guests->all.items[i]->base;
 		const struct xp_live_domain *domain = guest->domain;
 
-		guests->all.items[i]->is_resting = false;
+		guests->all.items[i]->is_inactive = false;
 		// An active domain's fingerprint is for an image that is given to `report`.
 		if (xp_held_size(domain->held) || (!guest->needs_names && !guest->tries))
 			guest->due_ns = 0;
@@ -416,6 +416,6 @@ void xp_guests_stop(struct xp_guests *guests)
 
 		guest->base.is_wanted = false;
 		xp_router_release(guests->context.router, guest->base.domain);
-		dismiss(guest);
+		stop_worker(guest);
 	}
 }

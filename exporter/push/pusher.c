@@ -112,7 +112,7 @@ static void pass_recording(struct xp_pusher *pusher, uint64_t unix_ns)
 }
 
 /** Notice what has been deleted, added, or has grown too old. */
-static void take_stock(struct xp_pusher *pusher)
+static void update_backlog(struct xp_pusher *pusher)
 {
 	const struct xp_recordings *recordings = pusher->recordings;
 	const uint64_t max_age_ns = xp_stores[pusher->kind]->max_age_ns, now_ns = xp_real_time_ns();
@@ -236,7 +236,7 @@ uint64_t xp_pusher_run(struct xp_pusher *pusher)
 		return UINT64_MAX;
 	if (pusher->is_posting)
 		take_result(pusher, xp_client_result(pusher->client));
-	take_stock(pusher);
+	update_backlog(pusher);
 
 	const uint64_t now_ns = xp_monotonic_ns();
 

@@ -2,8 +2,8 @@
 // A search tries the threads that were blocked before, then those that have run, and then all.
 #include "lib/blocked/search.h"
 
-#define SUSPECT_NS (30 * XP_NS_PER_S)
-// The suspects are checked even when no time is left, since the next survey then comes later.
+#define CANDIDATE_NS (30 * XP_NS_PER_S)
+// The candidates are checked even when no time is left, since the next survey then comes later.
 #define MAX_CHECK_NS (2 * XP_NS_PER_MS)
 #define NR_HINTS (1U << XP_HINT_BITS)
 #define SPOT_CHECKS 2 // of each kind, where the run queues do not count every blocked thread
@@ -28,46 +28,47 @@ static bool has_time(const struct round *round)
 static void mark_found(const struct round *round, size_t index)
 {
 	struct xp_search *search = round->search;
-	struct xp_suspect *suspects = search->suspects.items;
-	const uint64_t id = suspects[index].id;
+	struct xp_candidate *candidates = search->candidates.items;
+	const uint64_t id = candidates[index].id;
 
-	suspects[index] = suspects[search->nr_found];
-	suspects[search->nr_found++] = (struct xp_suspect){ .id = id, .blocked_ns = round->now_ns };
+	candidates[index] = candidates[search->nr_found];
+	candidates[search->nr_found++] =
+		(struct xp_candidate){ .id = id, .blocked_ns = round->now_ns };
 }
 
-static void forget_old_suspects(struct xp_search *search, uint64_t now_ns)
+static void forget_old_candidates(struct xp_search *search, uint64_t now_ns)
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < search->suspects.count; i++) {
-		const struct xp_suspect suspect = search->suspects.items[i];
+	for (size_t i = 0; i < search->candidates.count; i++) {
+		const struct xp_candidate candidate = search->candidates.items[i];
 
-		if (suspect.id && suspect.blocked_ns + SUSPECT_NS > now_ns)
-			search->suspects.items[kept++] = suspect;
+		if (candidate.id && candidate.blocked_ns + CANDIDATE_NS > now_ns)
+			search->candidates.items[kept++] = candidate;
 	}
-	search->suspects.count = kept;
+	search->candidates.count = kept;
 }
 
-static void check_suspects(const struct round *round)
+static void check_candidates(const struct round *round)
 {
 	struct xp_search *search = round->search;
 	const struct xp_thread_ops *ops = search->threads->ops;
 	uint64_t ids[XP_MAX_CHECKED_THREADS];
 	uint8_t states[XP_MAX_CHECKED_THREADS];
 
-	for (size_t first = 0, count; first < search->suspects.count; first += count) {
+	for (size_t first = 0, count; first < search->candidates.count; first += count) {
 		if ((has_all(round) && !ops->counts_only_io) || search->check_ns >= MAX_CHECK_NS)
 			return;
-		count = XP_MIN(search->suspects.count - first, XP_COUNT(ids));
+		count = XP_MIN(search->candidates.count - first, XP_COUNT(ids));
 		for (size_t i = 0; i < count; i++)
-			ids[i] = search->suspects.items[first + i].id;
+			ids[i] = search->candidates.items[first + i].id;
 		ops->check(search->threads, ids, count, states);
 		search->check_ns += count * ops->check_ns;
 		for (size_t i = 0; i < count; i++)
 			if (states[i] == XP_THREAD_BLOCKED)
 				mark_found(round, first + i);
 			else if (states[i] == XP_THREAD_GONE)
-				search->suspects.items[first + i].id = 0;
+				search->candidates.items[first + i].id = 0;
 	}
 }
 
@@ -76,14 +77,14 @@ static void add_found(const struct round *round, uint64_t id)
 	struct xp_search *search = round->search;
 	size_t index = 0;
 
-	while (index < search->suspects.count && search->suspects.items[index].id != id)
+	while (index < search->candidates.count && search->candidates.items[index].id != id)
 		index++;
-	if (index < search->nr_found || search->nr_found == XP_MAX_SUSPECTS)
+	if (index < search->nr_found || search->nr_found == XP_MAX_CANDIDATES)
 		return;
-	if (index == XP_MAX_SUSPECTS)
-		search->suspects.items[--index].id = id;
-	else if (index == search->suspects.count)
-		XP_PUSH(&search->suspects, (struct xp_suspect){ .id = id });
+	if (index == XP_MAX_CANDIDATES)
+		search->candidates.items[--index].id = id;
+	else if (index == search->candidates.count)
+		XP_PUSH(&search->candidates, (struct xp_candidate){ .id = id });
 	mark_found(round, index);
 }
 
@@ -144,7 +145,7 @@ static void look_further(const struct round *round)
 		check_others(round, ids, take_hints(search, ids, XP_COUNT(ids), &hints_left));
 	if (!has_all(round)) {
 		// A thread that begins to block is likelier to be new than to be the next in turn.
-		if (!search->missed_ns || round->now_ns > search->missed_ns + SUSPECT_NS)
+		if (!search->missed_ns || round->now_ns > search->missed_ns + CANDIDATE_NS)
 			search->threads->ops->rewind(search->threads);
 		search->missed_ns = round->now_ns;
 	}
@@ -165,13 +166,13 @@ void xp_search_run(struct xp_search *search, uint32_t nr_blocked, uint64_t now_n
 		                     .allowance_ns = allowance_ns };
 
 	search->nr_found = search->check_ns = search->sweep_ns = 0;
-	forget_old_suspects(search, now_ns);
-	check_suspects(&round);
+	forget_old_candidates(search, now_ns);
+	check_candidates(&round);
 	look_further(&round);
 }
 
 void xp_search_clear(struct xp_search *search)
 {
-	free(search->suspects.items);
+	free(search->candidates.items);
 	*search = (struct xp_search){ .threads = search->threads };
 }

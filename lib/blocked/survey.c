@@ -122,15 +122,15 @@ static void keep_quiet(struct xp_survey *survey, const struct xenprof_survey *re
 static void describe_some(struct xp_survey *survey, uint32_t count, uint64_t now_ns)
 {
 	struct xp_threads *threads = survey->host.threads;
-	struct xp_suspect *found = survey->search.suspects.items;
+	struct xp_candidate *found = survey->search.candidates.items;
 
 	for (uint32_t i = 0; i < count; i++) {
 		const size_t chosen = i + random_below(survey, survey->search.nr_found - i);
-		const struct xp_suspect suspect = found[chosen];
+		const struct xp_candidate candidate = found[chosen];
 
 		found[chosen] = found[i];
-		found[i] = suspect;
-		threads->ops->describe(threads, suspect.id, now_ns, &survey->description);
+		found[i] = candidate;
+		threads->ops->describe(threads, candidate.id, now_ns, &survey->description);
 		survey->host.answer(survey->host.context, &survey->description);
 	}
 }

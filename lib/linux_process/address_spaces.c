@@ -17,15 +17,15 @@
 #define MAX_RELATIVES 32 // searched for mappings to inherit
 #define MISS_BITS 8
 #define MISS_NS XP_NS_PER_S
-#define MAX_DOUBTS 4
-#define DOUBT_NS (2 * XP_NS_PER_S)
+#define MAX_UNSTABLE_RANGES 4
+#define UNSTABLE_NS (2 * XP_NS_PER_S)
 #define YOUNG_SAMPLES 256
 #define RECHECK_SAMPLES 1024
 #define NO_TLB_GEN UINT64_MAX
 #define PAGE_CHECKS_PER_BATCH 64
 
 /** Where one file has lately replaced another. Only a sample's own page counts there. */
-struct doubt {
+struct unstable_range {
 	uint64_t start, end, until;
 	uint64_t inode; // the last one seen
 };
@@ -42,8 +42,8 @@ struct space {
 	uint64_t exec_vm, tlb_gen;
 	uint32_t samples,
 		patience; // since they were last read, and how many to wait after a change
-	struct doubt doubts[MAX_DOUBTS];
-	uint64_t doubted_until; // the latest of them
+	struct unstable_range unstable[MAX_UNSTABLE_RANGES];
+	uint64_t unstable_until; // the latest of them
 	UT_hash_handle hh;
 };
 
@@ -70,39 +70,40 @@ struct xp_address_spaces {
 	uint64_t time, user_ip;
 };
 
-/** The doubt that touches the addresses from @start to @end, or NULL. */
-static struct doubt *find_doubt(const struct xp_address_spaces *spaces, uint64_t start,
-                                uint64_t end)
+/** The unstable range that touches the addresses from @start to @end, or NULL. */
+static struct unstable_range *find_unstable(const struct xp_address_spaces *spaces, uint64_t start,
+                                            uint64_t end)
 {
-	struct doubt *doubts = spaces->space->doubts;
+	struct unstable_range *ranges = spaces->space->unstable;
 
-	for (struct doubt *doubt = doubts; doubt < doubts + MAX_DOUBTS; doubt++)
-		if (spaces->time < doubt->until && start < doubt->end && end > doubt->start)
-			return doubt;
+	for (struct unstable_range *range = ranges; range < ranges + MAX_UNSTABLE_RANGES; range++)
+		if (spaces->time < range->until && start < range->end && end > range->start)
+			return range;
 	return NULL;
 }
 
-static bool is_doubted(const struct xp_address_spaces *spaces, uint64_t address)
+static bool is_unstable(const struct xp_address_spaces *spaces, uint64_t address)
 {
-	return find_doubt(spaces, address, address + 1);
+	return find_unstable(spaces, address, address + 1);
 }
 
-static struct doubt *add_doubt(struct xp_address_spaces *spaces, const struct xp_mapping *mapping)
+static struct unstable_range *add_unstable(struct xp_address_spaces *spaces,
+                                           const struct xp_mapping *mapping)
 {
 	struct space *space = spaces->space;
-	struct doubt *doubt = find_doubt(spaces, mapping->start, mapping->end);
+	struct unstable_range *range = find_unstable(spaces, mapping->start, mapping->end);
 
 	// With none free, the last takes in more.
-	for (size_t i = 0; !doubt; i++)
-		if (spaces->time >= space->doubts[i].until || i == MAX_DOUBTS - 1)
-			doubt = &space->doubts[i];
-	const bool is_more = spaces->time < doubt->until;
+	for (size_t i = 0; !range; i++)
+		if (spaces->time >= space->unstable[i].until || i == MAX_UNSTABLE_RANGES - 1)
+			range = &space->unstable[i];
+	const bool is_more = spaces->time < range->until;
 
-	doubt->start = is_more ? XP_MIN(doubt->start, mapping->start) : mapping->start;
-	doubt->end = is_more ? XP_MAX(doubt->end, mapping->end) : mapping->end;
-	doubt->until = spaces->time + DOUBT_NS;
-	space->doubted_until = XP_MAX(space->doubted_until, doubt->until);
-	return doubt;
+	range->start = is_more ? XP_MIN(range->start, mapping->start) : mapping->start;
+	range->end = is_more ? XP_MAX(range->end, mapping->end) : mapping->end;
+	range->until = spaces->time + UNSTABLE_NS;
+	space->unstable_until = XP_MAX(space->unstable_until, range->until);
+	return range;
 }
 
 /** Whether @address is on the page whose frame came with the sample. */
@@ -171,20 +172,20 @@ static bool find_by_vma(struct xp_address_spaces *spaces, uint64_t address, stru
 	    xp_mapping_check_page(spaces->finder, out, address, spaces->task->ip_frame, true) !=
 	            XP_PAGE_DIFFERS)
 		return true;
-	add_doubt(spaces, out);
+	add_unstable(spaces, out);
 	return false;
 }
 
-static bool find_in_doubt(struct xp_address_spaces *spaces, uint64_t address,
-                          struct xp_mapping *out)
+static bool find_in_unstable(struct xp_address_spaces *spaces, uint64_t address,
+                             struct xp_mapping *out)
 {
-	struct doubt *doubt = find_doubt(spaces, address, address + 1);
+	struct unstable_range *range = find_unstable(spaces, address, address + 1);
 
 	if (!is_on_sampled_page(spaces, address) ||
 	    !xp_mapping_of_page(spaces->finder, spaces->task, address, out))
 		return false;
-	if (out->inode != doubt->inode || out->start < doubt->start || out->end > doubt->end)
-		add_doubt(spaces, out)->inode = out->inode;
+	if (out->inode != range->inode || out->start < range->start || out->end > range->end)
+		add_unstable(spaces, out)->inode = out->inode;
 	return true;
 }
 
@@ -204,7 +205,7 @@ static bool find_by_reading(struct xp_address_spaces *spaces, uint64_t address,
 	if (find_by_vma(spaces, address, out) ||
 	    (xp_is_in_program(task, address) && xp_mapping_of_program(spaces->finder, task, out) &&
 	     address < out->end) ||
-	    (has_page && !is_doubted(spaces, address) &&
+	    (has_page && !is_unstable(spaces, address) &&
 	     xp_mapping_of_page(spaces->finder, task, address, out))) {
 		xp_programs_learn(&spaces->programs, task, address, out);
 		return true;
@@ -220,8 +221,8 @@ static bool find(struct xp_address_spaces *spaces, uint64_t address, struct xp_m
 
 	if (xp_mapping_of_vdso(spaces->finder, task, address, out))
 		return true;
-	if (is_doubted(spaces, address))
-		return find_in_doubt(spaces, address, out);
+	if (is_unstable(spaces, address))
+		return find_in_unstable(spaces, address, out);
 	const bool is_recalled = xp_programs_recall(&spaces->programs, task, address, out);
 
 	if (is_recalled && (xp_is_in_program(task, address) ||
@@ -231,8 +232,8 @@ static bool find(struct xp_address_spaces *spaces, uint64_t address, struct xp_m
 		return true;
 	if (find_by_reading(spaces, address, out))
 		return true;
-	if (is_doubted(spaces, address))
-		return find_in_doubt(spaces, address, out);
+	if (is_unstable(spaces, address))
+		return find_in_unstable(spaces, address, out);
 	// A library elsewhere, or another one, would hardly have a known frame at this very byte.
 	return spaces->space->is_gone &&
 	       xp_programs_recall(&spaces->programs, task, address, out) &&
@@ -339,7 +340,7 @@ static void inherit(struct space *space)
 
 	for (int i = 0; other && i < MAX_RELATIVES; i++, other = other->hh.prev) {
 		if (other->origin != space->origin || other->exec_vm != space->exec_vm ||
-		    other->doubted_until || !other->process.mappings)
+		    other->unstable_until || !other->process.mappings)
 			continue;
 		space->process.mappings = xp_regions_share(other->process.mappings);
 		space->tlb_gen = NO_TLB_GEN;
@@ -378,13 +379,14 @@ static void forget(struct space *space, uint64_t start, uint64_t end)
 	xp_regions_remove(&space->process.mappings, start, end - start, 0);
 }
 
-static void forget_doubted(struct xp_address_spaces *spaces)
+static void forget_unstable(struct xp_address_spaces *spaces)
 {
-	const struct doubt *doubts = spaces->space->doubts;
+	const struct unstable_range *ranges = spaces->space->unstable;
 
-	for (const struct doubt *doubt = doubts; doubt < doubts + MAX_DOUBTS; doubt++)
-		if (spaces->time < doubt->until)
-			forget(spaces->space, doubt->start, doubt->end);
+	for (const struct unstable_range *range = ranges; range < ranges + MAX_UNSTABLE_RANGES;
+	     range++)
+		if (spaces->time < range->until)
+			forget(spaces->space, range->start, range->end);
 }
 
 /** Read the known mappings again, and forget those that have gone. */
@@ -409,7 +411,7 @@ static void recheck(struct xp_address_spaces *spaces)
 		}
 		forget(space, known.start, known.end);
 		if (known.inode)
-			add_doubt(spaces, &known);
+			add_unstable(spaces, &known);
 	}
 	space->tlb_gen = tlb_gen;
 }
@@ -445,8 +447,8 @@ static void notice_changes(struct xp_address_spaces *spaces)
 		return;
 	if (xp_mapping_check_page(spaces->finder, &mapping, spaces->user_ip, task->ip_frame,
 	                          true) == XP_PAGE_DIFFERS) {
-		add_doubt(spaces, &mapping);
-		forget_doubted(spaces);
+		add_unstable(spaces, &mapping);
+		forget_unstable(spaces);
 	}
 }
 
@@ -455,8 +457,8 @@ static void tidy(struct xp_address_spaces *spaces)
 {
 	struct space *last = spaces->space;
 
-	if (last && spaces->time < last->doubted_until)
-		forget_doubted(spaces);
+	if (last && spaces->time < last->unstable_until)
+		forget_unstable(spaces);
 	if (last && xp_regions_count(last->process.mappings) > MAX_MAPPINGS)
 		xp_regions_drop(&last->process.mappings);
 	spaces->space = NULL;

@@ -49,7 +49,7 @@ static inline uint32_t random_below(struct merger *merger, uint32_t limit)
 	return (merger->random >> 32) * limit >> 32;
 }
 
-/** The length is that of one of the waits, by lot. So wide buckets bias no percentile. */
+/** The length is that of one of the waits, chosen at random. So wide buckets bias no percentile. */
 static inline void fold(struct merger *merger, struct xp_wait *sum, const struct xp_wait *wait)
 {
 	if (!wait->domain)

@@ -50,8 +50,8 @@ function drawDomainTable(id, selection, { owners, parts, names, colourOf, ignore
 				sums.add(part, sums, domain * width + part);
 		}
 	const whole = sums.at(ALL_PARTS), amountIn = part => domain => sums.at(domain * width + part);
-	const doubted = new Set(owners.filter((_, account) => selection.isDoubted[account]));
-	const isLowerBound = domain => domain === ALL ? doubted.size > 0 : doubted.has(domain);
+	const uncertainRows = new Set(owners.filter((_, account) => selection.isUncertain[account]));
+	const isLowerBound = domain => domain === ALL ? uncertainRows.size > 0 : uncertainRows.has(domain);
 	const isUsed = part => part === unseen?.part || parts.some((its, account) => its === part && data.accounts.value[account]);
 	const partColumn = part => {
 		const column = shareColumn({ name: names[part], help: TERMS[names[part]], amountOf: amountIn(part), whole, colour: colourOf(part),
@@ -67,7 +67,7 @@ function drawDomainTable(id, selection, { owners, parts, names, colourOf, ignore
 	drawTable(id, {
 		...domainRows, last: ALL, order: "-total", caption: describeWhole(whole, ignored & ~BY.zoom),
 		isPinned: domain => domain === profile.host_domain || isChosenDomain(domain),
-		rows: d3.range(1, count).filter(domain => sums.value(domain * width + ALL_PARTS) || existed(domain) || doubted.has(domain)),
+		rows: d3.range(1, count).filter(domain => sums.value(domain * width + ALL_PARTS) || existed(domain) || uncertainRows.has(domain)),
 		columns: [{ ...nameColumn("domain", TERMS.domain, domainName), width: nameWidth },
 			...d3.range(ALL_PARTS).filter(isUsed).map(partColumn),
 			{ ...total, rank: domain => domain === profile.host_domain ? -1 : total.rank(domain) }, ...moreColumns],
@@ -134,9 +134,9 @@ function drawProcesses(selection) {
 /** A table whose rows are the values of the accounts' column `name`. */
 function drawAccountTable(selection, id, name, names) {
 	const column = data.accounts[name], sums = selection.sum(BY[name], names.length, (_, account) => column[account]);
-	const doubted = new Set(column.filter((_, account) => selection.isDoubted[account]));
+	const uncertainRows = new Set(column.filter((_, account) => selection.isUncertain[account]));
 
-	drawFilterTable(id, name, sums, names.length, row => names[row], { isLowerBound: row => doubted.has(row) });
+	drawFilterTable(id, name, sums, names.length, row => names[row], { isLowerBound: row => uncertainRows.has(row) });
 }
 
 function drawChangedDomainsAndLayers(selection) {

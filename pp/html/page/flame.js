@@ -44,7 +44,7 @@ function paintFlame() {
 			drawLabel(context, labelOf(cell), x + 4, y + ROW / 2, width - 8);
 	}
 	if (flame.graph.isEmpty)
-		drawLabel(context, flame.selection.doubtful ? "What is selected was merged." : "Nothing is selected.",
+		drawLabel(context, flame.selection.uncertain ? "What is selected was merged." : "Nothing is selected.",
 			4, (flame.rows.length + 0.7) * ROW, box.clientWidth);
 }
 

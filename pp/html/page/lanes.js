@@ -52,7 +52,7 @@ function measureLane(lane) {
 
 /** Every domain's lane, the busiest first, and whether merging may have hidden some of them. */
 const sumLanes = cached((_, matches) => {
-	const { groups } = data.sliced, { misses, doubts } = filterStacks(data.sliced, matches), { accounts } = data;
+	const { groups } = data.sliced, { misses, uncertainties } = filterStacks(data.sliced, matches), { accounts } = data;
 	const lanes = [], laneOf = domain => lanes[domain] ??= newLane(domain);
 	let isPartial = false;
 
@@ -61,7 +61,7 @@ const sumLanes = cached((_, matches) => {
 		const domain = accounts.domain[account];
 
 		if (band < 0 || miss) {
-			isPartial ||= band >= 0 && !(miss & ~doubts[groups.node[group]]);
+			isPartial ||= band >= 0 && !(miss & ~uncertainties[groups.node[group]]);
 		} else if (accounts.samples[account]) {
 			addSamples(laneOf(domain), band, group);
 		} else {

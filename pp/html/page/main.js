@@ -19,9 +19,9 @@ function drawFilters() {
 }
 
 /** What merging means for this selection. */
-function describeMerging({ merged, doubtful, total, threshold }) {
-	if (doubtful)
-		return `Incomplete: up to ${formatWithUnit(doubtful)} more may belong here, but lie in [merged] frames.`;
+function describeMerging({ merged, uncertain, total, threshold }) {
+	if (uncertain)
+		return `Incomplete: up to ${formatWithUnit(uncertain)} more may belong here, but lie in [merged] frames.`;
 	if (merged)
 		return `${formatPercent(merged, total.value)} of this selection is in [merged] frames of under ${formatCount(threshold)} samples. ≥ marks a lower bound.`;
 	return "Nothing in this selection was merged.";
@@ -110,7 +110,7 @@ function draw() {
 	hideTooltip();
 	applyTheme();
 	drawControls();
-	d3.select("#merging").text(describeMerging(selection)).classed("warning", selection.doubtful > 0);
+	d3.select("#merging").text(describeMerging(selection)).classed("warning", selection.uncertain > 0);
 	(comparison ? drawChangedDomainsAndLayers : drawOverviewAndBill)(selection);
 	if (byId("hosts"))
 		drawAccountTable(selection, "hosts", "host", data.hosts);

@@ -41,32 +41,32 @@ function listMatches(selection) {
 }
 
 /** The steps through the matches, which last until the view changes in another way. */
-let tour = null;
+let matchSteps = null;
 
-const isOnTour = () => tour?.address === addressOf(view);
+const isStepping = () => matchSteps?.address === addressOf(view);
 
 /** Zoom to the next match, or to the one before, however narrow it is. */
 function stepToMatch(selection, step) {
 	if (!selection.matches)
 		return;
-	if (!isOnTour())
-		tour = { nodes: listMatches(selection), at: step > 0 ? -1 : 0 };
-	if (!tour.nodes.length)
+	if (!isStepping())
+		matchSteps = { nodes: listMatches(selection), at: step > 0 ? -1 : 0 };
+	if (!matchSteps.nodes.length)
 		return;
 	const changes = { zoom: [], inverted: false, narrower: "" };
 
-	tour.at = (tour.at + step + tour.nodes.length) % tour.nodes.length;
-	for (let node = tour.nodes[tour.at]; node; node = selection.nodes.parent[node])
+	matchSteps.at = (matchSteps.at + step + matchSteps.nodes.length) % matchSteps.nodes.length;
+	for (let node = matchSteps.nodes[matchSteps.at]; node; node = selection.nodes.parent[node])
 		changes.zoom.unshift(keyOf(selection.nodes.fn[node]));
-	tour.address = addressOf({ ...view, ...changes });
+	matchSteps.address = addressOf({ ...view, ...changes });
 	go(changes, "match");
 }
 
 function describeMatches({ matches, matched, total, mayHideMatches }) {
 	if (!matches)
 		return "";
-	if (isOnTour())
-		return `Match ${formatCount(tour.at + 1)} of ${formatCount(tour.nodes.length)}`;
+	if (isStepping())
+		return `Match ${formatCount(matchSteps.at + 1)} of ${formatCount(matchSteps.nodes.length)}`;
 	if (comparison)
 		return `Matches: ${sidesOf(matched).map(side => (mayHideMatches ? "≥" : "") + formatNumber(side.value)).join(" before, ")} after`;
 	return `${formatPercent(matched.value, total.value, mayHideMatches)} of the ${view.zoom.length || view.leaf.length ? "zoom" : "graph"} matches`;

@@ -58,20 +58,20 @@ function findMatchedNodes({ count, parent, fn }, matches) {
 }
 
 // Each of these marks in `misses` the nodes whose own samples its filter leaves out. It also marks
-// in `doubts` those of which a part might pass, had it not been merged.
+// in `uncertainties` those of which a part might pass, had it not been merged.
 
-function filterByProcess(nodes, misses, doubts) {
+function filterByProcess(nodes, misses, uncertainties) {
 	const isChosen = data.functions.name.map((_, fn) => view.process.includes(processName(fn)));
 
 	for (let node = 0; node < nodes.count; node++) {
 		if (isChosen[nodes.process[node]])
 			continue;
 		misses[node] |= BY.process;
-		doubts[node] |= data.functions.kind[nodes.process[node]] === MERGED ? BY.process : 0;
+		uncertainties[node] |= data.functions.kind[nodes.process[node]] === MERGED ? BY.process : 0;
 	}
 }
 
-function filterByZoom(nodes, misses, doubts) {
+function filterByZoom(nodes, misses, uncertainties) {
 	let node = 0;
 
 	for (const wanted of view.zoom.map(functionOf)) {
@@ -82,14 +82,14 @@ function filterByZoom(nodes, misses, doubts) {
 		const merged = nodes.isMerged[above] ? above : childOf(nodes, above, fn => data.functions.kind[fn] === MERGED);
 
 		for (let i = merged; i >= 0 && i < nodes.end[merged]; i++)
-			doubts[i] |= BY.zoom;
+			uncertainties[i] |= BY.zoom;
 		break;
 	}
 	for (let i = 0; i < nodes.count; i++)
 		misses[i] |= node >= 0 && i >= node && i < nodes.end[node] ? 0 : BY.zoom;
 }
 
-function filterByLeaf(nodes, misses, doubts, hidden) {
+function filterByLeaf(nodes, misses, uncertainties, hidden) {
 	const path = view.leaf.map(functionOf);
 
 	for (let node = 0; node < nodes.count; node++) {
@@ -101,14 +101,14 @@ function filterByLeaf(nodes, misses, doubts, hidden) {
 			continue;
 		misses[node] |= BY.leaf;
 		if (data.functions.kind[nodes.fn[at]] === MERGED && (depth || path[0] < 0 || hidden[path[0]] & HIDDEN_OWN))
-			doubts[node] |= BY.leaf;
+			uncertainties[node] |= BY.leaf;
 	}
 }
 
-function filterByMatch(nodes, misses, doubts, isMatched) {
+function filterByMatch(nodes, misses, uncertainties, isMatched) {
 	for (let node = 0; node < nodes.count; node++) {
 		misses[node] |= isMatched[node] ? 0 : BY.match;
-		doubts[node] |= !isMatched[node] && nodes.isMerged[node] ? BY.match : 0;
+		uncertainties[node] |= !isMatched[node] && nodes.isMerged[node] ? BY.match : 0;
 	}
 }
 
@@ -123,23 +123,23 @@ function filterAccounts() {
 		(layer === IDLE && hidesIdle ? BY.idle : 0));
 }
 
-/** `misses` is by group. `doubts` and `isMatched` are by node. */
+/** `misses` is by group. `uncertainties` and `isMatched` are by node. */
 function filterStacks({ nodes, groups, hidden }, matches) {
-	const byAccount = filterAccounts(), byNode = new Uint8Array(nodes.count), doubts = new Uint8Array(nodes.count);
+	const byAccount = filterAccounts(), byNode = new Uint8Array(nodes.count), uncertainties = new Uint8Array(nodes.count);
 	const isMatched = findMatchedNodes(nodes, matches), misses = new Uint16Array(groups.count);
 
 	byNode[0] = BY.export;
 	if (view.process.length)
-		filterByProcess(nodes, byNode, doubts);
+		filterByProcess(nodes, byNode, uncertainties);
 	if (view.zoom.length)
-		filterByZoom(nodes, byNode, doubts);
+		filterByZoom(nodes, byNode, uncertainties);
 	if (view.leaf.length)
-		filterByLeaf(nodes, byNode, doubts, hidden);
+		filterByLeaf(nodes, byNode, uncertainties, hidden);
 	if (view.only && matches)
-		filterByMatch(nodes, byNode, doubts, isMatched);
+		filterByMatch(nodes, byNode, uncertainties, isMatched);
 	for (let group = 0; group < groups.count; group++)
 		misses[group] = byAccount[groups.account[group]] | byNode[groups.node[group]];
-	return { misses, doubts, isMatched };
+	return { misses, uncertainties, isMatched };
 }
 
 function sumOver(values, from, to) {
@@ -241,22 +241,22 @@ class Selection {
 		this.matched = addAmounts([sums.at(1), sums.at(3)]);
 		this.merged = sums.value(2) + sums.value(3);
 		this.mayHideMatches = sums.value(2) > 0;
-		this.findDoubts();
+		this.findUncertain();
 	}
 
-	/** What a filter left out only because it was merged: `doubtful` in all, and `isDoubted` by account. */
-	findDoubts() {
-		const { groups, misses, doubts, amounts } = this, BY_ACCOUNT = BY.host | BY.domain | BY.layer | BY.idle;
+	/** What a filter left out only because it was merged: `uncertain` in all, and `isUncertain` by account. */
+	findUncertain() {
+		const { groups, misses, uncertainties, amounts } = this, BY_ACCOUNT = BY.host | BY.domain | BY.layer | BY.idle;
 
-		this.doubtful = 0;
-		this.isDoubted = new Uint8Array(data.accounts.count);
+		this.uncertain = 0;
+		this.isUncertain = new Uint8Array(data.accounts.count);
 		for (let group = 0; this.threshold && group < groups.count; group++) {
 			const byStack = misses[group] & ~BY_ACCOUNT;
 
-			if (!byStack || byStack & ~doubts[groups.node[group]] || !amounts.value(group))
+			if (!byStack || byStack & ~uncertainties[groups.node[group]] || !amounts.value(group))
 				continue;
-			this.isDoubted[groups.account[group]] = 1;
-			this.doubtful += misses[group] & BY_ACCOUNT ? 0 : amounts.value(group);
+			this.isUncertain[groups.account[group]] = 1;
+			this.uncertain += misses[group] & BY_ACCOUNT ? 0 : amounts.value(group);
 		}
 	}
 
@@ -288,7 +288,7 @@ class Selection {
 
 	/** Whether merging may have taken some of a function's own time, its total or its callers. */
 	hides(fn, part) {
-		return this.merged + this.doubtful > 0 && (this.hidden[fn] & part) > 0;
+		return this.merged + this.uncertain > 0 && (this.hidden[fn] & part) > 0;
 	}
 }
 
