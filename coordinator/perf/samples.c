@@ -29,6 +29,9 @@ void xp_perf_sample_request(struct perf_event_attr *event, uint32_t stack_bytes)
 	event->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	event->exclude_callchain_user = 1;
 	event->sample_max_stack = XP_MIN(most, USUAL_MAX_CALLERS);
+	// Linux follows only frame pointers, and so misses the caller of a leaf that has no frame.
+	event->sample_regs_intr = xp_host_arch->perf_link_mask;
+	event->sample_type |= event->sample_regs_intr ? PERF_SAMPLE_REGS_INTR : 0;
 }
 
 /** NULL if there are not so many. */
@@ -65,7 +68,7 @@ static bool take_user_state(struct cursor *cursor, struct xp_perf_sample *out)
 
 	// A kernel thread has no user registers.
 	if (!abi || *abi == PERF_SAMPLE_REGS_ABI_NONE)
-		return abi;
+		return abi && take_words(cursor, 1); // the size of no stack
 	const uint64_t *values =
 		take_words(cursor, __builtin_popcountll(xp_host_arch->perf_regs_mask));
 	const uint64_t *room = values ? take_words(cursor, 1) : NULL;
@@ -130,6 +133,11 @@ bool xp_perf_sample_parse(const struct perf_event_attr *event,
 	}
 	if (event->sample_type & PERF_SAMPLE_REGS_USER && !take_user_state(&cursor, out))
 		return false;
+	const uint64_t *link = event->sample_regs_intr && !in_user ? take_words(&cursor, 2) : NULL;
+
+	// Its first word is the ABI. A signature is in bits that are otherwise all set.
+	if (link && out->sample.ip)
+		chain->address = link[1] | ~xp_host_arch->code_address_mask();
 	if (in_user && !capture->regs[XENPROF_REG_IP])
 		capture->regs[XENPROF_REG_IP] = *ip;
 	capture->size =

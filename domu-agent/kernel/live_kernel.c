@@ -233,6 +233,28 @@ struct xp_frame_ref xp_live_kernel_locate(struct xp_live_kernel *kernel,
 		                      .owner = region };
 }
 
+/** The start of the function at @address, or 0. */
+static uint64_t function_at(struct xp_live_kernel *kernel, struct xp_regions *generated,
+                            uint64_t address)
+{
+	const struct xp_frame_ref ref = xp_live_kernel_locate(kernel, generated, address);
+	const struct xp_named_frame frame = xp_frame_ref_name(&ref);
+
+	return frame.symbol ? address - frame.offset : 0;
+}
+
+bool xp_live_kernel_are_apart(struct xp_live_kernel *kernel, struct xp_regions *generated,
+                              uint64_t first, uint64_t second)
+{
+	const bool had_missed = kernel->has_missed;
+	const uint64_t one = function_at(kernel, generated, first),
+		       other = function_at(kernel, generated, second);
+
+	// A register that holds no address is no reason to look for new modules.
+	kernel->has_missed = had_missed;
+	return one && other && one != other;
+}
+
 void xp_live_kernel_locate_all(struct xp_live_kernel *kernel, struct xp_regions *generated,
                                const struct xp_trace *trace, struct xp_frame_ref *out)
 {

@@ -39,3 +39,6 @@ void xp_live_kernel_unwind(struct xp_live_kernel *kernel, struct xp_regions *gen
 /** The phases that @trace passes through. */
 unsigned int xp_live_kernel_phases(const struct xp_live_kernel *kernel,
                                    const struct xp_trace *trace);
+/** Whether two addresses are in known functions, and not in the same one. */
+bool xp_live_kernel_are_apart(struct xp_live_kernel *kernel, struct xp_regions *generated,
+                              uint64_t first, uint64_t second);

@@ -70,15 +70,22 @@ static struct xp_frame_ref locate_in_kernel(void *context, uint64_t address)
 	return xp_live_kernel_locate(at->kernel, at->sideband->generated, address);
 }
 
-static void take_chain(const struct xenprof_capture *capture, struct xp_trace *trace,
-                       struct xp_user_regs *entry)
+static void take_chain(const struct kernel_at *at, const struct xenprof_capture *capture,
+                       struct xp_trace *trace, struct xp_user_regs *entry)
 {
 	const uint64_t *chain = (const void *)(capture + 1);
 	const size_t count = capture->segments[XENPROF_SEGMENT_KERNEL].size / sizeof(*chain);
+	const uint64_t link = capture->segments[XENPROF_SEGMENT_KERNEL].address;
 
 	trace->end = capture->regs[XENPROF_REG_IP] ? XENPROF_END_NO_USER : XENPROF_END_COMPLETE;
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		xp_trace_push(trace, chain[i] - !!i);
+		// Once a function has made a call, its link register points into itself.
+		if (!i && link && (count == 1 || link != chain[1]) &&
+		    xp_live_kernel_are_apart(at->kernel, at->sideband->generated, chain[0],
+		                             link - 1))
+			xp_trace_push(trace, link - 1);
+	}
 	if (capture->segments[XENPROF_SEGMENT_KERNEL].flags & XENPROF_SEGMENT_LIMITED)
 		trace->end = XENPROF_END_DEPTH_LIMIT;
 	entry->known = (1U << XENPROF_NR_REGS) - 1;
@@ -96,7 +103,7 @@ static unsigned int unwind_kernel(void *context, const struct xenprof_capture *c
 	trace.depth = 0;
 	xp_live_kernel_prepare(kernel, at->when, at->sideband->uevents);
 	if (capture->flags & XENPROF_CAPTURE_CHAIN)
-		take_chain(capture, &trace, entry);
+		take_chain(at, capture, &trace, entry);
 	else
 		xp_live_kernel_unwind(kernel, generated, capture, &trace, entry);
 	xp_live_kernel_locate_all(kernel, generated, &trace, out->frames);

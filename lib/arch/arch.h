@@ -61,6 +61,7 @@ struct xp_arch {
 	// Unwinding programs. Each list says where a capture keeps the registers.
 	uint64_t perf_regs_mask;  // of XENPROF_NR_REGS registers
 	const uint8_t *perf_regs; // for each bit of that mask
+	uint64_t perf_link_mask;  // of the link register alone, or 0
 	const uint8_t *dwarf_regs;
 	uint8_t nr_dwarf_regs;
 	bool has_link_register;

@@ -80,6 +80,7 @@ const struct xp_arch xp_arch_arm64 = {
 
 	.perf_regs_mask = BITS(9, 16) | BITS(19, 23) | BITS(29, 32),
 	.perf_regs = perf_regs,
+	.perf_link_mask = BITS(30, 30),
 	.dwarf_regs = dwarf_regs,
 	.nr_dwarf_regs = XP_COUNT(dwarf_regs),
 	.has_link_register = true,
