@@ -5,9 +5,10 @@ VERSION := $(shell sed -n 's/^.define XP_VERSION "\(.*\)"/\1/p' lib/util/version
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 # libxenctrl has no stable ABI, so there is one coordinator to a Xen series. With no series, only
-# what needs no Xen is built.
+# what needs no Xen is built, and so it is on Arm64.
 XEN_SYSROOT ?=
-XEN_SERIES ?= $(shell pkg-config --modversion xencontrol 2>/dev/null | cut -d. -f1,2)
+XEN_SERIES ?= $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),$(shell \
+	pkg-config --modversion xencontrol 2>/dev/null | cut -d. -f1,2))
 XEN_SERIES := $(XEN_SERIES)
 
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes \

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/arch/registry.h"
 #include "lib/history/service.h"
 #include "lib/util/command.h"
 #include "lib/util/hypervisor.h"
@@ -32,6 +33,10 @@ struct xp_error *xp_find_xen_coordinator(bool any_will_do, char **path)
 	}
 	if (*path)
 		return NULL;
+	if (xp_host_arch->id != XP_ARCH_X86_64)
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_UNSUPPORTED, "Xen can be sampled only on x86-64"),
+			"use `xenprof record` or `xenprof top`, which see this Linux");
 	if (!series)
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_UNSUPPORTED, "this machine is not running on Xen"),
@@ -69,7 +74,7 @@ struct xp_error *xp_delegate(const char **argv, bool any_will_do)
 {
 	XP_AUTO_FREE char *path = NULL;
 
-	for (const char **word = argv + 1; *word && strcmp(*word, "--"); word++)
+	for (const char **word = argv + 2; *word && strcmp(*word, "--"); word++)
 		any_will_do |= !strcmp(*word, "--help") || !strcmp(*word, "-?") ||
 		               !strcmp(*word, "--usage");
 	struct xp_error *error = needs_xen(argv[1]) ? xp_find_xen_coordinator(any_will_do, &path)

@@ -2,12 +2,30 @@
 // `xenprof events`: the CPU's, and outside dom0 those that Linux counts by itself.
 #include "coordinator/perf/events_command.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "coordinator/perf/arm_events.h"
+#include "coordinator/perf/model_events.h"
 #include "coordinator/perf/plan.h"
 #include "coordinator/sources/events.h"
+#include "lib/arch/registry.h"
 #include "lib/util/hypervisor.h"
+
+static struct xp_error *describe_on_arm(const struct xp_event_text *event)
+{
+	struct xp_perf_code code;
+
+	XP_TRY(xp_error_remedy(
+		xp_perf_encode_model_event(xp_event_usual_name(event->bare_name), &code),
+		"`xenprof events` lists this CPU's"));
+	if (code.type == PERF_TYPE_RAW)
+		printf("%s is r%" PRIx64 "\n", event->name, code.config);
+	else
+		printf("%s has a code that Linux chooses, if the CPU can count it\n", event->name);
+	return NULL;
+}
 
 static struct xp_error *describe(const char *text)
 {
@@ -18,14 +36,16 @@ static struct xp_error *describe(const char *text)
 			printf("%s is counted by Linux\n", event.name);
 			return NULL;
 		}
-	return xp_event_describe(text);
+	return xp_host_arch->id == XP_ARCH_ARM64 ? describe_on_arm(&event)
+	                                         : xp_event_describe(text);
 }
 
 static struct xp_error *run_events(const char *const *operands)
 {
 	if (operands[0])
 		return describe(operands[0]);
-	puts("Give -e NAME, -e NAME:COUNT, or a raw code such as -e r412e.\n");
+	printf("Give -e NAME, -e NAME:COUNT, or a raw code such as -e %s.\n\n",
+	       xp_host_arch->id == XP_ARCH_ARM64 ? "r11" : "r412e");
 	if (!xp_is_dom0()) {
 		puts("Linux's events, which need no counter");
 		for (size_t i = 0; xp_perf_software_event(i); i++)
@@ -34,7 +54,11 @@ static struct xp_error *run_events(const char *const *operands)
 		             ? ""
 		             : "\nThe others need counters, and none can be used here.\n");
 	}
-	xp_events_print();
+	if (xp_host_arch->id == XP_ARCH_ARM64)
+		xp_arm_print_events();
+	else
+		xp_events_print_common();
+	xp_events_print_models();
 	return NULL;
 }
 

@@ -4,10 +4,16 @@
 
 #include <perfmon/pfmlib_perf_event.h>
 
+#include "coordinator/perf/arm_events.h"
+
 struct xp_error *xp_perf_encode_model_event(const char *name, struct xp_perf_code *out)
 {
 	struct perf_event_attr event = { 0 };
 	pfm_perf_encode_arg_t encoding = { .attr = &event, .size = sizeof(encoding) };
+
+	*out = (struct xp_perf_code){ .type = PERF_TYPE_RAW };
+	if (xp_arm_event_code(name, &out->config))
+		return NULL;
 	int status = pfm_initialize();
 
 	if (status == PFM_SUCCESS)

@@ -103,16 +103,26 @@ void xp_pipeline_drop(struct xp_pipeline **pointer)
 	free(self);
 }
 
-/** Empty where Linux gives none, as on Arm64. */
+/** What follows @label in @text, to the end of its line. */
+static char *field_of(const char *text, const char *label)
+{
+	const char *line = strstr(text, label), *value = line ? line + strlen(label) : "";
+
+	return xp_format("%.*s", (int)strcspn(value, "\n"), value);
+}
+
 static char *read_cpu_model(void)
 {
-	static const char label[] = "\nmodel name\t: ";
 	XP_AUTO_CLOSE int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
-	char text[512] = ""; // the first CPU's is enough
-	const char *line = read(fd, text, sizeof(text) - 1) > 0 ? strstr(text, label) : NULL;
-	const char *name = line ? line + strlen(label) : "";
+	char text[2048] = ""; // the first CPU's is enough
 
-	return xp_format("%.*s", (int)strcspn(name, "\n"), name);
+	if (read(fd, text, sizeof(text) - 1) < 0 || xp_host_arch->id != XP_ARCH_ARM64)
+		return field_of(text, "\nmodel name\t: ");
+	// Linux has no names for Arm's cores.
+	XP_AUTO_FREE char *implementer = field_of(text, "\nCPU implementer\t: ");
+	XP_AUTO_FREE char *part = field_of(text, "\nCPU part\t: ");
+
+	return xp_format("Arm64, implementer %s, part %s", implementer, part);
 }
 
 static void describe_session(const struct xp_pipeline *pipeline)

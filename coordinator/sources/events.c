@@ -11,6 +11,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/arch/registry.h"
+
 // Both, always: a PV guest's kernel runs in ring 3.
 #define COUNT_EVERY_RING (3U << 16)
 // The sampler sets the interrupt and enable bits itself.
@@ -85,6 +87,8 @@ static uint16_t common_code(const struct common_event *event, const struct xenpr
 
 static const struct common_event *find_common(const char *name)
 {
+	if (xp_host_arch->id == XP_ARCH_ARM64 && !strcasecmp(name, "CPU_CYCLES"))
+		return &common_events[0];
 	for (size_t i = 0; i < XP_COUNT(common_events); i++)
 		for (const char *const *alias = common_events[i].names; *alias; alias++)
 			if (!strcasecmp(*alias, name))
@@ -273,7 +277,7 @@ struct xp_error *xp_event_describe(const char *text)
 	return NULL;
 }
 
-void xp_events_print(void)
+void xp_events_print_common(void)
 {
 	const struct xenprof_pmu own = own_pmu();
 
@@ -286,6 +290,10 @@ void xp_events_print(void)
 			printf("  %-18s %s%s%s\n", event->names[0], event->meaning,
 			       *aliases ? "; also " : "", aliases);
 	}
+}
+
+void xp_events_print_models(void)
+{
 	if (pfm_initialize() != PFM_SUCCESS)
 		return;
 	for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {

@@ -40,7 +40,9 @@ static inline unsigned int xp_event_number(uint64_t config)
 XP_RESULT xp_event_parse(const char *text, unsigned int hz, const struct xenprof_info *info,
                          struct xp_event_choice *out);
 
-/** Print the code of an event of this CPU's. */
+/** Print the code of an event of this CPU's, which is an x86. */
 XP_RESULT xp_event_describe(const char *text);
-/** List this CPU's events. */
-void xp_events_print(void);
+/** List the common events that it has. */
+void xp_events_print_common(void);
+/** List those that libpfm knows for this CPU, of any architecture. */
+void xp_events_print_models(void);

@@ -39,6 +39,9 @@ char *xp_guest_type(void)
 
 bool xp_is_dom0(void)
 {
+#ifndef __x86_64__
+	return false;
+#endif
 	XP_AUTO_FREE char *features = first_line("/sys/hypervisor/properties/features");
 	XP_AUTO_FREE char *capabilities = first_line("/proc/xen/capabilities");
 	const size_t length = strlen(features);
