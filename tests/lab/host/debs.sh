@@ -68,7 +68,7 @@ debs_piece() {
 	sources=$(digest_files . '(' -name build -type d -o -name .git -o -name tests ')' -prune -o)
 	# Build-Depends and no more, so that a missing one shows.
 	mapfile -t needs < <(sed -n '/^Build-Depends:/,/^Standards/p' "$ROOT/debian/control" |
-		sed '$d; s/^Build-Depends://; s/([^)]*)//g' | tr , ' ' | xargs -n 1)
+		sed '$d; s/^Build-Depends://; s/([^)]*)//g; s/\[amd64\]//g' | tr , ' ' | xargs -n 1)
 	base=$(piece "builder-$series" "${needs[*]}" build_debian "$series" build-essential "${needs[@]}")
 	piece "debs-$series" "$base $sources" build_debs_in "$base/root"
 }
