@@ -24,6 +24,21 @@ arm64_sysroot_piece() {
 		fetch_arm64_sysroot "${packages[@]}"
 }
 
+fetch_arm64_extras() {
+	unpack bookworm-arm64 . "$@"
+	rm -r usr/share
+	find usr/bin ! -type d ! -name '*objdump' -delete
+	find "usr/lib/$ARM64" -mindepth 1 -maxdepth 1 \( -type d -o -name '*gprofng*' \) -exec rm -r {} +
+}
+
+# An objdump for x86-64's code, and the interpreters that perf links.
+arm64_extras_piece() {
+	local packages=(binutils-x86-64-linux-gnu libperl5.36 libpython3.11)
+
+	piece arm64-extras "$(package_field bookworm-arm64 libc6 Version) ${packages[*]}" \
+		fetch_arm64_extras "${packages[@]}"
+}
+
 # fetch_arm64_kernel SUITE PACKAGE
 fetch_arm64_kernel() {
 	unpack_file "$1" "$2" "/boot/vmlinuz-${2#linux-image-}" >vmlinuz
@@ -62,7 +77,9 @@ copy_arm64_libraries() {
 		is_whole=yes
 		for name in $(find "$2" -type f -exec readelf -d {} + 2>/dev/null |
 			sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' | sort -u); do
-			[ -e "$to/$name" ] || { cp -L "$from/$name" "$to/" && is_whole=; }
+			[ ! -e "$to/$name" ] || continue
+			cp -L "$from/$name" "$to/"
+			is_whole=
 		done
 	done
 }
