@@ -2,6 +2,7 @@
 // `xenprof import`.
 #include "pp/import/import.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
 #include <inttypes.h>
@@ -53,6 +54,10 @@ static struct xp_error *import_input(struct import *import)
 	const int fd = path ? xp_fs_open(path, O_RDONLY) : STDIN_FILENO;
 	FILE *in = fd < 0 ? NULL : fdopen(fd, "r");
 
+	if (!in && errno == EACCES)
+		return xp_error_remedy(
+			xp_error_os("cannot open %s", import->job.name),
+			"run this as its owner, who is root after `sudo perf record`");
 	if (!in)
 		return xp_error_remedy(xp_error_os("cannot open %s", import->job.name),
 		                       "name a perf.data, the text of `perf script` or folded "

@@ -92,6 +92,21 @@ dd if=/dev/zero of=killed bs=8 seek=6 count=1 conv=notrunc status=none
 xenprof import killed 2>/dev/null
 same "perf was killed" "$(kept)" "$samples"
 
+# A PMU's periods start short. This stands in for perf, and fills the first block with those.
+mkdir stand-in
+cat >stand-in/perf <<'END'
+#!/bin/sh
+case $* in
+*--hide-call-graph*) yes '            3000 dropped (/bin/dd)' | head -n 100100 ;;
+*) awk 'BEGIN { for (i = 0; i < 100100; i++) printf "dd 1/1 1.%06d: %d cycles:\n%s\n", i, i < 100000 ? 100000 + i % 2 * 1000 : 100500000,
+	i == 7 ? "" : i < 100000 ? "\t1000 early (/bin/dd)\n" : "\t2000 late (/bin/dd)\n" }' ;;
+esac
+END
+chmod +x stand-in/perf
+PATH=$PWD/stand-in:$PATH xenprof import whole 2>/dev/null
+same "perf is run again for periods that outgrow the first" \
+	"$(query xenprof.data symbol '[.rows[] | "\(.symbol) \(.samples) \(.percent | round)"] | sort | join(", ")')" "dropped 1 0, early 99999 50, late 100 50"
+
 cp xenprof.data old
 refuses "no perf" 'install perf' env PATH=/nowhere "$(command -v xenprof)" import whole
 cp whole damaged
