@@ -174,6 +174,11 @@ struct xp_error *xp_recording_scan(struct xp_recording *recording,
 	reader->maps_first_sites = options->omissions & ~XP_OMIT_REPLAY;
 	reader->threads.is_identity = reader->sites.is_identity = !reader->maps_first_sites;
 	reader->options = *options;
+	if (options->omissions & XP_OMIT_OFFSETS) {
+		reader->hypercall_page =
+			xp_recording_add_string(recording, XP_SYMBOL_HYPERCALL_PAGE);
+		reader->late_name = xp_recording_add_string(recording, XP_IMAGE_LATE_NAME);
+	}
 	reader->plan = (struct xp_plan){ .stages[XP_WHOLE_CHUNKS] = XP_WHOLE_FILE };
 	if (xp_span_ns(options->window) &&
 	    xp_index_plan(&reader->index, options->window, &reader->plan)) {

@@ -206,13 +206,6 @@ static const char *take_domain(struct xp_recording *recording, const struct xp_s
 	return NULL;
 }
 
-static bool offset_is_only_detail(const struct xp_recording *recording, const struct xp_frame *row)
-{
-	return row->symbol &&
-	       strcmp(xp_string_at(recording, row->symbol), XP_SYMBOL_HYPERCALL_PAGE) &&
-	       strcmp(xp_string_at(recording, row->image), XP_IMAGE_LATE_NAME);
-}
-
 static const char *check_frame(struct xp_recording *recording, struct xp_frame *row)
 {
 	struct xp_reader *reader = recording->reader;
@@ -224,7 +217,8 @@ static const char *check_frame(struct xp_recording *recording, struct xp_frame *
 	if (row->layer > XENPROF_LAYER_USER)
 		return BAD_VALUE;
 	row->reserved = 0;
-	if (reader->options.omissions & XP_OMIT_OFFSETS && offset_is_only_detail(recording, row)) {
+	if (reader->options.omissions & XP_OMIT_OFFSETS && row->symbol &&
+	    row->symbol != reader->hypercall_page && row->image != reader->late_name) {
 		row->address -= row->offset;
 		row->offset = 0;
 	}

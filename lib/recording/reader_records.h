@@ -25,7 +25,8 @@ struct xp_reader {
 	bool maps_first_sites; // the first epoch's, as it does every later one's
 	uint32_t first_epoch, epoch;
 	struct xp_id_map strings, frames, stacks, threads, sites, domains;
-	XP_ARRAY(uint16_t) depths; // of stacks
+	uint32_t hypercall_page, late_name; // strings of the frames whose offsets are never omitted
+	XP_ARRAY(uint16_t) depths;          // of stacks
 	XP_ARRAY(char) partial_string;
 	struct xp_intern ids_of_texts;
 	XP_ARRAY(char *) texts;
