@@ -47,6 +47,15 @@ static double time_in(const struct xp_search *search, uint32_t domain, enum xp_v
 	return xp_time_in(&search->profile->domains[domain].times, state);
 }
 
+/** Xen's own account stands in, unless the schedule covers all of the domain's time. */
+static double waited_ns(const struct xp_search *search, uint32_t domain,
+                        const struct delays *delays)
+{
+	return xp_scheduled_share(search->profile, domain) == 1
+	               ? delays->queued.ns
+	               : time_in(search, domain, XP_RUNNABLE);
+}
+
 /** The share of the CPUs that domains used. NAN for several hosts. */
 static double host_use(const struct xp_search *search)
 {
@@ -116,9 +125,7 @@ static bool find_neighbours(struct xp_search *search, uint32_t domain, const str
 {
 	struct xp_profile *profile = search->profile;
 	const struct xp_wait_sum *queued = &delays->queued;
-	const double ns = xp_waits_are_known(profile, domain)
-	                          ? queued->ns
-	                          : time_in(search, domain, XP_RUNNABLE);
+	const double ns = waited_ns(search, domain, delays);
 	const double running = time_in(search, domain, XP_RUNNING);
 	const double share = ns / (ns + delays->capped.ns + running);
 	const double undue = ns - fmin(delays->behind_xen.ns,
@@ -287,9 +294,7 @@ void xp_find_waiting(struct xp_search *search)
 	for (uint32_t domain = 0; domain < nr_domains; domain++) {
 		if (domain && domain != profile->host) {
 			nr_waiting += find_neighbours(search, domain, &all[domain], use);
-			waited += xp_waits_are_known(profile, domain)
-			                  ? all[domain].queued.ns
-			                  : fmax(time_in(search, domain, XP_RUNNABLE), 0);
+			waited += fmax(waited_ns(search, domain, &all[domain]), 0);
 		}
 		if (domain && xp_is_subject(search, domain)) {
 			find_cap(search, domain, &all[domain]);

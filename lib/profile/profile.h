@@ -166,9 +166,10 @@ struct xp_profile {
 	struct xp_domain_totals *domains;  // indexed as the recording's are
 	uint32_t host;                     // made up, and last, if the recording has none
 	bool has_host;
-	uint32_t event;           // the one that is selected, or the first
-	bool is_filtered;         // by more than its event
-	const char *vcpus, *cpus; // the filters on them, or NULL
+	uint32_t event;            // the one that is selected, or the first
+	bool is_filtered;          // by more than its event
+	const char *vcpus, *cpus;  // the filters on them, or NULL
+	const char *sample_filter; // the key of a filter that vCPUs and their waits lack, or NULL
 	struct xp_amount selected[XENPROF_MAX_EVENTS];
 	// These are of the scope, whatever the filters.
 	XP_ARRAY(struct xp_vcpu_times) vcpu_times; // in order of domain and vCPU

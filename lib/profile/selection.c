@@ -300,6 +300,7 @@ static struct xp_error *require_cgroups(const struct xp_profile *profile)
 struct xp_error *xp_selection_filter(const struct xp_selection *selection,
                                      struct xp_profile *profile)
 {
+	static const char *const keys_of_vcpus[] = { "vcpu", "cpu", "host", NULL };
 	// A merged profile has only the hosts that were asked for.
 	const bool is_merged = profile->merged.nr_recordings;
 
@@ -309,6 +310,9 @@ struct xp_error *xp_selection_filter(const struct xp_selection *selection,
 		XP_TRY(filter_domains(profile, selection->domain, selection->picks_payers));
 	profile->vcpus = selection->vcpu;
 	profile->cpus = selection->cpu;
+	for (size_t i = 0; i < XP_COUNT(filters); i++)
+		if (list_for(selection, i) && !g_strv_contains(keys_of_vcpus, filters[i].key))
+			profile->sample_filter = filters[i].key;
 	for (size_t i = 0; i < XP_COUNT(filters); i++)
 		if (list_for(selection, i) && !(is_merged && !strcmp(filters[i].key, "host")))
 			xp_profile_filter_by(profile, xp_key_named(filters[i].key),

@@ -85,9 +85,10 @@ static char *describe_selection(const struct xp_profile *profile)
 {
 	XP_AUTO_FREE char *range = profile->scope.window.is_set ? xp_window_text(profile) : NULL;
 
-	return xp_format("Selected: %" PRIu64 " samples%s%s%s",
-	                 profile->selected[profile->event].samples, range ? " " : "", range ?: "",
-	                 profile->intervals.count ? "" : "; percentages are of the selection");
+	return xp_format(
+		"Selected: %" PRIu64 " sample%s%s%s%s", profile->selected[profile->event].samples,
+		profile->selected[profile->event].samples == 1 ? "" : "s", range ? " " : "",
+		range ?: "", profile->intervals.count ? "" : "; percentages are of the selection");
 }
 
 static void add_merge_notes(const struct xp_profile *profile, GPtrArray *lines)

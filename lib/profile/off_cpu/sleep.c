@@ -48,11 +48,12 @@ char *xp_state_frame_name(const struct xenprof_cause *cause, unsigned int shown)
 	return xp_format("[%s%s%s]", xp_state_name(cause), device ? " " : "", device ?: "");
 }
 
-bool xp_waits_are_known(const struct xp_profile *profile, uint32_t domain)
+double xp_scheduled_share(const struct xp_profile *profile, uint32_t domain)
 {
 	const struct xp_off_cpu_times *times = &profile->domains[domain].off_cpu;
 
-	return profile->waits.is_known && (times->scheduled_ns || !times->existed_ns);
+	return times->existed_ns ? times->scheduled_ns / times->existed_ns
+	                         : profile->waits.is_known;
 }
 
 struct xp_sleep xp_sleep_of(const struct xp_profile *profile, uint32_t domain)

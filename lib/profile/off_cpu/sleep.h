@@ -33,5 +33,11 @@ struct xp_sleep {
 struct xp_sleep xp_sleep_of(const struct xp_profile *profile, uint32_t domain);
 /** Why @domain's blocked threads are unknown, or NULL if they are not. */
 const char *xp_why_unsurveyed(const struct xp_profile *profile, uint32_t domain);
-/** Of several recordings, only some may have the schedule. */
-bool xp_waits_are_known(const struct xp_profile *profile, uint32_t domain);
+
+/** How much of a domain's time lies in recordings that have the schedule, from 0 to 1. */
+double xp_scheduled_share(const struct xp_profile *profile, uint32_t domain);
+
+static inline bool xp_waits_are_known(const struct xp_profile *profile, uint32_t domain)
+{
+	return xp_scheduled_share(profile, domain) > 0;
+}

@@ -190,7 +190,8 @@ static void add_vcpus(struct grouper *grouper)
 			continue;
 		const struct row_key row = row_key_of(grouper, &key);
 
-		waiter_of(grouper, row.labels)->existed_ns += xp_time_existed(&vcpu->times);
+		waiter_of(grouper, row.labels)->existed_ns +=
+			xp_time_existed(&vcpu->times) * xp_scheduled_share(profile, vcpu->domain);
 		if (!xp_waits_are_known(profile, vcpu->domain))
 			row_of(grouper, &row);
 	}

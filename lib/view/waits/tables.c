@@ -160,6 +160,12 @@ void xp_wait_note_lines(struct xp_profile *profile, GPtrArray *lines)
 	const double unrecorded_s = (double)xp_profile_covered_ns(profile) / XP_NS_PER_S -
 	                            (double)waits->recorded_us / US_PER_S;
 
+	if (profile->sample_filter)
+		g_ptr_array_add(
+			lines,
+			xp_format("Note:     --%s does not filter these tables, which are of whole "
+		                  "vCPUs; it does filter --waiting --by=process,symbol",
+		                  profile->sample_filter));
 	if (!waits->is_known) {
 		g_ptr_array_add(lines,
 		                xp_format("Note:     waits and their thieves are unknown: %s",

@@ -55,6 +55,9 @@ example_recording unscheduled elsewhere,strangers
 same "beside a host with no schedule, its guests' waits are unknown" "$(xenprof report waits unscheduled -f json |
 	jq -c '[.vcpus[], .thieves[] | select(.domain == "db2").waits]')" '[null,null]'
 prints "and the others' have not changed" '^No change' xenprof diff waits waits,unscheduled --waiting
+example_recording same-guests elsewhere
+same "a percentage is of the time that has a schedule" "$(waits waits domain same-guests --domain=db | cut -d/ -f1-3)" db/800/20
+prints "a filter that waits lack is pointed out" '^Note: +--process does not filter' xenprof report waits --waiting --process=httpd
 
 same "diff sees another thief" "$(xenprof diff waits crowded --waiting -f json |
 	jq -r '[.rows[] | "\(.domain)/\(.thief)/\(.verdict)/\(.change)"] | join(" ")')" "db/Domain-0/more/150 db/web/less/-150"
