@@ -111,15 +111,7 @@ struct xp_message xp_replay_await(struct xp_replay *replay, uint32_t type)
 struct xp_message xp_replay_ask(struct xp_replay *replay, int cpu)
 {
 	static struct xp_capture_buffer buffer;
-	const struct xp_snapshot_cpu *stopped = &replay->snapshot->cpus[cpu];
-	const struct xp_stopped_vcpu vcpu = {
-		.regs = { [XENPROF_REG_IP] = stopped->state.ip,
-		          [XENPROF_REG_SP] = stopped->state.sp,
-		          [XENPROF_REG_BP] = stopped->frame_pointer },
-		.in_user = !stopped->state.in_kernel,
-		.root = stopped->state.root,
-		.per_cpu = stopped->per_cpu,
-	};
+	const struct xp_stopped_vcpu vcpu = xp_snapshot_vcpu(replay->snapshot, cpu);
 	const struct xenprof_question question = {
 		.time_ns = xp_monotonic_ns() + replay->later_ns,
 		.ip = vcpu.regs[XENPROF_REG_IP],

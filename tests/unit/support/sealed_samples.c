@@ -114,15 +114,7 @@ static void take(struct xp_sealed_rig *rig, const struct xp_stopped_vcpu *vcpu, 
 void xp_sealed_sample_cpu(struct xp_sealed_rig *rig, int cpu, bool has_words,
                           struct xp_sealed_sample *out)
 {
-	const struct xp_snapshot_cpu *stopped = &rig->snapshot->cpus[cpu];
-	const struct xp_stopped_vcpu vcpu = {
-		.regs = { [XENPROF_REG_IP] = stopped->state.ip,
-		          [XENPROF_REG_SP] = stopped->state.sp,
-		          [XENPROF_REG_BP] = stopped->frame_pointer },
-		.in_user = !stopped->state.in_kernel,
-		.root = stopped->state.root,
-		.per_cpu = stopped->per_cpu,
-	};
+	const struct xp_stopped_vcpu vcpu = xp_snapshot_vcpu(rig->snapshot, cpu);
 
 	take(rig, &vcpu, has_words, out);
 }

@@ -97,6 +97,20 @@ void xp_snapshot_read(void *context, const uint64_t *frames, size_t count, uint8
 	}
 }
 
+struct xp_stopped_vcpu xp_snapshot_vcpu(const struct xp_snapshot *snapshot, int cpu)
+{
+	const struct xp_snapshot_cpu *stopped = &snapshot->cpus[cpu];
+
+	return (struct xp_stopped_vcpu){
+		.regs = { [XENPROF_REG_IP] = stopped->state.ip,
+		          [XENPROF_REG_SP] = stopped->state.sp,
+		          [XENPROF_REG_BP] = stopped->frame_pointer },
+		.in_user = !stopped->state.in_kernel,
+		.root = stopped->state.root,
+		.per_cpu = stopped->per_cpu,
+	};
+}
+
 void xp_snapshot_restore(struct xp_snapshot *snapshot)
 {
 	madvise(snapshot->ram, snapshot->ram_bytes, MADV_DONTNEED);

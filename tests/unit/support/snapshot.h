@@ -10,6 +10,7 @@
 // container: namespaces of its own, the root /disk, and the cgroup docker-ID.scope.
 #pragma once
 
+#include "lib/guest/capture.h"
 #include "lib/guest/namer.h"
 
 /** Debian's kernels, and then the lab's own, which have frame pointers. */
@@ -64,6 +65,8 @@ void xp_snapshot_drop(struct xp_snapshot **snapshot);
 		snapshot_;                                                                         \
 	})
 
+/** One of its CPUs, as a capture takes it. */
+struct xp_stopped_vcpu xp_snapshot_vcpu(const struct xp_snapshot *snapshot, int cpu);
 /** An xp_frame_reader, whose context is the snapshot. */
 void xp_snapshot_read(void *snapshot, const uint64_t *frames, size_t count, uint8_t *bytes);
 /** Undo all changes to the RAM. */
