@@ -355,6 +355,7 @@ static struct xp_error *load_waits(struct comparison *comparison, struct xp_side
 			                                    "the waits of %s are unknown",
 			                                    comparison->profiles[side]->path),
 			                       "record with the sampler, and without --no-waits");
+		xp_warn_of_waits(comparison->profiles[side]);
 	}
 	return NULL;
 }

@@ -61,6 +61,7 @@ prints "a filter that waits lack is pointed out" '^Note: +--process does not fil
 
 same "diff sees another thief" "$(xenprof diff waits crowded --waiting -f json |
 	jq -r '[.rows[] | "\(.domain)/\(.thief)/\(.verdict)/\(.change)"] | join(" ")')" "db/Domain-0/more/150 db/web/less/-150"
+prints "and says what was lost" 'crowded: Note: +7 of 1200 context switches were lost' xenprof diff waits crowded --waiting
 prints "but no change in the sum" '^No change' xenprof diff waits crowded --waiting --by=domain
 prints "a plain diff shows it too" ' more +db +Domain-0$' xenprof diff waits crowded
 check "and nothing if waits are alike" sh -c '! xenprof diff waits merged | grep -i waiting'
