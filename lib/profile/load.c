@@ -10,6 +10,7 @@
 #include "lib/profile/spaces.h"
 #include "lib/profile/time/scope.h"
 #include "lib/profile/time/series.h"
+#include "lib/profile/time/vcpu_times.h"
 #include "lib/profile/time_attribution.h"
 #include "lib/symbolize/causes.h"
 
@@ -231,7 +232,7 @@ static void make_entries(struct xp_profile *profile, const struct counts *counts
 	if (profile->intervals.count) {
 		xp_attribute_series(profile, counts->accounting);
 	} else {
-		xp_accounting_fill(counts->accounting, 0, profile);
+		xp_fill_vcpu_times(counts->accounting, 0, profile);
 		xp_attribute_time(profile);
 	}
 	for (size_t i = 0; i < profile->entries.count; i++) {

@@ -26,6 +26,3 @@ void xp_accounting_take_samples(struct xp_accounting *accounting,
                                 const struct xp_sample *samples, size_t count);
 /** Fails if the intervals needed more readings than it could keep. */
 XP_RESULT xp_accounting_check(const struct xp_accounting *accounting);
-/** Fill in the times of the profile's vCPUs and domains in one interval, and what it lost. */
-void xp_accounting_fill(const struct xp_accounting *accounting, uint32_t interval,
-                        struct xp_profile *profile);

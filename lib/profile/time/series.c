@@ -2,6 +2,7 @@
 // The time that each sample of a series stands for.
 #include "lib/profile/time/series.h"
 
+#include "lib/profile/time/vcpu_times.h"
 #include "lib/profile/time_attribution.h"
 
 /** Put the entries in order of interval. Returns where each interval's end, for the caller to free.
@@ -53,7 +54,7 @@ void xp_attribute_series(struct xp_profile *profile, const struct xp_accounting 
 
 		begin_interval(&slice, &profile->intervals.items[interval],
 		               profile->entries.items + first, count);
-		xp_accounting_fill(accounting, interval, &slice);
+		xp_fill_vcpu_times(accounting, interval, &slice);
 		xp_attribute_time(&slice);
 		memcpy(profile->entries.items + first, slice.entries.items,
 		       count * sizeof(struct xp_entry));
