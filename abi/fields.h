@@ -14,6 +14,8 @@
 
 #define XENPROF_MAX_WORDS 48
 #define XENPROF_MAX_FIELDS (XENPROF_MAX_WORDS - XENPROF_FIRST_FIELD_WORD)
+#define XENPROF_MAX_LASTING_WORDS 8
+#define XENPROF_NR_KEYS 3
 
 /*
  * The next word is the 8 bytes, of any alignment, at (an earlier word << shift) + offset. A base
@@ -35,7 +37,12 @@ struct xenprof_fields {
 	uint16_t user_stack_end; /* for that member of the capture's context */
 	uint16_t process;        /* tells one process from another, for XENPROF_CAPTURE_NEW */
 	uint16_t process_code;   /* changes when that maps more code */
-	uint32_t reserved;
+	/*
+	 * The words from this index on, if it is not 0, lie in other pages and seldom change. While
+	 * the earlier words that keys names are the same, they may be up to 100 ms old.
+	 */
+	uint8_t lasting;
+	uint8_t keys[XENPROF_NR_KEYS];
 	/*
 	 * The frame of a top page table that maps the whole kernel for as long as it runs, or 0.
 	 * The kernel's half is then read through it, since the vCPU's own table may leave that
@@ -68,6 +75,13 @@ static inline _Bool xenprof_fields_are_valid(const struct xenprof_fields *fields
 		if (fields->fields[i].base >= XENPROF_FIRST_FIELD_WORD + i ||
 		    fields->fields[i].shift >= 64)
 			return 0;
+	for (i = 0; fields->lasting && i < XENPROF_NR_KEYS; i++)
+		if (fields->keys[i] >= fields->lasting)
+			return 0;
+	if (fields->lasting &&
+	    (fields->lasting < XENPROF_FIRST_FIELD_WORD || fields->lasting <= fields->user_ip ||
+	     words - fields->lasting > XENPROF_MAX_LASTING_WORDS))
+		return 0;
 	return fields->user_ip < words && fields->user_stack_end < words &&
 	       fields->process < words && fields->process_code < words &&
 	       fields->user_sp.base < words && fields->user_sp.shift < 64;

@@ -3,6 +3,7 @@
 #include <xen/smp.h>
 
 #include "common/cpu.h"
+#include "common/fields.h"
 #include "common/ring-pages.h"
 #include "common/schedule.h"
 #include "x86/counters.h"
@@ -34,6 +35,7 @@ static void cf_check tick(void *data)
     xenprof_schedule_tick(c);
     local_irq_enable();
 
+    xenprof_fields_tick(c);
     xenprof_ring_tick(&c->samples);
     xenprof_rings_signal(c);
     set_tick(c);

@@ -54,16 +54,64 @@ static void read_range(struct guest_walk *walk,
     out->known |= known;
 }
 
+void xenprof_fields_tick(struct sampler_cpu *c)
+{
+    unsigned int i;
+
+    for ( i = 0; i < NR_LASTING; i++ )
+        c->lasting[i].policy = NULL;
+}
+
+/* Like read_range(), but from this CPU's last reading if that had these keys.
+ */
+static void read_lasting(struct guest_walk *walk, const struct policy *policy,
+                         unsigned int sequence, unsigned int index,
+                         unsigned int end, struct xenprof_words *out)
+{
+    const struct xenprof_fields *fields = &policy->fields;
+    struct lasting_words *slot =
+        &walk->lasting[(word_at(out, fields->keys[0]) + walk->hash) %
+                       NR_LASTING];
+    uint64_t differs = slot->policy != policy || slot->sequence != sequence;
+    unsigned int i;
+
+    for ( i = 0; i < XENPROF_NR_KEYS; i++ )
+    {
+        uint64_t key = word_at(out, fields->keys[i]);
+
+        differs |= slot->keys[i] ^ key;
+        slot->keys[i] = key;
+    }
+
+    if ( differs )
+    {
+        read_range(walk, fields, index, end, false, out);
+        slot->policy = policy;
+        slot->sequence = sequence;
+        slot->known = out->known >> index;
+        for ( i = 0; i < end - index; i++ )
+            slot->words[i] = out->words[index + i];
+    }
+    else
+    {
+        out->known |= slot->known << index;
+        for ( i = 0; i < end - index; i++ )
+            out->words[index + i] = slot->words[i];
+    }
+}
+
 unsigned int xenprof_read_fields(struct guest_walk *walk,
-                                 const struct xenprof_fields *fields,
-                                 unsigned long per_cpu,
+                                 const struct policy *policy,
+                                 unsigned int sequence, unsigned long per_cpu,
                                  struct xenprof_capture *capture,
                                  struct xenprof_words *out)
 {
+    const struct xenprof_fields *fields = &policy->fields;
     unsigned int count =
         min(ACCESS_ONCE(fields->count), XENPROF_MAX_FIELDS + 0U);
     unsigned int next = XENPROF_FIRST_FIELD_WORD, end = next + count;
     unsigned int user_ip = ACCESS_ONCE(fields->user_ip);
+    unsigned int lasting = ACCESS_ONCE(fields->lasting);
     bool user = capture->flags & XENPROF_CAPTURE_USER_MODE;
     bool wants_frame = fields->flags & XENPROF_FIELDS_IP_FRAME;
 
@@ -82,7 +130,14 @@ unsigned int xenprof_read_fields(struct guest_walk *walk,
         next = user_ip + 1;
     }
 
-    read_range(walk, fields, next, end, user, out);
+    if ( lasting >= next && lasting < end &&
+         end - lasting <= XENPROF_MAX_LASTING_WORDS )
+    {
+        read_range(walk, fields, next, lasting, user, out);
+        read_lasting(walk, policy, sequence, lasting, end, out);
+    }
+    else
+        read_range(walk, fields, next, end, user, out);
 
     if ( fields->user_sp.base )
         capture->context.user_sp_address = address_of(out, &fields->user_sp);

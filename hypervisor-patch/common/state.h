@@ -23,6 +23,17 @@ struct recent_frame {
     uint32_t index; /* in the frame table */
 };
 
+#define NR_LASTING 8
+
+/* Words that a CPU has read since its last tick. See abi/fields.h. */
+struct lasting_words {
+    const struct policy *policy; /* NULL in a free slot */
+    unsigned int sequence;
+    uint64_t keys[XENPROF_NR_KEYS];
+    uint64_t known;
+    uint64_t words[XENPROF_MAX_LASTING_WORDS];
+};
+
 struct sampler_cpu {
     struct xenprof_ring_header *header; /* writable by dom0; NULL if no rings */
     struct ring samples, captures, stints;
@@ -58,6 +69,7 @@ struct sampler_cpu {
 
     /* In pairs, by a hash of the gfn. */
     struct recent_frame recent_frames[NR_RECENT_FRAMES];
+    struct lasting_words lasting[NR_LASTING];
 
     struct cpu_waits waits;
 } __cacheline_aligned;

@@ -238,7 +238,7 @@ static void write_capture(struct sampler_cpu *c, struct vcpu *v,
     if ( policy && (copy & XENPROF_COPY_WORDS) )
     {
         words_bytes =
-            xenprof_read_fields(&draft.walk, &policy->fields,
+            xenprof_read_fields(&draft.walk, policy, sequence,
                                 kernel_gs_base(v, user), capture, &words);
         capture->flags |= XENPROF_CAPTURE_WORDS;
         if ( xenprof_is_new_process(policy, &words) )

@@ -202,6 +202,7 @@ void xenprof_walk_begin(struct guest_walk *walk, struct domain *d,
 
     walk->domain = d;
     walk->recent_frames = c->recent_frames;
+    walk->lasting = c->lasting;
     /* Guests that run the same kernel use the same gfns. */
     walk->hash = d->domain_id * 37;
     walk->is_pv = is_pv_domain(d);

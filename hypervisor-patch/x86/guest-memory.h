@@ -30,6 +30,7 @@ struct table_path {
 struct guest_walk {
     struct domain *domain;
     struct recent_frame *recent_frames; /* this CPU's */
+    struct lasting_words *lasting;      /* likewise */
     unsigned int hash;                  /* of the domain */
     bool is_pv;
     unsigned long direct_map, direct_map_bytes;

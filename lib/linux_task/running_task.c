@@ -56,6 +56,7 @@ static const struct {
 };
 
 _Static_assert(XP_NR_TASK_WORDS <= XENPROF_MAX_FIELDS, "a capture holds them all");
+_Static_assert(XP_NR_TASK_WORDS - XP_TASK_EXE_MNT <= XENPROF_MAX_LASTING_WORDS, "Xen keeps them");
 
 static int64_t offset_of_word(const struct xp_linux_reader *reader, size_t word)
 {
@@ -96,6 +97,13 @@ void xp_task_fields_choose(const struct xp_linux_reader *reader, bool stacks,
 		// In user mode the capture's registers say the same.
 		if (index[i] && (i == XP_TASK_TOP_OF_STACK || i == XP_TASK_ENTRY_SP))
 			out->fields[out->count - 1].is_for_kernel = true;
+	}
+	// An mm holds on to its program, and a css_set never changes its cgroups.
+	if (index[XP_TASK_MM_ID] && index[XP_TASK_EXE_FILE]) {
+		out->lasting = index[XP_TASK_EXE_FILE] + 1;
+		out->keys[0] = index[XP_TASK_MM_ID];
+		out->keys[1] = index[XP_TASK_EXE_FILE];
+		out->keys[2] = index[XP_TASK_CSS_SET];
 	}
 	out->process = index[XP_TASK_MM_ID];
 	out->process_code = index[XP_TASK_EXEC_VM];

@@ -32,7 +32,7 @@ enum xp_task_word {
 	XP_TASK_VDSO,
 	XP_TASK_VDSO_IMAGE,
 	XP_TASK_EXE_FILE,
-	XP_TASK_EXE_MNT,
+	XP_TASK_EXE_MNT, // this and the rest are lasting, as abi/fields.h has it
 	XP_TASK_EXE_DENTRY,
 	XP_TASK_EXE_INODE,
 	XP_TASK_EXE_CTIME,

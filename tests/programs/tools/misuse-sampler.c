@@ -92,6 +92,11 @@ static int set_wild_fields(void)
 				                     : random() % (XENPROF_FIRST_FIELD_WORD + i),
 				.offset = random() % 0x30000,
 			};
+		if (fields.user_ip < XENPROF_MAX_WORDS - XENPROF_MAX_LASTING_WORDS)
+			fields.lasting =
+				XENPROF_MAX_WORDS - 1 - random() % XENPROF_MAX_LASTING_WORDS;
+		for (size_t i = 0; fields.lasting && i < XENPROF_NR_KEYS; i++)
+			fields.keys[i] = random() % fields.lasting;
 		status |= set_fields(fields);
 	}
 	return status;
@@ -169,6 +174,15 @@ static void from_dom0(void)
 	verdict("a field that follows itself",
 	        set_fields((struct xenprof_fields){ .count = 1,
 	                                            .fields[0].base = XENPROF_FIRST_FIELD_WORD }),
+	        EINVAL);
+	verdict("too many lasting words",
+	        set_fields((struct xenprof_fields){ .count = XENPROF_MAX_LASTING_WORDS + 1,
+	                                            .lasting = XENPROF_FIRST_FIELD_WORD }),
+	        EINVAL);
+	verdict("a key that is itself lasting",
+	        set_fields((struct xenprof_fields){ .count = 1,
+	                                            .lasting = XENPROF_FIRST_FIELD_WORD,
+	                                            .keys[2] = XENPROF_FIRST_FIELD_WORD }),
 	        EINVAL);
 	verdict("a stack's end in no word",
 	        set_fields((struct xenprof_fields){ .user_stack_end = XENPROF_FIRST_FIELD_WORD }),
