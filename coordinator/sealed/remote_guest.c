@@ -10,9 +10,10 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-// A new program fills the cache and the window. Their pages go back after so many small batches.
+// A new program fills the cache and the window. Their pages go back after so long with only small
+// batches. In a PV dom0 each costs more to take again than to fill.
 #define QUIET_FRAMES 32
-#define QUIET_BATCHES 16
+#define QUIET_NS (15 * XP_NS_PER_S)
 
 /** Without its reader a worker has no more to do. @fd may be NULL. */
 static struct xp_reader_reply call(const struct xp_remote_guest *remote,
@@ -151,8 +152,13 @@ void xp_remote_guest_end_look(struct xp_remote_guest *remote)
 void xp_remote_guest_refresh(struct xp_remote_guest *remote)
 {
 	xp_guest_memory_refresh(remote->guest.memory);
-	remote->quiet_batches = remote->batch_frames > QUIET_FRAMES ? 0 : remote->quiet_batches + 1;
-	remote->batch_frames = 0;
-	if (remote->quiet_batches == QUIET_BATCHES)
+	const uint64_t now_ns = xp_monotonic_ns();
+
+	if (remote->batch_frames > QUIET_FRAMES) {
+		remote->trim_ns = now_ns + QUIET_NS;
+	} else if (remote->trim_ns && now_ns >= remote->trim_ns) {
+		remote->trim_ns = 0;
 		trim(remote);
+	}
+	remote->batch_frames = 0;
 }

@@ -12,8 +12,9 @@ struct xp_remote_guest {
 	struct xp_guest guest;
 	bool is_gone; // as of the last request. Its memory then has no allowance
 	const uint8_t *window;
-	uint64_t batch_frames, quiet_batches;
-	uint8_t *roots; // the vCPU's top page tables as they were, until the look is over
+	uint64_t batch_frames;
+	uint64_t trim_ns; // when to give back the pages of the last large batch, or 0
+	uint8_t *roots;   // the vCPU's top page tables as they were, until the look is over
 };
 
 /** Fill in the guest. XP_ERR_NOT_FOUND means that it runs no kernel yet. */

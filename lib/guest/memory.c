@@ -14,6 +14,9 @@
 #define BATCH_FRAMES (CACHED_FRAMES / 2)
 #define READS_PER_FRAME 64 // of cached ones, at about the same cost
 #define KNOWN_PAGE_BITS 6
+#define LARGE_PAGE_BYTES ((uint64_t)ENTRIES * XP_PAGE_BYTES)
+#define KEPT_LARGE_PAGES 64
+#define KEPT_EPOCHS 256
 #define HISTORY_FRAMES 256
 #define GUESSED_FRAMES 7        // a request costs as much as fifteen frames more in it
 #define MIN_FRAMES_TO_GUESS 512 // of the allowance
@@ -22,6 +25,10 @@
 struct known_page {
 	uint64_t epoch, root;
 	struct xp_guest_page page;
+};
+
+struct range {
+	uint64_t root, start, size;
 };
 
 /** The frames in the order of their first uses, with a 0 at each refresh. */
@@ -43,6 +50,8 @@ struct xp_guest_memory {
 	uint8_t *bytes;
 	uint64_t epoch; // counts the refreshes
 	struct known_page known[1 << KNOWN_PAGE_BITS];
+	struct range direct_map, lasting;
+	struct known_page large[KEPT_LARGE_PAGES]; // the first page of each, in the lasting range
 	bool guesses;
 	struct history history;
 };
@@ -104,6 +113,19 @@ void xp_guest_memory_trim(struct xp_guest_memory *memory)
 void xp_guest_memory_guess(struct xp_guest_memory *memory)
 {
 	memory->guesses = true;
+}
+
+void xp_guest_memory_set_direct_map(struct xp_guest_memory *memory, uint64_t root, uint64_t start,
+                                    uint64_t size)
+{
+	memory->direct_map = (struct range){ .root = root, .start = start, .size = size };
+}
+
+void xp_guest_memory_keep_large_pages(struct xp_guest_memory *memory, uint64_t root, uint64_t start,
+                                      uint64_t size)
+{
+	memory->lasting = (struct range){ .root = root, .start = start, .size = size };
+	memset(memory->large, 0, sizeof(memory->large));
 }
 
 void xp_guest_memory_allow(struct xp_guest_memory *memory, uint64_t frames)
@@ -226,8 +248,9 @@ static struct xp_guest_page top_table(uint64_t root, uint64_t address)
 		                       .executable = true };
 }
 
-static __attribute__((noinline)) bool walk_to_page(struct xp_guest_memory *memory, uint64_t root,
-                                                   uint64_t address, struct xp_guest_page *out)
+/** Returns how many pages its entry spans, or 0 if it is not mapped. */
+static uint64_t walk_to_page(struct xp_guest_memory *memory, uint64_t root, uint64_t address,
+                             struct xp_guest_page *out)
 {
 	// The bits above the tables' reach repeat the last one within it.
 	const uint64_t half = top_span() * ENTRIES * XP_PAGE_BYTES / 2;
@@ -237,13 +260,42 @@ static __attribute__((noinline)) bool walk_to_page(struct xp_guest_memory *memor
 		const struct xp_page_entry entry = descend(memory, out, span);
 
 		if (!entry.present || entry.is_leaf)
-			return entry.present;
+			return entry.present ? span : 0;
 	}
-	return false;
+	return 0;
 }
 
-bool xp_guest_translate(struct xp_guest_memory *memory, uint64_t root, uint64_t address,
-                        struct xp_guest_page *out)
+static bool holds(const struct range *range, uint64_t root, uint64_t address)
+{
+	return address - range->start < range->size && root == range->root;
+}
+
+static bool translate_lasting(struct xp_guest_memory *memory, uint64_t root, uint64_t address,
+                              struct xp_guest_page *out)
+{
+	struct known_page *large = &memory->large[address / LARGE_PAGE_BYTES % KEPT_LARGE_PAGES];
+	const uint64_t inside = address / XP_PAGE_BYTES % ENTRIES;
+
+	if (large->epoch && memory->epoch - large->epoch < KEPT_EPOCHS &&
+	    address - large->page.address < LARGE_PAGE_BYTES) {
+		*out = large->page;
+		out->address += inside * XP_PAGE_BYTES;
+		out->frame += inside;
+		return spend(memory, 1);
+	}
+	const uint64_t span = walk_to_page(memory, root, address, out);
+
+	if (span >= ENTRIES) {
+		*large = (struct known_page){ .epoch = memory->epoch, .page = *out };
+		large->page.address -= inside * XP_PAGE_BYTES;
+		large->page.frame -= inside;
+	}
+	return span;
+}
+
+static __attribute__((noinline)) bool translate_by_tables(struct xp_guest_memory *memory,
+                                                          uint64_t root, uint64_t address,
+                                                          struct xp_guest_page *out)
 {
 	struct known_page *known =
 		&memory->known[xp_hash_address(address / XP_PAGE_BYTES, KNOWN_PAGE_BITS)];
@@ -253,10 +305,24 @@ bool xp_guest_translate(struct xp_guest_memory *memory, uint64_t root, uint64_t 
 		*out = known->page;
 		return spend(memory, xp_host_arch->page_table_levels);
 	}
-	if (!walk_to_page(memory, root, address, out))
+	if (!(holds(&memory->lasting, root, address) ? translate_lasting(memory, root, address, out)
+	                                             : walk_to_page(memory, root, address, out)))
 		return false;
 	*known = (struct known_page){ .epoch = memory->epoch, .root = root, .page = *out };
 	return true;
+}
+
+bool xp_guest_translate(struct xp_guest_memory *memory, uint64_t root, uint64_t address,
+                        struct xp_guest_page *out)
+{
+	if (!holds(&memory->direct_map, root, address))
+		return translate_by_tables(memory, root, address, out);
+	*out = (struct xp_guest_page){ .address = address - address % XP_PAGE_BYTES,
+		                       .frame =
+		                               (address - memory->direct_map.start) / XP_PAGE_BYTES,
+		                       .writable = true };
+	// As much as by the tables, so that an endless walk ends as soon.
+	return spend(memory, xp_host_arch->page_table_levels);
 }
 
 /** How many of @frame's entries from @first on are empty, as most of an upper table's are. */

@@ -24,6 +24,16 @@ void xp_guest_memory_drop(struct xp_guest_memory **memory);
 /** Read with each frame those that followed it last time. The reader must be of one guest alone. */
 void xp_guest_memory_guess(struct xp_guest_memory *memory);
 
+/**
+ * From now on take the @size bytes from @start in @root's tables to be all frames, in order, and
+ * read no table for them. An address with no RAM then reads as zeros.
+ */
+void xp_guest_memory_set_direct_map(struct xp_guest_memory *memory, uint64_t root, uint64_t start,
+                                    uint64_t size);
+/** Let the large pages of one such range outlast many refreshes, as they hardly ever move. */
+void xp_guest_memory_keep_large_pages(struct xp_guest_memory *memory, uint64_t root, uint64_t start,
+                                      uint64_t size);
+
 /** Forget the cached frames, so that later reads see the guest as it is now. */
 void xp_guest_memory_refresh(struct xp_guest_memory *memory);
 /** The same, and give the cache's pages back, after a large reading. */

@@ -64,7 +64,10 @@ struct xp_row_deriver {
 	path_array paths, after_calls;
 	uint64_t interpreter; // the key of the last function whose rule at a dispatch was sought
 	struct rule at_dispatch;
-	struct decoded cache[1 << CACHE_BITS];
+	// The cache fills from its start, so that a little code touches few pages of ours.
+	uint16_t places[1 << CACHE_BITS]; // by key: the place in the cache, or 0
+	uint16_t last_place;
+	struct decoded cache[1 + (1 << CACHE_BITS)];
 };
 
 static const struct value unknown = { .reg = XP_NO_REGISTER };
@@ -94,12 +97,12 @@ static struct decoded *decode(struct xp_row_deriver *deriver, uint64_t address)
 {
 	struct xp_binary *binary = deriver->binary;
 	const uint64_t key = xp_hash_mix(binary->id, 0) + address;
-	struct decoded *decoded = &deriver->cache[key % XP_COUNT(deriver->cache)];
+	uint16_t *place = &deriver->places[key % XP_COUNT(deriver->places)];
 	uint8_t bytes[MAX_INSTRUCTION_BYTES];
 	struct xp_section code = { .address = address, .size = sizeof(bytes), .bytes = bytes };
 
-	if (decoded->key == key && decoded->size)
-		return decoded;
+	if (*place && deriver->cache[*place].key == key)
+		return &deriver->cache[*place];
 	if (!binary->ops->read(binary, address, bytes, code.size)) {
 		code.size = PAGE_BYTES - address % PAGE_BYTES;
 		if (code.size >= sizeof(bytes) ||
@@ -112,8 +115,10 @@ static struct decoded *decode(struct xp_row_deriver *deriver, uint64_t address)
 
 	if (!size)
 		return NULL;
-	*decoded = (struct decoded){ .key = key, .instruction = instruction, .size = size };
-	return decoded;
+	*place = *place ?: ++deriver->last_place;
+	deriver->cache[*place] =
+		(struct decoded){ .key = key, .instruction = instruction, .size = size };
+	return &deriver->cache[*place];
 }
 
 static bool is_at(struct value value, uint8_t reg)

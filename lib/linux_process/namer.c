@@ -238,6 +238,11 @@ static const char *open_tasks(struct linux_namer *namer, const struct xp_btf *bt
 		       "apart only by address space";
 	xp_task_fields_choose(&namer->reader, namer->guest->stacks, &namer->places,
 	                      &namer->base.fields);
+	// A PV guest's tables hold machine frames, which are in no order.
+	if (namer->base.fields.direct_map && !namer->guest->cpu.is_pv)
+		xp_guest_memory_set_direct_map(namer->guest->memory, namer->reader.root,
+		                               namer->base.fields.direct_map,
+		                               XENPROF_DIRECT_MAP_BYTES);
 	namer->syscalls = find_syscall_code(namer->kernel);
 	namer->list = xp_task_list_new(namer->guest, namer->kernel, &namer->reader);
 	namer->base.threads =

@@ -16,6 +16,7 @@
 #define MAX_FOLIO_PAGES 4096 // above any order that the page cache uses
 #define RESERVED_PAGES 16    // Linux never uses the first 64 KiB
 #define MAX_REGION_STEPS 64
+#define VMEMMAP_BYTES (16ULL << 30) // its first part, for 1 TiB of RAM
 #define MAX_GUARDS (3 * XP_MAX_COPIED_PAGES + 2)
 
 struct timestamp_layout {
@@ -175,6 +176,10 @@ static bool find_regions(struct xp_page_cache *cache)
 		if (address && is_vmemmap(cache, address))
 			cache->vmemmap = address;
 	}
+	// A part of it moves only when its memory is unplugged. The guards then fail.
+	if (cache->vmemmap)
+		xp_guest_memory_keep_large_pages(cache->space.memory, cache->space.root,
+		                                 cache->vmemmap, VMEMMAP_BYTES);
 	return cache->vmemmap;
 }
 

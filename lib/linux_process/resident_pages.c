@@ -106,15 +106,17 @@ static const uint8_t *find_kept(struct xp_resident_pages *pages, const struct xp
                                 uint64_t index)
 {
 	const struct owner wanted = owner_of(file, index);
+
+	// Code is read an instruction at a time.
+	if (!memcmp(&pages->owners[pages->last_found], &wanted, sizeof(wanted)))
+		return pages->bytes + pages->last_found * XP_PAGE_BYTES;
 	struct group *group = find_group(pages, file, index);
 
 	if (group && group->present >> index % GROUP_PAGES & 1) {
 		group->used = pages->batch_ns;
 		return group->bytes + index % GROUP_PAGES * XP_PAGE_BYTES;
 	}
-	for (size_t i = 0; i < KEPT_PAGES; i++) {
-		const size_t slot = (pages->last_found + i) % KEPT_PAGES;
-
+	for (size_t slot = 0; slot < KEPT_PAGES; slot++) {
 		if (pages->owners[slot].index == index &&
 		    !memcmp(&pages->owners[slot], &wanted, sizeof(wanted))) {
 			pages->last_found = slot;

@@ -10,6 +10,7 @@
 #define ROOT 1
 #define LAST_TABLE 4
 #define PRESENT 1
+#define LARGE 0x80
 
 static uint64_t ram[FRAMES][ENTRIES];
 static size_t requests;
@@ -101,11 +102,60 @@ static void nothing_is_older_than_the_last_refresh(void **state)
 	}
 }
 
+static void the_direct_map_takes_no_tables(void **state)
+{
+	XP_AUTO(xp_guest_memory) memory = new_memory();
+	const uint64_t first = 1 << 20;
+
+	(void)state;
+	xp_guest_memory_set_direct_map(memory, ROOT, first * XP_PAGE_BYTES, 200UL * XP_PAGE_BYTES);
+	requests = 0;
+	assert_int_equal(first_word(memory, first + 199), 199);
+	assert_int_equal(requests, 1);
+	assert_int_equal(first_word(memory, first + 200), 0);
+	assert_false(xp_guest_translate(memory, ROOT + 1, first * XP_PAGE_BYTES,
+	                                &(struct xp_guest_page){ 0 }));
+}
+
+static uint64_t frame_after_refresh(struct xp_guest_memory *memory, uint64_t number)
+{
+	struct xp_guest_page page;
+
+	xp_guest_memory_refresh(memory);
+	if (!xp_guest_translate(memory, ROOT, number * XP_PAGE_BYTES + 8, &page))
+		return 0;
+	assert_int_equal(page.address, number * XP_PAGE_BYTES);
+	return page.frame;
+}
+
+static void only_the_large_pages_of_one_range_last_and_not_for_ever(void **state)
+{
+	XP_AUTO(xp_guest_memory) memory = new_memory();
+	uint64_t *table = ram[LAST_TABLE - 1];
+
+	(void)state;
+	xp_guest_memory_keep_large_pages(memory, ROOT, 0, 2UL * ENTRIES * XP_PAGE_BYTES);
+	map(7, 100);
+	table[1] = table[2] = 1024UL * XP_PAGE_BYTES | LARGE | PRESENT;
+	assert_int_equal(frame_after_refresh(memory, 7), 100);
+	assert_int_equal(frame_after_refresh(memory, 512 + 9), 1024 + 9);
+	assert_int_equal(frame_after_refresh(memory, 1024), 1024);
+	table[1] = table[2] = 0;
+	map(7, 101);
+	assert_int_equal(frame_after_refresh(memory, 512 + 3), 1024 + 3);
+	assert_int_equal(frame_after_refresh(memory, 1024), 0);
+	for (int i = 0; i < 256; i++)
+		assert_int_equal(frame_after_refresh(memory, 7), 101);
+	assert_int_equal(frame_after_refresh(memory, 512 + 3), 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_walk_that_is_repeated_takes_few_requests),
 		cmocka_unit_test(nothing_is_older_than_the_last_refresh),
+		cmocka_unit_test(the_direct_map_takes_no_tables),
+		cmocka_unit_test(only_the_large_pages_of_one_range_last_and_not_for_ever),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
