@@ -3,6 +3,7 @@
 #include "tests/unit/support/rig.h"
 
 #include <err.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
