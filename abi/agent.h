@@ -36,6 +36,8 @@ struct xenprof_message {
 #define XENPROF_MSG_BIND 5   /* resolvers only: xenprof_bind, then a kernel's fingerprint */
 #define XENPROF_MSG_IMAGE 6  /* workers only: the path of a file that is the guest's kernel */
 #define XENPROF_MSG_BATCH 7  /* workers only: xenprof_batch (lib/protocol/batches.h) */
+/* A SAMPLE in fewer bytes: xenprof_changes. With no body, it is the offer to send such. */
+#define XENPROF_MSG_CHANGES 8
 
 /* To the coordinator. Definitions are numbered from 1 in the order sent; 0 means none. */
 #define XENPROF_MSG_HELLO 64    /* xenprof_hello; first, once later samples can be named */
@@ -49,6 +51,7 @@ struct xenprof_message {
 #define XENPROF_MSG_LOOKED 72   /* from a worker (coordinator/sealed/); empty from dom0's agent */
 #define XENPROF_MSG_NOTE 73     /* workers only: text that says what it cannot name, and why */
 #define XENPROF_MSG_TAKES_BATCHES 74 /* workers only */
+#define XENPROF_MSG_TAKES_CHANGES 75 /* the reply to that offer, which an older agent ignores */
 
 #define XENPROF_MAX_STRING_BYTES 4096
 #define XENPROF_MAX_ALL_STRING_BYTES (4 * 1024 * 1024)
@@ -96,6 +99,19 @@ struct xenprof_question {
 struct xenprof_batch {
 	uint32_t offset, size;
 	uint64_t latest_ns; /* of their samples */
+};
+
+/*
+ * Each side keeps the same windows of blocks, which start as zeros. This is followed by the body of
+ * a SAMPLE without its last nr_blocks, and then by those of them that have changed. They go to
+ * their places among the last nr_blocks of the window, which then are the rest of the SAMPLE.
+ */
+#define XENPROF_NR_WINDOWS 16
+#define XENPROF_WINDOW_BLOCKS 128
+#define XENPROF_BLOCK_BYTES 128
+struct xenprof_changes {
+	uint32_t window, nr_blocks;
+	uint64_t changed[XENPROF_WINDOW_BLOCKS / 64]; /* a bit for each of nr_blocks */
 };
 
 struct xenprof_time {
@@ -166,6 +182,7 @@ struct xenprof_bound {
 };
 
 _Static_assert(sizeof(struct xenprof_question) == 48, "xenprof_question is ABI");
+_Static_assert(sizeof(struct xenprof_changes) == 24, "xenprof_changes is ABI");
 _Static_assert(sizeof(struct xenprof_frame) == 32, "xenprof_frame is ABI");
 _Static_assert(sizeof(struct xenprof_answer) == 16, "xenprof_answer is ABI");
 

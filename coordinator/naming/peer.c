@@ -127,6 +127,8 @@ void xp_peer_start(struct xp_peer *peer, const char *name)
 		start.events[i].period_ns = source->events[i].period_ns;
 	}
 	xp_transport_send(&peer->transport, XENPROF_MSG_START, &start, sizeof(start), NULL, 0);
+	if (start.stacks && xp_transport_is_shared(&peer->transport))
+		xp_transport_send(&peer->transport, XENPROF_MSG_CHANGES, NULL, 0, NULL, 0);
 }
 
 void xp_peer_bind(struct xp_peer *peer, const struct xp_domain_info *domain)
@@ -419,7 +421,14 @@ static struct xp_error *handle(struct xp_peer *peer, const struct xp_message *me
 		peer->transport.may_open_batches = !peer->transport.batches.bytes;
 		return NULL;
 	}
-	if (message->type == XENPROF_MSG_THREAD && peer->ops->report)
+	if (message->type == XENPROF_MSG_TAKES_CHANGES &&
+	    xp_transport_is_shared(&peer->transport)) {
+		peer->transport.windows = peer->transport.windows ?: xp_stack_windows_new();
+		return NULL;
+	}
+	// Where captures mark new processes, this would add only old ones' threads and the
+	// kernel's.
+	if (message->type == XENPROF_MSG_THREAD && peer->ops->report && !peer->marks_processes)
 		meet_new_thread(peer);
 	return xp_definitions_add(&peer->definitions, message);
 }

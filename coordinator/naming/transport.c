@@ -15,6 +15,7 @@ void xp_transport_close(struct xp_transport *transport)
 	xp_wire_clear(&transport->in);
 	xp_wire_clear(&transport->out);
 	xp_batches_close(&transport->batches);
+	free(XP_TAKE(transport->windows));
 }
 
 void xp_transport_send(struct xp_transport *transport, uint32_t type, const void *body,
@@ -59,10 +60,39 @@ static void put(struct xp_transport *transport, const char *bytes, size_t size)
 	xp_wire_commit(&transport->out, size - written);
 }
 
+/** Returns false if the question has yet to be sent. */
+static bool put_changes(struct xp_transport *transport, const struct xenprof_question *question,
+                        const struct xenprof_capture *capture)
+{
+	struct xp_stack_changes changes;
+
+	if (!transport->windows || !capture ||
+	    !xp_stack_changes_find(transport->windows, capture, &changes))
+		return false;
+	const struct {
+		struct xenprof_message header;
+		struct xenprof_changes changes;
+		struct xenprof_question question;
+	} head = {
+		.header = { .type = XENPROF_MSG_CHANGES,
+		            .size = sizeof(head) + changes.kept + changes.block_bytes },
+		.changes = changes.head,
+		.question = *question,
+	};
+
+	put(transport, (const char *)&head, sizeof(head));
+	put(transport, (const char *)capture, changes.kept);
+	put(transport, (const char *)changes.blocks, changes.block_bytes);
+	return true;
+}
+
 static void put_in_order(struct xp_transport *transport, const void *head, size_t head_size,
+                         const struct xenprof_question *question,
                          const struct xenprof_capture *capture)
 {
 	xp_batches_announce(&transport->batches, &transport->out);
+	if (put_changes(transport, question, capture))
+		return;
 	put(transport, head, head_size);
 	if (capture)
 		put(transport, (const char *)capture, capture->size);
@@ -91,7 +121,7 @@ void xp_transport_send_question(struct xp_transport *transport,
 	char *room = xp_batches_add(batches, question, head.header.size);
 
 	if (!room)
-		put_in_order(transport, &head, sizeof(head), capture);
+		put_in_order(transport, &head, sizeof(head), question, capture);
 	else if (capture)
 		memcpy(mempcpy(room, &head, sizeof(head)), capture, capture->size);
 	else

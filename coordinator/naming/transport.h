@@ -4,6 +4,7 @@
 
 #include "coordinator/naming/channel.h"
 #include "lib/protocol/batches.h"
+#include "lib/protocol/stack_changes.h"
 
 #define XP_TRANSPORT_BATCH_BYTES ((size_t)64 * 1024)
 
@@ -17,6 +18,7 @@ struct xp_transport {
 	uint64_t notified_ns;  // when a guest last was
 	bool may_open_batches; // the peer takes them, and has yet to be given their memory
 	struct xp_batches batches;
+	struct xp_stack_windows *windows; // NULL unless the peer takes a stack's changes
 };
 
 /** Close the channel, and release the buffers. */

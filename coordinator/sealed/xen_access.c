@@ -14,6 +14,8 @@
 #define CR3_FRAME 0x000ffffffffff000
 #define EFER_LONG_MODE_ACTIVE (1 << 10)
 #define RFLAGS_INTERRUPTS (1 << 9)
+// Reads come in runs. No domain is destroyed and another built under its id in so short a time.
+#define STILL_THERE_NS XP_NS_PER_MS
 #define SEGMENT_DPL(attributes) ((attributes) >> 5 & 3)
 
 struct xen_access {
@@ -21,6 +23,7 @@ struct xen_access {
 	const struct xp_host *host;
 	struct xp_source *source;
 	xen_domain_handle_t uuid;
+	uint64_t seen_ns; // when it was last found to be there
 	uint16_t domid;
 	bool hvm, has_sampler;
 };
@@ -101,12 +104,18 @@ static struct xp_error *read_hvm_state(xc_interface *xen, uint32_t domid, struct
 }
 
 /** Its domid may be another's before the session learns that it has ended. */
-static bool is_there(const struct xen_access *self)
+static bool is_there(struct xen_access *self)
 {
+	const uint64_t now_ns = xp_monotonic_ns();
 	xc_domaininfo_t info;
 
-	return xp_listing_read_one(self->host, self->domid, &info) &&
-	       xp_host_is_same_handle(self->uuid, info.handle);
+	if (self->seen_ns && now_ns - self->seen_ns < STILL_THERE_NS)
+		return true;
+	if (!xp_listing_read_one(self->host, self->domid, &info) ||
+	    !xp_host_is_same_handle(self->uuid, info.handle))
+		return false;
+	self->seen_ns = now_ns;
+	return true;
 }
 
 /** Mapping a page would populate it, and Xen crashes a guest whose cache for that has run out. */
@@ -154,7 +163,7 @@ static bool copy_by_mapping(const struct xen_access *self, const uint64_t *frame
 static bool read_frames(struct xp_guest_access *access, const uint64_t *frames, size_t count,
                         uint8_t *bytes)
 {
-	const struct xen_access *self = (struct xen_access *)access;
+	struct xen_access *self = (struct xen_access *)access;
 
 	if (!is_there(self))
 		return false;

@@ -182,8 +182,10 @@ static uint64_t now(struct xp_source *source)
 static struct xp_error *read_runstates(const struct sampler_source *self, xp_runstates *out,
                                        uint64_t *time_ns)
 {
-	// As many as fit in the one page that libxencall keeps ready.
-	struct xenprof_runstate batch[80] = { 0 };
+	// As many as fit, beside the operation and its result, in the one page that libxencall
+	// keeps ready.
+	struct xenprof_runstate batch[(XC_PAGE_SIZE - 3 * sizeof(struct xenprof_op)) /
+	                              sizeof(struct xenprof_runstate)] = { 0 };
 	struct xenprof_op op = { .cmd = XENPROF_OP_RUNSTATES,
 		                 .u.runstates.count = XP_COUNT(batch) };
 

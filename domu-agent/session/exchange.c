@@ -99,6 +99,7 @@ void xp_exchange_drop(struct xp_exchange **pointer)
 	xp_late_names_drop(&exchange->late_names);
 	xp_survey_drop(&exchange->survey);
 	free(exchange->threads);
+	free(exchange->windows);
 	xp_sideband_drop(&exchange->describer.sideband);
 	xp_binaries_drop(&exchange->describer.binaries);
 	xp_answerer_drop(&exchange->answerer);
@@ -175,6 +176,20 @@ static struct xp_error *on_sample(struct xp_exchange *exchange, const struct xp_
 	return NULL;
 }
 
+static struct xp_error *on_changes(struct xp_exchange *exchange, const struct xp_message *message)
+{
+	struct xp_message sample = *message;
+
+	if (!message->size && !exchange->windows) {
+		exchange->windows = xp_stack_windows_new();
+		xp_wire_put(&exchange->out, XENPROF_MSG_TAKES_CHANGES, NULL, 0, NULL, 0);
+		return NULL;
+	}
+	if (!exchange->windows || !xp_stack_changes_apply(exchange->windows, &sample))
+		return malformed(message);
+	return on_sample(exchange, &sample);
+}
+
 static struct xp_error *on_time(struct xp_exchange *exchange, const struct xp_message *message,
                                 uint64_t arrived)
 {
@@ -224,6 +239,8 @@ static struct xp_error *handle(struct xp_exchange *exchange, const struct xp_mes
 		return on_start(exchange, message);
 	case XENPROF_MSG_SAMPLE:
 		return on_sample(exchange, message);
+	case XENPROF_MSG_CHANGES:
+		return on_changes(exchange, message);
 	case XENPROF_MSG_RECORDS:
 		return on_records(exchange, message);
 	case XENPROF_MSG_TIME:

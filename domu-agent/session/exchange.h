@@ -7,6 +7,7 @@
 #include "domu-agent/session/own_recording.h"
 #include "domu-agent/session/sampler.h"
 #include "lib/blocked/survey.h"
+#include "lib/protocol/stack_changes.h"
 
 struct xp_exchange {
 	struct xp_wire out;
@@ -21,7 +22,8 @@ struct xp_exchange {
 	struct xp_late_names *late_names;
 	struct xp_answerer *answerer;
 	struct xp_threads *threads;
-	uint64_t ordered_ns, ordered; // when surveys were: by Xen's clock, and by ours
+	struct xp_stack_windows *windows; // NULL until changes are offered
+	uint64_t ordered_ns, ordered;     // when surveys were: by Xen's clock, and by ours
 	struct xenprof_start start;
 	uint64_t asked, answered; // about the time; asked is 0 unless a reply is awaited
 	uint32_t nr_times;

@@ -170,6 +170,7 @@ static void record_drains(bool marks_processes)
 static void the_rings_are_drained_once_a_second_unless_a_process_is_young(void **state)
 {
 	(void)state;
+	xp_fake.has_new_threads = true;
 	record_drains(true);
 	assert_int_equal(drains_by_second[3], 1);
 	assert_in_range(drains_by_second[5], 9, 11);

@@ -144,12 +144,103 @@ static void a_tick_wakes_a_guest_unless_that_is_about_to_read_by_itself(void **s
 	assert_int_equal(notifications_for_a_tick_after(30000), 1);
 }
 
+struct sample {
+	struct xenprof_question question;
+	struct xenprof_capture capture;
+	uint64_t stack[MAX_STACK_BYTES / 8];
+};
+
+/** Send the last @words of one of some threads' stacks, after a few of its words have changed. */
+static void ask_about_thread(struct sample *out, size_t thread, size_t words)
+{
+	static uint64_t stacks[2 * XENPROF_NR_WINDOWS][XP_COUNT(out->stack)];
+	uint64_t *stack = stacks[thread] + XP_COUNT(out->stack) - words;
+
+	for (int i = 0; words && i < 4; i++)
+		stack[random() % words] = random();
+	*out = (struct sample){
+		.question.id = ++sent_id,
+		.capture = { .size = sizeof(out->capture) + 8 * words,
+		             .segments[XENPROF_SEGMENT_USER] = { .address = (uintptr_t)stack,
+		                                                 .size = 8 * words } },
+	};
+	memcpy(out->stack, stack, 8 * words);
+	xp_transport_send_question(&transport, &out->question, &out->capture);
+}
+
+static struct xp_message next_message(void)
+{
+	struct xp_message message = { 0 };
+
+	while (!message.body) {
+		xp_transport_flush(&transport);
+		xp_wire_commit(&received,
+		               xp_stream_read(&guest, -1, xp_wire_reserve(&received, SIDE_BYTES),
+		                              SIDE_BYTES));
+		assert_null(xp_wire_take(&received, XENPROF_MAX_QUESTION_BYTES, &message));
+	}
+	return message;
+}
+
+static void changes_give_each_stack_back_from_fewer_bytes(void **state)
+{
+	XP_AUTO_FREE struct xp_stack_windows *ours = transport.windows = xp_stack_windows_new();
+	XP_AUTO_FREE struct xp_stack_windows *theirs = xp_stack_windows_new();
+	static struct sample sample;
+	size_t whole = 0;
+
+	(void)state;
+	srandom(7);
+	for (int round = 0; round < 3000; round++) {
+		// Now and then there are more threads than windows.
+		ask_about_thread(&sample, random() % (round % 100 ? 4 : 2 * XENPROF_NR_WINDOWS),
+		                 random() % XP_COUNT(sample.stack));
+		struct xp_message message = next_message();
+
+		if (message.type == XENPROF_MSG_CHANGES)
+			assert_true(xp_stack_changes_apply(theirs, &message));
+		assert_int_equal(message.type, XENPROF_MSG_SAMPLE);
+		assert_int_equal(message.size, sizeof(sample.question) + sample.capture.size);
+		assert_true(!memcmp(message.body, &sample, message.size));
+		whole += message.size;
+	}
+	assert_in_range(dom0.prod, 1, whole / 4);
+}
+
+static void spoilt_changes_are_refused_or_stay_in_bounds(void **state)
+{
+	XP_AUTO_FREE struct xp_stack_windows *ours = transport.windows = xp_stack_windows_new();
+	XP_AUTO_FREE struct xp_stack_windows *theirs = xp_stack_windows_new();
+	static struct sample sample;
+	unsigned int refused = 0;
+
+	(void)state;
+	srandom(8);
+	for (int round = 0; round < 1000; round++) {
+		ask_about_thread(&sample, 0, 256 + random() % 2000);
+		struct xp_message message = next_message();
+
+		message.size -= round % 4 ? 0 : random() % message.size;
+		XP_AUTO_FREE uint8_t *copy =
+			memcpy(xp_alloc(message.size, 1), message.body, message.size);
+
+		copy[random() % XP_MIN(message.size, sizeof(struct xenprof_changes))] ^=
+			1 << random() % 8;
+		message.body = copy;
+		refused += !xp_stack_changes_apply(theirs, &message);
+		assert_in_range(message.size, 1, XENPROF_MAX_QUESTION_BYTES);
+	}
+	assert_in_range(refused, 300, 900);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, connect_sides, free_sides)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(questions_arrive_whole_in_any_interleaving),
+		TEST(changes_give_each_stack_back_from_fewer_bytes),
+		TEST(spoilt_changes_are_refused_or_stay_in_bounds),
 		TEST(a_tick_wakes_a_guest_unless_that_is_about_to_read_by_itself),
 		TEST(a_guest_is_woken_only_when_that_is_urgent_or_its_ring_is_full),
 	};

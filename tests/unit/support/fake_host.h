@@ -61,6 +61,7 @@ extern struct xp_fake_host {
 	bool lacks_tables, is_booting, namers_crash; // what looks find
 	uint32_t nr_fields;
 	bool marks_processes; // the source does, and the looks' fields tell them apart
+	bool has_new_threads; // each answer is of another
 	bool has_new_process; // for the next drain to mark
 	unsigned int nr_drains;
 	uint64_t text_end;

@@ -77,8 +77,10 @@ static void answer(struct peer *peer, const struct xp_message *message)
 		frames[i] = xp_answer_frame(
 			peer->answerer, &(struct xp_named_frame){ .symbol = symbols[i],
 		                                                  .layer = XENPROF_LAYER_KERNEL });
+	const struct xp_named_thread thread = { .pid = 7, .tid = question->id };
 	const struct xenprof_answer reply = {
 		.id = question->id,
+		.thread = xp_fake.has_new_threads ? xp_answer_thread(peer->answerer, &thread) : 0,
 		.serves = domain ? domain->serves : XENPROF_UNKNOWN,
 	};
 
