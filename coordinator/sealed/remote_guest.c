@@ -10,8 +10,9 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-// A new program fills the cache and the window. Their pages go back after so long with only small
-// batches. In a PV dom0 each costs more to take again than to fill.
+// A new program fills the cache and the window. Their pages go back after so many small batches, or
+// so long. It is not sooner, as in a PV dom0 a page costs more to take again than to fill.
+#define QUIET_BATCHES 160
 #define QUIET_FRAMES 32
 #define QUIET_NS (15 * XP_NS_PER_S)
 
@@ -156,7 +157,9 @@ void xp_remote_guest_refresh(struct xp_remote_guest *remote)
 
 	if (remote->batch_frames > QUIET_FRAMES) {
 		remote->trim_ns = now_ns + QUIET_NS;
-	} else if (remote->trim_ns && now_ns >= remote->trim_ns) {
+		remote->quiet_batches = 0;
+	} else if (remote->trim_ns &&
+	           (now_ns >= remote->trim_ns || ++remote->quiet_batches == QUIET_BATCHES)) {
 		remote->trim_ns = 0;
 		trim(remote);
 	}

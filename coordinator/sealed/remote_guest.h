@@ -12,7 +12,7 @@ struct xp_remote_guest {
 	struct xp_guest guest;
 	bool is_gone; // as of the last request. Its memory then has no allowance
 	const uint8_t *window;
-	uint64_t batch_frames;
+	uint64_t batch_frames, quiet_batches;
 	uint64_t trim_ns; // when to give back the pages of the last large batch, or 0
 	uint8_t *roots;   // the vCPU's top page tables as they were, until the look is over
 };
