@@ -7,7 +7,7 @@ FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 .PHONY: fuzz fuzz-packages reader-packages
 
-fuzz: $(FUZZERS:%=build/fuzzers/%) build/bin/xenprof build/lab/example_recording
+fuzz: packages $(FUZZERS:%=build/fuzzers/%) build/bin/xenprof build/lab/example_recording
 	@tests/fuzz/run $(FUZZ_SECONDS) $(FUZZERS)
 
 build/fuzz/%.o: %.c | fuzz-packages

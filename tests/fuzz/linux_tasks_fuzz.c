@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Fuzzes the Linux namer on snapshots of real guests, whose frames are spoilt as they are read.
+// Fuzzes the Linux namer on snapshots of real guests, whose frames are corrupted as they are read.
 #include <err.h>
 
 #include "tests/unit/support/sealed_samples.h"
