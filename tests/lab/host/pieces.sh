@@ -28,6 +28,7 @@ provide() {
 	snapshot-*) dir=$(snapshot_piece "${1#*-}") ;;
 	hostile) dir=$(hostile_piece) ;;
 	perf) dir=$(perf_piece) ;;
+	perf-6.12) dir=$(newer_perf_piece) ;;
 	systemd) dir=$(systemd_piece) ;;
 	*) die "the lab has no piece named '$1'" ;;
 	esac

@@ -147,6 +147,22 @@ perf_piece() {
 	piece perf "$version" build_perf
 }
 
+build_newer_perf() {
+	unpack_sysroot trixie sysroot linux-perf libpython3.13 libperl5.40
+	make_root root
+	copy_programs "$PWD/sysroot" root sysroot/usr/bin/perf
+	cp -L "sysroot/$LIBDIR/ld-linux-x86-64.so.2" "root/$LIBDIR/"
+	rm -r sysroot
+}
+
+# For the benchmarks, which run it outside the lab.
+newer_perf_piece() {
+	local version
+
+	version=$(package_field trixie linux-perf Version)
+	piece perf-6.12 "$version" build_newer_perf
+}
+
 build_systemd() {
 	unpack_sysroot bookworm root systemd
 	rm -r root/usr/share/{doc,locale,man} "root/$LIBDIR/gconv"
