@@ -12,7 +12,11 @@ xenprof - system-wide profiler for Xen
 
 *xenprof* samples every physical CPU of a Xen host, and tells how the time
 divides between the hypervisor and each domain's kernel and programs. Recording
-needs root in dom0. A recording is one file, and can be read on any machine.
+that needs root in dom0. A recording is one file, and can be read on any machine.
+
+On any other Linux, a guest included, it samples through perf events: a command,
+a process, or the whole machine. Your own command needs no root, if
+_kernel.perf_event_paranoid_ is 2 or less.
 
 A _passive_ guest runs nothing of ours. Its processes, functions and stacks are
 named by reading its memory from dom0. An _active_ domain is named by the
@@ -31,6 +35,11 @@ takes globs. *-o -* is standard output for *export*
 and *opreport*, and is refused elsewhere.
 
 # EXAMPLES
+
+Profile one command, on any Linux:
+
+	xenprof record -- make++
+xenprof report --call-graph
 
 Profile the host for ten seconds, and see where the time went:
 
@@ -66,7 +75,8 @@ Use the agents that there are, and stay out of some guests:
 
 # EXIT STATUS
 
-0 on success, 2 for a wrong command line, and 1 for any other failure.
+0 on success, 2 for a wrong command line, and 1 for any other failure. By perf,
+*record* exits with the status of its command.
 
 # FILES
 
