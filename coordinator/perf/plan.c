@@ -202,6 +202,7 @@ static struct xp_error *add_event(const char *name, int hz, uint64_t cycles,
 		code.type == PERF_TYPE_SOFTWARE && code.config == PERF_COUNT_SW_CONTEXT_SWITCHES;
 	struct perf_event_attr *event = &plan->events[index];
 
+	plan->wants_kernel |= wants_kernel;
 	if (!wants_kernel && !wants_user)
 		return xp_error_remedy(xp_error_new(XP_ERR_USAGE,
 		                                    "perf cannot count %s in a hypervisor",
@@ -288,7 +289,7 @@ struct xp_error *xp_perf_plan(const struct xp_source_options *options, struct xp
 	XP_AUTO(xp_error)
 	limit = plan->sees_kernel ? xp_perf_check_kallsyms() : xp_perf_kernel_refusal();
 
-	if (limit)
+	if (limit && plan->wants_kernel)
 		source->note = xp_format("%s; %s", limit->message, limit->remedy);
 	return check_rate(source);
 }

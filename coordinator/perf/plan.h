@@ -8,7 +8,7 @@
 struct xp_perf_plan {
 	struct perf_event_attr events[XENPROF_MAX_EVENTS]; // what to count, where, and how often
 	char names[XENPROF_MAX_EVENTS][XENPROF_NAME_BYTES];
-	bool sees_kernel;
+	bool sees_kernel, wants_kernel;
 };
 
 /** Fill in @plan, and the events, traits, reason and note of @source, which refers to @plan. */

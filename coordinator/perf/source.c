@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The `perf` source: Linux samples itself, with no help from a hypervisor.
 #include <errno.h>
+#include <glib.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "coordinator/perf/samples.h"
@@ -16,6 +18,7 @@
 #define DRAIN_NS (200 * XP_NS_PER_MS)
 #define RECORDS_BYTES (64 * 1024)               // in one message
 #define LONGEST_THROTTLE_NS (10 * XP_NS_PER_MS) // a tick. Any more of it, the thread slept
+#define FIRST_PID_NAMESPACE 0xeffffffcU         // its inode
 
 /** What is known of one event on one CPU. */
 struct losses {
@@ -31,6 +34,7 @@ struct perf_source {
 	struct xp_perf_times times;
 	struct losses (*losses)[XENPROF_MAX_EVENTS]; // by CPU
 	int process;                                 // a pidfd for --pid, or -1
+	bool is_contained;                           // in a pid namespace
 	bool has_stopped;
 	struct xp_totals totals;
 	XP_ARRAY(char) records;
@@ -71,6 +75,13 @@ static void end_throttle(struct perf_source *self, struct losses *losses, uint64
 	losses->throttled_ns = 0;
 }
 
+/** A thread that has been reaped has no id. One outside our container has 0, as the idle task does.
+ */
+static bool knows_thread(const struct perf_source *self, uint32_t pid)
+{
+	return pid != UINT32_MAX && (pid || !self->is_contained);
+}
+
 static void take_sample(void *context, const struct perf_event_header *record)
 {
 	struct perf_source *self = context;
@@ -87,6 +98,8 @@ static void take_sample(void *context, const struct perf_event_header *record)
 	} else if (record->type != PERF_RECORD_SAMPLE) {
 		return;
 	} else if (xp_perf_sample_parse(&self->cpus->events[self->event], record, &self->sample)) {
+		if (!knows_thread(self, self->sample.capture.context.pid))
+			self->sample.capture.flags &= ~XENPROF_CAPTURE_CONTEXT;
 		self->sample.sample.event = self->event;
 		self->sample.sample.vcpu = self->cpu;
 		self->totals.taken++;
@@ -245,6 +258,30 @@ static void release(struct xp_source *source)
 	free(self->records.items);
 }
 
+static bool is_in_pid_namespace(void)
+{
+	struct stat status;
+
+	return !stat("/proc/self/ns/pid", &status) && status.st_ino != FIRST_PID_NAMESPACE;
+}
+
+static struct xp_error *check_is_process(int pid)
+{
+	static const char label[] = "\nTgid:\t";
+	XP_AUTO_FREE char *path = xp_format("/proc/%d/status", pid);
+	g_autofree char *status = NULL;
+	const char *line =
+		g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, label) : NULL;
+	const long process = line ? strtol(line + strlen(label), NULL, 10) : pid;
+
+	if (process == pid)
+		return NULL;
+	return xp_error_remedy(
+		xp_error_new(XP_ERR_USAGE, "%d is a thread of process %ld", pid, process),
+		"give --pid=%ld, and tell its threads apart with `xenprof report --by=tid`",
+		process);
+}
+
 static struct xp_error *open_perf(const struct xp_host *host,
                                   const struct xp_source_options *options, struct xp_source **out)
 {
@@ -262,6 +299,7 @@ static struct xp_error *open_perf(const struct xp_host *host,
 
 	(void)host;
 	self->options = *options;
+	self->is_contained = is_in_pid_namespace();
 	self->process = options->pid ? pidfd_open(options->pid, 0) : -1;
 	source->sees.stacks = !options->no_stacks;
 	source->traits |= is_all ? 0 : XP_SOURCE_FOLLOWS_PROCESSES;
@@ -272,6 +310,8 @@ static struct xp_error *open_perf(const struct xp_host *host,
 	if (self->process >= 0)
 		epoll_ctl(source->fd, EPOLL_CTL_ADD, self->process,
 		          &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+	if (options->pid)
+		XP_TRY(check_is_process(options->pid));
 	XP_TRY(xp_perf_plan(options, &self->plan, source));
 	// Before the agent tries the same, and fails with fewer words.
 	if (is_all)

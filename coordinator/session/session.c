@@ -226,8 +226,13 @@ static struct xp_error *finish(struct xp_session *session)
 	struct xp_error *error = xp_pipeline_stop(session->pipeline);
 	uint64_t say_at = xp_monotonic_ns() + SILENT_WAIT_NS;
 
-	xp_signals_end_command(&session->signals);
+	if (session->host)
+		xp_signals_end_command(&session->signals);
 	session->signals.must_end = false;
+	// A command that ends meanwhile is no second Ctrl-C.
+	const pid_t command = session->signals.command;
+
+	session->signals.command = 0;
 	while (xp_pipeline_awaits_peers(session->pipeline, 0) && !session->signals.must_end) {
 		if (xp_monotonic_ns() > say_at &&
 		    xp_pipeline_say_awaited(session->pipeline, 0,
@@ -236,6 +241,7 @@ static struct xp_error *finish(struct xp_session *session)
 		xp_keep_first_error(&error,
 		                    serve(session, xp_monotonic_ns() + SHORT_WAIT_NS, false));
 	}
+	session->signals.command = command;
 	xp_keep_first_error(&error, xp_pipeline_finish(session->pipeline));
 	return error;
 }
@@ -258,11 +264,17 @@ struct xp_error *xp_session_run(const struct xp_options *options, void (*on_samp
 	XP_TRY(start(session));
 	struct xp_error *error = sample(session, on_sampling);
 
+	const bool ends_command = options->command && session->signals.command;
+
 	// Whatever went wrong, what has been sampled is saved if it can be.
 	xp_keep_first_error(&error, finish(session));
 	if (error)
 		return error;
 	xp_status_summary(options, xp_pipeline_status(session->pipeline));
+	if (!session->host && ends_command) {
+		xp_signals_await_command(&session->signals, options->command[0]);
+		return NULL;
+	}
 	if (!session->host)
 		return xp_signals_command_status(&session->signals,
 		                                 options->command ? options->command[0] : "");

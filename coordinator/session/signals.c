@@ -3,10 +3,13 @@
 #include "coordinator/session/signals.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define SILENT_WAIT_MS 2000
 
 struct xp_error *xp_signals_catch(struct xp_signals *signals)
 {
@@ -32,10 +35,13 @@ void xp_signals_read(struct xp_signals *signals)
 {
 	struct signalfd_siginfo signal;
 
-	while (read(signals->fd, &signal, sizeof(signal)) == sizeof(signal))
-		if (signal.ssi_signo != SIGCHLD && signal.ssi_signo != SIGPIPE &&
-		    signal.ssi_signo != SIGXFSZ)
-			signals->must_end = true;
+	while (read(signals->fd, &signal, sizeof(signal)) == sizeof(signal)) {
+		if (signal.ssi_signo == SIGCHLD || signal.ssi_signo == SIGPIPE ||
+		    signal.ssi_signo == SIGXFSZ)
+			continue;
+		signals->must_end = true;
+		signals->is_from_terminal = signal.ssi_code == SI_KERNEL;
+	}
 	if (signals->command && waitpid(signals->command, &signals->command_status, WNOHANG) > 0) {
 		// Its death by the same Ctrl-C is no failure.
 		if (signals->must_end)
@@ -50,6 +56,22 @@ void xp_signals_end_command(struct xp_signals *signals)
 	if (signals->command)
 		kill(signals->command, SIGTERM);
 	signals->command = 0;
+}
+
+void xp_signals_await_command(struct xp_signals *signals, const char *name)
+{
+	xp_signals_read(signals);
+	// The terminal's own signal has reached it too, and it may be cleaning up.
+	if (signals->command && !signals->is_from_terminal)
+		kill(signals->command, SIGTERM);
+	signals->must_end = false;
+	for (int ms = SILENT_WAIT_MS; signals->command && !signals->must_end;
+	     xp_signals_read(signals)) {
+		if (poll(&(struct pollfd){ .fd = signals->fd, .events = POLLIN }, 1, ms))
+			continue;
+		xp_say("the recording is saved; waiting for %s to end, or for Ctrl-C", name);
+		ms = -1;
+	}
 }
 
 struct xp_error *xp_signals_command_failure(const struct xp_signals *signals, const char *name,

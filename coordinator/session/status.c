@@ -17,9 +17,10 @@ static char *counts(const struct xp_status *status)
 	XP_AUTO_FREE char *clause = xp_format(", %" PRIu64 " not fully named", status->unanswered);
 	XP_AUTO_FREE char *reason = xp_format(" (%s)", status->reason ?: "");
 
-	return xp_format("%" PRIu64 " samples in %.1f s by %s%s, %" PRIu64 " lost%s", status->kept,
-	                 status->elapsed_ns / 1e9, status->source, status->reason ? reason : "",
-	                 status->lost, status->unanswered ? clause : "");
+	return xp_format("%" PRIu64 " sample%s in %.1f s by %s%s, %" PRIu64 " lost%s", status->kept,
+	                 status->kept == 1 ? "" : "s", status->elapsed_ns / 1e9, status->source,
+	                 status->reason ? reason : "", status->lost,
+	                 status->unanswered ? clause : "");
 }
 
 static const char *naming_of(const struct xp_live_domain *domain)

@@ -202,6 +202,9 @@ struct xp_current_task xp_current_task_find(const struct xp_sideband *sideband,
 
 	if (capture && capture->flags & XENPROF_CAPTURE_CONTEXT)
 		return by_driver(&search, capture);
+	// perf tells no address space.
+	if (clock->is_own)
+		return (struct xp_current_task){ 0 };
 	if (sideband->follows_switches && question->vcpu < sideband->nr_cpus)
 		return by_switches(&search, &sideband->cpus[question->vcpu].switches, owners);
 	const struct xp_task *owner = search.in_user_mode ? known_owner(&search) : NULL;

@@ -92,6 +92,23 @@ static void take_chain(const struct kernel_at *at, const struct xenprof_capture 
 	memcpy(entry->regs, capture->regs, sizeof(entry->regs));
 }
 
+static void name_gap(const struct xp_frame_ref *ref, struct xp_named_frame *out)
+{
+	(void)ref;
+	out->layer = XENPROF_LAYER_KERNEL;
+	out->symbol = "[unknown callers]";
+}
+
+/** Linux cannot unwind from a hypercall page. The user's code must not seem to have called that. */
+static void mark_gap(struct xp_description *out)
+{
+	static const char stub[] = "xen_hypercall_";
+	const char *symbol = out->depth == 1 ? xp_frame_ref_name(out->frames).symbol : NULL;
+
+	if (symbol && !strncmp(symbol, stub, strlen(stub)))
+		out->frames[out->depth++] = (struct xp_frame_ref){ .name = name_gap };
+}
+
 static unsigned int unwind_kernel(void *context, const struct xenprof_capture *capture,
                                   struct xp_user_regs *entry, struct xp_description *out)
 {
@@ -109,6 +126,8 @@ static unsigned int unwind_kernel(void *context, const struct xenprof_capture *c
 	xp_live_kernel_locate_all(kernel, generated, &trace, out->frames);
 	out->depth = trace.depth;
 	out->end = trace.end;
+	if (capture->flags & XENPROF_CAPTURE_CHAIN && trace.end == XENPROF_END_NO_USER)
+		mark_gap(out);
 	return trace.end == XENPROF_END_NO_USER ? xp_live_kernel_phases(kernel, &trace) : 0;
 }
 

@@ -35,7 +35,8 @@ struct xp_error *xp_spawn(const char *const *arguments, const struct xp_spawn_he
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&files);
 	errno = failure;
-	return failure ? xp_error_remedy(xp_error_os("cannot run %s", arguments[0]),
-	                                 "check its name and PATH")
+	return failure ? xp_error_remedy(xp_error_os("cannot run %s", arguments[0]), "%s",
+	                                 failure == EACCES ? "make it executable with `chmod +x`"
+	                                                   : "check its name and PATH")
 	               : NULL;
 }

@@ -140,10 +140,14 @@ static void print_overview(struct xp_profile *profile, struct xp_keys keys,
 		                              .of = symbol_or_unnamed,
 		                              .is_of_frame = true };
 	XP_AUTO_FREE char *title = xp_format(
-		"%s by domain and layer%s",
+		"%s by %slayer%s",
 		xp_is_timed(profile, profile->event) ? "CPU time (percent and ms)" : "Events",
+		profile->source.is_local ? "" : "domain and ",
 		profile->has_host ? ", and how each domain's vCPUs spent their time" : "");
 
+	// The domain is the first.
+	if (xp_is_one_machine(profile))
+		memmove(keys.items, keys.items + 1, --keys.count * sizeof(const struct xp_key *));
 	keys.items[xp_keys_find(&keys, symbol.name)] = &symbol;
 	xp_summary_print(profile, stdout);
 	print_section(title, xp_overview_table(profile));

@@ -22,6 +22,7 @@ same "it keeps its limit on files" "$(prlimit --nofile=300: as-user xenprof reco
 same "and gets none of ours" "$(as-user xenprof record -q -- ls /proc/self/fd)" "$(ls /proc/self/fd)"
 before=$(cksum xenprof.data)
 refuses "a command that is not there" 'cannot run no-such-program' as-user xenprof record -- no-such-program
+refuses "or cannot be executed" 'chmod' as-user xenprof record -- ./verdicts
 same "which keeps the last recording" "$(cksum xenprof.data)" "$before"
 
 socket=$scratch/tmux
@@ -29,7 +30,19 @@ terminal new-session -d "as-user xenprof record -o stopped.data -- planted chain
 await 30 has_samples stopped.data
 terminal send-keys C-c
 check "Ctrl-C saves" await 30 is_whole stopped.data
-terminal kill-server 2>/dev/null
+terminal kill-server
+socket=$scratch/tmux2
+
+cat >tidy <<'END'
+trap 'sleep 0.3; touch cleaned; exit' INT
+touch trapped
+while :; do :; done
+END
+terminal new-session -d "as-user xenprof record -o tidy.data -- sh tidy; ls cleaned >after; sleep 600"
+await 30 test -e trapped
+terminal send-keys C-c
+check "and waits for a command that cleans up" await 30 test -s after
+terminal kill-server
 
 as-user planted chain 600 &
 busy=$!
@@ -37,7 +50,7 @@ check "start" as-user xenprof start --pid=$busy -o detached.data
 refuses "a second one" 'already running' as-user xenprof start --pid=$busy -o second.data
 check "a recording in the foreground needs no turn" as-user xenprof record -d 0.1 --pid=$busy
 await 30 has_samples detached.data
-prints "status" '^[1-9][0-9]* samples in .* by perf' as-user xenprof status
+prints "status" '^[1-9][0-9]* samples? in .* by perf' as-user xenprof status
 check "stop" as-user xenprof stop
 check "which saves" is_whole detached.data
 

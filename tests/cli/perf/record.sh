@@ -24,6 +24,14 @@ if grep -q '^counters  *no' verdicts; then
 	prints "it says that it uses the timer" '^Source: +perf \(timer, as there are no hardware counters\), cpu-clock at 997 Hz' xenprof report $file
 fi
 
+same "its report speaks of neither domains nor Xen" "$(xenprof report $file | grep -ciE 'domain|\<xen\>')" 0
+if grep -q '^kernel  *no' verdicts; then
+	as-user xenprof record -q -o hidden.data -- dd if=/dev/zero of=/dev/null bs=1M count=5000 status=none
+	between "the kernel's time is unobserved, and not the program's, in percent" \
+		"$(query hidden.data layer '.rows[] | select(.layer == "unobserved").percent')" 70 100
+	prints "and the report says why" '^Note: +the kernel is not sampled, as .*; .' xenprof report hidden.data
+fi
+
 file=short.data
 as-user xenprof record -q -o $file -- planted spawn 0.5 3e7
 select_rows process,symbol --layer=user
@@ -46,15 +54,16 @@ as-user xenprof record -q -e page-faults:u:10 -o $file -- awk 'BEGIN { for (i = 
 select_rows event,process
 named "another event" '.event == "page-faults:u" and .process == "awk"'
 
-# It has two threads and a child when we attach, and executes a program later.
+# It has two threads when we attach, and its children come later.
 file=pid.data
-as-user shares 2 &
+as-user shares 1.5 &
 await 20 grep -q '^Threads:.2' /proc/$!/status
 check "--pid ends with its process" as-user xenprof record --pid=$! -o $file
 wait
 select_stacks
 between "a thread that was already running has whole stacks, in percent" \
 	"$(stack_percent '^[^[]*;in_thread;fifty' 'fifty')" 99 100
+between "and so has a later child" "$(stack_percent ';_start;[^[]*;main;twenty' twenty)" 99 100
 
 if [ "$(id -u)" != 0 ] || ! xenprof check | grep -q '^whole machine  *yes'; then
 	skip "the kernel, and the whole machine" "they need root"

@@ -64,10 +64,12 @@ int main(int argc, char **argv)
 		twenty();
 		return 0;
 	}
-	if (!fork())
-		in_child(argv);
+	// In turn. Tasks that share a CPU pass one timer between them, and its samples fall by
+	// chance.
 	if (pthread_create(&thread, NULL, in_thread, NULL) || pthread_join(thread, NULL))
 		errx(1, "cannot run a thread");
+	if (!fork())
+		in_child(argv);
 	wait(&status);
 	return !!status;
 }
