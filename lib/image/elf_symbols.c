@@ -48,6 +48,14 @@ char xp_elf_symbol_type(uint8_t info)
 	return binding == STB_WEAK ? 'W' : binding == STB_LOCAL ? 't' : 'T';
 }
 
+uint64_t xp_elf_symbol_value(uint16_t machine, const Elf64_Sym *symbol)
+{
+	const int kind = GELF_ST_TYPE(symbol->st_info);
+	const bool may_be_thumb = machine == EM_ARM && (kind == STT_FUNC || kind == STT_GNU_IFUNC);
+
+	return symbol->st_value & ~(uint64_t)may_be_thumb;
+}
+
 /** Arm's assemblers mark where code and data begin, with names such as $x and $d.3. */
 static bool is_mapping_symbol(const char *name)
 {
@@ -91,9 +99,10 @@ static void add_section(struct xp_symtab *table, Elf *elf, bfd *file, Elf_Scn *s
                         const GElf_Shdr *header)
 {
 	size_t nr_sections = 0;
+	GElf_Ehdr head;
 	GElf_Sym symbol;
 
-	if (header->sh_size / sizeof(Elf64_Sym) > XP_MAX_SYMBOLS)
+	if (header->sh_size / sizeof(Elf64_Sym) > XP_MAX_SYMBOLS || !gelf_getehdr(elf, &head))
 		return;
 	Elf_Data *data = elf_getdata(section, NULL);
 
@@ -103,10 +112,12 @@ static void add_section(struct xp_symtab *table, Elf *elf, bfd *file, Elf_Scn *s
 
 	for (size_t i = 0; i < nr_sections; i++)
 		placements[i] = place_section(elf, file, i);
-	for (int i = 1; gelf_getsym(data, i, &symbol); i++)
+	for (int i = 1; gelf_getsym(data, i, &symbol); i++) {
+		symbol.st_value = xp_elf_symbol_value(head.e_machine, &symbol);
 		if (symbol.st_shndx < nr_sections)
 			add_symbol(table, &symbol, elf_strptr(elf, header->sh_link, symbol.st_name),
 			           &placements[symbol.st_shndx]);
+	}
 }
 
 /** Returns the global symbols in the section of @type, and adds it if they are over @known. */

@@ -2,6 +2,8 @@
 // An ELF file's symbols.
 #pragma once
 
+#include <elf.h>
+
 #include "lib/image/elf.h"
 #include "lib/symbols/symtab.h"
 
@@ -11,6 +13,8 @@ void xp_elf_read_symbols(const struct xp_elf *elf, const struct xp_elf *debug,
 
 /** The type that a symbol with this st_info has in code, or 0 if it is no place's name. */
 char xp_elf_symbol_type(uint8_t info);
+/** Without the bit that marks a 32-bit Arm function as Thumb code. */
+uint64_t xp_elf_symbol_value(uint16_t machine, const Elf64_Sym *symbol);
 /** As xp_symtab_add(), but a version after @name is left out. */
 void xp_elf_add_symbol(struct xp_symtab *table, uint64_t address, uint64_t size, char type,
                        const char *name);

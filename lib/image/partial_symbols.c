@@ -121,7 +121,8 @@ static bool read_chunk(const struct xp_partial_elf *elf, struct table *table, si
 
 		if (type)
 			XP_PUSH(&table->own,
-			        (struct entry){ .address = symbol->st_value,
+			        (struct entry){ .address = xp_elf_symbol_value(
+							elf->header.e_machine, symbol),
 			                        .name = symbol->st_name,
 			                        .size = XP_MIN(symbol->st_size, MAX_SIZE),
 			                        .type = type });

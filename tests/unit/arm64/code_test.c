@@ -181,6 +181,20 @@ static void mapping_symbols_are_no_names(void **state)
 	}
 }
 
+static void a_thumb_function_begins_at_an_even_address(void **state)
+{
+	XP_AUTO(xp_image) image = NULL;
+	struct xp_symbol symbol;
+
+	(void)state;
+	xp_test_shell(
+		"echo 'void _start(void) {}' | clang --target=thumbv7-linux-gnueabihf -nostdlib "
+		"-static -fuse-ld=lld -Wl,-Ttext=0x20000 -xc - -o thumb");
+	xp_test_succeeds(xp_image_open("thumb", &image));
+	assert_true(xp_image_lookup(image, 0x20000, &symbol));
+	assert_string_equal(symbol.name, "_start");
+}
+
 static void only_a_kernels_addresses_count_from_its_text(void **state)
 {
 	XP_AUTO(xp_image) kernel = NULL;
@@ -203,6 +217,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(any_code_gives_a_sound_rule_or_none),
 		cmocka_unit_test(each_form_of_plt_has_names_and_rules),
 		cmocka_unit_test(mapping_symbols_are_no_names),
+		cmocka_unit_test(a_thumb_function_begins_at_an_even_address),
 		cmocka_unit_test(only_a_kernels_addresses_count_from_its_text),
 	};
 
