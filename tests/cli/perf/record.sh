@@ -2,15 +2,6 @@
 # `xenprof record` with no Xen: what it measures.
 . tests/cli/perf/common
 
-# shares_hold NAME: $file has 50:30:20, of all its samples.
-shares_hold() {
-	select_rows symbol
-	for share in fifty=50 thirty=30 twenty=20; do
-		between "$1: ${share%=*}" "$(percent ".symbol == \"${share%=*}\"" true)" \
-			$((${share#*=} - 2)) $((${share#*=} + 2))
-	done
-}
-
 file=shares.data
 check "an ordinary user records a command" as-user xenprof record -F 997 -o $file -- shares 1
 shares_hold "through a thread, a fork and an exec"

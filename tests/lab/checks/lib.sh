@@ -100,7 +100,16 @@ named() {
 	between "${domain:+$domain: }$1" "$(samples "$2")" 3 1e9
 }
 
-# The same for folded stacks.
+# shares_hold NAME: $file, of the workload shares, has 50:30:20 of all its samples.
+shares_hold() {
+	select_rows symbol
+	for share in fifty=50 thirty=30 twenty=20; do
+		between "$1: ${share%=*}" "$(percent ".symbol == \"${share%=*}\"" true)" \
+			$((${share#*=} - 2)) $((${share#*=} + 2))
+	done
+}
+
+# select_rows, for folded stacks.
 select_stacks() {
 	stacks=$file.folded
 	natively xenprof export "$file" --format=folded ${domain:+"--domain=$domain"} "$@" >"$stacks"
