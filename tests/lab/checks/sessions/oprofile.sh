@@ -8,7 +8,8 @@ cd /tmp || exit
 mkdir tools
 cp "$(command -v xenprof)" "$(command -v xenprof-coordinator-linux)" "$(command -v xenprof-agent)" tools
 guest() {
-	lab-guest "$@" --file /tmp/tools/xenprof --file /tmp/tools/xenprof-coordinator-linux --file /tmp/tools/xenprof-agent -- "$urandom_loop"
+	lab-guest "$@" --memory 384 --file /tmp/tools/xenprof --file /tmp/tools/xenprof-coordinator-linux \
+		--file /tmp/tools/xenprof-agent -- "$urandom_loop"
 	lab-exec "$1" 'for name in opcontrol operf opreport; do ln -s /tmp/tools/xenprof /usr/bin/$name; done'
 }
 guest guest_0
