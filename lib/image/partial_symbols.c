@@ -155,7 +155,8 @@ static void mark_reached(struct entry *entries, size_t count)
 {
 	uint64_t reach = 0;
 
-	for (struct entry *entry = entries; entry < entries + count; entry++) {
+	for (size_t i = 0; i < count; i++) {
+		struct entry *entry = &entries[i];
 		const uint64_t end = entry->address + (entry->size ?: 1);
 
 		// Chunks that come later only add to these.
