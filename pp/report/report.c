@@ -203,6 +203,8 @@ static void print_report(struct xp_profile *profile, struct xp_profile *payers,
 {
 	if (format == XP_TABLE_CSV) {
 		xp_warn_if_incomplete(profile);
+		if (options.waiting && profile->waits.is_known)
+			xp_warn_of_waits(profile);
 		xp_table_print(table, format, stdout);
 		xp_table_drop(&table);
 	} else if (format == XP_TABLE_JSON) {

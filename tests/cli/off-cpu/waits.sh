@@ -38,6 +38,7 @@ for filter in --vcpu=0 --cpu=0; do
 done
 prints "--waiting names the thieves" '^ +db +web +600\.0 +15\.00% +75\.00% +400 ' xenprof report waits --waiting
 prints "and says what was lost" '^Note: +7 of 1200 context switches were lost' xenprof report waits --waiting
+prints "also beside CSV" 'waits: Note: +7 of 1200' xenprof report waits --waiting -f csv
 prints "or merged" '^Note: +4\.0 s of the schedule passed' xenprof report merged --waiting
 prints "CSV has the lengths after the states" '^db,0,.*,400,2000,2000,3000,2\.500$' xenprof report waits --waiting -f csv
 check "a hostile thief stays text" sh -c 'xenprof report hostile --waiting | grep "^ *db .*onerror.*x1b"'
