@@ -54,7 +54,7 @@ check_event() {
 	same "$at$1: perf's ten heaviest paths are all among ours" "$(awk '$2 > 0' compared | wc -l)" 10
 	between "$at$1: each within 3 points" \
 		"$(awk '{ d = $1 > $2 ? $1 - $2 : $2 - $1; if (d > most) most = d } END { print most }' compared)" 0 3
-	has_path "$1: the kernel's frameless leaf has its caller" ';read_zero;__arch_clear_user' 'vfs_read.*;__arch_clear_user'
+	has_path "$1: the kernel's frameless leaf has its caller" ';read_zero;__arch_clear_user' 'vfs_read.*;__arch_clear_user '
 }
 
 has_path() {
