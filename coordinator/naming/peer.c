@@ -251,15 +251,11 @@ bool xp_peer_ask(struct xp_peer *peer, const struct xp_unwound *unwound,
 bool xp_peer_send_records(struct xp_peer *peer, const struct xenprof_records *head,
                           const void *records, size_t size)
 {
-	const bool was_urgent = peer->transport.is_urgent;
-
 	// They go on well after questions are skipped, as a gap in them costs more names.
 	if (peer->stopped_ns || backlog(peer) > XP_CHILDRENS_BACKLOG + XP_MAX_BACKLOG)
 		return false;
 	xp_transport_send(&peer->transport, XENPROF_MSG_RECORDS, head, sizeof(*head), records,
 	                  size);
-	// A process's files are best opened while it lives.
-	peer->transport.is_urgent = was_urgent || size || head->scan;
 	return true;
 }
 

@@ -60,17 +60,17 @@ static int open_event(struct perf_event_attr *event, pid_t tid, int cpu)
 	return xp_perf_open(*event, tid, cpu);
 }
 
-uint64_t xp_perf_stream_lost(const struct xp_perf_stream *stream)
+struct xp_perf_counts xp_perf_stream_counts(const struct xp_perf_stream *stream)
 {
-	uint64_t sum = 0;
+	struct xp_perf_counts sum = { 0 };
 
 	for (size_t i = 0; i < stream->fds.count; i++) {
-		struct {
-			uint64_t count, lost;
-		} reading;
+		struct xp_perf_counts reading = { 0 };
 
-		if (read(stream->fds.items[i], &reading, sizeof(reading)) == sizeof(reading))
-			sum += reading.lost;
+		if (read(stream->fds.items[i], &reading, sizeof(reading)) < 0)
+			continue;
+		sum.events += reading.events;
+		sum.lost += reading.lost;
 	}
 	return sum;
 }

@@ -37,5 +37,11 @@ void xp_perf_cpus_drop(struct xp_perf_cpus **cpus);
 bool xp_perf_cpu_is_alive(const struct xp_perf_cpus *cpus, size_t cpu);
 /** Close @cpu's events, and if it is online open them again, enabled. */
 void xp_perf_cpu_reopen(struct xp_perf_cpus *cpus, size_t cpu);
-/** The samples that @stream has had no room for, or 0 if this Linux does not say. */
-uint64_t xp_perf_stream_lost(const struct xp_perf_stream *stream);
+
+/** As read() gives them. */
+struct xp_perf_counts {
+	uint64_t events;
+	uint64_t lost; // samples that had no room; 0 if this Linux does not say
+};
+
+struct xp_perf_counts xp_perf_stream_counts(const struct xp_perf_stream *stream);

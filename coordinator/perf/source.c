@@ -150,7 +150,7 @@ static void drain_cpu(struct perf_source *self, size_t cpu, uint64_t until_ns)
 		if (!self->has_stopped)
 			continue;
 		// The ring tells of a loss only when another sample follows it.
-		const uint64_t lost = xp_perf_stream_lost(stream);
+		const uint64_t lost = xp_perf_stream_counts(stream).lost;
 
 		lose(self, self->event, lost - XP_MIN(lost, losses->reported));
 		losses->reported = lost;
@@ -200,6 +200,28 @@ static void follow_hotplug(struct perf_source *self)
 	}
 }
 
+/** How long a period of cycles has really taken, so that a report knows what time has no sample. */
+static void correct_periods(struct perf_source *self, const xp_runstates *times)
+{
+	double running_ns = 0;
+
+	for (size_t i = 0; i < times->count; i++)
+		running_ns += times->items[i].running_ns;
+	for (uint32_t i = 0; i < self->base.nr_events; i++) {
+		struct xp_event *event = &self->base.events[i];
+		uint64_t cycles = 0;
+
+		if (!event->period_ns || self->plan.events[i].type != PERF_TYPE_HARDWARE)
+			continue;
+		for (size_t cpu = 0; cpu < self->cpus->count; cpu++)
+			cycles += xp_perf_stream_counts(&self->cpus->items[cpu].streams[i]).events;
+		if (cycles < event->period)
+			continue;
+		event->period_ns = XP_MAX(running_ns * event->period / cycles, 1);
+		self->base.periods_changed = true;
+	}
+}
+
 static struct xp_error *account(struct xp_source *source, xp_runstates *out,
                                 struct xp_totals *totals)
 {
@@ -213,6 +235,8 @@ static struct xp_error *account(struct xp_source *source, xp_runstates *out,
 		                   self->has_stopped, out);
 		if (self->cpus->pid < 0 && !self->has_stopped)
 			follow_hotplug(self);
+		if (self->cpus->pid >= 0 && self->has_stopped)
+			correct_periods(self, out);
 	}
 	*totals = self->totals;
 	totals->time_ns = xp_perf_now();

@@ -7,6 +7,7 @@
 
 #include "domu-agent/blocked/threads.h"
 #include "domu-agent/system/driver.h"
+#include "lib/protocol/batches.h"
 
 // Where Xen's clock cannot be read: a quick run of questions about the time, then one now and then.
 #define FIRST_TIMES 8
@@ -72,6 +73,8 @@ struct xp_error *xp_exchange_new(struct xp_live_kernel *kernel, const char *outp
 	                                                           .now = survey_now,
 	                                                           .answer = answer_survey });
 	xp_wire_put(&exchange->out, XENPROF_MSG_HELLO, &hello, sizeof(hello), NULL, 0);
+	if (sampler != XP_BY_XEN)
+		xp_wire_put(&exchange->out, XENPROF_MSG_TAKES_BATCHES, NULL, 0, NULL, 0);
 	*out = XP_TAKE(exchange);
 	return NULL;
 }
@@ -190,6 +193,23 @@ static struct xp_error *on_changes(struct xp_exchange *exchange, const struct xp
 	return on_sample(exchange, &sample);
 }
 
+static struct xp_error *on_batch(struct xp_exchange *exchange, const struct xp_message *message)
+{
+	const struct xenprof_batch *batch = xp_batch_of(message);
+	struct xp_message sample;
+
+	if (!batch || !exchange->batches)
+		return malformed(message);
+	for (size_t at = 0; at < batch->size; at += xp_message_span(&sample)) {
+		XP_TRY(xp_message_parse(exchange->batches + batch->offset + at, batch->size - at,
+		                        XENPROF_MAX_QUESTION_BYTES, &sample));
+		if (!sample.body || sample.type != XENPROF_MSG_SAMPLE)
+			return malformed(message);
+		XP_TRY(on_sample(exchange, &sample));
+	}
+	return NULL;
+}
+
 static struct xp_error *on_time(struct xp_exchange *exchange, const struct xp_message *message,
                                 uint64_t arrived)
 {
@@ -241,6 +261,8 @@ static struct xp_error *handle(struct xp_exchange *exchange, const struct xp_mes
 		return on_sample(exchange, message);
 	case XENPROF_MSG_CHANGES:
 		return on_changes(exchange, message);
+	case XENPROF_MSG_BATCH:
+		return on_batch(exchange, message);
 	case XENPROF_MSG_RECORDS:
 		return on_records(exchange, message);
 	case XENPROF_MSG_TIME:

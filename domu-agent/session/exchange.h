@@ -16,6 +16,7 @@ struct xp_exchange {
 	struct xp_own_recording *recording; // or NULL
 	struct xp_describer describer;
 	struct xp_survey *survey;
+	const char *batches; // the memory that a session by perf shares, or NULL
 
 	const char *output;
 	int driver;

@@ -3,9 +3,11 @@
 #include "domu-agent/session/serve.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 
 #include "domu-agent/session/exchange.h"
+#include "lib/protocol/batches.h"
 #include "lib/protocol/stream.h"
 
 #define READ_BYTES (1024 * 1024)
@@ -24,7 +26,18 @@ struct input {
 	int socket;
 	struct xp_question_ring *ring; // or NULL
 	struct xp_wire received;       // if there is no ring
+	const char **batches; // where to put the memory that may come on the socket, or NULL
 };
+
+/** As xp_stream_read(). */
+static ssize_t read_socket(const struct input *input, void *bytes)
+{
+	if (!input->batches)
+		return xp_stream_read(NULL, input->socket, bytes, READ_BYTES);
+	const ssize_t got = xp_batches_read(input->socket, bytes, READ_BYTES, input->batches);
+
+	return got < 0 && errno == EAGAIN ? 0 : got ?: -1;
+}
 
 /** The bytes that have come and are not yet consumed. */
 static const void *receive(struct input *input, size_t *size, struct traffic *traffic)
@@ -33,8 +46,7 @@ static const void *receive(struct input *input, size_t *size, struct traffic *tr
 	struct xp_wire *wire = &input->received;
 	const ssize_t got = input->ring
 	                            ? xp_stream_read(NULL, input->socket, wakeups, sizeof(wakeups))
-	                            : xp_stream_read(NULL, input->socket,
-	                                             xp_wire_reserve(wire, READ_BYTES), READ_BYTES);
+	                            : read_socket(input, xp_wire_reserve(wire, READ_BYTES));
 
 	traffic->has_moved |= got > 0;
 	traffic->is_closed |= got < 0;
@@ -111,6 +123,10 @@ struct xp_error *xp_serve(struct xp_live_kernel *kernel, const char *output,
 
 	XP_TRY(xp_exchange_new(kernel, output, sampler, &exchange));
 	exchange->is_local = !questions;
+	if (sampler != XP_BY_XEN) {
+		input.batches = &exchange->batches;
+		fcntl(socket, F_SETFL, O_NONBLOCK);
+	}
 	transmit(socket, &exchange->out, &(struct traffic){ 0 });
 	xp_exchange_prepare(exchange);
 	struct xp_error *error = run(&input, exchange);

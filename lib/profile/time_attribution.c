@@ -175,9 +175,19 @@ static double unaccounted_time(const struct xp_profile *profile, uint32_t event)
 	return rest_ns > UNACCOUNTED_NOISE * all_ns ? rest_ns : 0;
 }
 
+static bool shares_by_period(const struct xp_profile *profile)
+{
+	const struct xp_source_traits *source = &profile->source;
+
+	if (source->follows_processes || source->misses_kernel)
+		return source->is_local;
+	// While it runs, the newest samples still wait for their names.
+	return source->is_local && source->is_timer && !profile->recording->is_running;
+}
+
 /**
- * perf's timer gives each sample exactly its period. The rest of the time was spent where it may
- * not sample, or in a thread's last part of a period, and must not be spread over the samples.
+ * Each of perf's samples stands for one period. The rest of the time was spent where it may not
+ * sample, or in a thread's last part of a period, and must not be spread over the samples.
  */
 static void share_by_period(struct share *share, const struct xp_profile *profile, uint32_t event)
 {
@@ -203,7 +213,7 @@ static void share_time(struct event_shares *shares, const struct xp_profile *pro
 		                             weight_after_accounting(profile, i, event) * period_ns;
 		busy_ns += i == profile->host ? 0 : shares->domains[i].time_ns;
 	}
-	if (profile->source.is_local && profile->source.is_timer) {
+	if (shares_by_period(profile)) {
 		share_by_period(&shares->domains[1], profile, event);
 		return;
 	}

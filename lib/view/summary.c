@@ -11,6 +11,8 @@
 #include "lib/view/off_cpu/blocked.h"
 #include "lib/view/unnamed.h"
 
+#define NOTABLY_UNOBSERVED 0.1 // of the time
+
 const char *xp_incomplete_note(const struct xp_recording *recording)
 {
 	if (recording->is_running)
@@ -106,6 +108,25 @@ static bool has_details(const struct xp_profile *profile)
 	return !profile->intervals.count || !profile->merged.nr_recordings;
 }
 
+/** Each thread has a period of its own to fill, unless whole CPUs are sampled. */
+static void add_short_threads_note(const struct xp_profile *profile, GPtrArray *lines)
+{
+	const struct xp_event *event = &profile->recording->session.events[profile->event];
+	double unobserved = 0;
+
+	for (size_t i = 0; profile->source.follows_processes && i < profile->entries.count; i++)
+		if (profile->entries.items[i].layer == XP_LAYER_UNOBSERVED)
+			unobserved += profile->entries.items[i].amount.value;
+	if (unobserved > NOTABLY_UNOBSERVED * profile->selected[profile->event].value &&
+	    !profile->is_filtered)
+		g_ptr_array_add(lines,
+		                xp_format("Note:     the unobserved time is %sthat of threads "
+		                          "which ran for under %.2g ms; "
+		                          "--system-wide or a higher -F samples those",
+		                          profile->source.misses_kernel ? "the kernel's, and " : "",
+		                          (double)event->period_ns / XP_NS_PER_MS));
+}
+
 static void add_time_notes(const struct xp_profile *profile, GPtrArray *lines)
 {
 	const struct xp_amount late = profile->late[profile->event];
@@ -121,6 +142,7 @@ static void add_time_notes(const struct xp_profile *profile, GPtrArray *lines)
 		                                         : "only the sampler tells waiting, "
 		                                           "blocked and offline time "
 		                                           "apart; here they are unknown"));
+	add_short_threads_note(profile, lines);
 	if (late.samples)
 		g_ptr_array_add(lines,
 		                xp_format("Note:     %" PRIu64

@@ -23,6 +23,7 @@ enum reason {
 	UNKNOWN_SYSTEM,
 	NO_AGENT,
 	NO_PROCESS,
+	OUTSIDE_CONTAINER,
 	NO_MAPPING,
 	NO_SYMBOLS,
 	NO_BUILD_ID,
@@ -72,6 +73,9 @@ static const struct {
 	[NO_PROCESS] = { .name = "no process",
 	                 .text = "in processes that could not be read",
 	                 .remedy = USE_AN_AGENT },
+	[OUTSIDE_CONTAINER] = { .name = "outside container",
+	                        .text = "in processes outside the container that recorded",
+	                        .remedy = "record on its host" },
 	[NO_MAPPING] = { .name = "no mapping",
 	                 .text = "in a JIT's code, or in code that was unmapped too soon",
 	                 .remedy = JIT_RECIPES "; or " USE_AN_AGENT },
@@ -154,6 +158,8 @@ static enum reason reason_for(const struct xp_profile *profile, const struct xp_
 		return is_unanswered ? NO_KERNEL_IMAGE : OUTSIDE_KERNEL_IMAGE;
 	if (site->thread)
 		return is_read && domain->mode == XP_DOMAIN_PASSIVE ? NO_MAPPING : NO_FILE;
+	if (profile->source.is_local)
+		return OUTSIDE_CONTAINER;
 	return is_read ? NO_PROCESS : reason_for_unread(domain);
 }
 
