@@ -121,7 +121,7 @@ static void add_short_threads_note(const struct xp_profile *profile, GPtrArray *
 	    !profile->is_filtered)
 		g_ptr_array_add(lines,
 		                xp_format("Note:     the unobserved time is %sthat of threads "
-		                          "which ran for under %.2g ms; "
+		                          "which ran for under %.3g ms; "
 		                          "--system-wide or a higher -F samples those",
 		                          profile->source.misses_kernel ? "the kernel's, and " : "",
 		                          (double)event->period_ns / XP_NS_PER_MS));

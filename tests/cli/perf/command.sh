@@ -20,6 +20,9 @@ same "so is the exit status" "$(status_of as-user xenprof record -- sh -c 'exit 
 same "and a signal's, as in a shell" "$(status_of as-user xenprof record -- sh -c 'kill -USR1 $$')" 138
 same "it keeps its limit on files" "$(prlimit --nofile=300: as-user xenprof record -q -- sh -c 'ulimit -n')" 300
 same "and gets none of ours" "$(as-user xenprof record -q -- ls /proc/self/fd)" "$(ls /proc/self/fd)"
+as-user xenprof record -q -F 10 -o short.data -- sh -c 'for i in 1 2 3 4 5 6 7 8; do env true; done'
+prints "programs too short to be sampled are explained" '^Note: .* ran for under 100 ms; --system-wide' \
+	xenprof report short.data
 before=$(cksum xenprof.data)
 refuses "a command that is not there" 'cannot run no-such-program' as-user xenprof record -- no-such-program
 refuses "or cannot be executed" 'chmod' as-user xenprof record -- ./verdicts
