@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Keeping, while a recording is read, the readings of Xen's accounting that its intervals need.
+#include "lib/profile/time/accounting.h"
+
 #include "lib/profile/time/accounting_state.h"
 
 #define MAX_KEPT_BYTES (2ULL << 30)

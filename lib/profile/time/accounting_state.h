@@ -2,7 +2,7 @@
 // What accounting.c keeps, and vcpu_times.c works from.
 #pragma once
 
-#include "lib/profile/time/accounting.h"
+#include "lib/profile/profile.h"
 
 /** Only the readings on each side of a bound are kept, and the first and the last. */
 struct reading {
