@@ -92,10 +92,11 @@ LINK(8, 9) LINK(7, 8) LINK(6, 7) LINK(5, 6) LINK(4, 5) LINK(3, 4) LINK(2, 3) LIN
 static PLANTED void run_chain(void)
 // clang-format on
 {
-	const uint64_t rounds = turn_rounds ? strtoull(turn_rounds, NULL, 0) : ROUNDS;
+	const uint64_t rounds = strtod(turn_rounds ?: "0", NULL);
 
+	// Short turns of one length would fall in step with the sampler.
 	while (running)
-		link_1(rounds);
+		link_1(rounds ? 1 + random() % (2 * rounds) : ROUNDS);
 }
 
 static PLANTED void run_fork(void)
