@@ -11,9 +11,9 @@ tar -xf "$dist/xenprof-$version-x86_64.tar.gz"
 
 same "the tarball has three coordinators and the exporter" "$(cd "$prefix/libexec/xenprof" && echo *)" \
 	"xenprof-coordinator-4.17 xenprof-coordinator-4.20 xenprof-coordinator-linux xenprof-exporter"
-same "and its five programs are static" \
+same "and its six programs are static" \
 	"$(readelf -l -d "$prefix"/bin/xenprof* "$prefix"/libexec/xenprof/* | grep -oE '^File|INTERP|NEEDED' | xargs)" \
-	"File File File File File"
+	"File File File File File File"
 prints "the coordinator is found wherever it is unpacked" passive-domains "$prefix/bin/xenprof" record --help
 bundled=$prefix/share/doc/xenprof-agent/bundled
 for library in glibc binutils libpfm4 curl openssl xen node-d3; do
