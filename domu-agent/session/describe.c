@@ -102,10 +102,9 @@ static void name_gap(const struct xp_frame_ref *ref, struct xp_named_frame *out)
 /** Linux cannot unwind from a hypercall page. The user's code must not seem to have called that. */
 static void mark_gap(struct xp_description *out)
 {
-	static const char stub[] = "xen_hypercall_";
 	const char *symbol = out->depth == 1 ? xp_frame_ref_name(out->frames).symbol : NULL;
 
-	if (symbol && !strncmp(symbol, stub, strlen(stub)))
+	if (symbol && !strcmp(symbol, "hypercall_page"))
 		out->frames[out->depth++] = (struct xp_frame_ref){ .name = name_gap };
 }
 

@@ -2,13 +2,12 @@
 // What Linux says of the hypervisor underneath it.
 #include "lib/util/hypervisor.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
 #define FEATURE_DOM0 (1U << 11) // XENFEAT_dom0
 
-/** In lower case, and empty if there is no such file. */
+/** Empty if there is no such file. */
 static char *first_line(const char *path)
 {
 	FILE *file = fopen(path, "re");
@@ -19,8 +18,6 @@ static char *first_line(const char *path)
 			*strchrnul(line, '\n') = '\0';
 		fclose(file);
 	}
-	for (char *c = line; *c; c++)
-		*c = tolower(*c);
 	return xp_format("%s", line);
 }
 
@@ -30,11 +27,6 @@ char *xp_xen_series(void)
 	XP_AUTO_FREE char *minor = first_line("/sys/hypervisor/version/minor");
 
 	return *major && *minor ? xp_format("%s.%s", major, minor) : NULL;
-}
-
-char *xp_guest_type(void)
-{
-	return first_line("/sys/hypervisor/guest_type");
 }
 
 bool xp_is_dom0(void)

@@ -13,7 +13,4 @@
 
 /** Such as "4.17", or NULL with no Xen underneath. The caller frees it. */
 char *xp_xen_series(void);
-/** pv, pvh or hvm, or "" if that is not known. The caller frees it. */
-char *xp_guest_type(void);
-/** Only on x86-64. Xen on Arm has no sampler, so its dom0 counts as any other Linux. */
 bool xp_is_dom0(void);
