@@ -132,6 +132,8 @@ struct xp_error *xp_timeline_load(const struct xp_selection *selection, const ch
 	list_hosts(timeline, *profile);
 	const size_t count = (*profile)->entries.count;
 
+	// So that they have an end, even if there are none.
+	XP_RESERVE(&timeline->entries, count + 1);
 	if (count)
 		memcpy(XP_EXTEND(&timeline->entries, count), (*profile)->entries.items,
 		       count * sizeof(struct xp_entry));

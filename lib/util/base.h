@@ -66,9 +66,10 @@ int xp_ms_until(uint64_t time_ns, uint64_t now_ns);
 /** Make room for @n more items, so that adding them copies nothing. */
 #define XP_RESERVE(array, n)                                                                       \
 	({                                                                                         \
-		const size_t count_ = (array)->count;                                              \
-		(void)XP_EXTEND(array, n);                                                         \
-		(array)->count = count_;                                                           \
+		const size_t needed_ = (array)->count + (n);                                       \
+		if (needed_ > (array)->capacity)                                                   \
+			(array)->items = xp_grow((array)->items, &(array)->capacity, needed_,      \
+			                         sizeof(*(array)->items));                         \
 	})
 
 void *xp_grow(void *items, size_t *capacity, size_t needed, size_t size);
