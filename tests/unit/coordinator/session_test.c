@@ -270,7 +270,7 @@ static void a_session_that_cannot_start_leaves_the_older_recording(void **state)
 	assert_fails_to_start((struct xp_options){ .images = LIST("g1=missing") }, XP_ERR_SYSTEM,
 	                      "the image for g1");
 	assert_fails_to_start((struct xp_options){ .source.name = "nosuch" }, XP_ERR_USAGE,
-	                      "auto, counters, timer or poll");
+	                      "auto, counters, timer, poll or perf");
 	assert_fails_to_start(
 		(struct xp_options){ .source = { .name = "timer", .events = LIST("cycles") } },
 		XP_ERR_USAGE, "counts no events");

@@ -31,13 +31,14 @@ static void compare_file(const char *path, size_t most)
 
 	xp_test_succeeds(xp_image_open(path, &image));
 	assert_true(xp_image_section(image, ".text", &code));
+	XP_AUTO(xp_disassembler) disassembler = xp_disassembler_new(image);
+
 	for (size_t size; at < code.size; at += size ?: 1) {
 		size = xp_host_arch->decode_instruction(code.bytes + at, code.size - at,
 		                                        code.address + at, &instruction);
 		if (code.size - at > most)
 			continue;
-		const size_t true_size =
-			xp_disassemble(xp_host_arch, image, code.address + at, text);
+		const size_t true_size = xp_disassemble(disassembler, code.address + at, text);
 		const char *operands = text->str + strcspn(text->str, " ");
 
 		// libopcodes joins an fwait to what follows it.
