@@ -68,7 +68,7 @@ static struct xp_error *denial(pid_t pid, int os_error)
 			xp_error_new(XP_ERR_UNSUPPORTED,
 		                     "a seccomp filter forbids perf_event_open, as containers' do"),
 			"run the container with `--cap-add PERFMON` or `--security-opt "
-		        "seccomp=unconfined`, or profile it from its host");
+			"seccomp=unconfined`, or profile it from its host");
 	if (paranoid == NO_SETTING)
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_UNSUPPORTED, "this kernel has no perf events"),
@@ -105,7 +105,7 @@ struct xp_error *xp_perf_refusal(pid_t pid)
 			"each thread needs two files for each CPU, and `ulimit -Hn` allows %llu",
 			(unsigned long long)files.rlim_max),
 		"raise that; or as root record the whole machine, and select with `xenprof report "
-	        "--process`");
+		"--process`");
 }
 
 struct xp_error *xp_perf_kernel_refusal(void)

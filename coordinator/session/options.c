@@ -118,7 +118,7 @@ static struct xp_error *finish_target(struct xp_options *options)
 		                     "the %s source samples whole CPUs, and takes no --pid",
 		                     source->name),
 			"leave out --source, or select the process with `xenprof report "
-		        "--process`");
+			"--process`");
 	if (xp_source_is_local(source) && option_for_xen(options))
 		return xp_error_remedy(
 			xp_error_new(

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // How fast the coordinator takes samples in, natively: 1,000 domains through its real ring reader,
 // router, peers and sink. Only its own CPU time counts; guests.c plays the agents.
+#include <stdio.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>

@@ -10,6 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "coordinator/xen/host.h"
 #include "lib/protocol/answer.h"
 #include "tests/unit/support/local_channel.h"
 
