@@ -26,13 +26,14 @@ active or passive guests leaves the others counted, and not named.
 
 Samples come from the sampler, which is built into Xen or loaded as a live patch
 for the length of a session; *xenprof sampler build* makes that patch. Without
-it, guests can still be polled.
+it, guests can still be polled. In dom0, *--source* takes *counters*, *timer*,
+*poll* and *perf*; elsewhere, only *perf*.
 
 An option that takes a list adds up when it is repeated. Any other is refused if
 it is given two values. A comma in a name is written *\\,*. A number is a domain's
 id, *all* is every guest, and _NAME_*#* is the guest of that name. A list of domains
-takes globs. *-o -* is standard output for *export*
-and *opreport*, and is refused elsewhere.
+takes globs. *-o -* is standard output for *export*, *diff* and *stat*, and is
+refused for a recording.
 
 # EXAMPLES
 
@@ -81,8 +82,8 @@ Use the agents that there are, and stay out of some guests:
 # FILES
 
 _xenprof.data_
-	The recording, unless others are named. If it is not there, *report*, *diff*
-	and *export* read the history.
+	The recording, unless others are named. If it is not there, *report*, *export*
+	and *diff --against* read the history.
 
 _/var/lib/xenprof/_
 	Live patches, one for each build of Xen.
@@ -98,9 +99,10 @@ _/etc/xenprof/serve.conf_
 	_store_*-user* and _store_*-tenant*. _serve.md_ explains them.
 
 _/run/xenprof/_
-	The running session's lock and socket.
+	The running session's lock and socket. An ordinary user's are in
+	_$XDG\_RUNTIME\_DIR/xenprof/_, or else in _/tmp/xenprof-UID/_.
 
 # SEE ALSO
 
-*xenprof-agent*(8), *xl*(1), and the manual in _/usr/share/doc/xenprof/_. Start
-there with _slow-guest.md_ or _troubleshooting.md_.
+*xenprof-agent*(8), *xl*(1), and the manual, which the packages install in
+_/usr/share/doc/xenprof/docs/_. Start there with _slow-guest.md_ or _troubleshooting.md_.
