@@ -29,6 +29,8 @@ struct linux_threads {
 	// Where the walk is: in which process, and at which of its threads.
 	uint64_t leader, thread;
 	uint32_t steps;
+
+	struct xp_running_task task; // the last description's names point into it
 	struct xp_capture_buffer buffer;
 };
 
@@ -142,15 +144,15 @@ static void describe_thread(struct xp_threads *base, uint64_t id, uint64_t time_
                             struct xp_description *out)
 {
 	struct linux_threads *threads = (struct linux_threads *)base;
-	struct xp_running_task task;
+	struct xp_running_task *task = &threads->task;
 
 	threads->view.learns = true;
-	const bool is_task = xp_running_task_read(&threads->reader, id, &task);
+	const bool is_task = xp_running_task_read(&threads->reader, id, task);
 	const bool is_captured =
 		is_task && xp_sleeper_capture(&threads->reader, threads->view.source,
-	                                      &threads->layout, &task, &threads->buffer);
+	                                      &threads->layout, task, &threads->buffer);
 
-	threads->describe(threads->context, is_task && !threads->view.has_failed ? &task : NULL,
+	threads->describe(threads->context, is_task && !threads->view.has_failed ? task : NULL,
 	                  time_ns, is_captured ? &threads->buffer.capture : NULL, out);
 	skip_scheduler(threads, out);
 }
