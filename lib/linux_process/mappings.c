@@ -12,7 +12,7 @@
 #define MAX_VDSO_BYTES (8UL * XP_PAGE_BYTES)
 #define PATH_BITS 8
 #define PAGE_BITS 12
-#define FRAME_BITS 10
+#define FRAME_BITS 12
 
 struct known_path {
 	uint64_t inode, device;
@@ -232,6 +232,12 @@ enum xp_page_verdict xp_mapping_check_page(struct xp_mapping_finder *finder,
 	return has_file ? XP_PAGE_AGREES : XP_PAGE_UNKNOWN;
 }
 
+/** Each has two, so that one frame cannot keep another of the same stack out for good. */
+static uint64_t *slot_of_frame(struct xp_mapping_finder *finder, uint64_t key, int which)
+{
+	return &finder->frames[(key >> (which * FRAME_BITS)) % XP_COUNT(finder->frames)];
+}
+
 void xp_mapping_learn_frames(struct xp_mapping_finder *finder, const struct xp_description *stack)
 {
 	for (const struct xp_frame_ref *frame = stack->frames; frame < stack->frames + stack->depth;
@@ -239,7 +245,7 @@ void xp_mapping_learn_frames(struct xp_mapping_finder *finder, const struct xp_d
 		const uint64_t key = xp_hash_mix(frame->image_id, frame->address);
 
 		if (frame->image_id >= XP_IMAGE_ID_FIRST_FREE)
-			finder->frames[key % XP_COUNT(finder->frames)] = key;
+			*slot_of_frame(finder, key, 0) = *slot_of_frame(finder, key, 1) = key;
 	}
 }
 
@@ -254,7 +260,7 @@ bool xp_mapping_knows_frame(struct xp_mapping_finder *finder, const struct xp_ma
 		return false;
 	const uint64_t key = xp_hash_mix(binary->id, linked);
 
-	return finder->frames[key % XP_COUNT(finder->frames)] == key;
+	return *slot_of_frame(finder, key, 0) == key || *slot_of_frame(finder, key, 1) == key;
 }
 
 bool xp_mappings_agree(const struct xp_mapping *a, const struct xp_mapping *b)
