@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What to copy from each domain. Entries last until the session has ended. */
+/*
+ * What to copy from each domain. Readers take no lock, so an entry is not freed
+ * until the session has ended. It passes to another domain instead.
+ */
 #include <xen/guest_access.h>
 
 #include "common/policy.h"
+#include "common/state.h"
 
 #define COPY_ANYTHING                                                          \
     (XENPROF_COPY_CONTEXT | XENPROF_COPY_KERNEL_STACK |                        \
@@ -18,7 +22,18 @@ static struct policy *find(domid_t domid)
 {
     struct policy *policy = ACCESS_ONCE(*bucket_of(domid));
 
-    while ( policy && policy->domid != domid )
+    while ( policy && ACCESS_ONCE(policy->domid) != domid )
+        policy = policy->next;
+
+    return policy;
+}
+
+/* One in @domid's bucket whose domain has nothing copied, as when it ended. */
+static struct policy *find_idle(domid_t domid)
+{
+    struct policy *policy = *bucket_of(domid);
+
+    while ( policy && xenprof.policies->copy[policy->domid] )
         policy = policy->next;
 
     return policy;
@@ -31,7 +46,7 @@ struct policy *xenprof_find_policy(domid_t domid, unsigned int *sequence)
     *sequence = policy ? ACCESS_ONCE(policy->sequence) : 0;
     smp_rmb(); /* Pairs with the second smp_wmb() in update(). */
 
-    return policy;
+    return policy && ACCESS_ONCE(policy->domid) == domid ? policy : NULL;
 }
 
 static void update(struct policy *policy, const struct xenprof_set_domain *set,
@@ -40,6 +55,9 @@ static void update(struct policy *policy, const struct xenprof_set_domain *set,
     ACCESS_ONCE(policy->sequence)++;
     smp_wmb();
 
+    if ( policy->domid != set->domid )
+        memset(policy->processes, 0, sizeof(policy->processes));
+    ACCESS_ONCE(policy->domid) = set->domid;
     policy->nr_context_pages = set->nr_context_pages;
     memcpy(policy->context_gfns, set->context_gfns, sizeof(set->context_gfns));
     policy->fields = *fields;
@@ -53,6 +71,7 @@ int xenprof_set_domain(const struct xenprof_set_domain *set)
     XEN_GUEST_HANDLE_PARAM(void)
     from = guest_handle_from_ptr(_p(set->fields), void);
     bool has_fields = set->copy & XENPROF_COPY_WORDS;
+    bool needs_entry = set->nr_context_pages || has_fields;
     struct xenprof_fields fields = {};
     struct policy *policy;
 
@@ -67,15 +86,17 @@ int xenprof_set_domain(const struct xenprof_set_domain *set)
         return -EINVAL;
 
     policy = find(set->domid);
+    if ( !policy && needs_entry )
+        policy = find_idle(set->domid);
+
     if ( policy )
         update(policy, set, &fields);
-    else if ( set->nr_context_pages || has_fields )
+    else if ( needs_entry )
     {
         policy = xzalloc(struct policy);
         if ( !policy )
             return -ENOMEM;
 
-        policy->domid = set->domid;
         policy->next = *bucket_of(set->domid);
         update(policy, set, &fields);
         smp_wmb();

@@ -11,6 +11,7 @@
 
 #include "abi/control.h"
 #include "common/compat.h"
+#include "common/policy.h"
 #include "common/ring.h"
 #include "off-cpu/state.h"
 #include "x86/counter-state.h"
@@ -73,24 +74,6 @@ struct sampler_cpu {
 
     struct cpu_waits waits;
 } __cacheline_aligned;
-
-/* What a domain's captures need, beyond its byte in domain_policies. */
-struct policy {
-    struct policy *next;
-    domid_t domid;
-    unsigned int sequence; /* odd while the rest is being changed */
-    unsigned int nr_context_pages;
-    uint64_t context_gfns[XENPROF_MAX_CONTEXT_PAGES];
-    struct xenprof_fields fields;
-    /* A hash of each process that has lately had a capture. CPUs may race. */
-    uint32_t processes[256];
-};
-
-/* By domid. */
-struct domain_policies {
-    uint8_t copy[DOMID_FIRST_RESERVED];
-    struct policy *details[128]; /* a hash table */
-};
 
 struct sampler {
     struct sampler_cpu *cpus; /* NULL outside a session */

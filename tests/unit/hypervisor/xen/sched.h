@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The few names of Xen's that the sampler's rings and tallies use, for a plain process.
+// The few names of Xen's that the sampler's rings, tallies and policies use, for a plain process.
 #pragma once
 
 #include <errno.h>
@@ -12,6 +12,7 @@
 #define PAGE_OFFSET(address) ((address) % PAGE_SIZE)
 #define ACCESS_ONCE(word) (*(volatile __typeof__(word) *)&(word))
 #define always_inline inline
+#define ARRAY_SIZE XP_COUNT
 #define likely(condition) (condition)
 #define min XP_MIN
 #define smp_wmb() __atomic_thread_fence(__ATOMIC_RELEASE)
@@ -21,6 +22,7 @@
 #define BUILD_BUG_ON(condition) _Static_assert(!(condition), #condition)
 
 #ifndef DOMID_INVALID
+#define DOMID_FIRST_RESERVED 0x7ff0
 #define DOMID_INVALID 0x7ff4
 typedef uint16_t domid_t;
 #endif
