@@ -182,7 +182,8 @@ static void remove_node(void)
 
 static int cf_check detach(livepatch_payload_t *payload)
 {
-    int rc = xenprof_exit();
+    /* A vCPU that sleeps on a wait queue may have our wrapper on its stack. */
+    int rc = arch_livepatch_safety_check() ?: xenprof_exit();
 
     if ( rc )
     {
