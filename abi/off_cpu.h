@@ -69,6 +69,7 @@ struct xenprof_survey {
 #define XENPROF_SURVEY_IO_WAIT 1 /* io_wait_ns is known */
 #define XENPROF_SURVEY_ANSWER_ID (~(uint64_t)0)
 #define XENPROF_MAX_SURVEY_ANSWERS 4
+#define XENPROF_MIN_SURVEY_NS 100000000ULL /* divided by the effort */
 #define XENPROF_MAX_SURVEY_NS 8000000000ULL
 
 _Static_assert(sizeof(struct xenprof_survey) == 40, "xenprof_survey is ABI");

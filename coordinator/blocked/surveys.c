@@ -43,7 +43,8 @@ struct xp_error *xp_surveys_take(struct xp_surveys *surveys, struct xp_sink *sin
 
 	surveys->is_acknowledged = true;
 	last->nr_answers = 0;
-	if (survey->to_ns <= from_ns || survey->to_ns > latest_ns(surveys))
+	if (survey->to_ns <= from_ns || survey->to_ns > latest_ns(surveys) ||
+	    survey->to_ns - last->to_ns < surveys->min_gap_ns)
 		return NULL;
 	*last = *survey;
 	last->from_ns = from_ns;

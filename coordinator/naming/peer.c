@@ -167,6 +167,7 @@ void xp_peer_order_surveys(struct xp_peer *peer, const struct xp_domain_info *do
 	if (effort) {
 		peer->surveys.domain_id = domain->id;
 		peer->surveys.ordered_ns = order.time_ns;
+		peer->surveys.min_gap_ns = XENPROF_MIN_SURVEY_NS / effort / 2;
 		peer->surveys.ordered_monotonic_ns = xp_monotonic_ns();
 	}
 	peer->survey_effort = effort;

@@ -5,7 +5,6 @@
 
 #include "lib/blocked/search.h"
 
-#define MIN_INTERVAL_NS (100 * XP_NS_PER_MS) // at an effort of 1
 #define QUIET_INTERVAL_NS XP_NS_PER_S
 #define MAX_INTERVAL_NS (XENPROF_MAX_SURVEY_NS / 2)
 #define QUIET_AFTER_NS (3 * XP_NS_PER_S)
@@ -81,7 +80,7 @@ void xp_survey_order(struct xp_survey *survey, uint32_t effort)
 	const uint64_t now_ns = survey->host.now(survey->host.context);
 
 	survey->random = now_ns;
-	plan(survey, now_ns, MIN_INTERVAL_NS / survey->effort);
+	plan(survey, now_ns, XENPROF_MIN_SURVEY_NS / survey->effort);
 }
 
 uint64_t xp_survey_due_ns(const struct xp_survey *survey)
@@ -184,7 +183,7 @@ void xp_survey_run(struct xp_survey *survey)
 
 	// After a pause or a jump of the clock, this moment says nothing of that interval.
 	if (now_ns > survey->to_ns + MAX_LATE_NS || now_ns + MAX_LATE_NS < survey->from_ns) {
-		plan(survey, now_ns, MIN_INTERVAL_NS);
+		plan(survey, now_ns, XENPROF_MIN_SURVEY_NS);
 		return;
 	}
 	survey->saved_ns += (int64_t)((survey->to_ns - survey->from_ns) * survey->effort *
@@ -194,7 +193,7 @@ void xp_survey_run(struct xp_survey *survey)
 	const uint64_t debt_ns = ns_to_earn(survey, XP_MAX(-survey->saved_ns, 0));
 
 	plan(survey, survey->to_ns,
-	     XP_MIN(XP_MAX(XP_MAX(length_ns, debt_ns), MIN_INTERVAL_NS / survey->effort),
+	     XP_MIN(XP_MAX(XP_MAX(length_ns, debt_ns), XENPROF_MIN_SURVEY_NS / survey->effort),
 	            MAX_INTERVAL_NS));
 }
 

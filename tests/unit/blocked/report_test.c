@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // From a peer's surveys and Xen's samples of waits, through a recording, to a profile.
 #include <math.h>
+#include <sys/stat.h>
 
 #include "coordinator/blocked/surveys.h"
 #include "coordinator/sinks/recording.h"
@@ -167,6 +168,22 @@ static void a_window_and_the_end_cut_an_interval(void **path)
 	}
 }
 
+static void a_flood_of_surveys_does_not_fill_the_recording(void **path)
+{
+	struct session session = begin(*path);
+	struct stat status;
+
+	session.surveys.min_gap_ns = 50 * MS;
+	for (uint64_t ns = 0; ns < 4 * S; ns += 20000)
+		assert_true(survey(&session,
+		                   (struct xenprof_survey){ .from_ns = ns,
+		                                            .to_ns = ns + 20000,
+		                                            .nr_blocked = 1 + ns * ns % 99991 }));
+	end(&session);
+	assert_int_equal(stat(*path, &status), 0);
+	assert_in_range(status.st_size, 200, 4000);
+}
+
 static void a_peer_cannot_count_a_moment_twice_or_the_future(void **path)
 {
 	struct session session = begin(*path);
@@ -196,6 +213,7 @@ int main(void)
 		XP_TEST_WITH_PATH(each_kind_of_time_is_shown_only_when_asked_for),
 		XP_TEST_WITH_PATH(what_no_survey_covers_is_unknown),
 		XP_TEST_WITH_PATH(a_window_and_the_end_cut_an_interval),
+		XP_TEST_WITH_PATH(a_flood_of_surveys_does_not_fill_the_recording),
 		XP_TEST_WITH_PATH(a_peer_cannot_count_a_moment_twice_or_the_future),
 	};
 
