@@ -25,25 +25,29 @@
 struct xp_session {
 	const struct xp_options *options;
 	const char *const *command; // the user's, until it is run
-	struct rlimit users_files;  // the limit that the command is to have
+	bool cannot_run_command;
+	struct rlimit users_files; // the limit that the command is to have
 	struct xp_signals signals;
 	struct xp_host *host;
 	struct xp_lock lock;
 	int pause; // of `serve`
 	struct xp_lists *lists;
 	struct xp_sink *sink;
+	struct xp_writer *writer; // the sink's, unless it is a history
 	struct xp_pipeline *pipeline;
 };
 
-static struct xp_error *open_sink(const struct xp_options *options, struct xp_sink **out)
+static struct xp_error *open_sink(struct xp_session *session)
 {
-	struct xp_writer *writer;
+	const struct xp_options *options = session->options;
 
 	if (options->is_serving)
-		return xp_history_sink_open(options->output,
-		                            options->max_bytes / XP_FILES_IN_HISTORY, out);
-	XP_TRY(xp_writer_create(options->output, options->max_bytes, &writer));
-	*out = xp_recording_sink_new(writer, options->output);
+		return xp_history_sink_open(
+			options->output, options->max_bytes / XP_FILES_IN_HISTORY, &session->sink);
+	XP_TRY(xp_writer_create(options->output, options->max_bytes, &session->writer));
+	// A command that cannot be run is to fail before an older recording is replaced.
+	xp_writer_keep_draft(session->writer, session->command);
+	session->sink = xp_recording_sink_new(session->writer, options->output);
 	return NULL;
 }
 
@@ -65,7 +69,7 @@ static struct xp_error *open_on_xen(struct xp_session *session)
 	if (!is_serving)
 		XP_TRY(xp_lock_take(&session->lock));
 	XP_TRY(xp_preflight(session->host, session->options, &session->signals, &session->lists));
-	XP_TRY(open_sink(session->options, &session->sink));
+	XP_TRY(open_sink(session));
 	// Last, so that a wrong command line costs the history nothing.
 	return is_serving ? NULL : pause_serve(session);
 }
@@ -75,7 +79,7 @@ static struct xp_error *open_locally(struct xp_session *session)
 {
 	if (session->options->is_detached)
 		XP_TRY(xp_lock_take(&session->lock));
-	return open_sink(session->options, &session->sink);
+	return open_sink(session);
 }
 
 static struct xp_error *open_session(struct xp_session *session)
@@ -166,6 +170,8 @@ static struct xp_error *run_command(struct xp_session *session)
 	struct xp_error *error = xp_spawn(command, NULL, &session->signals.command);
 
 	xp_allow_many_files();
+	session->cannot_run_command = error;
+	xp_writer_keep_draft(session->writer, error);
 	return error;
 }
 
@@ -175,7 +181,7 @@ static struct xp_error *start(struct xp_session *session)
 		session->command ? g_find_program_in_path(*session->command) : NULL;
 
 	XP_TRY(xp_pipeline_start(session->pipeline));
-	// A command that cannot be run is to fail before an older recording is replaced.
+	// A command that is not there need not wait for the first looks to fail.
 	if (!program || !xp_pipeline_is_starting(session->pipeline))
 		XP_TRY(run_command(session));
 	XP_TRY(xp_pipeline_flush(session->pipeline));
@@ -264,6 +270,8 @@ struct xp_error *xp_session_run(const struct xp_options *options, void (*on_samp
 	XP_TRY(start(session));
 	struct xp_error *error = sample(session, on_sampling);
 
+	if (session->cannot_run_command)
+		return error;
 	const bool ends_command = options->command && session->signals.command;
 
 	// Whatever went wrong, what has been sampled is saved if it can be.

@@ -52,9 +52,9 @@ void xp_writer_drop(struct xp_writer **pointer)
 	free(writer);
 }
 
-void xp_writer_keep_draft(struct xp_writer *writer)
+void xp_writer_keep_draft(struct xp_writer *writer, bool is_so)
 {
-	writer->keeps_draft = true;
+	writer->keeps_draft = is_so;
 }
 
 const char *xp_writer_moved_to(const struct xp_writer *writer)

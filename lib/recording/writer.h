@@ -17,8 +17,8 @@ XP_RESULT xp_writer_create(const char *path, uint64_t max_bytes, struct xp_write
 /** Release *@writer. What was flushed stays; if nothing was, no file is left. */
 void xp_writer_drop(struct xp_writer **writer);
 
-/** Replace an existing file only at xp_writer_finish(), and leave none without it. */
-void xp_writer_keep_draft(struct xp_writer *writer);
+/** While this @is_so, only xp_writer_finish() replaces an existing file or leaves a new one. */
+void xp_writer_keep_draft(struct xp_writer *writer, bool is_so);
 
 /** Where the recording is now, if that is not where it began; else NULL. */
 const char *xp_writer_moved_to(const struct xp_writer *writer);

@@ -5,7 +5,19 @@
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
+#include <string.h>
 #include <unistd.h>
+
+static const char *remedy_for(const char *program, int failure)
+{
+	if (failure == EACCES)
+		return "make it executable with `chmod +x`";
+	if (failure == ENOEXEC)
+		return "begin a script with `#!/bin/sh`, or build a program for this machine";
+	if (strchr(program, '/') && !access(program, X_OK))
+		return "check the interpreter on its `#!` line, which must not end in CRLF";
+	return "check its name and PATH";
+}
 
 struct xp_error *xp_spawn(const char *const *arguments, const struct xp_spawn_helper *helper,
                           pid_t *pid)
@@ -34,9 +46,10 @@ struct xp_error *xp_spawn(const char *const *arguments, const struct xp_spawn_he
 
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&files);
+	if (!failure)
+		return NULL;
+	const char *remedy = remedy_for(arguments[0], failure);
+
 	errno = failure;
-	return failure ? xp_error_remedy(xp_error_os("cannot run %s", arguments[0]), "%s",
-	                                 failure == EACCES ? "make it executable with `chmod +x`"
-	                                                   : "check its name and PATH")
-	               : NULL;
+	return xp_error_remedy(xp_error_os("cannot run %s", arguments[0]), "%s", remedy);
 }

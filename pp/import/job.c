@@ -14,7 +14,7 @@ struct xp_error *xp_import_start(const struct xp_import_job *job, const char *fo
                                  struct xp_writer **out)
 {
 	XP_TRY(xp_writer_create(job->output, 0, out));
-	xp_writer_keep_draft(*out);
+	xp_writer_keep_draft(*out, true);
 	xp_import_describe(job, form, *out);
 	return NULL;
 }

@@ -26,6 +26,14 @@ prints "programs too short to be sampled are explained" '^Note: .* ran for under
 before=$(cksum xenprof.data)
 refuses "a command that is not there" 'cannot run no-such-program' as-user xenprof record -- no-such-program
 refuses "or cannot be executed" 'chmod' as-user xenprof record -- ./verdicts
+echo true >bare
+printf '#!/bin/sh\r\ntrue\r\n' >crlf
+chmod 755 bare crlf
+refuses "a script with no first line" '#!/bin/sh' as-user xenprof record -- ./bare
+refuses "or with CRLF" 'CRLF' as-user xenprof record -- ./crlf
+if xenprof check | grep -q '^whole machine  *yes'; then
+	refuses "and one that first waits for the agent" 'CRLF' xenprof record --system-wide -- ./crlf
+fi
 same "which keeps the last recording" "$(cksum xenprof.data)" "$before"
 
 socket=$scratch/tmux
