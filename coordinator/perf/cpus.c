@@ -23,6 +23,7 @@
 #define ALL_RINGS_BYTES (256 * KIB * KIB)
 #define MIN_RING_BYTES (64 * KIB)
 #define MAX_TASK_RING_BYTES (256 * KIB)
+#define MAX_ATTACHES 4
 
 static void close_cpu(struct xp_perf_cpu *cpu)
 {
@@ -150,6 +151,22 @@ static void list_threads(struct xp_perf_cpus *cpus)
 		XP_PUSH(&cpus->tids, cpus->pid);
 }
 
+/** List them again, and count those that were not in the last list. */
+static size_t count_new_threads(struct xp_perf_cpus *cpus)
+{
+	g_autoptr(GHashTable) known = g_hash_table_new(g_int_hash, g_int_equal);
+	XP_AUTO_FREE pid_t *last = cpus->tids.items;
+	size_t count = 0;
+
+	for (size_t i = 0; i < cpus->tids.count; i++)
+		g_hash_table_add(known, &last[i]);
+	memset(&cpus->tids, 0, sizeof(cpus->tids));
+	list_threads(cpus);
+	for (size_t i = 0; i < cpus->tids.count; i++)
+		count += !g_hash_table_contains(known, &cpus->tids.items[i]);
+	return count;
+}
+
 /** A thread's events wait for a CPU that is offline, but a ring for each possible one is too dear.
  */
 static size_t count_cpus(pid_t pid)
@@ -227,19 +244,28 @@ static struct xp_error *check_opened(const struct xp_perf_cpus *cpus)
 	return xp_perf_refusal(cpus->pid);
 }
 
-/** Leaves errno as the failure set it. */
+/**
+ * A thread that begins meanwhile may have inherited all the events, some or none, and to give it
+ * its own could count it twice. So all are opened again. Leaves errno as a failure set it.
+ */
 static enum outcome open_all(struct xp_perf_cpus *cpus)
 {
-	enum outcome outcome = OPENED;
+	for (int attaches = 1;; attaches++) {
+		enum outcome outcome = OPENED;
 
-	for (size_t i = 0; outcome == OPENED && i < cpus->count; i++)
-		outcome = open_cpu(cpus, i);
-	const int os_error = errno;
+		for (size_t i = 0; outcome == OPENED && i < cpus->count; i++)
+			outcome = open_cpu(cpus, i);
+		const int os_error = errno;
 
-	for (size_t i = 0; outcome != OPENED && i < cpus->count; i++)
-		close_cpu(&cpus->items[i]);
-	errno = os_error;
-	return outcome;
+		cpus->nr_late_threads = count_new_threads(cpus);
+		if (outcome == OPENED && (!cpus->nr_late_threads || attaches == MAX_ATTACHES))
+			return OPENED;
+		for (size_t i = 0; i < cpus->count; i++)
+			close_cpu(&cpus->items[i]);
+		errno = os_error;
+		if (outcome != OPENED)
+			return outcome;
+	}
 }
 
 struct xp_error *xp_perf_cpus_open(const struct xp_source_options *options,

@@ -20,6 +20,7 @@ struct xp_perf_cpu {
 struct xp_perf_cpus {
 	pid_t pid; // whose threads are followed: 0 for those that we start, and -1 for all
 	XP_ARRAY(pid_t) tids;
+	size_t nr_late_threads; // that began as the events were opened, and may lack some
 	uint32_t nr_events;
 	struct perf_event_attr events[XP_PERF_TASKS + 1];
 	size_t sample_ring_bytes, task_ring_bytes;

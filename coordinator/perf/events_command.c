@@ -31,6 +31,10 @@ static struct xp_error *describe(const char *text)
 {
 	const struct xp_event_text event = xp_event_split(text);
 
+	if (xp_is_dom0() && !strcmp(text, "cpu-clock")) {
+		puts("cpu-clock is Xen's timer");
+		return NULL;
+	}
 	for (size_t i = 0; !xp_is_dom0() && xp_perf_software_event(i); i++)
 		if (!strcmp(event.bare_name, xp_perf_software_event(i))) {
 			printf("%s is counted by Linux\n", event.name);

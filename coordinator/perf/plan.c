@@ -84,7 +84,7 @@ static uint64_t fastest_clock(void)
 }
 
 /** Some hypervisors offer counters that never count, so this watches one. */
-uint64_t xp_perf_cycles_per_second(void)
+static uint64_t watch_cycles(int cpu)
 {
 	const struct perf_event_attr cycles = {
 		.type = PERF_TYPE_HARDWARE,
@@ -93,7 +93,7 @@ uint64_t xp_perf_cycles_per_second(void)
 		.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
 		.exclude_kernel = !xp_perf_sees_kernel(),
 	};
-	XP_AUTO_CLOSE int fd = xp_perf_open(cycles, 0, -1);
+	XP_AUTO_CLOSE int fd = xp_perf_open(cycles, 0, cpu);
 	struct {
 		uint64_t count, running_ns;
 	} first, last;
@@ -111,6 +111,12 @@ uint64_t xp_perf_cycles_per_second(void)
 
 	// A CPU that was idle has yet to speed up.
 	return XP_MAX(measured, fastest);
+}
+
+/** With two kinds of core, a counter for any CPU is of one kind, and we may be on the other. */
+uint64_t xp_perf_cycles_per_second(void)
+{
+	return watch_cycles(-1) ?: watch_cycles(sched_getcpu());
 }
 
 static const struct generic_event *find_generic(const char *name)

@@ -146,6 +146,9 @@ struct xp_error *xp_perf_check_kallsyms(void)
 		shows_addresses = strtoull(line, NULL, 16);
 	if (shows_addresses)
 		return NULL;
+	if (!xp_kernel_setting("kptr_restrict", 0))
+		return xp_error_remedy(too_paranoid("the kernel has no names", KERNEL),
+		                       "add CAP_SYSLOG, or set `sysctl kernel." PARANOID "=1`");
 	return xp_error_remedy(
 		xp_error_new(XP_ERR_UNSUPPORTED,
 	                     "the kernel has no names, as kernel.kptr_restrict is %ld",

@@ -243,6 +243,15 @@ static struct xp_error *account(struct xp_source *source, xp_runstates *out,
 	return NULL;
 }
 
+static void note_late_threads(struct xp_source *source, size_t count)
+{
+	XP_AUTO_FREE char *earlier = source->note;
+
+	source->note = xp_format("%s%sup to %zu of the threads may be missing, as they began while "
+	                         "xenprof attached; record the whole machine to be sure of them",
+	                         earlier ?: "", earlier ? ". Also, " : "", count);
+}
+
 /** The events are opened only now, as a command's are inherited by whatever we start. */
 static struct xp_error *start(struct xp_source *source)
 {
@@ -251,6 +260,8 @@ static struct xp_error *start(struct xp_source *source)
 
 	XP_TRY(xp_perf_cpus_open(&self->options, &self->plan, source->nr_events, source->fd,
 	                         &self->cpus));
+	if (self->cpus->nr_late_threads)
+		note_late_threads(source, self->cpus->nr_late_threads);
 	self->losses = xp_alloc(self->cpus->count, sizeof(*self->losses));
 	xp_perf_times_read(&self->times, self->cpus, source->traits & XP_SOURCE_IS_TIMER, false,
 	                   &first);

@@ -64,14 +64,15 @@ void xp_perf_times_read(struct xp_perf_times *times, const struct xp_perf_cpus *
 			read_cpu(&cpus->items[i].streams[XP_PERF_TASKS], &times->cpus[i]);
 		if (cpus->pid < 0 && !counts_idle)
 			read_idle_times(times, cpus->count);
-		if (cpus->tids.count > 1)
+		if (cpus->pid >= 0)
 			times->next_reading_ns = now + (xp_perf_now() - now) * TIME_TO_READING_TIME;
 	}
 	for (size_t i = 0; i < cpus->count; i++) {
-		const struct xp_perf_cpu_time *time = &times->cpus[i];
+		struct xp_perf_cpu_time *time = &times->cpus[i];
 		uint64_t running_ns = time->earlier_ns + time->running_ns;
 
 		running_ns -= XP_MIN(running_ns, time->idle_ns - time->first_idle_ns);
+		running_ns = time->busy_ns = XP_MAX(running_ns, time->busy_ns);
 		if (!i && is_last && cpus->pid >= 0)
 			running_ns += time_elsewhere(times, cpus);
 		XP_PUSH(out, (struct xp_runstate){ .vcpu = i,

@@ -26,7 +26,8 @@ enum {
 
 struct xp_pipeline {
 	struct xp_parts parts;
-	struct xp_hypervisor *xen; // NULL if the session is of this machine alone
+	struct xp_hypervisor *xen;      // NULL if the session is of this machine alone
+	struct xp_live_domain *machine; // only then
 
 	enum {
 		PREPARING,
@@ -42,7 +43,8 @@ struct xp_pipeline {
 
 #define ON_XEN(pipeline) (XP_HAS_XEN && (pipeline)->xen)
 
-static struct xp_error *open_this_machine(const struct xp_options *options, struct xp_parts *parts)
+static struct xp_error *open_this_machine(const struct xp_options *options, struct xp_parts *parts,
+                                          struct xp_live_domain **machine)
 {
 	XP_TRY(xp_source_open(NULL, &options->source, &parts->source));
 	parts->sites = xp_sites_new(parts->sink, NULL);
@@ -54,10 +56,8 @@ static struct xp_error *open_this_machine(const struct xp_options *options, stru
 	                              options->vmlinux);
 	parts->source->take_records = xp_agents_forward_records;
 	parts->source->records_context = parts->agents;
-	struct xp_live_domain *machine = xp_domains_add_this_machine(parts->domains);
-
-	xp_domains_note(parts->domains, machine, "%s", parts->source->note ?: "");
-	xp_agents_domain_started(parts->agents, machine);
+	*machine = xp_domains_add_this_machine(parts->domains);
+	xp_agents_domain_started(parts->agents, *machine);
 	return NULL;
 }
 
@@ -71,7 +71,7 @@ struct xp_error *xp_pipeline_open(const struct xp_host *host, const struct xp_op
 	if (XP_HAS_XEN && host)
 		XP_TRY(xp_hypervisor_open(host, options, lists, &self->parts, &self->xen));
 	else
-		XP_TRY(open_this_machine(options, &self->parts));
+		XP_TRY(open_this_machine(options, &self->parts, &self->machine));
 	*out = XP_TAKE(self);
 	return NULL;
 }
@@ -299,6 +299,9 @@ struct xp_error *xp_pipeline_start(struct xp_pipeline *pipeline)
 	pipeline->state = SAMPLING;
 	if (ON_XEN(pipeline))
 		xp_hypervisor_start(pipeline->xen);
+	else if (pipeline->parts.source->note)
+		xp_domains_note(pipeline->parts.domains, pipeline->machine, "%s",
+		                pipeline->parts.source->note);
 	return NULL;
 }
 

@@ -56,6 +56,26 @@ between "a thread that was already running has whole stacks, in percent" \
 	"$(stack_percent '^[^[]*;in_thread;fifty' 'fifty')" 99 100
 between "and so has a later child" "$(stack_percent ';_start;[^[]*;main;twenty' twenty)" 99 100
 
+file=late.data
+mkfifo begin
+as-user late_threads <begin &
+process=$!
+exec 3>begin
+await 20 grep -q '^Threads:.1001' /proc/$process/status
+as-user xenprof record -q -F 997 --pid=$process -o $file 3>&- &
+# Its first event is open, and most are still to come.
+until ! kill -0 $! || [ -n "$(find /proc/$!/fd -name 20)" ]; do :; done 2>/dev/null
+exec 3>&-
+await 20 test -s $file
+touch go
+wait
+if xenprof report $file | grep -q '^Note: .*threads may be missing'; then
+	skip "threads that begin while --pid attaches" "they went on beginning, and the report says so"
+else
+	same "threads that begin while --pid attaches are sampled" \
+		"$(query $file tid,symbol '[.rows[] | select(.symbol == "late_work")] | length')" 60
+fi
+
 if [ "$(id -u)" != 0 ] || ! xenprof check | grep -q '^whole machine  *yes'; then
 	skip "the kernel, and the whole machine" "they need root"
 	finish
