@@ -248,6 +248,12 @@ static inline bool xp_is_folded_import(const struct xp_profile *profile)
 	return !strcmp(profile->recording->session.source, "folded");
 }
 
+static inline bool xp_knows_loss(const struct xp_profile *profile)
+{
+	return profile->recording->totals.lost ||
+	       !(profile->recording->session.traits & XP_SOURCE_HIDES_LOSS);
+}
+
 /** An import may not know on which CPU any sample was taken. */
 static inline bool xp_has_cpus(const struct xp_profile *profile)
 {

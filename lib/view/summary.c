@@ -158,6 +158,18 @@ static void add_time_notes(const struct xp_profile *profile, GPtrArray *lines)
 		                  profile->unaccounted_ns / XP_NS_PER_MS));
 }
 
+static char *describe_samples(const struct xp_profile *profile)
+{
+	const struct xp_recording *recording = profile->recording;
+
+	if (!xp_knows_loss(profile))
+		return xp_format("Samples:  %" PRIu64
+		                 " kept; its text does not say how many were lost",
+		                 recording->kept);
+	return xp_format("Samples:  %" PRIu64 " kept, %" PRIu64 " lost", recording->kept,
+	                 recording->totals.lost);
+}
+
 GStrv xp_summary_lines(const struct xp_profile *profile)
 {
 	const struct xp_recording *recording = profile->recording;
@@ -166,8 +178,7 @@ GStrv xp_summary_lines(const struct xp_profile *profile)
 
 	g_ptr_array_add(lines, describe_host(profile));
 	g_ptr_array_add(lines, describe_source(profile));
-	g_ptr_array_add(lines, xp_format("Samples:  %" PRIu64 " kept, %" PRIu64 " lost",
-	                                 recording->kept, recording->totals.lost));
+	g_ptr_array_add(lines, describe_samples(profile));
 	xp_shown_lines(profile, lines);
 	if (profile->is_filtered)
 		g_ptr_array_add(lines, describe_selection(profile));
@@ -260,9 +271,11 @@ void xp_summary_print_json(const struct xp_profile *profile, FILE *out)
 		  xp_json_number(length_ms(profile, xp_profile_covered_ns(profile)), 3) },
 		{ "paused_ms",
 		  xp_json_number((double)recording->totals.paused_ns / XP_NS_PER_MS, 3) },
-		{ "taken", json_object_new_uint64(recording->totals.taken) },
+		{ "taken",
+		  xp_knows_loss(profile) ? json_object_new_uint64(recording->totals.taken) : NULL },
 		{ "kept", json_object_new_uint64(recording->kept) },
-		{ "lost", json_object_new_uint64(recording->totals.lost) },
+		{ "lost",
+		  xp_knows_loss(profile) ? json_object_new_uint64(recording->totals.lost) : NULL },
 		{ "late_samples", has_details(profile)
 		                          ? json_object_new_uint64(profile->late[event].samples)
 		                          : NULL },

@@ -335,6 +335,7 @@ static struct xp_error *write_recording(struct folded *folded, struct xp_import_
 		.source = "folded",
 		.source_reason = "imported",
 		.architecture = xp_host_arch->id,
+		.traits = XP_SOURCE_HIDES_LOSS,
 		.stacks = folded->has_callers,
 		.nr_events = 1,
 		.events = { { .name = unit == 1 ? "samples" : "count",

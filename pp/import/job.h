@@ -7,11 +7,13 @@
 #define XP_IMPORTED_DOMAIN 1
 
 struct xp_import_job {
-	const char *name;   // of the input, for messages
-	const char *output; // left as it was on failure
-	const char *domain; // or NULL, for the form's own
-	char **events;      // the only ones to take, or NULL
-	const char *note;   // for the report's header, or NULL
+	const char *name;    // of the input, for messages
+	const char *output;  // left as it was on failure
+	const char *domain;  // or NULL, for the form's own
+	char **events;       // the only ones to take, or NULL
+	const char *note;    // for the report's header, or NULL
+	bool shows_loss;     // so a text with no lost samples had none
+	uint64_t least_lost; // if more is known than the text shows
 	/** If set: the line of the frame that sample @index was taken at, or NULL. Indexes go up.
 	 */
 	const char *(*sampled_frame)(void *context, uint64_t index);

@@ -26,8 +26,8 @@ static struct xp_error *read_block(struct xp_lines *lines)
 	if (ferror(lines->in))
 		return xp_error_remedy(xp_error_os("cannot read %s", lines->name), WHAT_TO_GIVE);
 	lines->is_last_block = feof(lines->in);
-	// A file with no newline at all has carriage returns in their place.
-	if (!memchr(text->start, '\n', text->size))
+	lines->has_only_returns |= !lines->number && !memchr(text->start, '\n', text->size);
+	if (lines->has_only_returns)
 		for (char *c = lines->block; (c = memchr(c, '\r', xp_span_end(*text) - c));)
 			*c = '\n';
 	return NULL;

@@ -17,6 +17,7 @@ struct xp_lines {
 	struct xp_span unread; // of the block. At the end, a last line that has no newline
 	uint64_t number;       // of the line that was last taken
 	bool is_last_block;
+	bool has_only_returns; // in the place of newlines
 };
 
 /** Read the first block of @in, which is called @name, and check that it is text. */

@@ -509,6 +509,8 @@ static struct xp_error *finish(struct importer *importer)
 
 	if (importer->ends_in_mid_line)
 		xp_say("%s ends in the middle of a line, which is left out", importer->job->name);
+	totals->lost = XP_MAX(totals->lost, importer->job->least_lost);
+	importer->session.traits = importer->job->shows_loss ? 0 : XP_SOURCE_HIDES_LOSS;
 	totals->taken = importer->kept + totals->lost;
 	totals->lost_weight = llround(fmin(totals->lost * fmax(mean_weight, 1), 0x1p62));
 	xp_perf_header_apply(&importer->header, &importer->session);

@@ -1,21 +1,24 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Knowing a perf.data file, and mending a copy of one that was cut short. Only sizes are parsed.
-// The layout is that of Linux's tools/perf/Documentation/perf.data-file-format.txt.
+// Knowing a perf.data file, and mending a copy of one that was cut short. Only sizes and losses
+// are parsed. The layout is that of Linux's tools/perf/Documentation/perf.data-file-format.txt.
 #include "pp/perf_data/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <linux/magic.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define MAGIC "PERFILE2"
 #define SWAPPED_MAGIC "2ELIFREP"
 #define MAGIC_BYTES 8
 #define COPY_BYTES (1 << 20)
+#define MISC_DROPPED_BY_FILTER (1 << 15) // samples that were not wanted, and so are no loss
 
 struct section {
 	uint64_t offset, size;
@@ -79,16 +82,23 @@ static struct xp_error *make_copy(struct xp_perf_data *data, const char *name)
 	return NULL;
 }
 
-/** The size of the whole records that start at @offset. */
-static uint64_t measure_records(int fd, uint64_t offset, uint64_t end)
+/**
+ * The size of the whole records that start at @offset. It also adds up the totals of lost samples,
+ * which perf writes as it ends but does not print.
+ */
+static uint64_t measure_records(struct xp_perf_data *data, uint64_t offset, uint64_t end)
 {
-	FILE *in = fdopen(dup(fd), "r");
+	FILE *in = fdopen(dup(data->fd), "r");
 	struct perf_event_header record;
-	uint64_t at = offset;
+	uint64_t at = offset, lost;
 
 	while (in && !fseeko(in, (off_t)at, SEEK_SET) && fread(&record, sizeof(record), 1, in) &&
-	       record.size >= sizeof(record) && at + record.size <= end)
+	       record.size >= sizeof(record) && at + record.size <= end) {
+		if (record.type == PERF_RECORD_LOST_SAMPLES &&
+		    !(record.misc & MISC_DROPPED_BY_FILTER) && fread(&lost, sizeof(lost), 1, in))
+			data->lost += XP_MIN(lost, UINT32_MAX);
 		at += record.size;
+	}
 	if (in)
 		fclose(in);
 	return at - offset;
@@ -128,18 +138,25 @@ static struct xp_error *mend(struct xp_perf_data *data, const char *name)
 		return xp_error_os("cannot read %s", name);
 	const uint64_t end = status.st_size;
 
-	if (memcmp(header.magic, MAGIC, MAGIC_BYTES) ||
-	    (header.size && header.size != sizeof(header)))
+	if (memcmp(header.magic, MAGIC, MAGIC_BYTES))
 		return NULL;
+	if (header.size && header.size != sizeof(header)) {
+		measure_records(data, header.size, end);
+		return NULL;
+	}
 	if (end <= sizeof(header) || header.data.offset >= end)
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_MALFORMED, "%s ends before its first sample", name),
 			"copy it again, or record again");
 	data->is_cut = !header.data.size || header.data.size > end - header.data.offset;
+	const uint64_t whole_size =
+		measure_records(data, header.data.offset,
+	                        data->is_cut ? end : header.data.offset + header.data.size);
+
 	if (!drop_cut_features(data->fd, &header, data->is_cut ? 0 : end) && !data->is_cut)
 		return NULL;
 	if (data->is_cut)
-		header.data.size = measure_records(data->fd, header.data.offset, end);
+		header.data.size = whole_size;
 	if (!data->is_copy)
 		XP_TRY(make_copy(data, name));
 	return pwrite(data->fd, &header, sizeof(header), 0) < 0 ? cannot_copy(name) : NULL;
@@ -147,13 +164,14 @@ static struct xp_error *mend(struct xp_perf_data *data, const char *name)
 
 struct xp_error *xp_perf_data_prepare(int fd, const char *name, struct xp_perf_data *out)
 {
+	struct statfs system;
 	struct stat status;
 
 	*out = (struct xp_perf_data){ .fd = fd };
-	if (fd < 0 || fstat(fd, &status))
+	if (fd < 0 || fstat(fd, &status) || fstatfs(fd, &system))
 		return xp_error_os("cannot open %s", name);
 	// This is perf's own rule, which a copy must not get round.
-	if (!S_ISFIFO(status.st_mode) && status.st_uid && status.st_uid != geteuid())
+	if (system.f_type != PIPEFS_MAGIC && status.st_uid && status.st_uid != geteuid())
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_UNSUPPORTED,
 		                     "%s is another user's, and perf reads only yours and root's",

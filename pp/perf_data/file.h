@@ -10,7 +10,8 @@ bool xp_is_perf_data(int fd);
 struct xp_perf_data {
 	int fd;
 	bool is_copy;
-	bool is_cut; // the copy has its whole records
+	bool is_cut;   // the copy has its whole records
+	uint64_t lost; // samples, by perf's own totals; 0 if it wrote none
 };
 
 /** Take over @fd, which is called @name. The caller closes out->fd, after a failure too. */

@@ -158,7 +158,9 @@ bool xp_perf_runner_serve(struct xp_perf_runner *runner, const struct xp_request
 	XP_AUTO(xp_error)
 	error = request->type == REQUEST_START ? start(runner, listing, &reply->fd)
 	                                       : finish(runner, &runner->runs[listing], &warnings);
-	struct xp_perf_outcome outcome = { .has_failed = error, .is_cut = runner->data.is_cut };
+	struct xp_perf_outcome outcome = { .has_failed = error,
+		                           .is_cut = runner->data.is_cut,
+		                           .lost = runner->data.lost };
 
 	g_strlcpy(outcome.cause, error ? error->message : warnings ?: "", sizeof(outcome.cause));
 	g_strlcpy(outcome.remedy, error && error->remedy ? error->remedy : "",

@@ -28,6 +28,7 @@ struct xp_perf_runner {
 
 struct xp_perf_outcome {
 	bool has_failed, is_cut;
+	uint64_t lost;
 	char cause[XP_PERF_MESSAGE_BYTES]; // or with no failure, perf's warnings
 	char remedy[XP_PERF_MESSAGE_BYTES];
 };

@@ -34,6 +34,7 @@ static ssize_t read_stream(void *cookie, char *bytes, size_t size)
 	stream->has_ended = true;
 	if (!xp_perf_finish(stream->runner, stream->listing, &stream->outcome))
 		return -1;
+	stream->job->least_lost = stream->outcome.lost;
 	if (stream->outcome.is_cut)
 		stream->job->note = "its file was cut short; this is the part that was written";
 	return 0;
@@ -92,6 +93,7 @@ struct xp_error *xp_import_perf_data(struct xp_perf_runner *runner, struct xp_im
 
 	if (!open_stream(&samples) || !open_stream(&frames))
 		return xp_error_os("cannot read %s", job->name);
+	job->shows_loss = true;
 	job->sampled_frame = sampled_frame;
 	job->context = &frames;
 	XP_AUTO(xp_error) error = xp_import_text(samples.file, job);

@@ -223,7 +223,10 @@ static char *describe(const struct xp_profile *profile, bool is_in_cpus)
 	                       is_in_cpus ? "one CPU" : session->events[0].name);
 	if (session->nr_cpus)
 		g_string_append_printf(title, "%u CPUs, ", session->nr_cpus);
-	g_string_append_printf(title, "%" PRIu64 " lost", profile->recording->totals.lost);
+	if (xp_knows_loss(profile))
+		g_string_append_printf(title, "%" PRIu64 " lost", profile->recording->totals.lost);
+	else
+		g_string_append(title, "? lost");
 	return g_string_free(title, false);
 }
 

@@ -162,6 +162,7 @@ static void add_session(struct xp_merger *merger, const struct xp_profile *part)
 	if (strcmp(session->source_reason, own->source_reason))
 		session->source_reason = "";
 	session->stacks |= own->stacks;
+	session->traits |= own->traits & XP_SOURCE_HIDES_LOSS;
 	merger->source.sees_xen &= part->source.sees_xen;
 	merger->source.is_local &= part->source.is_local;
 	merger->source.misses_kernel |= part->source.misses_kernel;

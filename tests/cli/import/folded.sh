@@ -45,4 +45,8 @@ printf 'a;b 3 4\na;c 5 6\n' >two
 refuses "a difference" 'two counts' xenprof import two
 refuses "nothing counted" 'holds no samples' sh -c 'echo "a;b 0" | xenprof import -'
 check "and the old recording stays" cmp xenprof.data kept
+# Its lines end just where a block of 4 MiB does.
+yes 'main;f 1' | cut -c 2- | head -n 524388 | tr '\n' '\r' >returns
+xenprof import returns -o returns.data 2>/dev/null
+same "a large file with only carriage returns" "$(json_report returns.data .kept)" 524388
 finish

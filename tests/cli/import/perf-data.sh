@@ -57,6 +57,21 @@ for options in '' -g '-F 500 --call-graph=dwarf' '-g -z' '-g -m 1 -F 20000' '--n
 done
 rm -rf perf.data
 
+# perf is stopped until its command has ended, so no later record tells of the loss.
+# shellcheck disable=SC2016 # for that shell
+perf record -q -N --no-bpf-event -e cpu-clock -m 1 -F 20000 -o lossy -- \
+	sh -c 'kill -STOP $PPID; "./my work"; (sleep 0.3; kill -CONT $PPID) &' 2>/dev/null
+xenprof import lossy 2>/dev/null
+lost=$(perf report -i lossy --stdio 2>/dev/null | sed -n 's/^# Total Lost Samples: //p')
+if [ "$lost" = 0 ]; then
+	skip "perf's total of lost samples" "this perf or Linux keeps none"
+else
+	same "perf's total of lost samples" "$(json_report xenprof.data .lost)" "$lost"
+fi
+perf script -i lossy 2>/dev/null | xenprof import - 2>/dev/null
+same "which its plain text leaves unknown" "$(json_report xenprof.data .lost)" null
+prints "as the header says" '^Samples: .* does not say how many were lost' xenprof report
+
 record -e cpu-clock,page-faults,task-clock,minor-faults,faults:u -o five
 refuses "five events" 'more than four events' xenprof import five
 xenprof import five --event=page-faults,cpu-clock 2>/dev/null
@@ -70,6 +85,7 @@ kept() {
 xenprof import whole 2>/dev/null
 samples=$(kept)
 prints "a sample whose stack perf drops keeps its function" '\[cut: no unwind data\];bad_frame ' xenprof export -f folded
+same "no sample was lost" "$(json_report xenprof.data .lost)" 0
 prints "the host is named" "^Recorded: .* on $(uname -n)\$" xenprof report
 same "the CPU is unknown" "$(query xenprof.data cpu,vcpu '.rows[] | "\(.cpu // "")\(.vcpu // "")"')" ''
 rm xenprof.data
