@@ -219,7 +219,7 @@ static void print_report(struct xp_profile *profile, struct xp_profile *payers,
 		             ",");
 		if (profile->scope.states) {
 			print_member("sleep", xp_sleep_table(profile), ",");
-			print_member("stacks",
+			print_member("heaviest_stacks",
 			             xp_stacks_table(profile, options.top ?: LISTED_STACKS), ",");
 		} else if (xp_keys_find(keys, "event") < 0) {
 			print_member("bill", xp_bill_table(payers), ",");
