@@ -41,6 +41,7 @@ build/static/xenprof-coordinator-linux: $(LINUX_OBJECTS) $(STATIC_OBJECTS)
 build/static/coordinators: all always
 	@MAKE='$(MAKE)' packaging/build-coordinators $@ $(DIST_XEN)
 
+install: install-manual
 install-manual:
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/doc/xenprof README.md CHANGELOG.md
 	find docs -name '*.md' -o -name '*.png' | \
@@ -52,7 +53,7 @@ build/static/root.ok: build/static/xenprof build/bin/xenprof-agent build/static/
 	Makefile README.md CHANGELOG.md $(wildcard */*.service.in) \
 	$(shell find abi docs hypervisor-patch linux-driver packaging)
 	rm -rf $(STAGE) build/dist
-	umask 022 && $(MAKE) -s install install-dkms install-manual DESTDIR=$(STAGE) PREFIX=/usr
+	umask 022 && $(MAKE) -s install install-dkms DESTDIR=$(STAGE) PREFIX=/usr
 	chmod -R u=rwX,go=rX $(STAGE)
 	packaging/add-static-programs $(STAGE)/usr
 	mkdir build/dist
