@@ -50,7 +50,7 @@ struct xenprof_message {
 #define XENPROF_MSG_BOUND 71    /* resolvers only: xenprof_bound, then text on a mismatch */
 #define XENPROF_MSG_LOOKED 72   /* from a worker (coordinator/sealed/); empty from dom0's agent */
 #define XENPROF_MSG_NOTE 73     /* workers only: text that says what it cannot name, and why */
-#define XENPROF_MSG_TAKES_BATCHES 74 /* workers only */
+#define XENPROF_MSG_TAKES_BATCHES 74 /* workers, and the perf source's agent */
 #define XENPROF_MSG_TAKES_CHANGES 75 /* the reply to that offer, which an older agent ignores */
 
 #define XENPROF_MAX_STRING_BYTES 4096
@@ -153,7 +153,7 @@ struct xenprof_thread {
 #define XENPROF_END_UNREADABLE 4     /* at memory that was not mapped, or made no sense */
 #define XENPROF_END_DEPTH_LIMIT 5
 #define XENPROF_END_NOT_CAPTURED 6 /* the guest's state could not be copied in time */
-#define XENPROF_END_NO_USER 7      /* at the entry from user code, which needs agent and driver */
+#define XENPROF_END_NO_USER 7      /* at the entry from user code, whose stack is not known */
 #define XENPROF_END_NO_ANSWER 8    /* the agent did not answer in time */
 #define XENPROF_NR_ENDS 9
 

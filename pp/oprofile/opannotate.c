@@ -22,7 +22,7 @@ static const struct poptOption opannotate_options[] = {
 	{ "base-dirs", 'b', POPT_ARG_STRING, &options.base_dirs, 0,
 	  "no effect: every tail of a path is tried", "LIST" },
 	{ "objdump-params", '\0', POPT_ARG_STRING, &options.objdump_params, 0,
-	  "no effect: objdump is not run", "WORDS" },
+	  "no effect: the listing has one form", "WORDS" },
 	XP_OP_INCLUDE(xp_op_symbol_options),
 	POPT_TABLEEND
 };
@@ -48,7 +48,7 @@ static struct xp_error *run_opannotate(const char *const *operands)
 	if (options.base_dirs)
 		xp_op_no_effect("--base-dirs", "every tail of a path is tried in --search-dirs");
 	if (options.objdump_params)
-		xp_op_no_effect("--objdump-params", "objdump is not run");
+		xp_op_no_effect("--objdump-params", "the listing has one form");
 	XP_TRY(xp_op_threshold(&listing.threshold));
 	XP_TRY(xp_op_load(operands, false, &profile));
 	XP_TRY(xp_op_filter_symbols(profile));
