@@ -6,21 +6,19 @@
 #include <xen/guest_access.h>
 
 #include "common/policy.h"
-#include "common/state.h"
 
 #define COPY_ANYTHING                                                          \
     (XENPROF_COPY_CONTEXT | XENPROF_COPY_KERNEL_STACK |                        \
      XENPROF_COPY_USER_STACK | XENPROF_COPY_WORDS)
 
-static struct policy **bucket_of(domid_t domid)
+static struct policy **bucket_of(struct domain_policies *all, domid_t domid)
 {
-    return &xenprof.policies
-                ->details[domid % ARRAY_SIZE(xenprof.policies->details)];
+    return &all->details[domid % ARRAY_SIZE(all->details)];
 }
 
-static struct policy *find(domid_t domid)
+static struct policy *find(struct domain_policies *all, domid_t domid)
 {
-    struct policy *policy = ACCESS_ONCE(*bucket_of(domid));
+    struct policy *policy = ACCESS_ONCE(*bucket_of(all, domid));
 
     while ( policy && ACCESS_ONCE(policy->domid) != domid )
         policy = policy->next;
@@ -29,19 +27,20 @@ static struct policy *find(domid_t domid)
 }
 
 /* One in @domid's bucket whose domain has nothing copied, as when it ended. */
-static struct policy *find_idle(domid_t domid)
+static struct policy *find_idle(struct domain_policies *all, domid_t domid)
 {
-    struct policy *policy = *bucket_of(domid);
+    struct policy *policy = *bucket_of(all, domid);
 
-    while ( policy && xenprof.policies->copy[policy->domid] )
+    while ( policy && all->copy[policy->domid] )
         policy = policy->next;
 
     return policy;
 }
 
-struct policy *xenprof_find_policy(domid_t domid, unsigned int *sequence)
+struct policy *xenprof_find_policy(struct domain_policies *all, domid_t domid,
+                                   unsigned int *sequence)
 {
-    struct policy *policy = find(domid);
+    struct policy *policy = find(all, domid);
 
     *sequence = policy ? ACCESS_ONCE(policy->sequence) : 0;
     smp_rmb(); /* Pairs with the second smp_wmb() in update(). */
@@ -66,7 +65,8 @@ static void update(struct policy *policy, const struct xenprof_set_domain *set,
     ACCESS_ONCE(policy->sequence)++;
 }
 
-int xenprof_set_domain(const struct xenprof_set_domain *set)
+int xenprof_set_domain(struct domain_policies *all,
+                       const struct xenprof_set_domain *set)
 {
     XEN_GUEST_HANDLE_PARAM(void)
     from = guest_handle_from_ptr(_p(set->fields), void);
@@ -85,9 +85,9 @@ int xenprof_set_domain(const struct xenprof_set_domain *set)
     if ( !xenprof_fields_are_valid(&fields) )
         return -EINVAL;
 
-    policy = find(set->domid);
+    policy = find(all, set->domid);
     if ( !policy && needs_entry )
-        policy = find_idle(set->domid);
+        policy = find_idle(all, set->domid);
 
     if ( policy )
         update(policy, set, &fields);
@@ -97,32 +97,32 @@ int xenprof_set_domain(const struct xenprof_set_domain *set)
         if ( !policy )
             return -ENOMEM;
 
-        policy->next = *bucket_of(set->domid);
+        policy->next = *bucket_of(all, set->domid);
         update(policy, set, &fields);
         smp_wmb();
-        ACCESS_ONCE(*bucket_of(set->domid)) = policy;
+        ACCESS_ONCE(*bucket_of(all, set->domid)) = policy;
     }
 
     smp_wmb();
-    ACCESS_ONCE(xenprof.policies->copy[set->domid]) = set->copy;
+    ACCESS_ONCE(all->copy[set->domid]) = set->copy;
 
     return 0;
 }
 
-void xenprof_policies_free(void)
+void xenprof_policies_free(struct domain_policies *all)
 {
     unsigned int i;
 
-    for ( i = 0; i < ARRAY_SIZE(xenprof.policies->details); i++ )
+    for ( i = 0; i < ARRAY_SIZE(all->details); i++ )
     {
         struct policy *policy, *next;
 
-        for ( policy = xenprof.policies->details[i]; policy; policy = next )
+        for ( policy = all->details[i]; policy; policy = next )
         {
             next = policy->next;
             xfree(policy);
         }
     }
 
-    XFREE(xenprof.policies);
+    xfree(all);
 }

@@ -26,15 +26,17 @@ struct domain_policies {
 };
 
 /* The caller has the session's lock. */
-int xenprof_set_domain(const struct xenprof_set_domain *set);
-void xenprof_policies_free(void);
+int xenprof_set_domain(struct domain_policies *all,
+                       const struct xenprof_set_domain *set);
+void xenprof_policies_free(struct domain_policies *all);
 
 /*
  * May be NULL if the domain has no context pages or fields. This takes no lock,
  * so the policy may change while it is read: each member is then still in its
  * own range, but what was read is void unless policy_held() says otherwise.
  */
-struct policy *xenprof_find_policy(domid_t domid, unsigned int *sequence);
+struct policy *xenprof_find_policy(struct domain_policies *all, domid_t domid,
+                                   unsigned int *sequence);
 
 static inline bool policy_held(const struct policy *policy,
                                unsigned int sequence)

@@ -81,7 +81,8 @@ static void free_tables(void)
     on_each_cpu(do_nothing, NULL, 1);
     vfree(cpus);
     if ( xenprof.policies )
-        xenprof_policies_free();
+        xenprof_policies_free(xenprof.policies);
+    xenprof.policies = NULL;
 }
 
 /* Frees a few pages a call, so that no guest is held up. */
@@ -300,7 +301,7 @@ static int dispatch(struct xenprof_op *op)
         return 0;
 
     case XENPROF_OP_SET_DOMAIN:
-        return xenprof_set_domain(&op->u.set_domain);
+        return xenprof_set_domain(xenprof.policies, &op->u.set_domain);
 
     default:
         return -EOPNOTSUPP;

@@ -211,7 +211,8 @@ static void write_capture(struct sampler_cpu *c, struct vcpu *v,
     unsigned int copy = ACCESS_ONCE(xenprof.policies->copy[domid]);
     unsigned int room = xenprof_ring_room(&c->captures);
     unsigned int sequence, words_bytes = 0;
-    struct policy *policy = xenprof_find_policy(domid, &sequence);
+    struct policy *policy =
+        xenprof_find_policy(xenprof.policies, domid, &sequence);
     struct draft draft;
     struct xenprof_capture *capture = &draft.capture;
     struct xenprof_words words;

@@ -8,4 +8,3 @@
 #define xzalloc(type) calloc(1, sizeof(type))
 #define vfree free
 #define xfree free
-#define XFREE(pointer) (free(pointer), (pointer) = NULL)
