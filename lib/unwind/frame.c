@@ -94,14 +94,15 @@ static uint64_t frameless_return_slot(struct xp_code *code, const struct xp_stac
 
 	if (pushed && !xp_stack_read(stack, slot += 8, &word))
 		return 0;
-	const bool is_code = xp_code_lookup(code, word - 1, &caller);
-
-	if (pushed && is_code)
+	if (pushed && xp_code_lookup(code, word - 1, &caller))
 		return slot;
 	// The word may be a stale return address in a local, so the code has to agree.
 	xp_stack_read(stack, at->bp + 8, &framed);
 	if (xp_code_callee(code, framed) == function.address)
 		return 0;
+	// Only now, as a word that points near modules starts a search of their list.
+	const bool is_code = xp_code_lookup(code, word - 1, &caller);
+
 	if (is_code && xp_code_callee(code, word) == function.address)
 		return slot;
 	if (!shows_no_frame(code, &function, at->ip))
