@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Recognising netback, blkback, QEMU, tapdisk and dom0's services.
+// Recognising netback, blkback, QEMU, libxl's save helper, tapdisk and dom0's services.
 #include "domu-agent/processes/backends.h"
 
 #include <ctype.h>
@@ -76,6 +76,16 @@ uint16_t xp_qemu_serves(const char *arguments, size_t size)
 	return XENPROF_UNKNOWN;
 }
 
+/** Its arguments are the operation, two descriptors, and the domid. */
+uint16_t xp_save_helper_serves(const char *arguments, size_t size)
+{
+	const char *word = arguments;
+
+	for (int i = 0; i < 4 && word < arguments + size; i++)
+		word += strlen(word) + 1;
+	return word < arguments + size ? parse_domid(word, '\0') : XENPROF_UNKNOWN;
+}
+
 /** tapdisk keeps a file of statistics, vbd-DOMID-DEVICE, for each disk that it serves. */
 static uint16_t tapdisk_serves(uint32_t pid)
 {
@@ -109,12 +119,15 @@ uint16_t xp_backend_serves(const struct xp_task *task, const struct xp_task *lea
 	size_t size = 0;
 	// Debian's is xen-qemu-system-i386.
 	const bool is_qemu = strstr(leader->name, "qemu");
+	const bool is_save_helper = !strcmp(leader->name, "libxl-save-help");
 	XP_AUTO_FREE char *arguments =
-		is_qemu ? xp_proc_read(&size, "/proc/%u/cmdline", process->pid) : NULL;
+		is_qemu || is_save_helper ? xp_proc_read(&size, "/proc/%u/cmdline", process->pid)
+					  : NULL;
 
 	// One that has exited keeps what it had.
 	if (size || !process->serves_until)
-		process->serves = xp_qemu_serves(arguments ?: "", size);
+		process->serves =
+			(is_qemu ? xp_qemu_serves : xp_save_helper_serves)(arguments ?: "", size);
 	if (!strncmp(leader->name, "tapdisk", 7))
 		process->serves = tapdisk_serves(process->pid);
 	if (process->serves >= FIRST_RESERVED_DOMID)

@@ -337,6 +337,14 @@ static void backends_are_tied_to_their_guests(void **state)
 	assert_int_equal(xp_qemu_serves(model, sizeof(model)), 12);
 	assert_int_equal(xp_qemu_serves(shared, sizeof(shared)), XENPROF_UNKNOWN);
 	assert_int_equal(xp_qemu_serves(cut, sizeof(cut)), XENPROF_UNKNOWN);
+	static const char helper[] = "libxl-save-helper\0--restore-domain\0"
+				     "3\0"
+				     "4\0"
+				     "21\0"
+				     "1";
+
+	assert_int_equal(xp_save_helper_serves(helper, sizeof(helper)), 21);
+	assert_int_equal(xp_save_helper_serves(helper, sizeof(helper) - 5), XENPROF_UNKNOWN);
 }
 
 static void a_tapdisk_is_tied_to_a_guest_only_if_it_serves_no_other(void **state)
