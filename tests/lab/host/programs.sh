@@ -60,6 +60,7 @@ pack_programs() {
 	add_programs "$run/layer" "$ROOT"/build/lab/* "$ROOT/build/bin/xenprof-agent"
 	# Each guest's boot copies this layer three times.
 	strip --strip-debug "$run/layer/usr/local/bin/xenprof-agent"
+	rm "$run/layer/usr/local/bin/plant_samples" # it is large, and for the native tests alone
 	add_libraries "$run/layer" "$share"
 	ls "$run/layer/$LIBDIR" >"$run/libraries"
 	rm -f "$run/layer/$LIBDIR"/lib{c,m}.so.6
