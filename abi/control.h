@@ -127,7 +127,7 @@ struct xenprof_read_frames {
 };
 #define XENPROF_MAX_READ_FRAMES 64
 
-/* Copy Xen's own code, as it now runs. EINVAL for any other address. Needs no session. */
+/* Copy Xen's code or the sampler's, as it runs. EINVAL for any other address. Needs no session. */
 #define XENPROF_OP_READ_TEXT 9
 struct xenprof_read_text {
 	uint64_t address;
@@ -136,6 +136,14 @@ struct xenprof_read_text {
 	uint32_t reserved;
 };
 #define XENPROF_MAX_READ_TEXT 65536
+
+/* Where a live patch's own functions are. ENOENT if it is built in. Needs no session. */
+#define XENPROF_OP_FUNCTIONS 10
+struct xenprof_functions {
+	uint64_t first; /* the address of the first in the list */
+	/* A line for each, with its offset in the patch and its size in hexadecimal. */
+	char list[16376];
+};
 
 /* Exact counts; stat.h has the actions. Its OPEN gives a number of its own for `session`. */
 #define XENPROF_OP_STAT 15
@@ -154,6 +162,7 @@ struct xenprof_op {
 		struct xenprof_runstates runstates;
 		struct xenprof_read_frames read_frames;
 		struct xenprof_read_text read_text;
+		uint64_t functions; /* address for a struct xenprof_functions */
 		struct xenprof_stat stat;
 		uint8_t pad[232];
 	} u;

@@ -164,6 +164,8 @@ static uint32_t xen_frame(struct xp_sites *sites, uint64_t address)
 		frame.build_id = string(sink, sites->xen->build_id);
 		frame.symbol = string(sink, symbol.name);
 		frame.offset = address - symbol.address;
+	} else if (sites->xen->sampler && xp_symtab_lookup(sites->xen->sampler, address, &symbol)) {
+		frame.symbol = string(sink, symbol.name);
 	} else if (address >= xp_host_arch->xen_stubs_start &&
 	           address < xp_host_arch->xen_stubs_end) {
 		frame.symbol = string(sink, "[entry and emulation stubs]");

@@ -4,6 +4,7 @@
 #include "coordinator/naming/xen_names.h"
 
 #include <glob.h>
+#include <string.h>
 
 #include "coordinator/xen/sampler.h"
 #include "lib/image/match.h"
@@ -58,6 +59,25 @@ struct xp_error *xp_xen_names_load(const struct xp_host *host, const char *path,
 	return NULL;
 }
 
+void xp_xen_names_add_sampler(struct xp_xen_names *names, const struct xp_host *host)
+{
+	XP_AUTO_FREE struct xenprof_functions *functions = xp_alloc(1, sizeof(*functions));
+
+	if (!xp_sampler_list_functions(host, functions))
+		return;
+	const uint64_t base = functions->first - strtoull(functions->list, NULL, 16);
+
+	names->sampler = xp_symtab_new();
+	for (char *line = functions->list; strchr(line, '\n'); line++) {
+		const uint64_t offset = strtoull(line, &line, 16), size = strtoull(line, &line, 16);
+
+		xp_symtab_add(names->sampler, base + offset, size, 't', "[xenprof's sampler]",
+		              NULL);
+	}
+	xp_symtab_finish(names->sampler);
+	xp_code_rules_add(names->unwinder, names->sampler);
+}
+
 void xp_xen_names_drop(struct xp_xen_names **names)
 {
 	if (!*names)
@@ -65,5 +85,6 @@ void xp_xen_names_drop(struct xp_xen_names **names)
 	xp_code_rules_drop(&(*names)->unwinder);
 	xp_image_drop(&(*names)->image);
 	xp_symtab_drop(&(*names)->running);
+	xp_symtab_drop(&(*names)->sampler);
 	free(XP_TAKE(*names));
 }

@@ -112,6 +112,7 @@ struct xp_error *xp_hypervisor_open(const struct xp_host *host, const struct xp_
 	xen->guests = xp_guests_new(host);
 	XP_TRY(xp_xen_names_load(host, options->xen_image, &xen->names));
 	XP_TRY(xp_source_open(host, &options->source, &parts->source));
+	xp_xen_names_add_sampler(xen->names, host);
 	parts->sites = xp_sites_new(parts->sink, xen->names);
 	parts->domains = xp_domains_new(parts->source, parts->sink, &domain_hooks);
 	xp_domains_follow(parts->domains, host, lists);

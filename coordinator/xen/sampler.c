@@ -124,6 +124,13 @@ bool xp_sampler_read_text(const struct xp_host *host, uint64_t address, void *by
 	return true;
 }
 
+bool xp_sampler_list_functions(const struct xp_host *host, struct xenprof_functions *out)
+{
+	struct xenprof_op op = { .cmd = XENPROF_OP_FUNCTIONS, .u.functions = (uintptr_t)out };
+
+	return read_in_place(host, &op, (uint8_t *)out, sizeof(*out));
+}
+
 static bool takes_live_patches(const struct xp_host *host)
 {
 	char name[] = XENPROF_NODE;

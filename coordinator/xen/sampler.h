@@ -23,6 +23,8 @@ bool xp_sampler_read_frames(const struct xp_host *host, uint16_t domid, const ui
                             size_t count, void *bytes);
 /** Copy Xen's running code. False unless all of the range is code. */
 bool xp_sampler_read_text(const struct xp_host *host, uint64_t address, void *bytes, size_t size);
+/** False if the sampler is not in Xen as a live patch. */
+bool xp_sampler_list_functions(const struct xp_host *host, struct xenprof_functions *out);
 
 /** Why this Xen cannot take the sampler as a live patch, or NULL. */
 XP_RESULT xp_sampler_check_live_patching(const struct xp_host *host);

@@ -3,11 +3,47 @@
 #include <xen/guest_access.h>
 #include <xen/kernel.h>
 #include <xen/nospec.h>
+#include <xen/virtual_region.h>
 
 #include "common/control.h"
 #include "common/runstates.h"
 #include "common/session.h"
 #include "x86/guest-memory.h"
+
+uint64_t xenprof_first_function;
+const char *xenprof_function_list;
+
+/* Not another live patch's code, which could be unloaded while it is read. */
+static bool is_readable_text(const uint8_t *first, const uint8_t *last)
+{
+    const struct virtual_region *own = find_text_region(xenprof_first_function);
+
+    if ( is_kernel_text(first) && is_kernel_text(last) )
+        return true;
+
+    return own && find_text_region((unsigned long)first) == own &&
+           find_text_region((unsigned long)last) == own;
+}
+
+static int list_functions(uint64_t address)
+{
+    struct xenprof_functions *out = _p(address);
+    XEN_GUEST_HANDLE_PARAM(void)
+    first = guest_handle_from_ptr((void *)&out->first, void);
+    XEN_GUEST_HANDLE_PARAM(void)
+    list = guest_handle_from_ptr((void *)out->list, void);
+
+    if ( !xenprof_function_list )
+        return -ENOENT;
+
+    if ( copy_to_guest(first, &xenprof_first_function, 1) ||
+         copy_to_guest(list, xenprof_function_list,
+                       strnlen(xenprof_function_list, sizeof(out->list) - 1) +
+                           1) )
+        return -EFAULT;
+
+    return 0;
+}
 
 static int read_text(const struct xenprof_read_text *op)
 {
@@ -16,7 +52,7 @@ static int read_text(const struct xenprof_read_text *op)
     const uint8_t *text = _p(op->address);
 
     if ( !op->size || op->size > XENPROF_MAX_READ_TEXT ||
-         !is_kernel_text(text) || !is_kernel_text(text + op->size - 1) )
+         !is_readable_text(text, text + op->size - 1) )
         return -EINVAL;
 
     block_speculation();
@@ -51,6 +87,8 @@ static int cf_check node_write(struct hypfs_entry_leaf *leaf,
         rc = xenprof_read_frames(&op.u.read_frames);
     else if ( op.cmd == XENPROF_OP_READ_TEXT )
         rc = read_text(&op.u.read_text);
+    else if ( op.cmd == XENPROF_OP_FUNCTIONS )
+        rc = list_functions(op.u.functions);
     else
         rc = xenprof_session_op(&op);
 

@@ -25,6 +25,12 @@
 
 #define JMP_OPCODE 0xe9
 
+/*
+ * Symbols would make the upload slow, so the payload is stripped. The build
+ * script puts its functions' places here instead, with attach() first.
+ */
+static const char function_list[] __used_section(".xenprof.functions") = "";
+
 static softirq_handler *softirqs, xens_timer_softirq;
 static direct_handler_t **interrupt_slot, *xens_timer_interrupt;
 
@@ -155,6 +161,8 @@ static int cf_check attach(livepatch_payload_t *payload)
         return rc;
 
     ACCESS_ONCE(pre_apply) = NULL;
+    xenprof_first_function = (unsigned long)attach;
+    xenprof_function_list = function_list;
     tasklet_init(&after_refusal, revive_watchdog, NULL);
     xenprof_init(TIMER_SOFTIRQ);
     add_notifier(cpu_chain);

@@ -15,7 +15,7 @@
 #define COLD ".cold"
 
 struct xp_code_rules {
-	const struct xp_symtab *symbols;
+	const struct xp_symtab *symbols, *more_symbols;
 	xp_code_reader *read;
 	const void *context;
 	struct xp_intern starts;     // of the symbols that have been followed
@@ -299,7 +299,8 @@ static uint32_t find_id(struct xp_code_rules *rules, uint64_t address)
 {
 	struct xp_symbol symbol;
 
-	if (!xp_symtab_lookup(rules->symbols, address, &symbol))
+	if (!xp_symtab_lookup(rules->symbols, address, &symbol) &&
+	    !(rules->more_symbols && xp_symtab_lookup(rules->more_symbols, address, &symbol)))
 		return 0;
 	struct xp_symbol hot = symbol;
 
@@ -331,6 +332,11 @@ struct xp_code_rules *xp_code_rules_new(const struct xp_symtab *symbols, xp_code
 	rules->context = context;
 	rules->starts.key_size = sizeof(uint64_t);
 	return rules;
+}
+
+void xp_code_rules_add(struct xp_code_rules *rules, const struct xp_symtab *symbols)
+{
+	rules->more_symbols = symbols;
 }
 
 void xp_code_rules_drop(struct xp_code_rules **pointer)

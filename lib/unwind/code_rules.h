@@ -12,6 +12,8 @@ typedef bool xp_code_reader(const void *context, uint64_t address, void *bytes, 
 /** @symbols and @context must outlive the result. */
 struct xp_code_rules *xp_code_rules_new(const struct xp_symtab *symbols, xp_code_reader *read,
                                         const void *context);
+/** A second table, of functions with no cold parts. Add it before any rule is asked for. */
+void xp_code_rules_add(struct xp_code_rules *rules, const struct xp_symtab *symbols);
 void xp_code_rules_drop(struct xp_code_rules **rules);
 
 /**

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "coordinator/xen/sampler.h"
 #include "lib/util/words.h"
 #include "tests/unit/support/fake_host.h"
 
@@ -148,6 +149,14 @@ static struct xp_error *fake_xp_host_open(struct xp_host **out)
 	return NULL;
 }
 
+static bool fake_xp_sampler_list_functions(const struct xp_host *host,
+                                           struct xenprof_functions *out)
+{
+	(void)host;
+	(void)out;
+	return false;
+}
+
 static struct xp_error *fake_xp_host_symbols(const struct xp_host *host, struct xp_symtab **out)
 {
 	(void)host;
@@ -289,6 +298,7 @@ XP_REPLACE(ppoll);
 XP_REPLACE(xc_domain_getinfolist);
 XP_REPLACE(xp_host_open);
 XP_REPLACE(xp_host_symbols);
+XP_REPLACE(xp_sampler_list_functions);
 XP_REPLACE(xp_monotonic_ns);
 XP_REPLACE(xp_store_fd);
 XP_REPLACE(xp_store_has_refused);

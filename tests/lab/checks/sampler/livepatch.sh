@@ -41,6 +41,9 @@ for source in counters timer; do
 	named "Xen's functions are named" '.symbol | test("page|mmu|l1e")'
 	named "and its hypercalls" '.hypercall | tostring | test("mmu")'
 	between "percent of its stacks that are whole, with no file" "$(percent '.xen_end == "complete"' true)" 95 100
+	[ $source = timer ] ||
+		between "and samples with whole stacks in the patch's own code" \
+			"$(samples '(.symbol | test("s sampler]$")) and .xen_end == "complete"')" 1 1e9
 done
 same "hypfs is as it was" "$(xenhypfs ls /)" "$root_listing"
 refuses "a session that cannot start fails" 'event' xenprof record -e no-such-event -d 1 -o bad.xp
