@@ -88,7 +88,7 @@ build_payload() {
 # With the compiler's own view of each file, for tests/sampler-static.
 build_sampler() {
 	mkdir gimple
-	EXTRA_CFLAGS_XEN_CORE="-fdump-tree-optimized -dumpdir $PWD/gimple/" build_payload "$@"
+	EXTRA_CFLAGS_XEN_CORE="-fdump-tree-optimized -dumpdir $PWD/gimple/" build_payload "$@" --named "$PWD/named"
 }
 
 # The sampler as a live patch for Debian's binary.
