@@ -9,11 +9,14 @@
 #include "coordinator/naming/definitions.h"
 #include "coordinator/naming/quota.h"
 #include "coordinator/naming/transport.h"
+#include "lib/arch/registry.h"
 
 // How long a sample waits for a guest, and for a child of ours.
 #define GUEST_TIMEOUT_NS (10 * XP_NS_PER_S)
 #define CHILD_TIMEOUT_NS (120 * XP_NS_PER_S)
 #define NEW_THREAD_NS (1500 * XP_NS_PER_MS)
+#define NEW_CODE_NS (5 * XP_NS_PER_S)
+#define NEW_CODE_PAUSE_NS (60 * XP_NS_PER_S)
 
 struct xp_peers {
 	struct xp_source *source;
@@ -22,8 +25,8 @@ struct xp_peers {
 	xp_unanswered_fn *unanswered;
 	void *context;
 
-	uint64_t now_ns; // monotonic, as of the last xp_peers_serve() or xp_peers_tick()
-	uint64_t new_threads_until_ns; // the latest of any peer's
+	uint64_t now_ns;          // monotonic, as of the last xp_peers_serve() or xp_peers_tick()
+	uint64_t prompt_until_ns; // the latest of any peer's
 	bool is_patient;
 	size_t guests_backlog,
 		childrens_backlog; // bytes, as of xp_peers_prepare() and the questions since
@@ -47,7 +50,7 @@ struct xp_peer {
 	size_t *pool;        // one of the two backlogs of all peers
 	size_t peak_backlog; // in this tick
 	uint64_t timeout_ns, answered_ns, stopped_ns;
-	uint64_t new_threads_until_ns;
+	uint64_t prompt_until_ns, next_new_code_ns;
 	bool has_greeted, is_stalled, is_notified;
 	bool has_driver, marks_processes;
 };
@@ -192,19 +195,36 @@ static bool is_behind(const struct xp_peer *peer)
 	return xp_guest_backlog_is_full(backlog(peer), *peer->pool);
 }
 
-static void meet_new_thread(struct xp_peer *peer)
+/** Drain and ask promptly for at least @ns from now. */
+static void hurry(struct xp_peer *peer, uint64_t ns)
 {
 	struct xp_peers *peers = peer->peers;
 
-	peer->new_threads_until_ns = peers->new_threads_until_ns = peers->now_ns + NEW_THREAD_NS;
+	peer->prompt_until_ns = XP_MAX(peer->prompt_until_ns, peers->now_ns + ns);
+	peers->prompt_until_ns = XP_MAX(peers->prompt_until_ns, peer->prompt_until_ns);
+}
+
+/**
+ * A new module or BPF program has no name at first, and loses that of its last batch if it goes
+ * soon. Code that is never named must not keep the host busy.
+ */
+static void notice_new_code(struct xp_peer *peer, const struct xenprof_sample *sample,
+                            uint32_t leaf)
+{
+	if (sample->layer != XENPROF_LAYER_KERNEL || sample->ip < xp_host_arch->modules_start ||
+	    peer->definitions.frames.items[leaf - 1].frame.symbol ||
+	    peer->peers->now_ns < peer->next_new_code_ns)
+		return;
+	peer->next_new_code_ns = peer->peers->now_ns + NEW_CODE_PAUSE_NS;
+	hurry(peer, NEW_CODE_NS);
 }
 
 /** A sealed guest's mappings can be read only while their process lives. */
 static bool may_be_of_young_process(struct xp_peer *peer, const struct xenprof_capture *capture)
 {
 	if (capture->flags & XENPROF_CAPTURE_NEW)
-		meet_new_thread(peer);
-	return peer->peers->now_ns < peer->new_threads_until_ns || !peer->marks_processes ||
+		hurry(peer, NEW_THREAD_NS);
+	return peer->peers->now_ns < peer->prompt_until_ns || !peer->marks_processes ||
 	       !(capture->flags & XENPROF_CAPTURE_WORDS);
 }
 
@@ -324,6 +344,8 @@ static struct xp_error *handle_answer(struct xp_peer *peer, const struct xp_mess
 	XP_TRY(xp_definitions_name(&peer->definitions, sink,
 	                           sink->ops->detail(sink, pending->unwound.domain->info.id),
 	                           answer, frame_bytes / sizeof(uint32_t), &naming));
+	if (peer->ops->report && frame_bytes && peer->peers->source->sees.stacks)
+		notice_new_code(peer, &pending->unwound.sample, *(const uint32_t *)(answer + 1));
 	if (pending->kind == XP_QUESTION_FALLBACK)
 		naming.end = XENPROF_END_NO_ANSWER;
 	if (answer->serves != XENPROF_UNKNOWN && peer->ops->serves &&
@@ -426,7 +448,7 @@ static struct xp_error *handle(struct xp_peer *peer, const struct xp_message *me
 	// Where captures mark new processes, this would add only old ones' threads and the
 	// kernel's.
 	if (message->type == XENPROF_MSG_THREAD && peer->ops->report && !peer->marks_processes)
-		meet_new_thread(peer);
+		hurry(peer, NEW_THREAD_NS);
 	return xp_definitions_add(&peer->definitions, message);
 }
 
@@ -527,9 +549,9 @@ size_t xp_peers_count(const struct xp_peers *peers)
 	return peers->all.count;
 }
 
-bool xp_peers_meet_new_threads(const struct xp_peers *peers)
+bool xp_peers_are_prompt(const struct xp_peers *peers)
 {
-	return peers->now_ns < peers->new_threads_until_ns;
+	return peers->now_ns < peers->prompt_until_ns;
 }
 
 bool xp_peers_miss_new_processes(const struct xp_peers *peers)

@@ -38,8 +38,8 @@ struct xp_peers *xp_peers_new(struct xp_source *source, struct xp_sites *sites,
 /** Close them first. */
 void xp_peers_drop(struct xp_peers **peers);
 size_t xp_peers_count(const struct xp_peers *peers);
-/** Whether a sealed guest has lately been seen to start threads. */
-bool xp_peers_meet_new_threads(const struct xp_peers *peers);
+/** Whether a sealed guest has lately been seen to start threads, or to load code. */
+bool xp_peers_are_prompt(const struct xp_peers *peers);
 /** Whether a sealed guest could start a process without the source's asking for a drain. */
 bool xp_peers_miss_new_processes(const struct xp_peers *peers);
 /** Whether questions that are not urgent wait for the next tick. At first they do not. */

@@ -185,7 +185,7 @@ uint64_t xp_hypervisor_drain_due_ns(const struct xp_hypervisor *xen, uint64_t dr
 		return source->due_ns;
 	// Samples also tell which guest to look at next.
 	const bool is_prompt =
-		xp_peers_meet_new_threads(xen->parts->peers) || xp_guests_are_starting(xen->guests);
+		xp_peers_are_prompt(xen->parts->peers) || xp_guests_are_starting(xen->guests);
 
 	if (!is_prompt && !xp_peers_miss_new_processes(xen->parts->peers))
 		return source->due_ns;
