@@ -10,8 +10,7 @@ struct xp_perf_times {
 		uint64_t enabled_ns, running_ns; // by its present events
 		uint64_t earlier_ns;             // by those that ended when it went offline
 		uint64_t first_idle_ns, idle_ns;
-		uint64_t busy_ns; // the most so far: idle time comes in ticks, so it can seem to
-		                  // fall
+		uint64_t busy_ns; // the most so far, as idle time comes in whole ticks
 	} * cpus;
 	uint64_t next_reading_ns;
 };
