@@ -7,6 +7,7 @@
 #include "lib/process/map_lines.h"
 
 #define V8_BUILTIN_PREFIX "Builtins_"
+#define V8_NAMESPACE "v8::"
 #define PYTHON_PREFIX "py::"
 #define ENDBR_BYTES 4
 #define MIN_TRAMPOLINE_BYTES 8
@@ -96,12 +97,22 @@ static const struct xp_region *locate(const struct xp_user_context *context, uin
 	return mapping;
 }
 
+static bool is_in_v8(struct xp_binary *binary, const struct xp_frame_ref *frame)
+{
+	struct xp_symbol symbol;
+
+	return frame && frame->owner == binary &&
+	       binary->ops->lookup(binary, frame->address, &symbol) &&
+	       !strncmp(symbol.name, V8_NAMESPACE, strlen(V8_NAMESPACE));
+}
+
 /**
  * Whether @frame, in a binary, is code that V8 generated when it was built. That has no CFI, but
- * keeps a frame pointer. In a stripped binary it takes its name from the perf map.
+ * keeps a frame pointer. In a stripped binary it takes its name from the perf map. @callee may be
+ * NULL.
  */
 static bool name_if_builtin(const struct xp_user_context *context, const struct xp_region *mapping,
-                            struct xp_frame_ref *frame)
+                            const struct xp_frame_ref *callee, struct xp_frame_ref *frame)
 {
 	struct xp_binary *binary = frame->owner;
 	const uint64_t address = frame->address + mapping->bias;
@@ -118,8 +129,11 @@ static bool name_if_builtin(const struct xp_user_context *context, const struct 
 		binary->builtins_end = XP_MAX(binary->builtins_end, frame->address + 1);
 		return true;
 	}
-	// Most processes have no map, and looking for one costs.
-	struct xp_region *mapped = context->process->jit ? find_jit_symbol(context, address) : NULL;
+	// Most processes have no map, and looking for one costs. But Node's start runs builtins
+	// long before any generated code.
+	struct xp_region *mapped = context->process->jit || is_in_v8(binary, callee)
+	                                   ? find_jit_symbol(context, address)
+	                                   : NULL;
 
 	if (mapped)
 		*frame = (struct xp_frame_ref){ .image_id = XP_IMAGE_ID_NONE,
@@ -180,11 +194,12 @@ static bool walk_by_cfi(const struct xp_user_context *context, const struct xp_r
 }
 
 static bool keeps_frame_pointer(const struct xp_user_context *context,
-                                const struct xp_region *mapping, struct xp_frame_ref *frame)
+                                const struct xp_region *mapping, const struct xp_frame_ref *callee,
+                                struct xp_frame_ref *frame)
 {
 	if (frame->name == name_in_binary)
 		return ((struct xp_binary *)frame->owner)->is_64_bit &&
-		       name_if_builtin(context, mapping, frame);
+		       name_if_builtin(context, mapping, callee, frame);
 	return frame->name == name_in_jit ||
 	       (mapping && context->process->jit &&
 	        xp_jit_has_trait(context->process->jit, XP_RUNTIME_KEEPS_FRAME_POINTERS));
@@ -229,8 +244,8 @@ static bool step_generated(const struct xp_frame_ref *frame, struct xp_cfi_curso
 static uint16_t unwind(const struct xp_user_context *context, bool is_quick,
                        struct xp_cfi_cursor *cursor, struct xp_description *out)
 {
-	const struct xp_region *mapping =
-		locate(context, cursor->regs[XENPROF_REG_IP], &out->frames[out->depth++]);
+	struct xp_frame_ref *const leaf = &out->frames[out->depth++];
+	const struct xp_region *mapping = locate(context, cursor->regs[XENPROF_REG_IP], leaf);
 	// A runtime's own stubs between generated frames have no CFI either, and keep the same
 	// chain.
 	bool in_runtime = false;
@@ -246,7 +261,8 @@ static uint16_t unwind(const struct xp_user_context *context, bool is_quick,
 
 			if (cursor->end != XENPROF_END_NO_UNWIND_DATA)
 				return cursor->end;
-			in_runtime |= keeps_frame_pointer(context, mapping, last);
+			in_runtime |= keeps_frame_pointer(context, mapping,
+			                                  last > leaf ? last - 1 : NULL, last);
 			if (!in_runtime || !step_generated(last, cursor))
 				return cursor->end;
 		}

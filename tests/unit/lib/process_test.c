@@ -39,10 +39,12 @@ enum {
 	INNER,
 	TRAMPOLINE, // keeps its frame in RBX
 	SAVER,      // saves RBX
+	OF_V8,
 	NR_FUNCTIONS
 };
 
-static const char *const names[NR_FUNCTIONS] = { "start", "outer", "inner", "trampoline", "saver" };
+static const char *const names[NR_FUNCTIONS] = { "start",      "outer", "inner",
+	                                         "trampoline", "saver", "v8::Compile" };
 
 /** Only the index leads past @terminator to the FDEs. */
 static struct eh_frame {
@@ -345,6 +347,18 @@ static void memory_alone_gives_what_it_has(void)
 	EXPECT(found.depth == 1 && frame_is(0, "/bin/app", NULL));
 }
 
+static void a_stripped_builtin_is_passed_before_any_generated_code_has_run(void)
+{
+	static const uint64_t stack[] = { APP + FUNCTION(NR_FUNCTIONS) + 9, 0,
+		                          APP + FUNCTION(START) + 9 };
+
+	perf_map = "401600 40 Builtin:CEntry\n";
+	unwind(APP + FUNCTION(INNER), stack, sizeof(stack));
+	EXPECT(found.end == XENPROF_END_NO_UNWIND_DATA && !context.process->jit);
+	unwind(APP + FUNCTION(OF_V8), stack, sizeof(stack));
+	EXPECT(found.end == XENPROF_END_COMPLETE && frame_is(1, "[jit]", "Builtin:CEntry"));
+}
+
 static void python_trampolines_are_passed_at_each_instruction(void)
 {
 	static const struct {
@@ -497,6 +511,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		CONFINED(a_stack_crosses_memory_generated_code_and_a_file),
 		CONFINED(memory_alone_gives_what_it_has),
+		CONFINED(a_stripped_builtin_is_passed_before_any_generated_code_has_run),
 		CONFINED(python_trampolines_are_passed_at_each_instruction),
 		CONFINED(the_latest_line_of_a_long_map_names_each_address),
 		CONFINED(a_deep_stack_ends_at_the_limit),
