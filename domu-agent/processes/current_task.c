@@ -146,7 +146,7 @@ static bool contradicts_owner(const struct search *search, const struct xp_task 
 {
 	const struct xp_task *owner = known_owner(search);
 
-	return search->in_user_mode && owner && owns_address_space(search, task) &&
+	return owner && owns_address_space(search, task) &&
 	       owner->process->pid != task->process->pid;
 }
 
@@ -173,14 +173,16 @@ static struct xp_current_task by_switches(const struct search *search,
 	const struct xp_current_task current =
 		thread(search, choice.first->pid, choice.spans_threads ? 0 : choice.first->tid);
 
+	// In a switch, the kernel is in the next process's address space.
+	if (!search->in_user_mode && (count > 1 || end <= search->when.latest))
+		return current;
 	if (contradicts_owner(search, current.task)) {
 		// One of the two answers was wrong, and so may any other be.
 		memset(owners->slots, 0, sizeof(owners->slots));
 		owners->skew_ns = SKEW_NS;
 		return (struct xp_current_task){ 0 };
 	}
-	if (search->in_user_mode || (count == 1 && end > search->when.latest))
-		remember_owner(search, current.task);
+	remember_owner(search, current.task);
 	return current;
 }
 

@@ -244,13 +244,12 @@ static void a_vague_clock_gives_no_wrong_process(void **state)
 	assert_in_range(named, RUNS / 7 * 8 / 10, RUNS);
 }
 
-static void clocks_that_disagree_soon_cost_names_and_give_no_wrong_ones(void **state)
+static void sample_by_clocks_that_disagree(struct domain *domain, uint8_t layer)
 {
 	enum {
 		RUNS = 1000
 	};
 	const uint64_t turn = 4000 * US, skew = 3000 * US;
-	struct domain *domain = *state;
 	unsigned int seed = 4, wrong = 0;
 
 	for (int i = 0; i < RUNS + 50; i++) {
@@ -268,7 +267,7 @@ static void clocks_that_disagree_soon_cost_names_and_give_no_wrong_ones(void **s
 		const struct xenprof_question question = { .time_ns = time + skew,
 			                                   .address_space = (uint64_t)pid << 12,
 			                                   .ip = 4096,
-			                                   .layer = XENPROF_LAYER_USER };
+			                                   .layer = layer };
 
 		xp_guest_clock_observe(&domain->clock, time, at(time));
 		const struct xp_current_task current = xp_current_task_find(
@@ -278,6 +277,16 @@ static void clocks_that_disagree_soon_cost_names_and_give_no_wrong_ones(void **s
 		assert_true(i < 50 || !current.is_known || current.pid == pid);
 	}
 	assert_in_range(wrong, 1, 30);
+}
+
+static void user_samples_soon_show_that_clocks_disagree(void **state)
+{
+	sample_by_clocks_that_disagree(*state, XENPROF_LAYER_USER);
+}
+
+static void kernel_samples_soon_show_that_clocks_disagree(void **state)
+{
+	sample_by_clocks_that_disagree(*state, XENPROF_LAYER_KERNEL);
 }
 
 static void a_switch_belongs_to_the_thread_whose_stack_it_is_on(void **state)
@@ -377,9 +386,10 @@ int main(void)
 		cmocka_unit_test(a_fork_loop_is_held_in_bounded_memory),
 		cmocka_unit_test_setup_teardown(a_vague_clock_gives_no_wrong_process, make_domain,
 		                                drop_domain),
-		cmocka_unit_test_setup_teardown(
-			clocks_that_disagree_soon_cost_names_and_give_no_wrong_ones, make_domain,
-			drop_domain),
+		cmocka_unit_test_setup_teardown(user_samples_soon_show_that_clocks_disagree,
+		                                make_domain, drop_domain),
+		cmocka_unit_test_setup_teardown(kernel_samples_soon_show_that_clocks_disagree,
+		                                make_domain, drop_domain),
 		cmocka_unit_test_setup_teardown(a_switch_belongs_to_the_thread_whose_stack_it_is_on,
 		                                make_domain, drop_domain),
 		cmocka_unit_test_setup_teardown(an_interrupt_is_told_by_its_stack, make_domain,
