@@ -5,7 +5,8 @@
 #include <string.h>
 
 #include "lib/image/partial_symbols.h"
-#include "lib/linux_process/callers.h"
+#include "lib/derived_unwind/callers.h"
+#include "lib/derived_unwind/rows.h"
 #include "lib/linux_process/resident_pages.h"
 #include "lib/process/frame_ref.h"
 #include "lib/unwind/cfi.h"

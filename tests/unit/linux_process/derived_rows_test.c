@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Rules from the code alone against the compiler's own, on a part of the C library, or on the whole
 // of each file that is given as an argument.
-#include "lib/linux_process/derived_rows.h"
+#include "lib/derived_unwind/rows.h"
 
 #include <dlfcn.h>
 #include <glib.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "lib/arch/registry.h"
-#include "lib/linux_process/callers.h"
+#include "lib/derived_unwind/callers.h"
 #include "lib/process/binaries.h"
 #include "lib/unwind/cfi.h"
 #include "tests/unit/support/images.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // A wrong rule takes some other word for a return address: a stale one, a pointer to a function,
 // or that of a frame further out. Each pair of frames is judged once.
-#include "lib/linux_process/callers.h"
+#include "lib/derived_unwind/callers.h"
 
 #include "lib/arch/registry.h"
 #include "lib/process/binaries.h"
@@ -28,6 +28,44 @@ static bool is_resident(const struct xp_frame_ref *frame)
 static const struct xp_cfi_row *row_at(const struct xp_code_place *place)
 {
 	return xp_cfi_row(xp_binary_cfi(place->binary), place->address, place->is_call);
+}
+
+/** Whether @row holds at the end of @path, which begins at a function's start, as far as it shows.
+ */
+static bool fits_path(const struct xp_cfi_row *row, const struct xp_code_path *path)
+{
+	const struct xp_path_value cfa =
+		xp_value_plus(xp_path_get(path, row->cfa_reg), row->cfa_offset);
+
+	if (!xp_value_is_at(path->sp, XENPROF_REG_SP))
+		return !xp_value_is_at(cfa, XENPROF_REG_SP) || cfa.offset == XP_STACK_WORD_BYTES;
+	return xp_value_is_at(cfa, XENPROF_REG_SP) && cfa.offset == XP_STACK_WORD_BYTES &&
+	       xp_value_keeps_bp(row->saved_at[1]
+	                                 ? xp_path_load(path, xp_value_plus(cfa, row->saved_at[1]))
+	                                 : path->bp);
+}
+
+bool xp_may_be_caller(struct xp_row_deriver *deriver, const struct xp_cfi_row *row,
+                      const struct xp_code_place *callee, const struct xp_code_place *caller)
+{
+	deriver->binary = caller->binary;
+	const struct xp_decoded *call = xp_call_before(deriver, caller->address + 1);
+
+	if (!call || !call->instruction.target)
+		return call;
+	struct xp_code_path path = xp_path_from_function(call->instruction.target);
+	uint64_t goal = XP_GOAL_ELSEWHERE;
+
+	if (callee->binary == caller->binary) {
+		const struct xp_decoded *at =
+			callee->is_call ? NULL : xp_deriver_decode(deriver, callee->address);
+
+		goal = callee->address + (at ? at->size : 1);
+	}
+	deriver->steps = 0;
+	if (xp_path_search(deriver, &path, goal, true))
+		return fits_path(row, &path);
+	return deriver->is_open || deriver->steps == XP_MAX_PATH_STEPS;
 }
 
 static bool is_false(struct xp_row_deriver *deriver, const struct xp_frame_ref *frame, bool is_call)
