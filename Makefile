@@ -36,7 +36,8 @@ LINUX_OBJECTS := $(call objects,linux,$(addprefix coordinator/,main.c perf/*.c s
 	$(foreach file,agent agents local_agent,agents/$(file).c) \
 	$(foreach file,detached local_check verdicts,commands/$(file).c) \
 	$(foreach file,accounting domains instances notes vcpu_times,domains/$(file).c) \
-	$(foreach file,definitions held_samples peer pending_samples router sites transport,naming/$(file).c) \
+	$(foreach file,held_samples router sites,naming/$(file).c) \
+	$(foreach file,definitions messages peer peers pending_samples transport,peers/$(file).c) \
 	$(foreach file,lock options pipeline session signals status,session/$(file).c) \
 	$(foreach file,events source table,sources/$(file).c)))
 NEEDS_XEN := $(if $(XEN_SERIES),,%/protocol/grants.o %/transport/offer.o %/transport/relay.o %/transport/uplink.o)

@@ -2,7 +2,7 @@
 // Taking one peer's surveys of its domain's blocked threads into the sink.
 #pragma once
 
-#include "coordinator/naming/definitions.h"
+#include "coordinator/peers/definitions.h"
 
 /** All zeros takes none. */
 struct xp_surveys {

@@ -3,7 +3,7 @@
 // its memory or its kernel's image, or else straight to the sink.
 #pragma once
 
-#include "coordinator/naming/peer.h"
+#include "coordinator/peers/peers.h"
 
 struct xp_router;
 

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "coordinator/naming/transport.h"
+#include "coordinator/peers/transport.h"
 #include "coordinator/passive/worker_link.h"
 #include "tests/unit/support/images.h"
 

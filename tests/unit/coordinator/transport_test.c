@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Questions through a guest's ring: whole and in order however full it is, with few notifications.
-#include "coordinator/naming/transport.h"
+#include "coordinator/peers/transport.h"
 #include "tests/unit/support/fake_host.h"
 #include "tests/unit/support/local_channel.h"
 

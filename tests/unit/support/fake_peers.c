@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "coordinator/agents/local_agent.h"
-#include "coordinator/naming/channel.h"
+#include "coordinator/peers/channel.h"
 #include "coordinator/passive/worker.h"
 #include "coordinator/sealed/reader.h"
 #include "lib/process/map_lines.h"

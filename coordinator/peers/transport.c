@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // Messages to and from a peer, over a channel that never blocks.
-#include "coordinator/naming/transport.h"
+#include "coordinator/peers/transport.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The strings, frames and threads that one peer has defined. No id in them can be trusted.
-#include "coordinator/naming/definitions.h"
+#include "coordinator/peers/definitions.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The samples that wait for one peer's answers. Each keeps its domain from being freed.
-#include "coordinator/naming/pending_samples.h"
+#include "coordinator/peers/pending_samples.h"
 
 #include <string.h>
 

@@ -40,3 +40,9 @@ xp_pending_oldest(const struct xp_pending_samples *pending)
 {
 	return xp_pending_size(pending) ? xp_wire_data(&pending->bytes) : NULL;
 }
+
+struct xp_peer;
+
+/** Takes back a sample that @peer will not answer for. */
+typedef void xp_unanswered_fn(void *context, const struct xp_peer *peer,
+                              const struct xp_unwound *unwound);

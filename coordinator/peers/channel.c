@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // dom0's end of abi/channel.h.
-#include "coordinator/naming/channel.h"
+#include "coordinator/peers/channel.h"
 
-#include "coordinator/naming/channel_pages.h"
+#include "coordinator/peers/channel_pages.h"
 #include "lib/protocol/grants.h"
 
 #include "abi/agent.h"

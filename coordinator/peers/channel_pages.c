@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // A guest can map the pages that it is granted, and then dom0 cannot free them while it lives. So
 // it gets the same pages however often it connects, and xen-gntalloc's limit bounds the sum.
-#include "coordinator/naming/channel_pages.h"
+#include "coordinator/peers/channel_pages.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 // Messages to and from a peer, over a channel that never blocks.
 #pragma once
 
-#include "coordinator/naming/channel.h"
+#include "coordinator/peers/channel.h"
 #include "lib/protocol/batches.h"
 #include "lib/protocol/stack_changes.h"
 
