@@ -173,6 +173,39 @@ static bool is_of_epilogue(const struct xp_instruction *instruction)
 	       (instruction->effect == XP_EFFECT_POP && is_preserved(instruction->to));
 }
 
+/**
+ * A jump through a pointer or a PLT ends a function as a return does, once the frame is gone. A
+ * switch or an interpreter jumps with the stack as its calls have it.
+ */
+static bool is_tail_call(const struct xp_code_path *path, const struct xp_instruction *jump)
+{
+	if (jump->flow != XP_FLOW_STOP || !jump->is_indirect || path->sp.offset <= 0)
+		return false;
+	if (xp_value_is_at(path->sp, XENPROF_REG_BP))
+		return path->bp.is_loaded;
+	return path->has_called && (uint32_t)path->sp.offset % STACK_ALIGNMENT != path->alignment;
+}
+
+/**
+ * Returns false if @path has gone on past a call that never returns, as its pushed arguments are
+ * still there at a branch or a label.
+ */
+static bool note_arguments(struct xp_code_path *path, const struct xp_instruction *instruction)
+{
+	if (instruction->flow == XP_FLOW_CALL) {
+		path->owes_pop |= path->has_pushed;
+		path->has_pushed = false;
+	} else if (instruction->effect == XP_EFFECT_PUSH) {
+		path->has_pushed |= path->has_called;
+	} else if (instruction->effect == XP_EFFECT_POP || instruction->effect == XP_EFFECT_LEAVE ||
+	           (instruction->effect == XP_EFFECT_ADD && instruction->to == XENPROF_REG_SP &&
+	            (instruction->offset >= 0 || instruction->from != XENPROF_REG_SP))) {
+		path->has_pushed = path->owes_pop = false;
+	}
+	return !path->owes_pop ||
+	       (instruction->flow != XP_FLOW_BRANCH && instruction->flow != XP_FLOW_PADDING);
+}
+
 /** As xp_path_search(), but it leaves branches in deriver->paths. */
 static bool follow(struct xp_row_deriver *deriver, struct xp_code_path *path, uint64_t goal)
 {
@@ -186,11 +219,13 @@ static bool follow(struct xp_row_deriver *deriver, struct xp_code_path *path, ui
 		const enum xp_flow flow = instruction->flow;
 
 		at->search = deriver->search;
-		if (instruction->is_return)
+		if (instruction->is_return || (!goal && is_tail_call(path, instruction)))
 			return !goal;
 		if (goal == XP_GOAL_DISPATCH &&
 		    (flow == XP_FLOW_STOP || is_of_epilogue(instruction)))
 			return instruction->is_indirect;
+		if (!goal && !note_arguments(path, instruction))
+			break;
 		path->address += at->size;
 		if ((flow == XP_FLOW_BRANCH || flow == XP_FLOW_JUMP) &&
 		    (goal || !may_change_frames(path, instruction))) {

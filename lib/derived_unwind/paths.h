@@ -42,7 +42,9 @@ struct xp_code_path {
 	struct xp_path_value slot,
 		in_slot; // where the frame pointer was last saved, and what it was
 	bool has_called;
-	uint8_t alignment; // of the stack pointer at those calls
+	bool has_pushed;   // since the last of them, and not popped
+	bool owes_pop;     // of the last one's arguments
+	uint8_t alignment; // of the stack pointer at its calls
 };
 
 typedef XP_ARRAY(struct xp_code_path) xp_code_paths;

@@ -224,6 +224,11 @@ static const uint8_t program[4096] = {
 	[0x100] = 0x53, 0x48, 0x83, 0xec, 0x20, 0xff, 0xe0,
 	[0x120] = 0xe8, 0x1b, 0xff, 0xff, 0xff, 0x31, 0xc9, 0xff, 0xe0,
 	[0x300] = 0xff, 0xe0,
+	// A call; add $0x10, %rsp; pop %rbx; and a tail call through a pointer.
+	[0x400] = 0xff, 0xd0, 0x48, 0x83, 0xc4, 0x10, 0x5b, 0xff, 0xe0,
+	// A call, and a branch past a call that never returns and has two arguments on the stack.
+	[0x500] = 0xff, 0xd0, 0x75, 0x1c, 0x50, 0x50, 0xff, 0xd0, 0x90, 0x48, 0x83, 0xc4, 0x28, 0xc3,
+	[0x520] = 0xff, 0xd0, 0xeb, 0xe5,
 };
 // clang-format on
 
@@ -312,6 +317,29 @@ static void an_interpreter_has_the_frame_of_its_dispatch(void **state)
 	assert_int_equal(stray.kind, XP_ROW_MISSING);
 }
 
+static int32_t frame_at_call(uint64_t offset)
+{
+	static const struct xp_binary_ops program_ops = { .read = read_program, .lookup = lookup };
+	XP_AUTO(xp_row_deriver) deriver = xp_row_deriver_new();
+	struct file file = { .base = { .ops = &program_ops, .id = xp_new_image_id() } };
+	struct xp_cfi_row row = { .address = CODE + offset };
+
+	xp_derive_row(deriver, &file.base, true, &row);
+	return row.cfa_offset;
+}
+
+static void a_tail_call_through_a_pointer_ends_a_function(void **state)
+{
+	(void)state;
+	assert_int_equal(frame_at_call(0x401), 0x20);
+}
+
+static void arguments_that_stay_on_the_stack_show_a_call_that_never_returns(void **state)
+{
+	(void)state;
+	assert_int_equal(frame_at_call(0x501), 0x30);
+}
+
 static void noise_is_followed_within_bounds(void **state)
 {
 	XP_AUTO(xp_row_deriver) deriver = xp_row_deriver_new();
@@ -346,6 +374,8 @@ int main(int argc, char **argv)
 		cmocka_unit_test(rules_agree_with_the_compilers),
 		cmocka_unit_test(a_wrong_rule_cuts_the_stack),
 		cmocka_unit_test(an_interpreter_has_the_frame_of_its_dispatch),
+		cmocka_unit_test(a_tail_call_through_a_pointer_ends_a_function),
+		cmocka_unit_test(arguments_that_stay_on_the_stack_show_a_call_that_never_returns),
 		cmocka_unit_test(noise_is_followed_within_bounds),
 	};
 
