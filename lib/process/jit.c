@@ -19,8 +19,9 @@
 #define FIRST_LEVEL_SYMBOLS 128
 #define LEVEL_BITS 3
 // A runtime's code may never show its traits, and reading it costs.
-#define EAGER_TRIES 16
+#define EAGER_TRIES 64 // each in a page that is new
 #define SAMPLES_PER_TRY 32
+#define PAGE_SHIFT 12
 
 struct xp_jit {
 	struct xp_jit_pool *pool;
@@ -35,7 +36,8 @@ struct xp_jit {
 	struct xp_regions *levels[NR_LEVELS]; // the latest lines first
 	bool names_builtins;
 	unsigned int traits;
-	uint32_t nr_undecided;
+	uint32_t nr_undecided, nr_tried;
+	uint64_t tried_pages[EAGER_TRIES];
 	uint64_t address; // the last that was looked up
 	LIST_ENTRY(xp_jit) others;
 };
@@ -200,10 +202,22 @@ bool xp_jit_names_builtins(const struct xp_jit *jit)
 	return jit && jit->names_builtins;
 }
 
+/** A JVM spends its first seconds in a few pages of its interpreter, which show nothing. */
+static bool is_worth_a_try(struct xp_jit *jit)
+{
+	const uint64_t page = jit->address >> PAGE_SHIFT;
+	bool is_new = jit->nr_tried < EAGER_TRIES;
+
+	for (uint32_t i = 0; is_new && i < jit->nr_tried; i++)
+		is_new = jit->tried_pages[i] != page;
+	if (is_new)
+		jit->tried_pages[jit->nr_tried++] = page;
+	return is_new || ++jit->nr_undecided % SAMPLES_PER_TRY == 0;
+}
+
 bool xp_jit_has_trait(struct xp_jit *jit, enum xp_runtime_trait trait)
 {
-	if (jit->traits & XP_RUNTIME_UNDECIDED && jit->files->runtime_traits &&
-	    (++jit->nr_undecided < EAGER_TRIES || jit->nr_undecided % SAMPLES_PER_TRY == 0))
+	if (jit->traits & XP_RUNTIME_UNDECIDED && jit->files->runtime_traits && is_worth_a_try(jit))
 		jit->traits =
 			jit->files->runtime_traits(jit->files->context, jit->process, jit->address);
 	return jit->traits & trait;

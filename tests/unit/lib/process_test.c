@@ -416,6 +416,25 @@ static void the_latest_line_of_a_long_map_names_each_address(void)
 	}
 }
 
+static unsigned int traits_of_code(void *unused, const struct xp_process *process, uint64_t address)
+{
+	(void)unused, (void)process;
+	return address < JIT + 0x1000 ? XP_RUNTIME_UNDECIDED : XP_RUNTIME_KEEPS_FRAME_POINTERS;
+}
+
+static void a_runtime_is_judged_by_its_first_sample_in_a_new_page(void)
+{
+	struct xp_files_provider judging = files;
+	XP_AUTO(xp_jit) jit = xp_jit_new(&tasks.jits, &judging, context.process);
+
+	judging.runtime_traits = traits_of_code;
+	for (uint64_t address = JIT; address <= JIT + 0x1000; address += 16) {
+		xp_jit_find(jit, address, xp_time_exactly(0), 1);
+		EXPECT(xp_jit_has_trait(jit, XP_RUNTIME_KEEPS_FRAME_POINTERS) ==
+		       (address == JIT + 0x1000));
+	}
+}
+
 static void a_deep_stack_ends_at_the_limit(void)
 {
 	static uint64_t stack[XENPROF_MAX_FRAMES + 1];
@@ -514,6 +533,7 @@ int main(void)
 		CONFINED(a_stripped_builtin_is_passed_before_any_generated_code_has_run),
 		CONFINED(python_trampolines_are_passed_at_each_instruction),
 		CONFINED(the_latest_line_of_a_long_map_names_each_address),
+		CONFINED(a_runtime_is_judged_by_its_first_sample_in_a_new_page),
 		CONFINED(a_deep_stack_ends_at_the_limit),
 		CONFINED(a_frame_in_another_register_is_found_with_warm_caches_too),
 		CONFINED(a_caller_gets_the_mapping_of_its_time),
