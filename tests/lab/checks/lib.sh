@@ -198,6 +198,18 @@ while_running() {
 	return $running_status
 }
 
+# prepare_kexec GUEST: hand it a kernel, through the disk that `lab-guest --disk` gave it.
+prepare_kexec() {
+	tar -ch -C /lab/guest-6.1 vmlinuz initramfs | dd of="/run/lab/guests/$1/disk" bs=1M conv=notrunc 2>/dev/null
+	lab-exec "$1" tar -x -C /run -f /dev/xvdb
+}
+
+# kexec_guest GUEST: in a second it replaces its kernel by that one, which reads /dev/urandom.
+kexec_guest() {
+	lab-exec "$1" "(sleep 1; kexec-now /run/vmlinuz /run/initramfs '$(cat /lab/kernel-args) \
+		rdinit=/bin/sh -- -c \"mount -t devtmpfs none /dev; $urandom_loop\"') >/dev/console 2>&1 &"
+}
+
 # shellcheck disable=SC2034 # for the scripts that source this
 {
 	urandom_loop='dd if=/dev/urandom of=/dev/null bs=1M'

@@ -21,8 +21,7 @@ lab-guest again --type hvm --agent --disk -- "$urandom_loop"
 wait
 domid=$(xl domid again)
 await_agent again holder
-tar -ch -C /lab/guest-6.1 vmlinuz initramfs | dd of=/run/lab/guests/again/disk bs=1M conv=notrunc 2>/dev/null
-lab-exec again tar -x -C /run -f /dev/xvdb
+prepare_kexec again
 before=$(mapped_grants)
 between "Xen lists the guest's mapped grants, which are its disks'" "$before" 1 1000
 
@@ -34,8 +33,7 @@ sleep 2
 same "dom0 has mapped none of a connected agent's grants" "$(mapped_grants)" "$before"
 
 kill -STOP $coordinator
-lab-exec again "(sleep 1; kexec-now /run/vmlinuz /run/initramfs '$(cat /lab/kernel-args) \
-	rdinit=/bin/sh -- -c \"mount -t devtmpfs none /dev; $urandom_loop\"') >/dev/console 2>&1 &"
+kexec_guest again
 check "the guest replaces its kernel" await 60 grep -q 'Rebooting now' /var/log/xen/xl-again.log
 sleep 15
 

@@ -118,12 +118,10 @@ check "and the session goes on" xenprof stop
 
 # The second kernel has another slide, so the first one's would give it wrong names.
 lab-guest again --type hvm --disk -- "$urandom_loop"
-tar -ch -C /lab/guest-6.1 vmlinuz initramfs | dd of=/run/lab/guests/again/disk bs=1M conv=notrunc 2>/dev/null
-lab-exec again tar -x -C /run -f /dev/xvdb
+prepare_kexec again
 xenprof start -q --no-stacks -o /share/kexec.xp --passive-images="again=$(lab-image again vmlinuz)"
 sleep 1
-lab-exec again "(sleep 1; kexec-now /run/vmlinuz /run/initramfs '$(cat /lab/kernel-args) \
-	rdinit=/bin/sh -- -c \"mount -t devtmpfs none /dev; $urandom_loop\"') >/dev/console 2>&1 &"
+kexec_guest again
 # shellcheck disable=SC2317 # await calls it
 has_two_lives() {
 	sleep 2 && [ "$(query /share/kexec.xp domain,symbol \

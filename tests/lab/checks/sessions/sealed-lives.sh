@@ -30,8 +30,7 @@ lab-guest again --type hvm --disk --memory 384
 wait
 xl pause pv
 xl pause mover
-tar -ch -C /lab/guest-6.1 vmlinuz initramfs | dd of=/run/lab/guests/again/disk bs=1M conv=notrunc 2>/dev/null
-lab-exec again tar -x -C /run -f /dev/xvdb
+prepare_kexec again
 load again "$urandom_loop"
 
 xenprof start -q -F 199 -o $file
@@ -74,8 +73,7 @@ xl unpause again
 key=$(xenstore-read "/local/domain/$(xl domid again)/vm")/start_time
 started=$(xenstore-read "$key")
 kill -STOP "$session"
-lab-exec again "(kexec-now /run/vmlinuz /run/initramfs '$(cat /lab/kernel-args) \
-	rdinit=/bin/sh -- -c \"mount -t devtmpfs none /dev; cat /dev/urandom >/dev/null\"') >/dev/console 2>&1 &"
+kexec_guest again
 start_time_has_changed() {
 	now=$(xenstore-read "$key") && [ "$now" != "$started" ]
 }
