@@ -204,10 +204,10 @@ prepare_kexec() {
 	lab-exec "$1" tar -x -C /run -f /dev/xvdb
 }
 
-# kexec_guest GUEST: in a second it replaces its kernel by that one, which reads /dev/urandom.
+# kexec_guest GUEST COMMAND: in a second it replaces its kernel by that one, and runs only COMMAND.
 kexec_guest() {
 	lab-exec "$1" "(sleep 1; kexec-now /run/vmlinuz /run/initramfs '$(cat /lab/kernel-args) \
-		rdinit=/bin/sh -- -c \"mount -t devtmpfs none /dev; $urandom_loop\"') >/dev/console 2>&1 &"
+		rdinit=/bin/sh -- -c \"mount -t devtmpfs none /dev; $2\"') >/dev/console 2>&1 &"
 }
 
 # shellcheck disable=SC2034 # for the scripts that source this

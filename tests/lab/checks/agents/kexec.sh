@@ -33,7 +33,7 @@ sleep 2
 same "dom0 has mapped none of a connected agent's grants" "$(mapped_grants)" "$before"
 
 kill -STOP $coordinator
-kexec_guest again
+kexec_guest again "$urandom_loop"
 check "the guest replaces its kernel" await 60 grep -q 'Rebooting now' /var/log/xen/xl-again.log
 sleep 15
 

@@ -121,7 +121,7 @@ lab-guest again --type hvm --disk -- "$urandom_loop"
 prepare_kexec again
 xenprof start -q --no-stacks -o /share/kexec.xp --passive-images="again=$(lab-image again vmlinuz)"
 sleep 1
-kexec_guest again
+kexec_guest again "$urandom_loop"
 # shellcheck disable=SC2317 # await calls it
 has_two_lives() {
 	sleep 2 && [ "$(query /share/kexec.xp domain,symbol \

@@ -73,7 +73,7 @@ xl unpause again
 key=$(xenstore-read "/local/domain/$(xl domid again)/vm")/start_time
 started=$(xenstore-read "$key")
 kill -STOP "$session"
-kexec_guest again
+kexec_guest again 'cat /dev/urandom >/dev/null'
 start_time_has_changed() {
 	now=$(xenstore-read "$key") && [ "$now" != "$started" ]
 }
