@@ -2,7 +2,7 @@ xenprof(1)
 
 # NAME
 
-xenprof - system-wide profiler for Xen
+xenprof - system-wide profiler for Xen, and for any Linux
 
 # SYNOPSIS
 
