@@ -164,7 +164,7 @@ static int by_time(const void *left, const void *right, void *records)
 	const uint64_t a_time = xp_perf_stamp_of((const void *)((char *)records + a))->time;
 	const uint64_t b_time = xp_perf_stamp_of((const void *)((char *)records + b))->time;
 
-	return a_time != b_time ? (a_time < b_time ? -1 : 1) : (a > b) - (a < b);
+	return XP_ORDER(a_time, b_time) ?: XP_ORDER(a, b);
 }
 
 static void apply_in_order(struct xp_sideband *sideband)

@@ -146,7 +146,7 @@ static int compare_addresses(const void *a, const void *b)
 {
 	const uint64_t *first = a, *second = b;
 
-	return (*first > *second) - (*first < *second);
+	return XP_ORDER(*first, *second);
 }
 
 // A byte may only look like a call, but three such bytes do not agree on a target.

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// An ELF file's sections and source lines, through libbfd.
+// An ELF file's sections, through libbfd.
 #include "lib/image/elf.h"
 
 #include <elf.h>
@@ -107,7 +107,6 @@ void xp_elf_close(struct xp_elf *elf)
 {
 	if (elf->bfd)
 		bfd_close(elf->bfd);
-	free(elf->line_symbols);
 	*elf = (struct xp_elf){ 0 };
 }
 
@@ -153,19 +152,9 @@ static asection *section_at(bfd *file, uint64_t address, flagword flags)
 	return found;
 }
 
-bool xp_elf_source_line(struct xp_elf *elf, uint64_t address, const char **file, unsigned int *line)
+asection *xp_elf_code_at(const struct xp_elf *elf, uint64_t address)
 {
-	asection *section = section_at(elf->bfd, address, SEC_CODE);
-	const char *function;
-	long count;
-
-	if (!section || !bfd_get_section_by_name(elf->bfd, ".debug_info"))
-		return false;
-	if (!elf->line_symbols)
-		elf->line_symbols = xp_elf_bfd_symbols(elf->bfd, false, &count);
-	return bfd_find_nearest_line(elf->bfd, section, elf->line_symbols, address - section->vma,
-	                             file, &function, line) &&
-	       *file && *line;
+	return section_at(elf->bfd, address, SEC_CODE);
 }
 
 bool xp_elf_address_of_offset(const struct xp_elf *elf, uint64_t offset, uint64_t *address)

@@ -12,7 +12,6 @@ struct xp_elf {
 	bfd *bfd; // NULL if there is no file
 	int fd;   // belongs to the bfd
 	const struct xp_arch *arch;
-	asymbol **line_symbols;
 };
 
 /** Open a duplicate of @fd, which holds an ELF file. */
@@ -25,8 +24,8 @@ asymbol **xp_elf_bfd_symbols(bfd *file, bool dynamic, long *count);
 
 /** The section of @name, if it has contents. */
 asection *xp_elf_section(const struct xp_elf *elf, const char *name);
+/** The section of code that has @address, or NULL. */
+asection *xp_elf_code_at(const struct xp_elf *elf, uint64_t address);
 // As the xp_image functions of the same names.
-bool xp_elf_source_line(struct xp_elf *elf, uint64_t address, const char **file,
-                        unsigned int *line);
 bool xp_elf_address_of_offset(const struct xp_elf *elf, uint64_t offset, uint64_t *address);
 bool xp_elf_read(const struct xp_elf *elf, uint64_t address, void *bytes, size_t size);

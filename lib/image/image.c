@@ -123,6 +123,8 @@ void xp_image_drop(struct xp_image **pointer)
 	for (size_t i = 0; i < image->sections.count; i++)
 		free(image->sections.items[i].bytes);
 	free(image->sections.items);
+	if (image->lines)
+		image->lines->close(image->lines);
 	xp_elf_close(&image->elf);
 	xp_elf_close(&image->debug);
 	xp_symtab_drop(&image->symbols);
@@ -264,13 +266,6 @@ bool xp_image_use_debug_file(struct xp_image *image, const char *path)
 bool xp_image_has_code(const struct xp_image *image)
 {
 	return xp_elf_section(&image->elf, ".text");
-}
-
-bool xp_image_source_line(struct xp_image *image, uint64_t address, const char **file,
-                          unsigned int *line)
-{
-	return xp_elf_source_line(image->debug.bfd ? &image->debug : &image->elf, address, file,
-	                          line);
 }
 
 uint64_t xp_image_linked_address(const struct xp_image *image, uint64_t address)

@@ -121,7 +121,7 @@ static int compare_slots(const void *left, const void *right)
 
 	if (a->start != b->start)
 		return a->start < b->start ? -1 : 1;
-	return (a->image_id > b->image_id) - (a->image_id < b->image_id);
+	return XP_ORDER(a->image_id, b->image_id);
 }
 
 static void sort_loaded(struct xp_kernel_code *code)

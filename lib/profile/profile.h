@@ -25,8 +25,6 @@ extern const char *const xp_layer_names[XP_NR_LAYERS];
 extern const char *const xp_layer_placeholders[XP_NR_LAYERS];
 
 #define XP_NO_CPU UINT16_MAX
-/** For sorting: -1, 0 or 1. */
-#define XP_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 struct xp_amount {
 	double value; // nanoseconds, or a count for an event that is no clock

@@ -10,6 +10,8 @@
 #define XP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define XP_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define XP_MAX(a, b) ((a) > (b) ? (a) : (b))
+/** For sorting: -1, 0 or 1. */
+#define XP_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 #define XP_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 #define XP_NS_PER_MS 1000000ULL

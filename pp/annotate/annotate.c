@@ -2,6 +2,9 @@
 // `xenprof annotate`.
 #include "pp/annotate/annotate.h"
 
+#include <glib.h>
+#include <unistd.h>
+
 #include "lib/profile/match.h"
 #include "lib/view/summary.h"
 #include "pp/annotate/listing.h"
@@ -33,6 +36,11 @@ static struct xp_error *run_annotate(const char *const *operands)
 	XP_AUTO(xp_profile) profile = NULL;
 	struct xp_selection selection;
 
+	if ((g_str_has_suffix(symbol, ".data") || g_str_has_suffix(symbol, ".xenprof")) &&
+	    !access(symbol, F_OK))
+		return xp_error_remedy(
+			xp_error_new(XP_ERR_USAGE, "%s is a recording, and no function", symbol),
+			"give the function last: `xenprof annotate FILE SYMBOL`");
 	XP_TRY(xp_given_selection(&selection));
 	XP_TRY(xp_selection_load(&selection, path, NULL, &profile));
 	xp_profile_filter_by(profile, xp_key_named("symbol"), symbol, true);

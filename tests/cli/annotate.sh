@@ -21,6 +21,16 @@ same "a row says which build-id is wanted" "$(rows recording symbol,build_id --i
 	"hot+0x$address/$build_id=1600"
 same "--binaries names it" "$(rows recording symbol,line --image=hot --binaries=hot)" "main/$PWD/src/hot.c:4=1600"
 same "so does --root" "$(rows recording symbol --image=hot --root=guest)" "main=1600"
+printf '\nint first(int n) { return n * 12345; }\n' >src/first.h
+printf '#include "first.h"\nint main(int n) { return first(n); }\n' >src/second.c
+for build in 'gcc -gdwarf-4' 'gcc -gdwarf-5' 'gcc -g -gz' 'gcc -g -r -ffunction-sections -Wl,--build-id'; do
+	$build -o second src/second.c
+	objcopy --remove-section=.debug_aranges second
+	example_recording lines plain 4 /srv/hot "$(readelf -n second | awk '/Build ID/ { print $3 }')" \
+		"$(objdump -d second | awk '/imul.*0x3039/ { sub(":", "", $1); print $1 }')"
+	same "a unit's first code may be in a header, by $build" \
+		"$(rows lines line --image=hot --binaries=second)" "$PWD/src/first.h:2=1600"
+done
 gcc -rdynamic -o partial src/hot.c && strip --keep-symbol=frame_dummy partial
 example_recording exported plain 4 /srv/hot "$(readelf -n partial | awk '/Build ID/ { print $3 }')" \
 	"$(nm -D partial | awk '$3 == "main" { print $1 }')"
@@ -39,6 +49,8 @@ prints "below its source" ':hot.c:4 +return argc' xenprof annotate recording mai
 prints "or counts a line" '^  1600 100.0000 : +4 +return argc' xenprof annotate recording main -s --binaries=hot
 prints "with no image it gives offsets" '^  1200 .*<\+0x2a>' xenprof annotate recording chacha_permute
 refuses "an unknown symbol" 'no sample in' xenprof annotate recording nothing
+cp recording last.data
+refuses "a recording in the symbol's place" 'give the function last' xenprof annotate main last.data
 mv src moved
 prints "moved source is found" 'return argc' xenprof annotate recording main --binaries=hot --source-dirs=moved
 
