@@ -5,8 +5,6 @@
 
 #include <sys/gmon_out.h>
 
-#include "lib/profile/profile.h"
-
 // Each range has a record. gprof's time grows with the square of their number.
 #define MAX_GAP_BYTES 65536
 
@@ -23,19 +21,37 @@ static int compare_counts(const void *left, const void *right)
 	return XP_ORDER(a->address, b->address) ?: XP_ORDER(a->caller, b->caller);
 }
 
-/** Returns how many are left. */
-static size_t add_up(struct xp_gmon_count *counts, size_t count)
+static void add(struct xp_gmon_counts *counts, struct xp_gmon_count count)
 {
-	size_t kept = 0;
+	const uint64_t key[] = { count.caller, count.address };
 
-	if (count)
-		qsort(counts, count, sizeof(*counts), compare_counts);
-	for (size_t i = 0; i < count; i++)
-		if (kept && !compare_counts(&counts[kept - 1], &counts[i]))
-			counts[kept - 1].samples += counts[i].samples;
-		else
-			counts[kept++] = counts[i];
-	return kept;
+	counts->keys.key_size = sizeof(key);
+	const uint32_t id = xp_intern(&counts->keys, key);
+
+	if (id > counts->all.count)
+		XP_PUSH(&counts->all, count);
+	else
+		counts->all.items[id - 1].samples += count.samples;
+}
+
+void xp_gmon_add_hit(struct xp_gmon *gmon, uint64_t address, uint64_t samples)
+{
+	add(&gmon->hits, (struct xp_gmon_count){ .address = address - address % XP_GMON_BIN_BYTES,
+	                                         .samples = samples });
+}
+
+void xp_gmon_add_call(struct xp_gmon *gmon, struct xp_gmon_count call)
+{
+	add(&gmon->calls, call);
+}
+
+/** Returns how many there are. */
+static size_t sort(struct xp_gmon_counts *counts)
+{
+	if (counts->all.count)
+		qsort(counts->all.items, counts->all.count, sizeof(*counts->all.items),
+		      compare_counts);
+	return counts->all.count;
 }
 
 /** Take what fits in a bin off each hit. Returns whether any has more. */
@@ -67,14 +83,12 @@ static bool write_range(const struct xp_gmon *gmon, struct xp_gmon_count *hit,
 
 static void write_histogram(struct xp_gmon *gmon, FILE *out)
 {
-	struct xp_gmon_count *hits = gmon->hits.items;
+	const size_t count = sort(&gmon->hits);
+	struct xp_gmon_count *hits = gmon->hits.all.items;
 
-	for (size_t i = 0; i < gmon->hits.count; i++)
-		hits[i].address -= hits[i].address % XP_GMON_BIN_BYTES;
-	gmon->hits.count = add_up(hits, gmon->hits.count);
-	for (size_t first = 0, end; first < gmon->hits.count; first = end) {
-		for (end = first + 1; end < gmon->hits.count &&
-		                      hits[end].address - hits[end - 1].address <= MAX_GAP_BYTES;)
+	for (size_t first = 0, end; first < count; first = end) {
+		for (end = first + 1;
+		     end < count && hits[end].address - hits[end - 1].address <= MAX_GAP_BYTES;)
 			end++;
 		while (write_range(gmon, hits + first, hits + end, out))
 			;
@@ -83,9 +97,10 @@ static void write_histogram(struct xp_gmon *gmon, FILE *out)
 
 static void write_calls(struct xp_gmon *gmon, FILE *out)
 {
-	gmon->calls.count = add_up(gmon->calls.items, gmon->calls.count);
-	for (size_t i = 0; i < gmon->calls.count; i++) {
-		const struct xp_gmon_count *call = &gmon->calls.items[i];
+	const size_t count = sort(&gmon->calls);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct xp_gmon_count *call = &gmon->calls.all.items[i];
 
 		for (uint64_t rest = call->samples, part; rest; rest -= part) {
 			part = XP_MIN(rest, INT32_MAX);
@@ -108,6 +123,8 @@ void xp_gmon_write(struct xp_gmon *gmon, FILE *out)
 
 void xp_gmon_clear(struct xp_gmon *gmon)
 {
-	free(gmon->hits.items);
-	free(gmon->calls.items);
+	xp_intern_clear(&gmon->hits.keys);
+	xp_intern_clear(&gmon->calls.keys);
+	free(gmon->hits.all.items);
+	free(gmon->calls.all.items);
 }

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "lib/util/base.h"
+#include "lib/util/intern.h"
 
 #define XP_GMON_BIN_BYTES 2 // the finest that gprof can take
 
@@ -14,12 +14,19 @@ struct xp_gmon_count {
 	uint64_t samples;
 };
 
-/** In any order, and with repeats. */
+/** All zeros is empty. */
+struct xp_gmon_counts {
+	struct xp_intern keys;
+	XP_ARRAY(struct xp_gmon_count) all; // one for each key
+};
+
 struct xp_gmon {
-	XP_ARRAY(struct xp_gmon_count) hits, calls;
+	struct xp_gmon_counts hits, calls;
 	size_t address_bytes; // of the program
 };
 
-/** It reorders the counts. The caller checks @out for errors. */
+void xp_gmon_add_hit(struct xp_gmon *gmon, uint64_t address, uint64_t samples);
+void xp_gmon_add_call(struct xp_gmon *gmon, struct xp_gmon_count call);
+/** Nothing can be added after this. The caller checks @out for errors. */
 void xp_gmon_write(struct xp_gmon *gmon, FILE *out);
 void xp_gmon_clear(struct xp_gmon *gmon);

@@ -143,8 +143,9 @@ static void add_calls(struct program *program, const struct xp_entry *entry)
 		if (!is_in_program(program, caller))
 			continue;
 		// A return address may be past the end of its function.
-		XP_PUSH(&program->gmon.calls,
-		        (struct xp_gmon_count){ .caller = caller->address - (caller->offset > 0),
+		xp_gmon_add_call(
+			&program->gmon,
+			(struct xp_gmon_count){ .caller = caller->address - (caller->offset > 0),
 		                                .address = callee->address - callee->offset,
 		                                .samples = entry->amount.samples });
 		callee = caller;
@@ -167,12 +168,11 @@ static struct xp_error *count(struct program *program, double threshold)
 
 		if (of_symbol[frame->symbol] < least)
 			continue;
-		XP_PUSH(&program->gmon.hits,
-		        (struct xp_gmon_count){ .address = place_in_bin(program, frame),
-		                                .samples = entry->amount.samples });
+		xp_gmon_add_hit(&program->gmon, place_in_bin(program, frame),
+		                entry->amount.samples);
 		add_calls(program, entry);
 	}
-	if (program->gmon.hits.count)
+	if (program->gmon.hits.all.count)
 		return NULL;
 	return xp_error_remedy(xp_error_new(XP_ERR_NOT_FOUND,
 	                                    "no function of %s has %g%% of its samples",
@@ -216,7 +216,7 @@ static struct xp_error *run_opgprof(const char *const *operands)
 	xp_gmon_write(&program.gmon, stdout);
 	XP_TRY(xp_output_finish(output));
 	warn_of_clones(&program);
-	if (!program.gmon.calls.count)
+	if (!program.gmon.calls.all.count)
 		xp_say("the samples have no callers in %s, so give gprof -p", program.name);
 	return NULL;
 }
