@@ -4,13 +4,13 @@
 
 #define PACKAGE "xenprof" // which bfd.h asks for
 #include <dis-asm.h>
-#include <errno.h>
 #include <inttypes.h>
 
 #include "lib/arch/registry.h"
 #include "pp/annotate/objdump.h"
 
 #define WINDOW_BYTES 4096 // for one run of objdump
+#define MAX_INSTRUCTION_BYTES 15
 #define MNEMONIC_COLUMNS 6
 
 struct instruction {
@@ -85,12 +85,6 @@ static XP_PRINTF(3) int append_styled(void *text, enum disassembler_style style,
 	return 0;
 }
 
-static int read_code(bfd_vma address, bfd_byte *bytes, unsigned int size,
-                     struct disassemble_info *info)
-{
-	return xp_image_read(info->application_data, address, bytes, size) ? 0 : EIO;
-}
-
 static void append_address(GString *text, struct xp_image *image, uint64_t address)
 {
 	struct xp_symbol symbol;
@@ -113,6 +107,8 @@ static size_t by_libopcodes(struct xp_image *image, uint64_t address, GString *t
 {
 	const bfd_arch_info_type *machine = bfd_scan_arch(xp_host_arch->bfd_machine);
 	struct disassemble_info info;
+	uint8_t code[MAX_INSTRUCTION_BYTES];
+	size_t readable = sizeof(code);
 
 	if (!machine)
 		return 0;
@@ -120,7 +116,12 @@ static size_t by_libopcodes(struct xp_image *image, uint64_t address, GString *t
 	info.arch = machine->arch;
 	info.mach = machine->mach;
 	info.application_data = image;
-	info.read_memory_func = read_code;
+	// The file may end within an instruction's longest length.
+	while (readable && !xp_image_read(image, address, code, readable))
+		readable--;
+	info.buffer = code;
+	info.buffer_vma = address;
+	info.buffer_length = readable;
 	info.print_address_func = print_address;
 	disassemble_init_for_target(&info);
 	const disassembler_ftype decode = disassembler(info.arch, false, info.mach, NULL);
