@@ -71,3 +71,12 @@ struct xp_error *xp_op_session_make_room(const char *directory, const char *name
 
 	return move_file(latest, next);
 }
+
+struct xp_error *xp_op_session_take_back_room(const char *directory, const char *name)
+{
+	XP_AUTO_FREE char *latest = xp_op_session_file(directory, name, 0);
+	XP_AUTO_FREE char *moved =
+		xp_op_session_file(directory, name, count_parts(directory, name) - 1);
+
+	return exists(latest) ? NULL : move_file(moved, latest);
+}

@@ -16,3 +16,5 @@ char **xp_op_session_files(const char *directory, const char *name);
 XP_RESULT xp_op_session_move(const char *directory, const char *name, const char *new_name);
 /** Make the latest part an earlier one, so that another can be added. */
 XP_RESULT xp_op_session_make_room(const char *directory, const char *name);
+/** Undo that, unless a part has been added. */
+XP_RESULT xp_op_session_take_back_room(const char *directory, const char *name);

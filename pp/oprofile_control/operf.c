@@ -114,7 +114,7 @@ static struct xp_error *settle(const struct session *session, bool has_samples)
 		g_file_set_contents_full(session->events_file, session->events, -1,
 		                         G_FILE_SET_CONTENTS_NONE, 0600, NULL);
 	if (options.append)
-		return NULL;
+		return xp_op_session_take_back_room(session->directory, "current");
 	if (has_samples)
 		return xp_op_session_move(session->directory, ".replaced", NULL);
 	XP_TRY(xp_op_session_move(session->directory, "previous", "current"));

@@ -37,6 +37,9 @@ as-user operf --append -e TIMER:500000 ./work 2>/dev/null
 both=$(count big)
 between "--append adds" $((both - first)) 1 100000
 refuses "but only the same events" 'current samples are of' as-user operf -a ./work
+parts=$(ls oprofile_data/samples)
+as-user operf -a -e TIMER:500000 ./absent 2>/dev/null
+same "an append that fails to start changes nothing" "$(ls oprofile_data/samples)" "$parts"
 oparchive -o archive 2>/dev/null
 same "an archive has all parts" "$(count big archive:archive)" "$both"
 
