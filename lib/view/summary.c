@@ -85,7 +85,8 @@ static char *describe_source(const struct xp_profile *profile)
 
 static char *describe_selection(const struct xp_profile *profile)
 {
-	XP_AUTO_FREE char *range = profile->scope.window.is_set ? xp_window_text(profile) : NULL;
+	XP_AUTO_FREE char *range =
+		profile->scope.window.is_set ? xp_window_text(profile, profile) : NULL;
 
 	return xp_format(
 		"Selected: %" PRIu64 " sample%s%s%s%s", profile->selected[profile->event].samples,

@@ -152,7 +152,8 @@ static const char *describe_side(const struct comparison *comparison, int side)
 		xp_format("%.2f s", (double)xp_profile_covered_ns(profile) / XP_NS_PER_S);
 	XP_AUTO_FREE char *unobserved = xp_format("; %.1f more are unobserved, and in no row",
 	                                          comparison->unobserved[side]);
-	XP_AUTO_FREE char *when = options.against ? xp_window_text(profile) : NULL;
+	XP_AUTO_FREE char *when =
+		options.against ? xp_window_text(profile, comparison->profiles[AFTER]) : NULL;
 
 	return xp_label_format(
 		profile, "%s %.1f %s, in %s of %s%s%s%s",

@@ -31,10 +31,10 @@ char *xp_recorded_text(const struct xp_profile *profile)
 	return g_string_free(text, false);
 }
 
-char *xp_window_text(const struct xp_profile *profile)
+char *xp_window_text(const struct xp_profile *profile, const struct xp_profile *like)
 {
 	const struct xp_session_info *session = &profile->recording->session;
-	const enum xp_period_kind kind = profile->scope.period.kind;
+	const enum xp_period_kind kind = like->scope.period.kind;
 	const struct xp_span span = xp_profile_span(profile);
 
 	if (!session->start_unix_ns || kind == XP_PERIOD_SECONDS ||

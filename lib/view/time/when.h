@@ -9,8 +9,8 @@
 
 /** Such as "20.00 s, from 2027-01-02 19:19:54 UTC". */
 char *xp_recorded_text(const struct xp_profile *profile);
-/** Such as "from 2.00 to 6.00 s", in the way that it was asked for. */
-char *xp_window_text(const struct xp_profile *profile);
+/** Such as "from 2.00 to 6.00 s", in the way that the time of @like was asked for. */
+char *xp_window_text(const struct xp_profile *profile, const struct xp_profile *like);
 /** What is missing from a merged profile, each as a sentence. */
 void xp_merge_notes(const struct xp_profile *profile, GPtrArray *notes);
 

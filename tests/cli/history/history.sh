@@ -40,6 +40,7 @@ window() {
 same "JSON has absolute times" "$(window one.data --last=90s)" "2027-01-01T00:03:30.000Z 2027-01-01T00:05:00.000Z"
 same "a clock time is local" "$(TZ=EST5 window history --time=19:01-19:02)" "2027-01-01T00:01:00.000Z 2027-01-01T00:02:00.000Z"
 prints "and so is the header" 'from 2026-12-31 19:00:00 EST' env TZ=EST5 xenprof report one.data
+prints "diff words both times alike" '^Before: .* from 2027-01-01 00:03:40' xenprof diff one.data --time=00:03:45+5s --against=before
 same "diff's JSON has both sides'" "$(xenprof diff history --last=1m --against=before -f json | jq -r .before_start)" \
 	2027-01-01T00:03:00.000Z
 same "a file with no index takes clock times" "$(rows other.data domain --last=1h)" "$(rows other.data domain)"
