@@ -7,7 +7,9 @@ FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 .PHONY: fuzz fuzz-packages reader-packages
 
-fuzz: packages $(FUZZERS:%=build/fuzzers/%) build/bin/xenprof build/lab/example_recording
+# A second make, as this one asked pkg-config before the packages were there.
+fuzz: packages
+	@$(MAKE) -s $(FUZZERS:%=build/fuzzers/%) build/bin/xenprof build/lab/example_recording
 	@tests/fuzz/run $(FUZZ_SECONDS) $(FUZZERS)
 
 build/fuzz/%.o: %.c | fuzz-packages
