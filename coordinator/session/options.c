@@ -60,6 +60,9 @@ const struct poptOption xp_session_options[] = {
 	{ "frequency", 'F', POPT_ARG_INT | SHOWN, &parsed.source.hz, 0,
 	  "samples a second on each CPU", "HZ" },
 	{ "no-stacks", 0, POPT_ARG_NONE, &parsed.source.no_stacks, 0, "record no callers", NULL },
+	// perf's users type it by habit.
+	{ NULL, 'g', POPT_ARG_VAL | POPT_ARGFLAG_DOC_HIDDEN, &parsed.source.no_stacks, 0, NULL,
+	  NULL },
 	{ "stack-bytes", 0, POPT_ARG_INT, &parsed.source.stack_bytes, 0,
 	  "how much of a user stack to unwind (default: all of one up to 65536, or else 16384)",
 	  "BYTES" },

@@ -85,7 +85,8 @@ static const struct {
 	                           "or --debuginfod" },
 	[NO_BUILD_ID] = { .name = "no build-id",
 	                  .text = "in files with neither symbols nor a known build-id",
-	                  .remedy = "run builds that are not stripped, under an agent" },
+	                  .remedy = "run builds that are not stripped; in a Xen guest, under an "
+	                            "agent" },
 	[NOT_EXPORTED] = { .name = "not exported",
 	                   .text = "in Windows functions that are not exported",
 	                   .remedy = "--by=image,build_id lists the PDBs that name them" },

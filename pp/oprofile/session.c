@@ -222,7 +222,8 @@ static struct xp_error *require_samples(const struct xp_profile *profile)
 			"profile for longer, while the program is busy");
 	return xp_error_remedy(
 		xp_error_new(XP_ERR_NOT_FOUND, "no sample in %s matches", profile->path),
-		"run `opcontrol --dump` if the session still runs, or select less");
+		profile->recording->is_running ? "run `opcontrol --dump`, or select less"
+					       : "select less; `opreport` lists the images");
 }
 
 /** OProfile counts periods, where xenprof's own reports share out time. */

@@ -17,6 +17,7 @@ has_samples() {
 
 same "input and output are the command's" "$(echo hello | as-user xenprof record -q -- tr a-z A-Z)" HELLO
 same "so is the exit status" "$(status_of as-user xenprof record -- sh -c 'exit 7')" 7
+same "perf's -g asks for what is the default" "$(status_of as-user xenprof record -g -- true)" 0
 same "and a signal's, as in a shell" "$(status_of as-user xenprof record -- sh -c 'kill -USR1 $$')" 138
 same "it keeps its limit on files" "$(prlimit --nofile=300: as-user xenprof record -q -- sh -c 'ulimit -n')" 300
 same "and gets none of ours" "$(as-user xenprof record -q -- ls /proc/self/fd)" "$(ls /proc/self/fd)"
