@@ -3,9 +3,9 @@
 #include "pp/annotate/annotate.h"
 
 #include <glib.h>
-#include <unistd.h>
 
 #include "lib/profile/match.h"
+#include "lib/sandbox/fs.h"
 #include "lib/view/summary.h"
 #include "pp/annotate/listing.h"
 #include "pp/cli/selection_options.h"
@@ -37,7 +37,7 @@ static struct xp_error *run_annotate(const char *const *operands)
 	struct xp_selection selection;
 
 	if ((g_str_has_suffix(symbol, ".data") || g_str_has_suffix(symbol, ".xenprof")) &&
-	    !access(symbol, F_OK))
+	    !xp_fs_stat(symbol, &(struct stat){ 0 }))
 		return xp_error_remedy(
 			xp_error_new(XP_ERR_USAGE, "%s is a recording, and no function", symbol),
 			"give the function last: `xenprof annotate FILE SYMBOL`");
