@@ -75,7 +75,7 @@ static struct xp_source_lines *open_lines(const struct xp_elf *elf)
 	static const Dwfl_Callbacks callbacks = { .find_debuginfo = find_no_file,
 		                                  .section_address = dwfl_offline_section_address };
 	struct source_lines *lines = xp_alloc(1, sizeof(*lines));
-	XP_AUTO_CLOSE int fd = fcntl(elf->fd, F_DUPFD_CLOEXEC, 0);
+	int fd = fcntl(elf->fd, F_DUPFD_CLOEXEC, 0);
 	Dwarf_Addr bias;
 
 	*lines = (struct source_lines){ .base.close = close_lines,
@@ -84,9 +84,10 @@ static struct xp_source_lines *open_lines(const struct xp_elf *elf)
 	// This applies a module's relocations, and takes the descriptor.
 	Dwfl_Module *module = fd < 0 ? NULL : dwfl_report_offline(lines->session, "", "", fd);
 
-	if (!module)
+	if (!module) {
+		xp_close(&fd);
 		return &lines->base;
-	fd = -1;
+	}
 	dwfl_report_end(lines->session, NULL, NULL);
 	Dwarf *dwarf = dwfl_module_getdwarf(module, &bias);
 
