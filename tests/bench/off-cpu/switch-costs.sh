@@ -21,16 +21,19 @@ xl unpause ping & xl unpause pong
 sleep 5
 END
 
+# The same two serve throughout, as a new pair's switch can cost 300 instructions more or less.
+waiter ping Pool-0 all "yield $rounds 60000"
+waiter pong Pool-0 all "yield $rounds 60000"
+
 # measure COMMAND...: prints a switch's nanoseconds in the guests, and in all. COMMAND runs its arguments.
 measure() {
-	waiter ping Pool-0 all "yield $rounds 60000"
-	waiter pong Pool-0 all "yield $rounds 60000"
+	truncate -s 0 /var/log/xen/guest-ping.log /var/log/xen/guest-pong.log
 	"$@" sh /tmp/play >/dev/null 2>&1
 	{ /tmp/said ping && /tmp/said pong; } |
 		awk -v switches=$((2 * rounds)) '{ ran += $1; passed += $2 / 2 } END { print ran / switches, passed / switches }' |
 		tee /tmp/figures
 	echo "# $*: $(cat /tmp/figures)" >&2
-	each destroy ping pong
+	each pause ping pong
 }
 
 # The least that tells who waited for whom: the changes of runstate.
@@ -56,6 +59,8 @@ calculate() {
 	with=$(measure xenprof record -F 10 -o with.xp --)
 	xenprof sampler unload
 	peer=$(measure traced)
+	again=$(measure env)
+	between "with no tool, instructions by which a switch differs from before" "$(calculate '$3 - $1' $alone $again)" -30 30
 	# In Xen, all that a session adds. In dom0, what it adds over one without waits.
 	ours=$(calculate '$5 - $1 + ($6 - $5) - ($4 - $3)' $alone $without $with)
 	theirs=$(calculate '$4 - $2' $alone $peer)

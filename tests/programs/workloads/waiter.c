@@ -3,7 +3,8 @@
 // Its command line is one of these, and it prints one line when it is done:
 //   spin
 //   sleep COUNT FIRST_US   then up to 10 ms each; prints the median and the most that it woke late
-//   yield COUNT MOST_LOOPS works and yields, and prints the ns that it ran, and that passed
+//   yield COUNT MOST_LOOPS works and yields, and prints the ns that it ran, and that passed;
+//                          and does the same again after each pause
 // build: -O2 -fno-pie -no-pie -static -nostdlib -ffreestanding -fno-stack-protector
 // build: -mno-red-zone -mgeneral-regs-only
 #include <stdint.h>
@@ -20,6 +21,8 @@
 #define PAGE_BYTES 4096
 #define WRITABLE_PAGE 7
 #define MOST_SLEEPS 1000
+#define NAP_NS 100000000
+#define PAUSE_NS 1000000000
 
 __asm__(".pushsection .text\n"
         "	.globl _start\n"
@@ -100,12 +103,12 @@ static void print(uint64_t number, char after)
 	ring.console.out[ring.console.out_prod++] = after;
 }
 
+static uint64_t random_state = 1;
+
 static uint64_t random_below(uint64_t limit)
 {
-	static uint64_t state = 1;
-
-	state = state * 6364136223846793005 + 1442695040888963407;
-	return (state >> 32) * limit >> 32;
+	random_state = random_state * 6364136223846793005 + 1442695040888963407;
+	return (random_state >> 32) * limit >> 32;
 }
 
 static void sleep_often(uint64_t count, uint64_t first_us)
@@ -149,6 +152,7 @@ static void yield_often(uint64_t count, uint64_t most_loops)
 /** The rounds before and after keep the host as busy as it is in those that are timed. */
 static void time_yields(uint64_t count, uint64_t most_loops)
 {
+	random_state = 1;
 	yield_often(count / 2, most_loops);
 	const uint64_t start_ns = now_ns(), ran_ns = running_ns();
 
@@ -156,6 +160,16 @@ static void time_yields(uint64_t count, uint64_t most_loops)
 	print(running_ns() - ran_ns, ' ');
 	print(now_ns() - start_ns, '\n');
 	yield_often(count / 4, most_loops);
+}
+
+static void await_pause(void)
+{
+	uint64_t due_ns;
+
+	do {
+		due_ns = now_ns() + NAP_NS;
+		sleep_until(due_ns);
+	} while (now_ns() < due_ns + PAUSE_NS);
 }
 
 void waiter_main(const struct start_info *start)
@@ -169,10 +183,12 @@ void waiter_main(const struct start_info *start)
 	if (!count)
 		for (;;)
 			__asm__ volatile("");
-	if (start->cmd_line[0] == 'y')
+	while (start->cmd_line[0] == 'y') {
 		time_yields(count, first);
-	else
-		sleep_often(count < MOST_SLEEPS ? count : MOST_SLEEPS, first);
+		hypercall(__HYPERVISOR_event_channel_op, EVTCHNOP_send, (long)&send, 0);
+		await_pause();
+	}
+	sleep_often(count < MOST_SLEEPS ? count : MOST_SLEEPS, first);
 	hypercall(__HYPERVISOR_event_channel_op, EVTCHNOP_send, (long)&send, 0);
 	// Asleep, it would be woken by the console's reply, and that wait would not be planned.
 	hypercall(__HYPERVISOR_vcpu_op, VCPUOP_down, 0, 0);
