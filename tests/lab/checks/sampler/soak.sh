@@ -31,7 +31,7 @@ session_pid() {
 # during NAME OPTIONS COMMAND-LINE
 during() {
 	# shellcheck disable=SC2086 # a list of options
-	xenprof start -q -o soak.xp --max-size=16 --allow-absent --active-domains=a --passive-domains=b $2 2>/dev/null
+	check "a session starts" xenprof start -q -o soak.xp --max-size=16 --allow-absent --active-domains=a --passive-domains=b $2
 	check "$1, with $2" eval "$3"
 	check "the session ends well" xenprof stop
 	check "kept plus lost equals taken" is_whole soak.xp
@@ -46,9 +46,12 @@ reboot_b() {
 	old=$(xl domid b) && xl reboot b && await 300 sh -c "[ \"\$(xl domid b)\" -gt $old ]"
 }
 
-# explains_b ARGUMENT...: by a report with these arguments, b ran dd, and a known thief made it wait.
+# explains_b NAME ARGUMENT...: by a report with these arguments, b ran this process or function, and a
+# known thief made it wait.
 explains_b() {
-	xenprof report "$@" --domain=b --by=process --format=csv | grep -w dd &&
+	name=$1
+	shift
+	xenprof report "$@" --domain=b --by=process,symbol --format=csv | grep -w "$name" &&
 		xenprof report "$@" --waiting --by=domain,thief --format=json |
 		jq -e 'any(.rows[]; .domain == "b" and .waits > 0 and .thief != "[unknown]")'
 }
@@ -71,14 +74,16 @@ until [ "${round-}" ] && [ "$(date +%s)" -ge $end ]; do
 	keep_busy a "$load"
 
 	during "a CPU goes offline and is sampled when it is back" "$1" replug_cpu
-	check "the session saw into the sealed guest, and its waits" explains_b soak.xp
+	# Without stacks, only a sealed guest's kernel is named.
+	case $1 in *--no-stacks) sign=chacha_permute ;; *) sign='dd' ;; esac
+	check "the session saw into the sealed guest, and its waits" explains_b $sign soak.xp
 	during "a guest balloons, and its agent is killed" "$2" \
 		'xl mem-set a 200 && sleep 2 && lab-exec a killall -9 xenprof-agent && xl mem-set a 320 && keep_busy a "$load"'
 	during "a guest is saved and restored, and another reboots" "$3" \
 		'xl save a a.saved && xl restore a.saved && rm a.saved && reboot_b'
 
 	check "under serve too, a guest reboots" reboot_b
-	check "and the history sees into it, and its waits" await 120 explains_b --last=3s
+	check "and the history sees into it, and its waits" await 120 explains_b dd --last=3s
 	between "serve's memory, in KiB" "$(resident_kib)" 1 131072
 
 	# shellcheck disable=SC2086 # a list of options
