@@ -16,6 +16,7 @@
 #define STEP_MS 50
 #define SILENT_WAIT_MS 2000
 #define STATUS_WAIT_MS 8000
+#define EXIT_WAIT_MS 30000
 #define STOP_WAIT_MS 300000 // longer than a session waits for its agents, and then its workers
 
 static const struct {
@@ -76,6 +77,40 @@ pid_t xp_lock_holder(int fd)
 	return fcntl(fd, F_GETLK, &lock) || lock.l_type == F_UNLCK ? 0 : lock.l_pid;
 }
 
+/** What follows @key in the kernel's status of @pid, or "". */
+static char *status_field(pid_t pid, const char *key)
+{
+	XP_AUTO_FREE char *path = xp_format("/proc/%d/status", pid);
+	g_autofree char *status = NULL;
+	const char *at =
+		g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, key) : NULL;
+
+	return xp_format("%s", at ? at + strlen(key) : "");
+}
+
+/** A process that was killed keeps its lock until its memory is freed, which is slow in dom0. */
+static bool was_killed(pid_t pid)
+{
+	XP_AUTO_FREE char *pending = status_field(pid, "\nShdPnd:\t");
+
+	return strtoull(pending, NULL, 16) >> (SIGKILL - 1) & 1;
+}
+
+static struct xp_error *lock_file(int fd)
+{
+	const struct flock whole = { .l_type = F_WRLCK };
+
+	for (int ms = 0; fcntl(fd, F_SETLK, &whole); ms += STEP_MS) {
+		const pid_t holder = xp_lock_holder(fd);
+
+		// It may have gone just now.
+		if (ms >= EXIT_WAIT_MS || !was_killed(holder))
+			return fcntl(fd, F_SETLK, &whole) ? xp_session_is_busy(holder) : NULL;
+		poll(NULL, 0, STEP_MS);
+	}
+	return NULL;
+}
+
 struct xp_error *xp_lock_take(struct xp_lock *lock)
 {
 	const struct sockaddr_un address = status_address(lock->kind);
@@ -83,8 +118,7 @@ struct xp_error *xp_lock_take(struct xp_lock *lock)
 	XP_AUTO_FREE char *mark = xp_run_path(XP_UNFINISHED_FILE);
 
 	XP_TRY(xp_lock_open(places[lock->kind].lock, &lock->fd));
-	if (fcntl(lock->fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }))
-		return xp_session_is_busy(xp_lock_holder(lock->fd));
+	XP_TRY(lock_file(lock->fd));
 
 	// An earlier session's result must not be taken for this one's.
 	if (lock->kind == XP_LOCK_USER) {
@@ -126,12 +160,9 @@ struct xp_error *xp_lock_find_holder(enum xp_lock_kind kind, pid_t *pid)
 /** What to add to a message about @pid. */
 static const char *state_of(pid_t pid)
 {
-	XP_AUTO_FREE char *path = xp_format("/proc/%d/status", pid);
-	g_autofree char *status = NULL;
+	XP_AUTO_FREE char *state = status_field(pid, "\nState:\t");
 
-	return g_file_get_contents(path, &status, NULL, NULL) && strstr(status, "\nState:\tT")
-	               ? ", which is stopped"
-	               : "";
+	return *state == 'T' ? ", which is stopped" : "";
 }
 
 static bool becomes_readable(int fd, int ms)
