@@ -67,7 +67,7 @@ check "stop" as-user xenprof stop
 check "which saves" is_whole detached.data
 
 # This holder of the lock is slow to die, as a session is in dom0.
-as-user python3 -c 'import fcntl, mmap, time
+as-user /usr/bin/python3 -c 'import fcntl, mmap, time
 lock = open("xenprof/lock", "w")
 fcntl.lockf(lock, fcntl.LOCK_EX)
 memory = mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE)
@@ -75,7 +75,7 @@ memory.madvise(mmap.MADV_NOHUGEPAGE)
 memory[::4096] = bytes(1 << 18)
 open("holding", "w")
 time.sleep(60)' &
-await 30 test -e holding
+check "another process has the lock" await 30 test -e holding
 kill -9 $!
 check "start waits for a session that was killed to go" as-user xenprof start --pid=$busy -o next.data
 as-user xenprof stop 2>/dev/null
