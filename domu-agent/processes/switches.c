@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "lib/util/sort.h"
+
 static void forget_half(struct xp_switches *log)
 {
 	const size_t half = log->runs.count / 2;
@@ -34,17 +36,7 @@ void xp_switches_forget(struct xp_switches *log, uint64_t time)
 
 static size_t count_started_by(const struct xp_switches *log, uint64_t time)
 {
-	size_t low = 0, high = log->runs.count;
-
-	while (low < high) {
-		const size_t middle = (low + high) / 2;
-
-		if (log->runs.items[middle].start <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return xp_count_up_to(log->runs.items, log->runs.count, sizeof(struct xp_run), time);
 }
 
 size_t xp_switches_find(const struct xp_switches *log, struct xp_time_bounds when,

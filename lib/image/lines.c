@@ -8,6 +8,7 @@
 #include "lib/image/image.h"
 #include "lib/image/internal.h"
 #include "lib/util/intern.h"
+#include "lib/util/sort.h"
 
 struct unit_range {
 	uint64_t start, end;
@@ -46,13 +47,6 @@ static void close_lines(struct xp_source_lines *base)
 	free(lines);
 }
 
-static int compare_ranges(const void *left, const void *right)
-{
-	const struct unit_range *a = left, *b = right;
-
-	return XP_ORDER(a->start, b->start);
-}
-
 static void list_ranges(struct source_lines *lines, Dwarf *dwarf)
 {
 	struct unit_range range;
@@ -66,8 +60,7 @@ static void list_ranges(struct source_lines *lines, Dwarf *dwarf)
 			// A linker leaves the code that it has dropped at 0.
 			if (range.start && range.start < range.end)
 				XP_PUSH(&lines->ranges, range);
-	if (lines->ranges.count)
-		qsort(lines->ranges.items, lines->ranges.count, sizeof(range), compare_ranges);
+	xp_sort_by_address(lines->ranges.items, lines->ranges.count, sizeof(range));
 }
 
 static struct xp_source_lines *open_lines(const struct xp_elf *elf)
@@ -118,19 +111,11 @@ static uint64_t address_in_dwarf(const struct source_lines *lines, const struct 
 
 static Dwarf_Die *find_unit(const struct source_lines *lines, uint64_t address)
 {
-	size_t low = 0, high = lines->ranges.count;
+	struct unit_range *ranges = lines->ranges.items;
+	const size_t count =
+		ranges ? xp_count_up_to(ranges, lines->ranges.count, sizeof(*ranges), address) : 0;
 
-	while (low < high) {
-		const size_t middle = (low + high) / 2;
-
-		if (lines->ranges.items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && address < lines->ranges.items[low - 1].end
-	               ? &lines->ranges.items[low - 1].unit
-	               : NULL;
+	return count && address < ranges[count - 1].end ? &ranges[count - 1].unit : NULL;
 }
 
 /** libdw has put a file's own directory before its @name, but not the compiler's before that. */
