@@ -9,6 +9,11 @@ cpus=$(xl info nr_cpus)
 last=$((cpus - 1))
 file=xenprof.data
 install_payload
+# Xen allocates a CPU's timer heap at its first timer. CPUs that do so at once each add a page to
+# the xmalloc pool, which would pass for a leak of ours.
+for cpu in $(seq "$last"); do
+	xl vcpu-pin 0 0 "$cpu"
+done
 xl vcpu-pin 0 all 0-1
 between "Xen has this many MiB free" "$(xl info free_memory)" 120 130
 check "check finds that enough" sh -c 'xenprof check | grep "^memory *yes"'
