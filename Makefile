@@ -32,7 +32,7 @@ PP_OBJECTS := $(call objects,obj,pp/*.c pp/*/*.c)
 COORDINATOR_OBJECTS := $(call objects,xen-$(XEN_SERIES),coordinator/*.c coordinator/*/*.c)
 COORDINATOR := $(XEN_SERIES:%=build/bin/xenprof-coordinator-%)
 # What a session needs that does not ask Xen.
-LINUX_OBJECTS := $(call objects,linux,$(addprefix coordinator/,main.c perf/*.c sinks/*.c blocked/*.c \
+LINUX_OBJECTS := $(call objects,linux,$(addprefix coordinator/,*.c perf/*.c sinks/*.c blocked/*.c \
 	$(foreach file,agent agents local_agent,agents/$(file).c) \
 	$(foreach file,detached local_check verdicts,commands/$(file).c) \
 	$(foreach file,accounting domains instances notes vcpu_times,domains/$(file).c) \

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // The `perf` source: Linux samples itself, with no help from a hypervisor.
 #include <errno.h>
-#include <glib.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -12,6 +11,7 @@
 #include <unistd.h>
 
 #include "coordinator/perf/samples.h"
+#include "coordinator/proc_field.h"
 #include "coordinator/perf/times.h"
 
 // A program's files can be found through /proc only while it runs.
@@ -302,12 +302,8 @@ static bool is_in_pid_namespace(void)
 
 static struct xp_error *check_is_process(int pid)
 {
-	static const char label[] = "\nTgid:\t";
-	XP_AUTO_FREE char *path = xp_format("/proc/%d/status", pid);
-	g_autofree char *status = NULL;
-	const char *line =
-		g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, label) : NULL;
-	const long process = line ? strtol(line + strlen(label), NULL, 10) : pid;
+	XP_AUTO_FREE char *group = xp_status_field(pid, "Tgid:\t");
+	const long process = *group ? strtol(group, NULL, 10) : pid;
 
 	if (process == pid)
 		return NULL;

@@ -13,6 +13,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "coordinator/proc_field.h"
+
 #define STEP_MS 50
 #define SILENT_WAIT_MS 2000
 #define STATUS_WAIT_MS 8000
@@ -77,21 +79,10 @@ pid_t xp_lock_holder(int fd)
 	return fcntl(fd, F_GETLK, &lock) || lock.l_type == F_UNLCK ? 0 : lock.l_pid;
 }
 
-/** What follows @key in the kernel's status of @pid, or "". */
-static char *status_field(pid_t pid, const char *key)
-{
-	XP_AUTO_FREE char *path = xp_format("/proc/%d/status", pid);
-	g_autofree char *status = NULL;
-	const char *at =
-		g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, key) : NULL;
-
-	return xp_format("%s", at ? at + strlen(key) : "");
-}
-
 /** A process that was killed keeps its lock until its memory is freed, which is slow in dom0. */
 static bool was_killed(pid_t pid)
 {
-	XP_AUTO_FREE char *pending = status_field(pid, "\nShdPnd:\t");
+	XP_AUTO_FREE char *pending = xp_status_field(pid, "ShdPnd:\t");
 
 	return strtoull(pending, NULL, 16) >> (SIGKILL - 1) & 1;
 }
@@ -160,7 +151,7 @@ struct xp_error *xp_lock_find_holder(enum xp_lock_kind kind, pid_t *pid)
 /** What to add to a message about @pid. */
 static const char *state_of(pid_t pid)
 {
-	XP_AUTO_FREE char *state = status_field(pid, "\nState:\t");
+	XP_AUTO_FREE char *state = xp_status_field(pid, "State:\t");
 
 	return *state == 'T' ? ", which is stopped" : "";
 }

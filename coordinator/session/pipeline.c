@@ -3,11 +3,11 @@
 #include "coordinator/session/pipeline.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "coordinator/proc_field.h"
 #include "coordinator/domains/accounting.h"
 #include "coordinator/domains/notes.h"
 #include "coordinator/first_error.h"
@@ -103,24 +103,15 @@ void xp_pipeline_drop(struct xp_pipeline **pointer)
 	free(self);
 }
 
-/** What follows @label in @text, to the end of its line. */
-static char *field_of(const char *text, const char *label)
-{
-	const char *line = strstr(text, label), *value = line ? line + strlen(label) : "";
-
-	return xp_format("%.*s", (int)strcspn(value, "\n"), value);
-}
-
 static char *read_cpu_model(void)
 {
-	XP_AUTO_CLOSE int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
-	char text[2048] = ""; // the first CPU's is enough
+	static const char cpus[] = "/proc/cpuinfo";
 
-	if (read(fd, text, sizeof(text) - 1) < 0 || xp_host_arch->id != XP_ARCH_ARM64)
-		return field_of(text, "\nmodel name\t: ");
+	if (xp_host_arch->id != XP_ARCH_ARM64)
+		return xp_proc_field(cpus, "model name\t: ");
 	// Linux has no names for Arm's cores.
-	XP_AUTO_FREE char *implementer = field_of(text, "\nCPU implementer\t: ");
-	XP_AUTO_FREE char *part = field_of(text, "\nCPU part\t: ");
+	XP_AUTO_FREE char *implementer = xp_proc_field(cpus, "CPU implementer\t: ");
+	XP_AUTO_FREE char *part = xp_proc_field(cpus, "CPU part\t: ");
 
 	return xp_format("Arm64, implementer %s, part %s", implementer, part);
 }
