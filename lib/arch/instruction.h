@@ -4,6 +4,7 @@
 
 #include "lib/util/base.h"
 
+#define XP_MAX_INSTRUCTION_BYTES 15 // on any architecture
 #define XP_NO_REGISTER UINT8_MAX
 
 enum xp_flow {

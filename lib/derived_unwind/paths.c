@@ -4,7 +4,6 @@
 
 #include "lib/util/hash.h"
 
-#define MAX_INSTRUCTION_BYTES 15
 #define PROLOGUE_INSTRUCTIONS 4
 #define STACK_ALIGNMENT 16
 #define PAGE_BYTES 4096
@@ -32,7 +31,7 @@ struct xp_decoded *xp_deriver_decode(struct xp_row_deriver *deriver, uint64_t ad
 	struct xp_binary *binary = deriver->binary;
 	const uint64_t key = xp_hash_mix(binary->id, 0) + address;
 	uint16_t *place = &deriver->places[key % XP_COUNT(deriver->places)];
-	uint8_t bytes[MAX_INSTRUCTION_BYTES];
+	uint8_t bytes[XP_MAX_INSTRUCTION_BYTES];
 	struct xp_section code = { .address = address, .size = sizeof(bytes), .bytes = bytes };
 
 	if (*place && deriver->cache[*place].key == key)
@@ -293,8 +292,9 @@ static struct xp_decoded *find_before(struct xp_row_deriver *deriver, uint64_t a
                                       bool (*is_wanted)(const struct xp_instruction *, uint64_t))
 {
 	// A direct call is the commonest.
-	for (uint8_t i = 0; i < MAX_INSTRUCTION_BYTES; i++) {
-		const uint8_t size = (xp_host_arch->call_bytes - 1 + i) % MAX_INSTRUCTION_BYTES + 1;
+	for (uint8_t i = 0; i < XP_MAX_INSTRUCTION_BYTES; i++) {
+		const uint8_t size =
+			(xp_host_arch->call_bytes - 1 + i) % XP_MAX_INSTRUCTION_BYTES + 1;
 		struct xp_decoded *at = xp_deriver_decode(deriver, address - size);
 
 		if (at && at->size == size && is_wanted(&at->instruction, address))

@@ -4,11 +4,14 @@
 
 #include <string.h>
 
+#include "lib/util/sort.h"
+
 #define MAX_RETIRED 4096
 
 /** The part of a region that nothing has covered. */
 struct span {
-	uint64_t start, end;
+	uint64_t end; // first, for xp_count_up_to()
+	uint64_t start;
 	uint64_t until; // once retired
 	struct xp_region *region;
 };
@@ -77,17 +80,7 @@ static struct xp_regions *unshare_regions(struct xp_regions **regions)
 
 static size_t first_ending_after(const span_array *spans, uint64_t address)
 {
-	size_t low = 0, high = spans->count;
-
-	while (low < high) {
-		const size_t middle = (low + high) / 2;
-
-		if (spans->items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return xp_count_up_to(spans->items, spans->count, sizeof(*spans->items), address);
 }
 
 /** Put @count spans, whose references the array takes, where @removed ones were. */

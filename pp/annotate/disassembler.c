@@ -10,7 +10,6 @@
 #include "pp/annotate/objdump.h"
 
 #define WINDOW_BYTES 4096 // for one run of objdump
-#define MAX_INSTRUCTION_BYTES 15
 #define MNEMONIC_COLUMNS 6
 
 struct instruction {
@@ -107,7 +106,7 @@ static size_t by_libopcodes(struct xp_image *image, uint64_t address, GString *t
 {
 	const bfd_arch_info_type *machine = bfd_scan_arch(xp_host_arch->bfd_machine);
 	struct disassemble_info info;
-	uint8_t code[MAX_INSTRUCTION_BYTES];
+	uint8_t code[XP_MAX_INSTRUCTION_BYTES];
 	size_t readable = sizeof(code);
 
 	if (!machine)

@@ -3,6 +3,7 @@
 #include "lib/profile/time/accounting.h"
 
 #include "lib/profile/time/accounting_state.h"
+#include "lib/util/sort.h"
 
 #define MAX_KEPT_BYTES (2ULL << 30)
 
@@ -54,17 +55,7 @@ void xp_accounting_drop(struct xp_accounting **pointer)
 /** How many of @count ascending times, @stride bytes apart, are before @time_ns. */
 static size_t count_before(const uint64_t *times_ns, size_t stride, size_t count, uint64_t time_ns)
 {
-	size_t low = 0;
-
-	while (low < count) {
-		const size_t middle = low + (count - low) / 2;
-
-		if (*(const uint64_t *)((const char *)times_ns + middle * stride) < time_ns)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
+	return time_ns ? xp_count_up_to(times_ns, count, stride, time_ns - 1) : 0;
 }
 
 static size_t rank_of(const struct xp_accounting *accounting, uint64_t time_ns)

@@ -2,6 +2,8 @@
 // The time of day, against the samples' clock.
 #include "lib/recording/index/clock.h"
 
+#include "lib/util/sort.h"
+
 #define TOLERANCE_NS ((int64_t)(100 * XP_NS_PER_MS))
 
 void xp_clock_add(struct xp_clock *clock, struct xp_clock_step step)
@@ -16,14 +18,10 @@ void xp_clock_add(struct xp_clock *clock, struct xp_clock_step step)
 
 const struct xp_clock_step *xp_clock_step_at(const struct xp_clock *clock, uint64_t time_ns)
 {
-	size_t low = 0, high = clock->steps.count;
+	const struct xp_clock_step *steps = clock->steps.items;
+	const size_t begun = xp_count_up_to(steps, clock->steps.count, sizeof(*steps), time_ns);
 
-	while (high - low > 1) {
-		const size_t middle = low + (high - low) / 2;
-
-		*(clock->steps.items[middle].from_ns <= time_ns ? &low : &high) = middle;
-	}
-	return &clock->steps.items[low];
+	return &steps[begun ? begun - 1 : 0];
 }
 
 uint64_t xp_clock_step_end(const struct xp_clock *clock, const struct xp_clock_step *step)
