@@ -338,10 +338,12 @@ static void add_guards(struct xp_page_cache *cache, struct batch *batch,
 	const struct layout *layout = &cache->layout;
 	const uint64_t uptodate = 1ULL << layout->uptodate_bit;
 
-	add_guard(cache, batch, file->inode + layout->mtime.seconds,
-	          expect(file->mtime[0], UINT64_MAX, batch->pages));
-	add_guard(cache, batch, file->inode + layout->mtime.nanoseconds,
-	          expect(file->mtime[1], INT32_MAX, batch->pages));
+	if (!file->may_grow) {
+		add_guard(cache, batch, file->inode + layout->mtime.seconds,
+		          expect(file->mtime[0], UINT64_MAX, batch->pages));
+		add_guard(cache, batch, file->inode + layout->mtime.nanoseconds,
+		          expect(file->mtime[1], INT32_MAX, batch->pages));
+	}
 	for (uint32_t left = batch->pages; left; left &= left - 1) {
 		const uint32_t i = __builtin_ctz(left), page = 1U << i;
 

@@ -13,6 +13,7 @@ struct xp_cached_file {
 	uint64_t size, nr_pages, mtime[2];
 	uint32_t contents; // a hash that a write changes, or another file in its place
 	uint32_t status;   // a hash of its ctime, which a chmod or an unlink changes too
+	bool may_grow;     // set by its reader: a write only adds to it, and so spoils no copy
 };
 
 struct xp_page_cache;

@@ -441,6 +441,7 @@ ssize_t xp_resident_read(struct xp_resident_files *files, uint64_t address_space
 
 	if (!xp_page_cache_stat(files->cache, address_space, &reader.file))
 		return -1;
+	reader.file.may_grow = true;
 	size = offset < reader.file.size ? XP_MIN(size, reader.file.size - offset) : 0;
 	for (size_t part; done < size; done += part) {
 		part = XP_MIN(size - done, XP_PAGE_BYTES - (offset + done) % XP_PAGE_BYTES);

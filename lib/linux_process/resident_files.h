@@ -43,6 +43,9 @@ bool xp_resident_needs_process(struct xp_binary *binary);
 bool xp_resident_code_segment(struct xp_binary *binary, uint64_t offset, uint64_t *segment_offset,
                               uint64_t *segment_size);
 
-/** As pread(), up to the first page that is not there. An inode from above is an address space. */
+/**
+ * As pread(), up to the first page that is not there. The guest may append to the file meanwhile,
+ * as to a perf map. An inode from above is an address space.
+ */
 ssize_t xp_resident_read(struct xp_resident_files *files, uint64_t address_space, void *bytes,
                          size_t size, uint64_t offset);

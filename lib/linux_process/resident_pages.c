@@ -158,7 +158,7 @@ static uint32_t copy_pages(struct xp_resident_pages *pages, struct xp_resident_r
 {
 	struct xp_copied_pages result = { 0 };
 
-	if (is_unchanged(pages, reader))
+	if (reader->file.may_grow || is_unchanged(pages, reader))
 		result = xp_page_cache_copy(pages->cache, &reader->file, first, count, bytes);
 	for (size_t i = 0; i < count; i++) {
 		if (result.copied >> i & 1)

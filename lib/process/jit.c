@@ -23,6 +23,12 @@
 #define SAMPLES_PER_TRY 32
 #define PAGE_SHIFT 12
 
+/** The last bytes of a map that were seen, by which a rewrite shows. */
+struct tail {
+	uint64_t end;
+	char bytes[TAIL_BYTES];
+};
+
 struct xp_jit {
 	struct xp_jit_pool *pool;
 	const struct xp_files_provider *files;
@@ -31,7 +37,7 @@ struct xp_jit {
 	uint64_t offset;  // of the first line that has not been read
 	bool is_mid_line; // after skipping ahead
 	uint64_t updated;
-	char tail[TAIL_BYTES]; // the bytes before @offset, by which a rewrite shows
+	struct tail tail;
 	size_t bytes_held, bytes_added, nr_added;
 	struct xp_regions *levels[NR_LEVELS]; // the latest lines first
 	bool names_builtins;
@@ -69,6 +75,7 @@ static void restart_at(struct xp_jit *jit, uint64_t offset)
 	forget_symbols(jit);
 	jit->offset = offset;
 	jit->is_mid_line = offset;
+	jit->tail = (struct tail){ 0 };
 }
 
 static void replace_map(struct xp_jit *jit, int map)
@@ -127,16 +134,21 @@ static ssize_t read_map(const struct xp_jit *jit, void *bytes, size_t size, uint
 	return jit->files->read(jit->files->context, jit->map, bytes, size, offset);
 }
 
-/** Keep the bytes before jit->offset, and tell whether they are those that were kept last. */
-static bool keep_tail(struct xp_jit *jit)
+static bool read_tail(const struct xp_jit *jit, uint64_t end, struct tail *out)
 {
-	const size_t size = XP_MIN(jit->offset, TAIL_BYTES);
-	char tail[TAIL_BYTES] = "";
-	const bool is_same = read_map(jit, tail, size, jit->offset - size) == (ssize_t)size &&
-	                     !memcmp(tail, jit->tail, size);
+	const size_t size = XP_MIN(end, TAIL_BYTES);
 
-	memcpy(jit->tail, tail, sizeof(tail));
-	return is_same;
+	*out = (struct tail){ .end = end };
+	return read_map(jit, out->bytes, size, end - size) == (ssize_t)size;
+}
+
+/** A read that fails says nothing: a sealed guest's page may be out of reach for a while. */
+static bool was_rewritten(const struct xp_jit *jit, uint64_t size)
+{
+	struct tail now;
+
+	return size < jit->offset || (read_tail(jit, jit->tail.end, &now) &&
+	                              memcmp(now.bytes, jit->tail.bytes, TAIL_BYTES) != 0);
 }
 
 /** A line with no end is left for next time, as its rest may be in the runtime's buffer. */
@@ -173,6 +185,7 @@ static bool stat_map(const struct xp_jit *jit, struct xp_file_status *out)
 static void update(struct xp_jit *jit)
 {
 	struct xp_file_status status;
+	struct tail tail;
 
 	// A map that is deleted stays in use until there is another.
 	if (!stat_map(jit, &status) || status.is_deleted) {
@@ -184,12 +197,13 @@ static void update(struct xp_jit *jit)
 			return;
 	}
 	// jcmd, for one, writes the whole map anew.
-	if (!keep_tail(jit))
+	if (was_rewritten(jit, status.size))
 		restart_at(jit, 0);
 	if (status.size > jit->offset + MAX_BYTES_PER_UPDATE)
 		restart_at(jit, status.size - MAX_BYTES_PER_UPDATE);
 	read_lines(jit, status.size);
-	keep_tail(jit);
+	if (read_tail(jit, jit->offset, &tail))
+		jit->tail = tail;
 }
 
 void xp_jit_expire(struct xp_jit *jit)

@@ -368,6 +368,20 @@ static void a_page_that_is_evicted_as_it_is_read_is_not_used(void **state)
 	assert_int_equal(xp_resident_read(files, planted.region.inode, &byte, 1, offset), 1);
 }
 
+static void a_file_is_read_while_the_guest_appends_to_it(void **state)
+{
+	AUTO_GUEST guest = open_guest(*state);
+	const union mapping planted = running_on(&guest, XP_SNAPSHOT_CHAIN);
+	const uint64_t inode = *member(&guest, planted.region.inode, "address_space", "host");
+	char magic[4];
+
+	// After the inode was cached for this batch.
+	++*time_of(&guest, inode, "mtime");
+	++*member(&guest, inode, "inode", "i_size");
+	assert_int_equal(xp_resident_read(guest.files, planted.region.inode, magic, 4, 0), 4);
+	assert_memory_equal(magic, "\177ELF", 4);
+}
+
 static void running_out_of_reads_is_not_final(void **state)
 {
 	AUTO_GUEST guest = open_guest(*state);
@@ -441,6 +455,7 @@ int main(void)
 		ON("6.12", another_file_in_its_place_gives_no_names),
 		ON("6.1", a_page_that_is_evicted_as_it_is_read_is_not_used),
 		ON("6.1", a_file_that_is_read_here_and_there_is_fetched_in_groups),
+		ON("6.1", a_file_is_read_while_the_guest_appends_to_it),
 		ON("6.1", running_out_of_reads_is_not_final),
 		ON("6.1", loops_and_wild_pointers_cost_few_reads),
 	};

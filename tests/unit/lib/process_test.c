@@ -416,6 +416,34 @@ static void the_latest_line_of_a_long_map_names_each_address(void)
 	}
 }
 
+static ssize_t read_nothing(void *unused, int file, void *bytes, size_t size, uint64_t offset)
+{
+	(void)unused, (void)file, (void)bytes, (void)size, (void)offset;
+	return 0;
+}
+
+static bool is_named_now(struct xp_jit *jit, uint64_t address)
+{
+	xp_jit_expire(jit);
+	return xp_jit_find(jit, address, xp_time_exactly(0), 1);
+}
+
+static void a_map_that_cannot_be_read_for_a_while_keeps_its_names(void)
+{
+	struct xp_files_provider failing = files;
+	XP_AUTO(xp_jit) jit = xp_jit_new(&tasks.jits, &failing, context.process);
+
+	perf_map = "100 10 first\n";
+	EXPECT(is_named_now(jit, 0x100));
+	perf_map = "100 10 first\n200 10 second\n";
+	failing.read = read_nothing;
+	EXPECT(is_named_now(jit, 0x100) && !is_named_now(jit, 0x200));
+	failing.read = files.read;
+	EXPECT(is_named_now(jit, 0x100) && is_named_now(jit, 0x200));
+	perf_map = "300 10 shorter\n";
+	EXPECT(!is_named_now(jit, 0x100) && is_named_now(jit, 0x300));
+}
+
 static unsigned int traits_of_code(void *unused, const struct xp_process *process, uint64_t address)
 {
 	(void)unused, (void)process;
@@ -533,6 +561,7 @@ int main(void)
 		CONFINED(a_stripped_builtin_is_passed_before_any_generated_code_has_run),
 		CONFINED(python_trampolines_are_passed_at_each_instruction),
 		CONFINED(the_latest_line_of_a_long_map_names_each_address),
+		CONFINED(a_map_that_cannot_be_read_for_a_while_keeps_its_names),
 		CONFINED(a_runtime_is_judged_by_its_first_sample_in_a_new_page),
 		CONFINED(a_deep_stack_ends_at_the_limit),
 		CONFINED(a_frame_in_another_register_is_found_with_warm_caches_too),
