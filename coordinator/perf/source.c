@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "coordinator/perf/samples.h"
-#include "coordinator/proc_field.h"
 #include "coordinator/perf/times.h"
+#include "coordinator/proc_field.h"
 
 // A program's files can be found through /proc only while it runs.
 #define DRAIN_NS (200 * XP_NS_PER_MS)

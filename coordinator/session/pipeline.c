@@ -7,10 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "coordinator/proc_field.h"
 #include "coordinator/domains/accounting.h"
 #include "coordinator/domains/notes.h"
 #include "coordinator/first_error.h"
+#include "coordinator/proc_field.h"
 #include "coordinator/session/hypervisor.h"
 #include "coordinator/sources/table.h"
 #include "lib/arch/registry.h"
